@@ -1,0 +1,1 @@
+//! The running system: supervision, index life cycle and back-pressure.

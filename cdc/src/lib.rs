@@ -1,0 +1,1 @@
+//! All reading over CQL: discovery, table scans and log tailing.

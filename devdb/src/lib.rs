@@ -1,0 +1,1 @@
+//! A local Cassandra node with the Pilotfish plugin.

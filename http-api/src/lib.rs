@@ -1,0 +1,1 @@
+//! The HTTP routes, their JSON, TLS and the status page.

@@ -1,0 +1,88 @@
+//! What every back end offers.
+
+/// A vector's number in one index. The caller assigns them densely from 0 and reuses freed ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(pub u32);
+
+/// One result of a search.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbour {
+    /// Which vector.
+    pub slot: Slot,
+    /// Its distance from the query by the index's similarity function; always finite.
+    pub distance: f32,
+}
+
+/// What to search for.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    /// Finite, and of the index's dimension.
+    pub vector: &'a [f32],
+    /// The most results wanted.
+    pub limit: usize,
+    /// HNSW's `ef`; `None` takes the index's own.
+    pub beam: Option<usize>,
+    /// Compare the query with every vector instead of walking the graph.
+    pub exact: bool,
+}
+
+/// Says whether a slot may be a result.
+pub type Accept<'a> = &'a mut dyn FnMut(Slot) -> bool;
+
+/// Why an index could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum IndexError {
+    /// The vector is of another length than the index's.
+    #[error("the vector has {found} dimensions, but the index has {expected}")]
+    WrongDimension {
+        /// The index's dimension.
+        expected: usize,
+        /// The vector's.
+        found: usize,
+    },
+}
+
+/// A set of vectors that any number of threads search and change at once.
+///
+/// Two changes to one slot never overlap: that is the caller's duty.
+pub trait VectorIndex: Send + Sync {
+    /// Puts a vector in a slot. A slot that is being replaced stays findable throughout.
+    fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError>;
+
+    /// Empties a slot, if it holds a vector.
+    fn remove(&self, slot: Slot) -> Result<(), IndexError>;
+
+    /// Replaces `results` with the nearest accepted vectors, nearest first, each once.
+    ///
+    /// There are `min(limit, accepted vectors)` of them, however few the filter accepts.
+    fn search(
+        &self,
+        query: &Query<'_>,
+        accept: Option<Accept<'_>>,
+        results: &mut Vec<Neighbour>,
+    ) -> Result<(), IndexError>;
+
+    /// Like [`search`](Self::search), but compares the query with just these distinct slots.
+    fn search_among(
+        &self,
+        query: &Query<'_>,
+        slots: &[Slot],
+        results: &mut Vec<Neighbour>,
+    ) -> Result<(), IndexError>;
+
+    /// The vector in a slot, as closely as the storage keeps it. Upserting it stores the same.
+    fn vector(&self, slot: Slot) -> Option<Vec<f32>>;
+
+    /// Whether a slot holds what upserting this vector would store, up to rounding.
+    fn holds(&self, slot: Slot, vector: &[f32]) -> bool;
+
+    /// The filled slots that no walk from the entry point can reach.
+    fn unreachable(&self) -> Vec<Slot>;
+
+    /// How many slots are filled.
+    fn count(&self) -> usize;
+
+    /// The memory in use.
+    fn memory_bytes(&self) -> usize;
+}

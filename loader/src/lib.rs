@@ -1,0 +1,1 @@
+//! Files of embeddings to table rows.

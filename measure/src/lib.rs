@@ -1,0 +1,1 @@
+//! Data sets and the measurements behind the bench commands.

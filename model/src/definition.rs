@@ -1,0 +1,64 @@
+//! A vector index as the schema defines it.
+
+use uuid::Uuid;
+
+use crate::{CqlType, IndexName, IndexOptions, TableName};
+
+/// A column's place in its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnKind {
+    /// Part of the partition key.
+    Partition,
+    /// Part of the clustering key.
+    Clustering {
+        /// Larger values are stored first.
+        descending: bool,
+    },
+    /// One value for each row.
+    Regular,
+    /// One value for each partition.
+    Static,
+}
+
+/// A column that an index reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// As stored: case-sensitive and unquoted.
+    pub name: String,
+    /// The type of its values.
+    pub cql_type: CqlType,
+    /// Its place in the table.
+    pub kind: ColumnKind,
+}
+
+/// Everything that identifies an index. Any difference means that it must be built again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexDefinition {
+    /// The index's name.
+    pub name: IndexName,
+    /// The indexed table.
+    pub table: TableName,
+    /// Tells the table from an earlier one of the same name.
+    pub table_id: Uuid,
+    /// `index_version`, which tells the index from an earlier one of the same name.
+    pub version: Option<Uuid>,
+    /// The partition key's columns, then the clustering columns.
+    pub key_columns: Vec<Column>,
+    /// The name of the indexed column.
+    pub vector_column: String,
+    /// The local partition columns and the filtering columns that are not in the key, each once.
+    pub value_columns: Vec<Column>,
+    /// The names of a local index's partition columns; empty for a global index.
+    pub local_partition: Vec<String>,
+    /// The names of the declared filtering columns.
+    pub filtering: Vec<String>,
+    /// The shape of the vector index.
+    pub options: IndexOptions,
+}
+
+impl IndexDefinition {
+    /// How many of the key columns make the table's partition key.
+    pub fn partition_key_length(&self) -> usize {
+        self.key_columns.iter().take_while(|column| column.kind == ColumnKind::Partition).count()
+    }
+}

@@ -1,0 +1,1 @@
+//! Keys, filters and partitions around the vector index.

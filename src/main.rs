@@ -1,0 +1,3 @@
+//! The `pilotfish` command.
+
+fn main() {}
