@@ -61,4 +61,14 @@ impl IndexDefinition {
     pub fn partition_key_length(&self) -> usize {
         self.key_columns.iter().take_while(|column| column.kind == ColumnKind::Partition).count()
     }
+
+    /// The key columns, then the value columns: all that a filter may restrict.
+    pub fn columns(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.key_columns.iter().chain(&self.value_columns)
+    }
+
+    /// A column's position among [`columns`](Self::columns).
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns().position(|column| column.name == name)
+    }
 }
