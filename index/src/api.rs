@@ -4,6 +4,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(pub u32);
 
+impl Slot {
+    /// Every slot's number is below this.
+    pub const LIMIT: u32 = (1 << 31) - 1;
+}
+
 /// One result of a search.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
@@ -26,7 +31,7 @@ pub struct Query<'a> {
     pub exact: bool,
 }
 
-/// Says whether a slot may be a result.
+/// Says whether a slot may be a result. It may be asked twice, and must not call the index.
 pub type Accept<'a> = &'a mut dyn FnMut(Slot) -> bool;
 
 /// Why an index could not do what was asked.
@@ -41,6 +46,30 @@ pub enum IndexError {
         /// The vector's.
         found: usize,
     },
+    /// An option is outside its range.
+    #[error("{name} is {found}, but must be from 1 to {most}")]
+    OptionOutOfRange {
+        /// The option, as `CREATE INDEX` spells it.
+        name: &'static str,
+        /// Its value.
+        found: usize,
+        /// Its greatest valid value.
+        most: usize,
+    },
+    /// The slot's number is past the last that an index can have.
+    #[error("an index holds at most {} vectors; split the table", Slot::LIMIT)]
+    Full,
+    /// `PILOTFISH_KERNELS` names kernels that do not exist, or that this CPU cannot run.
+    #[error("PILOTFISH_KERNELS is {asked:?}, but this CPU runs only: {available}")]
+    KernelsUnavailable {
+        /// The variable's value.
+        asked: String,
+        /// The values that would work.
+        available: String,
+    },
+    /// USearch refused, most likely for want of memory.
+    #[error("USearch failed: {0}")]
+    Usearch(String),
 }
 
 /// A set of vectors that any number of threads search and change at once.

@@ -1,5 +1,18 @@
 //! Vectors in, neighbours out.
+//!
+//! [`Engine::create`] makes a [`VectorIndex`]. It starts as a plain list that is scanned, and moves
+//! its vectors into the engine's graph when there are enough of them.
 
 mod api;
+mod engine;
+mod exact;
+mod flat;
+mod floats;
+mod form;
+mod growing;
+mod kernels;
+mod usearch;
 
 pub use api::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
+pub use engine::{Engine, UnknownEngine};
+pub use kernels::{CodeWidth, Kernels};

@@ -1,0 +1,58 @@
+//! The vectors of a small index: a plain list, which every search reads whole.
+
+use crate::exact::Exact;
+use crate::form::Form;
+use crate::kernels::Word;
+use crate::{Neighbour, Query, Slot};
+
+/// Rows in the order of their slots.
+#[derive(Default)]
+pub(crate) struct Flat(Vec<(Slot, Box<[Word]>)>);
+
+impl Flat {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (Slot, &[Word])> {
+        self.0.iter().map(|(slot, row)| (*slot, &**row))
+    }
+
+    pub(crate) fn row(&self, slot: Slot) -> Option<&[Word]> {
+        self.position(slot).ok().map(|position| &*self.0[position].1)
+    }
+
+    pub(crate) fn put(&mut self, slot: Slot, row: Box<[Word]>) {
+        match self.position(slot) {
+            Ok(position) => self.0[position].1 = row,
+            Err(position) => self.0.insert(position, (slot, row)),
+        }
+    }
+
+    pub(crate) fn remove(&mut self, slot: Slot) {
+        if let Ok(position) = self.position(slot) {
+            self.0.remove(position);
+        }
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        let rows: usize = self.rows().map(|(_, row)| size_of_val(row)).sum();
+        rows + self.0.capacity() * size_of::<(Slot, Box<[Word]>)>()
+    }
+
+    fn position(&self, slot: Slot) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&slot, |(slot, _)| *slot)
+    }
+}
+
+/// Replaces `results` with the nearest of `rows`.
+pub(crate) fn scan<'a>(
+    form: &Form,
+    query: &Query<'_>,
+    rows: impl Iterator<Item = (Slot, &'a [Word])>,
+    results: &mut Vec<Neighbour>,
+) {
+    let exact = Exact::new(form, query.vector);
+    let mut scored = rows.map(|(slot, row)| (exact.score(form, row), slot)).collect();
+    exact.report(form, &mut scored, query.limit, results);
+}

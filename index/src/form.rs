@@ -1,0 +1,191 @@
+//! How a vector is stored: a row of words, which is a short header and then the elements.
+//!
+//! | Quantization | Header | Component |
+//! |---|---|---|
+//! | `f32`, `bf16` | gain | `element` |
+//! | `f16` | gain, scale | `scale * element` |
+//! | `i8` | gain, scale, offset | `scale * (element + offset)` |
+//! | `b1` | none | 1 or -1 |
+//!
+//! Each vector has its own scale, so none is clipped and nothing is trained. Comparisons use the
+//! gain in the scale's place: under cosine it gives length 1, and otherwise the two are equal.
+//! Snapshots hold these rows as they are.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+use pilotfish_model::{IndexOptions, Quantization, Similarity};
+
+use crate::floats;
+use crate::kernels::{self, Element, Kernels, Stored, Word};
+
+/// Converts between one index's vectors and its rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Form {
+    pub(crate) dimensions: usize,
+    pub(crate) similarity: Similarity,
+    pub(crate) kernels: Kernels,
+    /// `None` for single bits.
+    element: Option<Element>,
+}
+
+impl Form {
+    pub(crate) fn new(options: &IndexOptions, kernels: Kernels) -> Self {
+        let element = match options.quantization {
+            Quantization::F32 => Some(Element::F32),
+            Quantization::F16 => Some(Element::F16),
+            Quantization::Bf16 => Some(Element::Bf16),
+            Quantization::I8 => Some(Element::U8),
+            Quantization::B1 => None,
+        };
+        Self { dimensions: options.dimensions, similarity: options.similarity, kernels, element }
+    }
+
+    pub(crate) fn is_bits(&self) -> bool {
+        self.element.is_none()
+    }
+
+    fn header_words(&self) -> usize {
+        match self.element {
+            None => 0,
+            Some(Element::F32 | Element::Bf16) => 1,
+            Some(Element::F16) => 2,
+            Some(Element::U8) => 3,
+        }
+    }
+
+    /// The length of a row.
+    pub(crate) fn words(&self) -> usize {
+        self.header_words() + self.dimensions.div_ceil(self.element.map_or(32, Element::per_word))
+    }
+
+    pub(crate) fn encode(&self, vector: &[f32]) -> Box<[Word]> {
+        let Some(element) = self.element else {
+            return signs(vector).map(Word::new).collect();
+        };
+        let mut row = Vec::with_capacity(self.words());
+        row.resize_with(self.header_words(), Word::default);
+        let (scale, offset) = match element {
+            Element::F32 => {
+                row.extend(vector.iter().map(|value| Word::new(value.to_bits())));
+                (1.0, 0.0)
+            }
+            Element::Bf16 => {
+                let most = bf16::MAX.to_f32();
+                let round = |value: f32| bf16::from_f32(value.clamp(-most, most)).to_bits().into();
+                row.extend(pack(vector, 16, round));
+                (1.0, 0.0)
+            }
+            Element::F16 => (push_halves(vector, &mut row), 0.0),
+            Element::U8 => push_bytes(vector, &mut row),
+        };
+        for (word, value) in row[..self.header_words()].iter().zip([scale, scale, offset]) {
+            word.store(value.to_bits(), Relaxed);
+        }
+        if self.similarity == Similarity::Cosine {
+            let elements = Stored { gain: 1.0, ..self.stored(element, &row) };
+            let squared = self.kernels.compare::<false>(&vec![0.0; self.dimensions], elements);
+            // Where single precision cannot hold the gain, this sends comparisons the slow way.
+            let gain =
+                if (1e-30..1e30).contains(&squared) { squared.sqrt().recip() } else { f32::NAN };
+            row[0].store(gain.to_bits(), Relaxed);
+        }
+        row.into()
+    }
+
+    /// The vector in a row.
+    pub(crate) fn decode(&self, row: &[Word]) -> Vec<f32> {
+        let mut vector = vec![0.0; self.dimensions];
+        let scale = if self.header_words() > 1 { float(&row[1]) } else { 1.0 };
+        self.expand(row, scale, &mut vector);
+        vector
+    }
+
+    /// The vector in a row as comparisons see it: of length 1 under cosine.
+    #[inline(always)]
+    pub(crate) fn decode_for_comparing(&self, row: &[Word], out: &mut Vec<f32>) {
+        out.resize(self.dimensions, 0.0);
+        let gain = if self.is_bits() { 1.0 } else { float(&row[0]) };
+        self.expand(row, if gain.is_nan() { 1.0 } else { gain }, out);
+        if gain.is_nan() {
+            floats::normalise(out);
+        }
+    }
+
+    #[inline(always)]
+    fn expand(&self, row: &[Word], factor: f32, out: &mut [f32]) {
+        let Some(element) = self.element else {
+            for (i, value) in out.iter_mut().enumerate() {
+                *value = if row[i / 32].load(Relaxed) >> (i % 32) & 1 == 1 { 1.0 } else { -1.0 };
+            }
+            return;
+        };
+        let stored = self.stored(element, row);
+        kernels::widen(element, stored.words, out);
+        for value in out {
+            *value = (factor * (*value + stored.offset)).clamp(f32::MIN, f32::MAX);
+        }
+    }
+
+    /// A row as the kernels take it, unless it is of bits.
+    #[inline]
+    pub(crate) fn numbers<'a>(&self, row: &'a [Word]) -> Option<Stored<'a>> {
+        self.element.map(|element| self.stored(element, row))
+    }
+
+    #[inline]
+    fn stored<'a>(&self, element: Element, row: &'a [Word]) -> Stored<'a> {
+        let offset = if element == Element::U8 { float(&row[2]) } else { 0.0 };
+        Stored { element, words: &row[self.header_words()..], gain: float(&row[0]), offset }
+    }
+
+    /// Whether `held`, a decoded row, is what storing `vector` would give.
+    pub(crate) fn would_store(&self, vector: &[f32], held: &[f32]) -> bool {
+        vector.len() == self.dimensions
+            && floats::alike(held, &self.decode(&self.encode(vector)), 1e-6)
+    }
+}
+
+#[inline]
+fn float(word: &Word) -> f32 {
+    f32::from_bits(word.load(Relaxed))
+}
+
+/// A bit for each component, set when it is positive.
+pub(crate) fn signs(vector: &[f32]) -> impl Iterator<Item = u32> {
+    pack(vector, 1, |value| (value > 0.0).into()).map(Word::into_inner)
+}
+
+fn pack<T: Copy>(
+    values: &[T],
+    bits: usize,
+    element: impl Fn(T) -> u32,
+) -> impl Iterator<Item = Word> {
+    values.chunks(32 / bits).map(move |values| {
+        Word::new(values.iter().rev().fold(0, |word, value| word << bits | element(*value)))
+    })
+}
+
+/// Returns the scale: a power of two, so that numbers which `f16` can hold stay exact.
+fn push_halves(vector: &[f32], row: &mut Vec<Word>) -> f32 {
+    let scale = floats::power_of_two_below(floats::peak(vector) / 1024.0);
+    let scaled: Vec<f32> = vector.iter().map(|value| value / scale).collect();
+    let mut halves = vec![f16::ZERO; vector.len()];
+    halves.convert_from_f32_slice(&scaled);
+    row.extend(pack(&halves, 16, |half| half.to_bits().into()));
+    scale
+}
+
+/// Spreads 256 levels from the least component to the greatest. Returns the scale and the offset.
+fn push_bytes(vector: &[f32], row: &mut Vec<Word>) -> (f32, f32) {
+    let least = f64::from(vector.iter().copied().fold(f32::MAX, f32::min));
+    let most = f64::from(vector.iter().copied().fold(f32::MIN, f32::max));
+    let step = if most > least { (most - least) / 255.0 } else { least.abs() };
+    let scale = (step as f32).max(f32::from_bits(1));
+    let per_step = f64::from(scale).recip();
+    row.extend(pack(vector, 8, |value| {
+        (((f64::from(value) - least) * per_step + 0.5) as u8).into()
+    }));
+    (scale, (least * per_step) as f32)
+}

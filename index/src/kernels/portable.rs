@@ -1,0 +1,82 @@
+//! Kernels in plain Rust, shaped so that the compiler can vectorise them on any CPU.
+
+use std::array;
+use std::sync::atomic::Ordering::Relaxed;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::{Element, LINE, Stored, Word, top_level};
+
+/// Components converted at a time: a whole number of words for every element.
+const RUN: usize = 64;
+
+pub(super) fn code_dot<const PER_BYTE: usize>(
+    query: &[[[i8; 64]; PER_BYTE]],
+    code: &[[Word; LINE]],
+) -> i32 {
+    let mut sum = 0;
+    for (runs, block) in query.iter().zip(code) {
+        let bytes: [[u8; 4]; LINE] = array::from_fn(|i| block[i].load(Relaxed).to_le_bytes());
+        for (run, components) in runs.iter().enumerate() {
+            for (byte, component) in bytes.as_flattened().iter().zip(components) {
+                let level = (byte >> (run * 8 / PER_BYTE)) & top_level(PER_BYTE);
+                sum += i32::from(i16::from(level) * i16::from(*component));
+            }
+        }
+    }
+    sum
+}
+
+/// Fills `out` with the leading elements of `words`.
+#[inline(always)]
+pub(crate) fn widen(element: Element, words: &[Word], out: &mut [f32]) {
+    let runs = words.chunks(RUN / element.per_word()).zip(out.chunks_mut(RUN));
+    for (words, out) in runs {
+        let mut bytes = [[0; 4]; RUN];
+        for (bytes, word) in bytes.iter_mut().zip(words) {
+            *bytes = word.load(Relaxed).to_le_bytes();
+        }
+        let pairs = bytes.as_flattened().as_chunks::<2>().0;
+        match element {
+            Element::F32 => fill(out, &bytes, f32::from_le_bytes),
+            Element::Bf16 => {
+                fill(out, pairs, |pair| f32::from_bits(u32::from(u16::from_le_bytes(pair)) << 16));
+            }
+            Element::U8 => fill(out, bytes.as_flattened(), f32::from),
+            Element::F16 => {
+                let halves: [f16; RUN] = array::from_fn(|i| f16::from_le_bytes(pairs[i]));
+                halves[..out.len()].convert_to_f32_slice(out);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn fill<T: Copy>(out: &mut [f32], elements: &[T], convert: impl Fn(T) -> f32) {
+    for (out, element) in out.iter_mut().zip(elements) {
+        *out = convert(*element);
+    }
+}
+
+pub(super) fn compare<const DOT: bool>(query: &[f32], stored: Stored<'_>) -> f32 {
+    let mut sums = [0.0; 8];
+    let mut elements = [0.0; RUN];
+    for (query, words) in
+        query.chunks(RUN).zip(stored.words.chunks(RUN / stored.element.per_word()))
+    {
+        widen(stored.element, words, &mut elements[..query.len()]);
+        for (query, elements) in query.chunks(8).zip(elements.chunks(8)) {
+            for ((sum, asked), element) in sums.iter_mut().zip(query).zip(elements) {
+                let held = stored.gain * (element + stored.offset);
+                *sum += if DOT { asked * held } else { (asked - held) * (asked - held) };
+            }
+        }
+    }
+    sums.iter().sum()
+}
+
+#[inline(always)]
+pub(super) fn hamming(query: &[u32], stored: &[Word]) -> u32 {
+    query.iter().zip(stored).map(|(asked, held)| (asked ^ held.load(Relaxed)).count_ones()).sum()
+}

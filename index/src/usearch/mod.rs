@@ -1,0 +1,261 @@
+//! The USearch library as a back end, and as the baseline that the native one is measured against.
+//!
+//! USearch cannot replace a vector, so each slot has two keys: the new vector goes in under one
+//! before the old one leaves the other.
+
+mod cast;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use parking_lot::{Condvar, Mutex, RwLock, RwLockWriteGuard};
+use pilotfish_model::IndexOptions;
+use usearch::Index;
+
+use self::cast::{Cast, Operand, with_elements};
+use crate::exact::{self, Exact, Scored};
+use crate::form::Form;
+use crate::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex, floats};
+
+const FIRST_CAPACITY: usize = 512;
+
+pub(crate) struct Usearch {
+    form: Form,
+    cast: Cast,
+    /// Written only to reserve, which must overlap no other call.
+    index: RwLock<Index>,
+    seats: Seats,
+    count: AtomicUsize,
+    /// Every filled slot is below this.
+    bound: AtomicU32,
+}
+
+/// USearch refuses callers beyond the threads it has reserved for, so the rest wait here.
+struct Seats {
+    total: usize,
+    taken: Mutex<usize>,
+    freed: Condvar,
+}
+
+impl Seats {
+    fn seated<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mut taken = self.taken.lock();
+        self.freed.wait_while(&mut taken, |taken| *taken == self.total);
+        *taken += 1;
+        drop(taken);
+        let outcome = work();
+        *self.taken.lock() -= 1;
+        self.freed.notify_one();
+        outcome
+    }
+}
+
+fn keys(slot: Slot) -> [u64; 2] {
+    [u64::from(slot.0) * 2, u64::from(slot.0) * 2 + 1]
+}
+
+fn slot_of(key: u64) -> Slot {
+    Slot((key / 2) as u32)
+}
+
+fn failed(error: impl Display) -> IndexError {
+    IndexError::Usearch(error.to_string())
+}
+
+impl Usearch {
+    /// An empty index, scaled for vectors like `sample`.
+    pub(crate) fn new(
+        options: &IndexOptions,
+        form: Form,
+        sample: &[Vec<f32>],
+    ) -> Result<Self, IndexError> {
+        let cast = Cast::fit(options, sample);
+        let index = Index::new(&cast.usearch_options()).map_err(failed)?;
+        let total = 2 * std::thread::available_parallelism().map_or(4, usize::from);
+        index.reserve_capacity_and_threads(FIRST_CAPACITY + total, total).map_err(failed)?;
+        Ok(Self {
+            form,
+            cast,
+            index: RwLock::new(index),
+            seats: Seats { total, taken: Mutex::new(0), freed: Condvar::new() },
+            count: AtomicUsize::new(0),
+            bound: AtomicU32::new(0),
+        })
+    }
+
+    fn stored(&self, index: &Index, slot: Slot) -> Option<Vec<f32>> {
+        let mut buffer = self.cast.buffer();
+        // A replacement can move the vector from the second key to the first between two looks.
+        let [first, second] = keys(slot);
+        let found = [first, second, first].into_iter().any(|key| {
+            with_elements!(&mut buffer, |out| index.get(key, out)).is_ok_and(|found| found > 0)
+        });
+        found.then(|| self.cast.vector(buffer))
+    }
+
+    fn score(&self, index: &Index, exact: &Exact, slot: Slot) -> Option<Scored> {
+        Some((exact.score_vector(&self.form, &self.stored(index, slot)?), slot))
+    }
+
+    fn scan(
+        &self,
+        query: &Query<'_>,
+        slots: impl Iterator<Item = Slot>,
+        results: &mut Vec<Neighbour>,
+    ) {
+        let exact = Exact::new(&self.form, query.vector);
+        let mut scored = Vec::new();
+        for slot in slots {
+            scored.extend(self.score(&self.index.read(), &exact, slot));
+            if scored.len() / 2 > query.limit {
+                exact::keep_best(&mut scored, query.limit);
+            }
+        }
+        exact.report(&self.form, &mut scored, query.limit, results);
+    }
+
+    fn filled(&self) -> impl Iterator<Item = Slot> {
+        (0..self.bound.load(Relaxed)).map(Slot).filter(|slot| {
+            let (index, [first, second]) = (self.index.read(), keys(*slot));
+            [first, second, first].into_iter().any(|key| index.contains(key))
+        })
+    }
+
+    fn walk(
+        &self,
+        query: &Query<'_>,
+        accept: Option<&mut Accept<'_>>,
+        results: &mut Vec<Neighbour>,
+    ) -> Result<(), IndexError> {
+        let beam = query.beam.unwrap_or(self.cast.options.search_beam).max(query.limit);
+        let beam = beam.min(self.count()).max(1);
+        let (operand, accept) = (self.cast.operand(query.vector), accept.map(RefCell::new));
+        let index = self.index.read();
+        let found = self.seats.seated(|| {
+            with_elements!(&operand, |vector| match &accept {
+                Some(accept) => {
+                    index.filtered_search(vector, beam, |key| accept.borrow_mut()(slot_of(key)))
+                }
+                None => index.search(vector, beam),
+            })
+        });
+        let found = found.map_err(failed)?;
+
+        let exact = Exact::new(&self.form, query.vector);
+        let mut seen = HashSet::with_capacity(query.limit.min(beam));
+        let slots = found.keys.iter().map(|key| slot_of(*key)).zip(found.distances);
+        let mut scored = slots
+            // A vector that was removed meanwhile has a key past every slot's.
+            .filter(|(slot, _)| slot.0 < Slot::LIMIT && seen.insert(*slot))
+            .filter_map(|(slot, distance)| match self.cast.score(distance) {
+                Some(score) => Some((score, slot)),
+                None => self.score(&index, &exact, slot),
+            })
+            .take(query.limit)
+            .collect();
+        exact.report(&self.form, &mut scored, query.limit, results);
+        Ok(())
+    }
+}
+
+impl VectorIndex for Usearch {
+    fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
+        let operand = self.cast.operand(vector);
+        // Every seat may be adding at once.
+        let crowded = |index: &Index| index.size() + 2 * self.seats.total > index.capacity();
+        let mut index = self.index.read();
+        if crowded(&index) {
+            drop(index);
+            let alone = self.index.write();
+            if crowded(&alone) {
+                let (capacity, threads) = (2 * alone.capacity(), self.seats.total);
+                alone.reserve_capacity_and_threads(capacity, threads).map_err(failed)?;
+            }
+            index = RwLockWriteGuard::downgrade(alone);
+        }
+        let [first, second] = keys(slot);
+        let (old, new) = if index.contains(first) { (first, second) } else { (second, first) };
+        self.bound.fetch_max(slot.0 + 1, Relaxed);
+        let added = self.seats.seated(|| with_elements!(&operand, |vector| index.add(new, vector)));
+        added.map_err(failed)?;
+        if index.remove(old).map_err(failed)? == 0 {
+            self.count.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn remove(&self, slot: Slot) -> Result<(), IndexError> {
+        let index = self.index.read();
+        for key in keys(slot) {
+            self.count.fetch_sub(index.remove(key).map_err(failed)?, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn search(
+        &self,
+        query: &Query<'_>,
+        mut accept: Option<Accept<'_>>,
+        results: &mut Vec<Neighbour>,
+    ) -> Result<(), IndexError> {
+        if !query.exact {
+            self.walk(query, accept.as_mut(), results)?;
+            if results.len() == query.limit {
+                return Ok(());
+            }
+        }
+        let slots = self.filled().filter(|slot| accept.as_mut().is_none_or(|accept| accept(*slot)));
+        self.scan(query, slots, results);
+        Ok(())
+    }
+
+    fn search_among(
+        &self,
+        query: &Query<'_>,
+        slots: &[Slot],
+        results: &mut Vec<Neighbour>,
+    ) -> Result<(), IndexError> {
+        self.scan(query, slots.iter().copied(), results);
+        Ok(())
+    }
+
+    fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
+        self.stored(&self.index.read(), slot)
+    }
+
+    fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
+        let expected = self.cast.vector(self.cast.operand(vector));
+        self.vector(slot).is_some_and(|held| floats::alike(&held, &expected, self.cast.tolerance()))
+    }
+
+    fn unreachable(&self) -> Vec<Slot> {
+        // A search that accepts nothing never fills its beam, so it visits all that it can.
+        let filled: Vec<_> = self.filled().collect();
+        let mut reached = HashSet::new();
+        let mut visit = |slot| {
+            reached.insert(slot);
+            false
+        };
+        let query =
+            Query { vector: &vec![1.0; self.form.dimensions], limit: 1, beam: None, exact: false };
+        match self.walk(&query, Some(&mut (&mut visit as Accept<'_>)), &mut Vec::new()) {
+            Ok(()) => filled.into_iter().filter(|slot| !reached.contains(slot)).collect(),
+            Err(_) => filled,
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.count.load(Relaxed)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let stats = self.index.read().memory_stats();
+        let (graph, vectors) = (stats.graph_allocated, stats.vectors_allocated);
+        // Its tables of nodes, vectors, locks and keys take about this much for each reserved row.
+        let tables = 48 * self.index.read().capacity();
+        (graph + vectors).saturating_sub(stats.graph_reserved + stats.vectors_reserved) + tables
+    }
+}

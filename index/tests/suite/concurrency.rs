@@ -1,0 +1,71 @@
+//! What `VectorIndex` promises to many threads.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use pilotfish_index::Slot;
+use pilotfish_model::Similarity;
+
+use crate::support::*;
+
+#[test]
+fn more_threads_than_cores_fill_and_search_one_index() {
+    const THREADS: usize = 24;
+    for engine in ENGINES {
+        let mut source = Source::new(48, 1);
+        let vectors = source.vectors(3000);
+        let mut subject = Subject::new(engine, options(48, Similarity::Cosine), &[]);
+        thread::scope(|scope| {
+            for first in 0..THREADS {
+                let (index, rows) = (&*subject.index, (0..).zip(&vectors));
+                scope.spawn(move || {
+                    for (slot, vector) in rows.skip(first).step_by(THREADS) {
+                        index.upsert(Slot(slot), vector).unwrap();
+                        assert!(!search(index, &query(vector, 3)).is_empty());
+                    }
+                });
+            }
+        });
+        subject.rows = (0..).zip(vectors).collect();
+        assert_eq!(subject.index.count(), 3000);
+        assert!(subject.index.unreachable().len() <= 3, "{engine}");
+        assert!(subject.recall(&source.vectors(30), None) >= 0.97, "{engine}");
+    }
+}
+
+#[test]
+fn a_slot_being_replaced_stays_findable_and_is_never_half_written() {
+    for engine in ENGINES {
+        for size in SIZES {
+            let mut source = Source::new(64, 2);
+            let mut subject =
+                Subject::new(engine, options(64, Similarity::Euclidean), &source.vectors(size));
+            let middle = source.vector();
+            let versions =
+                [0.01, -0.02].map(|step| middle.iter().map(|x| x + step).collect::<Vec<f32>>());
+            let distances = versions.each_ref().map(|version| subject.score(&middle, version));
+            subject.upsert(5, &versions[0]);
+            let (done, mut searches, mut misses) = (AtomicBool::new(false), 0, 0);
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    for version in versions.iter().cycle().take(1500) {
+                        subject.index.upsert(Slot(5), version).unwrap();
+                    }
+                    done.store(true, Relaxed);
+                });
+                while !done.load(Relaxed) {
+                    let nearest = subject.search(&middle, 3)[0];
+                    let whole =
+                        |distance: &f64| (f64::from(nearest.distance) - distance).abs() < 1e-5;
+                    searches += 1;
+                    misses += usize::from(nearest.slot != Slot(5) || !distances.iter().any(whole));
+                }
+            });
+            // USearch rewrites a freed node in place, with no care for searches that are reading it.
+            let allowed =
+                if engine == pilotfish_index::Engine::Usearch { 5 + searches / 5 } else { 0 };
+            assert!(misses <= allowed, "{engine}, {size} rows: {misses} of {searches}");
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! What `VectorIndex` promises to one thread.
+
+use pilotfish_index::{Engine, IndexError, Query, Slot};
+use pilotfish_model::{IndexOptions, Quantization, Similarity};
+
+use crate::support::*;
+
+/// Runs `check` on a small and a large index of every engine.
+fn on_each(options: IndexOptions, check: impl Fn(Subject, Source)) {
+    for engine in ENGINES {
+        for size in SIZES {
+            println!("{engine}, {size} rows, {options:?}");
+            let mut source = Source::new(options.dimensions, 7);
+            check(Subject::new(engine, options, &source.vectors(size)), source);
+        }
+    }
+}
+
+fn every_form(dimensions: usize) -> impl Iterator<Item = IndexOptions> {
+    SIMILARITIES.into_iter().flat_map(move |similarity| {
+        let options = IndexOptions { build_beam: 48, ..options(dimensions, similarity) };
+        QUANTIZATIONS.map(|quantization| IndexOptions { quantization, ..options })
+    })
+}
+
+#[test]
+fn every_form_finds_the_neighbours_and_reports_their_distances() {
+    for options in every_form(75) {
+        on_each(options, |subject, mut source| {
+            let queries = source.vectors(20);
+            let recall = subject.recall(&queries, None);
+            assert!(recall >= 0.93, "recall {recall}");
+            let tolerance = match options.quantization {
+                Quantization::F32 | Quantization::B1 => 1e-5,
+                Quantization::F16 => 2e-3,
+                Quantization::Bf16 | Quantization::I8 => 5e-2,
+            };
+            let plain_dot = options.similarity == Similarity::DotProduct
+                && options.quantization != Quantization::B1;
+            for result in subject.search(&queries[0], 10) {
+                let score = subject.score(&queries[0], &subject.rows[&result.slot.0]);
+                let error = f64::from(result.distance) - score - f64::from(plain_dot);
+                assert!(error.abs() <= tolerance * score.abs().max(1.0), "{result:?} for {score}");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_vector_read_back_stores_the_same_again() {
+    for options in every_form(37) {
+        on_each(options, |subject, _| {
+            for slot in [0, 17, subject.rows.len() as u32 - 1] {
+                let (index, original) = (&subject.index, &subject.rows[&slot]);
+                assert!(index.holds(Slot(slot), original));
+                assert!(!index.holds(Slot(slot), &subject.rows[&1]));
+                assert!(!index.holds(Slot(slot), &original[1..]));
+                index.upsert(Slot(slot), &index.vector(Slot(slot)).unwrap()).unwrap();
+                assert!(index.holds(Slot(slot), original));
+            }
+            assert_eq!(subject.index.vector(Slot(9999)), None);
+            assert!(!subject.index.holds(Slot(9999), &subject.rows[&0]));
+        });
+    }
+}
+
+#[test]
+fn extreme_magnitudes_and_zero_queries_give_finite_distances() {
+    for options in every_form(40) {
+        on_each(options, |mut subject, mut source| {
+            let alternating = (0..40).map(|i| if i % 2 == 0 { f32::MAX } else { f32::MIN });
+            let extremes =
+                [vec![f32::MAX; 40], alternating.collect(), vec![1e-44; 40], vec![-1e25; 40]];
+            (0..).zip(&extremes).for_each(|(slot, vector)| subject.upsert(slot, vector));
+            for vector in extremes.iter().chain(&[vec![0.0; 40], source.vector()]) {
+                for limit in [10, subject.rows.len()] {
+                    assert_eq!(subject.search(vector, limit).len(), limit);
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_zero_query_is_at_right_angles_to_everything() {
+    on_each(options(40, Similarity::Cosine), |subject, _| {
+        assert!(subject.search(&[0.0; 40], 5).iter().all(|result| result.distance == 1.0));
+    });
+}
+
+#[test]
+fn replacements_and_removals_show_in_the_next_search() {
+    on_each(options(48, Similarity::Euclidean), |mut subject, mut source| {
+        let (size, old, new) = (subject.rows.len(), subject.rows[&3].clone(), source.vector());
+        subject.upsert(3, &new);
+        assert_eq!(slots(&subject.search(&new, 1)), [3]);
+        assert!(subject.search(&old, 1)[0].distance > 0.0);
+        assert_eq!(subject.index.count(), size);
+
+        for slot in [3, 3, 1_000_000] {
+            subject.remove(slot);
+        }
+        assert!(!slots(&subject.search(&new, size)).contains(&3));
+        assert_eq!((subject.index.count(), subject.index.vector(Slot(3))), (size - 1, None));
+    });
+}
+
+#[test]
+fn removing_all_of_a_querys_neighbours_still_leaves_enough_results() {
+    on_each(options(48, Similarity::Cosine), |mut subject, mut source| {
+        let vector = source.vector();
+        for slot in slots(&subject.search(&vector, subject.rows.len() / 2)) {
+            subject.remove(slot);
+        }
+        assert!(subject.recall(&[vector], None) >= 0.9);
+    });
+}
+
+#[test]
+fn any_limit_gives_that_many_results_or_every_row() {
+    on_each(options(48, Similarity::Cosine), |mut subject, mut source| {
+        let (size, vector) = (subject.rows.len(), source.vector());
+        for limit in [0, 1, 30, 200, size, 100_000, usize::MAX] {
+            for beam in [None, Some(0), Some(usize::MAX)] {
+                let found = search(&*subject.index, &Query { beam, ..query(&vector, limit) });
+                assert_eq!(found.len(), limit.min(size));
+            }
+        }
+        (0..size as u32).for_each(|slot| subject.remove(slot));
+        assert_eq!(subject.search(&vector, 10), []);
+    });
+}
+
+#[test]
+fn exact_searches_miss_nothing() {
+    for similarity in SIMILARITIES {
+        on_each(
+            IndexOptions { connections: 1, ..options(48, similarity) },
+            |subject, mut source| {
+                for vector in source.vectors(5) {
+                    let exact = Query { exact: true, beam: Some(1), ..query(&vector, 10) };
+                    let found = search(&*subject.index, &exact);
+                    assert_eq!(subject.recall_of(&vector, &found, |_| true), 1.0);
+                }
+            },
+        );
+    }
+}
+
+#[test]
+fn filters_keep_their_recall_however_few_or_far_the_accepted_rows() {
+    for engine in ENGINES {
+        let mut source = Source::new(48, 8);
+        let subject =
+            Subject::new(engine, options(48, Similarity::Euclidean), &source.vectors(8000));
+        let queries = source.vectors(20);
+        let far = |slot: u32| subject.rows[&slot][0] > 1.2;
+        let filters: [&dyn Fn(u32) -> bool; 5] =
+            [&|s| s % 100 > 0, &|s| s % 3 == 0, &|s| s % 30 == 0, &|s| s % 2000 == 0, &far];
+        for (number, filter) in filters.into_iter().enumerate() {
+            let listed: Vec<_> = (0..8000).filter(|slot| filter(*slot)).map(Slot).collect();
+            let (mut found, mut walked, mut among) = (Vec::new(), 0.0, 0.0);
+            for vector in &queries {
+                let query = query(vector, 10);
+                subject.index.search(&query, Some(&mut |slot| filter(slot.0)), &mut found).unwrap();
+                assert_well_formed(&found);
+                walked += subject.recall_of(vector, &found, filter) / 20.0;
+                subject.index.search_among(&query, &listed, &mut found).unwrap();
+                assert_well_formed(&found);
+                among += subject.recall_of(vector, &found, filter) / 20.0;
+            }
+            assert!(
+                walked >= 0.96 && among >= 0.99,
+                "{engine}, filter {number}: {walked}, {among}"
+            );
+        }
+    }
+}
+
+#[test]
+fn nothing_accepted_and_empty_slots_give_no_results() {
+    on_each(options(48, Similarity::Cosine), |mut subject, mut source| {
+        let (vector, mut found) = (source.vector(), Vec::new());
+        subject.remove(5);
+        let listed = [Slot(5), Slot(6), Slot(70_000), Slot(u32::MAX)];
+        subject.index.search_among(&query(&vector, 10), &listed, &mut found).unwrap();
+        assert_eq!(slots(&found), [6]);
+        subject.index.search(&query(&vector, 10), Some(&mut |_| false), &mut found).unwrap();
+        assert_eq!(found, []);
+    });
+}
+
+#[test]
+fn small_indexes_cost_little_more_than_their_vectors() {
+    for engine in ENGINES {
+        let empty = Subject::new(engine, IndexOptions::new(384), &[]);
+        assert!(empty.index.memory_bytes() < 256);
+        let five = Subject::new(engine, IndexOptions::new(384), &Source::new(384, 1).vectors(5));
+        assert!((5 * 1536..5 * 1536 + 512).contains(&five.index.memory_bytes()));
+    }
+}
+
+#[test]
+fn bad_arguments_are_refused_by_name() {
+    on_each(IndexOptions::new(8), |subject, _| {
+        let (index, short) = (&subject.index, [1.0; 7]);
+        let errors = [
+            index.upsert(Slot(0), &short),
+            index.search(&query(&short, 1), None, &mut Vec::new()),
+            index.search_among(&query(&short, 1), &[], &mut Vec::new()),
+        ];
+        for error in errors {
+            assert!(matches!(error, Err(IndexError::WrongDimension { expected: 8, found: 7 })));
+        }
+        assert!(matches!(index.upsert(Slot(u32::MAX), &[1.0; 8]), Err(IndexError::Full)));
+    });
+    let refused = Engine::default().create(&IndexOptions::new(0)).err().unwrap();
+    assert_eq!(refused.to_string(), "dimensions is 0, but must be from 1 to 16000");
+}
+
+#[test]
+fn engines_are_named_as_they_are_parsed() {
+    for engine in ENGINES {
+        assert_eq!(engine.to_string().parse::<Engine>().unwrap(), engine);
+    }
+    assert!("faiss".parse::<Engine>().unwrap_err().to_string().contains("usearch"));
+}
