@@ -11,7 +11,7 @@ use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use parking_lot::{Condvar, Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::{Condvar, Mutex, RwLock};
 use pilotfish_model::IndexOptions;
 use usearch::Index;
 
@@ -25,7 +25,7 @@ const FIRST_CAPACITY: usize = 512;
 pub(crate) struct Usearch {
     form: Form,
     cast: Cast,
-    /// Written only to reserve, which must overlap no other call.
+    /// Written to reserve, which must overlap no other call, and to end a replacement.
     index: RwLock<Index>,
     seats: Seats,
     count: AtomicUsize,
@@ -84,6 +84,24 @@ impl Usearch {
             count: AtomicUsize::new(0),
             bound: AtomicU32::new(0),
         })
+    }
+
+    fn add(&self, key: u64, operand: &Operand) -> Result<(), IndexError> {
+        // Every seat may be adding at once.
+        let crowded = |index: &Index| index.size() + 2 * self.seats.total > index.capacity();
+        loop {
+            let index = self.index.read();
+            let add = || with_elements!(operand, |vector| index.add(key, vector));
+            if let Some(added) = self.seats.seated(|| (!crowded(&index)).then(add)) {
+                return added.map_err(failed);
+            }
+            drop(index);
+            let alone = self.index.write();
+            if crowded(&alone) {
+                let (capacity, threads) = (2 * alone.capacity(), self.seats.total);
+                alone.reserve_capacity_and_threads(capacity, threads).map_err(failed)?;
+            }
+        }
     }
 
     fn stored(&self, index: &Index, slot: Slot) -> Option<Vec<f32>> {
@@ -164,24 +182,15 @@ impl Usearch {
 impl VectorIndex for Usearch {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
         let operand = self.cast.operand(vector);
-        // Every seat may be adding at once.
-        let crowded = |index: &Index| index.size() + 2 * self.seats.total > index.capacity();
-        let mut index = self.index.read();
-        if crowded(&index) {
-            drop(index);
-            let alone = self.index.write();
-            if crowded(&alone) {
-                let (capacity, threads) = (2 * alone.capacity(), self.seats.total);
-                alone.reserve_capacity_and_threads(capacity, threads).map_err(failed)?;
-            }
-            index = RwLockWriteGuard::downgrade(alone);
-        }
         let [first, second] = keys(slot);
-        let (old, new) = if index.contains(first) { (first, second) } else { (second, first) };
+        let (old, new) =
+            if self.index.read().contains(first) { (first, second) } else { (second, first) };
         self.bound.fetch_max(slot.0 + 1, Relaxed);
-        let added = self.seats.seated(|| with_elements!(&operand, |vector| index.add(new, vector)));
-        added.map_err(failed)?;
-        if index.remove(old).map_err(failed)? == 0 {
+        self.add(new, &operand)?;
+        if self.index.read().contains(old) {
+            // A search that began before the new key was there must still find the old one.
+            self.index.write().remove(old).map_err(failed)?;
+        } else {
             self.count.fetch_add(1, Relaxed);
         }
         Ok(())
