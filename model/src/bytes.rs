@@ -52,6 +52,7 @@ impl Default for SmallBytes {
 impl Deref for SmallBytes {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Repr::Inline { length, bytes } => &bytes[..usize::from(*length)],

@@ -31,6 +31,13 @@ pub struct Column {
     pub kind: ColumnKind,
 }
 
+impl Column {
+    /// Whether `CREATE INDEX` takes it as a local index's partition column.
+    pub fn can_partition(&self) -> bool {
+        self.kind != ColumnKind::Static && self.cql_type.can_be_filtering_column()
+    }
+}
+
 /// Everything that identifies an index. Any difference means that it must be built again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IndexDefinition {
@@ -70,5 +77,10 @@ impl IndexDefinition {
     /// A column's position among [`columns`](Self::columns).
     pub fn position(&self, name: &str) -> Option<usize> {
         self.columns().position(|column| column.name == name)
+    }
+
+    /// The [`position`](Self::position) of each of a local index's partition columns.
+    pub fn local_positions(&self) -> impl Iterator<Item = usize> {
+        self.local_partition.iter().filter_map(|name| self.position(name))
     }
 }

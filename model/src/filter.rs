@@ -70,6 +70,11 @@ impl Restriction {
         &self.columns
     }
 
+    /// The values of all the right-hand tuples, one tuple after another.
+    pub fn values(&self) -> &[Box<RawValue>] {
+        &self.values
+    }
+
     /// The right-hand tuples, each with a value for each column. Only `IN` has more than one, and
     /// there is none where the coordinator sent a null in place of a tuple or a list.
     pub fn tuples(&self) -> impl Iterator<Item = &[Box<RawValue>]> {

@@ -33,11 +33,16 @@ impl PrimaryKey {
 
     /// The inverse of [`packed`](Self::packed), or `None` if the bytes are not a packed key.
     pub fn from_packed(packed: &[u8]) -> Option<Self> {
-        let mut rest = packed;
+        Self::from_shared(packed.into())
+    }
+
+    /// Like [`from_packed`](Self::from_packed), without copying a long key.
+    pub fn from_shared(packed: SmallBytes) -> Option<Self> {
+        let mut rest = &*packed;
         while !rest.is_empty() {
             rest = split_value(rest)?.1;
         }
-        Some(Self(packed.into()))
+        Some(Self(packed))
     }
 
     /// The whole key as one byte string.

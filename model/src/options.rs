@@ -61,6 +61,17 @@ impl IndexOptions {
         }
     }
 
+    /// The name and the value of each option, as `CREATE INDEX` spells them.
+    pub fn as_cql(&self) -> [(&'static str, String); 5] {
+        [
+            ("similarity_function", self.similarity.to_string()),
+            ("quantization", self.quantization.to_string()),
+            ("maximum_node_connections", self.connections.to_string()),
+            ("construction_beam_width", self.build_beam.to_string()),
+            ("search_beam_width", self.search_beam.to_string()),
+        ]
+    }
+
     /// The similarity score that goes with a distance, as CQL's `similarity_*` functions give it.
     ///
     /// It is always finite, since one NaN would fail the coordinator's whole query.

@@ -1,0 +1,69 @@
+//! Why a search or an edit is refused.
+
+use pilotfish_index::IndexError;
+use pilotfish_model::{IndexName, RowId, ValueError};
+
+/// Why an index cannot take a filter. Each `remedy` holds a statement that creates one that can.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum FilterError {
+    #[error("index {index} cannot filter on column {column:?}; {remedy}")]
+    NotIndexed { index: IndexName, column: String, remedy: String },
+    #[error("index {index} is local: restrict column {column:?} with = or IN, or {remedy}")]
+    PartitionUnrestricted { index: IndexName, column: String, remedy: String },
+    #[error("index {index} has to filter its rows for this WHERE clause; {remedy}")]
+    NeedsAllowFiltering { index: IndexName, remedy: String },
+    #[error("in the filter on column {column:?}: {cause}")]
+    Value { column: String, cause: ValueError },
+    #[error("no index on the column is serving yet; try again when one is built")]
+    NoIndex,
+}
+
+/// Why a search has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum SearchError {
+    /// The filter does not suit the index.
+    #[error(transparent)]
+    Filter(#[from] FilterError),
+    /// A component of the query is NaN or infinite.
+    #[error("component {0} of the vector is not a finite number")]
+    NotFinite(usize),
+    /// The vector does not suit the index, or the back end failed.
+    #[error(transparent)]
+    Index(#[from] IndexError),
+}
+
+impl SearchError {
+    /// Whether the fault is the request's, so that sending it again cannot help.
+    pub fn is_bad_request(&self) -> bool {
+        match self {
+            Self::Filter(_) | Self::NotFinite(_) => true,
+            Self::Index(error) => matches!(error, IndexError::WrongDimension { .. }),
+        }
+    }
+}
+
+/// Why an edit was not applied.
+#[derive(Debug, thiserror::Error)]
+pub enum ApplyError {
+    /// The key or the values are not those of the index's columns.
+    #[error("row {} does not have one value for each of the index's columns", .0.0)]
+    Shape(RowId),
+    /// A value's bytes are not of its column's type.
+    #[error("column {column:?}: {cause}")]
+    Value {
+        /// The column's name.
+        column: String,
+        /// What is wrong with the value.
+        cause: ValueError,
+    },
+    /// The edit keeps the vector of a row that has none.
+    #[error("row {} is new to the index, but came without its vector", .0.0)]
+    NoVector(RowId),
+    /// A component of the vector is NaN or infinite.
+    #[error("the vector of row {} has a component that is not a finite number", .0.0)]
+    NotFinite(RowId),
+    /// The vector does not suit the index, or the back end failed.
+    #[error(transparent)]
+    Index(#[from] IndexError),
+}
