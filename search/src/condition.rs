@@ -89,7 +89,8 @@ impl Conditions {
         let local: Vec<usize> = definition.local_positions().collect();
         for (columns, intersection) in intersections {
             let is_local = columns.iter().all(|column| local.contains(column));
-            let list = if is_local { &mut conditions.of_partitions } else { &mut conditions.of_rows };
+            let list =
+                if is_local { &mut conditions.of_partitions } else { &mut conditions.of_rows };
             list.push(Condition { columns, edges: intersection.edges() });
         }
         Ok(conditions)
@@ -119,7 +120,8 @@ fn read(
     restriction: &Restriction,
 ) -> Result<(Vec<usize>, Vec<Tuple>), FilterError> {
     let find = |name: &String| definition.columns().enumerate().find(|(_, it)| it.name == *name);
-    let (positions, columns): (Vec<_>, Vec<_>) = restriction.columns().iter().flat_map(find).unzip();
+    let (positions, columns): (Vec<_>, Vec<_>) =
+        restriction.columns().iter().flat_map(find).unzip();
     let mut tuples = Vec::new();
     for values in restriction.tuples() {
         let mut tuple = Vec::with_capacity(columns.len());

@@ -130,7 +130,10 @@ impl Local {
     /// Turns a step into changes of the row's old partition and of its new one.
     fn assign(&self, mut step: Step, work: &mut Work, faults: &Faults) -> Result<(), IndexError> {
         let mut place = self.place(step.id);
-        step.settle(place.as_ref().and_then(|it| it.member.partition.key(it.slot)).as_ref(), faults);
+        step.settle(
+            place.as_ref().and_then(|it| it.member.partition.key(it.slot)).as_ref(),
+            faults,
+        );
         let mut home = None;
         if let Some(put) = &mut step.put {
             let member = self.member(self.name_of(&put.row))?;
@@ -226,11 +229,16 @@ impl Local {
     }
 
     /// The partitions that a filter's equalities name, unless they give more than `most` names.
-    pub(crate) fn named_by(&self, conditions: &Conditions, most: usize) -> Option<Vec<Arc<Member>>> {
+    pub(crate) fn named_by(
+        &self,
+        conditions: &Conditions,
+        most: usize,
+    ) -> Option<Vec<Arc<Member>>> {
         let mut names = vec![Vec::new()];
         for column in self.definition.local_positions() {
             // With an equality among its restrictions, each of a column's ranges is one value.
-            let equality = conditions.of_partitions.iter().find(|it| it.column() == Some(column))?;
+            let equality =
+                conditions.of_partitions.iter().find(|it| it.column() == Some(column))?;
             if names.len().saturating_mul(equality.ranges().len()) > most {
                 return None;
             }

@@ -113,7 +113,8 @@ impl Partition {
         conditions: &Conditions,
         hits: &mut Vec<Hit>,
     ) -> Result<(), IndexError> {
-        if !conditions.of_partitions.is_empty() && !conditions.partition_passes(&self.table.read()) {
+        if !conditions.of_partitions.is_empty() && !conditions.partition_passes(&self.table.read())
+        {
             return Ok(());
         }
         let (mut query, mut found, start) = (request.query(), FOUND.take(), hits.len());
@@ -155,7 +156,9 @@ impl Partition {
             .iter()
             .filter(|result| !changed_hands(result.slot))
             .filter(|result| conditions.row_passes(&table, result.slot))
-            .filter_map(|&Neighbour { slot, distance }| Some(Hit { key: table.key(slot)?, distance }));
+            .filter_map(|&Neighbour { slot, distance }| {
+                Some(Hit { key: table.key(slot)?, distance })
+            });
         hits.extend(confirmed.take(limit));
     }
 }

@@ -102,7 +102,11 @@ impl Planner<'_> {
             // Accepting everything fills the beam, which ends the walk.
             asked > walk.patience || self.conditions.row_passes(table, slot)
         };
-        self.vectors.search(&Query { beam: Some(walk.beam), ..*query }, Some(&mut accept), found)?;
+        self.vectors.search(
+            &Query { beam: Some(walk.beam), ..*query },
+            Some(&mut accept),
+            found,
+        )?;
         Ok(asked <= walk.patience)
     }
 }

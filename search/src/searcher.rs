@@ -112,7 +112,9 @@ impl Searcher {
         let conditions = self.conditions(request)?;
         match &self.partitions {
             _ if request.limit == 0 => {}
-            Partitions::Global(partition) => { partition.search(&self.definition.options, request, &conditions, hits)?; },
+            Partitions::Global(partition) => {
+                partition.search(&self.definition.options, request, &conditions, hits)?;
+            }
             Partitions::Local(local) => local.search(request, &conditions, hits)?,
         }
         Ok(())

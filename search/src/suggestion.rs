@@ -30,7 +30,8 @@ pub(crate) fn allowing(index: &IndexDefinition, filter: &Filter) -> String {
     let is_key = |name: &str| index.key_columns.iter().any(|column| column.name == name);
     let mut filtering = Vec::new();
     for column in index.filtering.iter().map(String::as_str).chain(filter.columns()) {
-        let is_new = !is_key(column) && !partition.contains(&column) && !filtering.contains(&column);
+        let is_new =
+            !is_key(column) && !partition.contains(&column) && !filtering.contains(&column);
         if is_new && filtering.len() < LONGEST_STATEMENT / 4 {
             filtering.push(column);
         }
@@ -72,7 +73,8 @@ fn create(index: &IndexDefinition, partition: &[&str], filtering: &[&str]) -> St
         with_options(&index.options),
     );
     if statement.len() > LONGEST_STATEMENT {
-        return "create an index that lists the filter's columns after the vector column".to_owned();
+        return "create an index that lists the filter's columns after the vector column"
+            .to_owned();
     }
     format!("create an index that allows it: {statement}")
 }

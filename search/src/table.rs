@@ -160,7 +160,8 @@ impl Column {
 
     fn build_index(&mut self, span: u32) {
         if !matches!(self.cells, Cells::Same(_)) {
-            let mut slots: Vec<_> = (0..span).map(Slot).filter(|&s| self.get(s).is_some()).collect();
+            let mut slots: Vec<_> =
+                (0..span).map(Slot).filter(|&s| self.get(s).is_some()).collect();
             slots.sort_unstable_by_key(|&slot| (self.get(slot), slot));
             self.index = Some(Box::new(Ranked::new(&slots)));
         }

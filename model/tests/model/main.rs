@@ -1,0 +1,6 @@
+//! The model, held to the contract's cases and to CQL's ordering.
+
+mod cases;
+mod definitions;
+mod filters;
+mod values;

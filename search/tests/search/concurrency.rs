@@ -1,0 +1,87 @@
+//! Searches stay right while row numbers change hands and rows move between partitions.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use pilotfish_model::Edit;
+use pilotfish_search::{Request, Searcher};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use serde_json::json;
+
+use crate::fixture::{self, put, random_vector, remove, squared_distance};
+
+const STEADY: u32 = 400;
+const CHURNED: u32 = 200;
+const LIMIT: usize = 20;
+
+/// A row's vector and price follow from its key, so a result can be checked by its key alone.
+fn vector_of(id: i32) -> Vec<f32> {
+    random_vector(&mut StdRng::seed_from_u64(id as u64))
+}
+
+fn row(number: u32, id: i32, shelf: i32) -> Edit {
+    put(number, id, [Some(shelf), Some(id % 2)], Some(vector_of(id)))
+}
+
+/// Gives some numbers to new keys, swaps the keys of two, and moves a row to the other shelf.
+fn churn(searcher: &Searcher, searches: &AtomicUsize) {
+    let mut random = StdRng::seed_from_u64(3);
+    let mut ids: Vec<i32> = (0..(STEADY + CHURNED) as i32).collect();
+    let mut fresh = 1000..;
+    for batch in 0.. {
+        if batch >= 200 && searches.load(Ordering::Relaxed) >= 1000 {
+            return;
+        }
+        let mut pick = || random.random_range(STEADY..STEADY + CHURNED);
+        let numbers: [u32; 8] = std::array::from_fn(|_| pick());
+        ids.swap(numbers[0] as usize, numbers[1] as usize);
+        numbers[3..].iter().for_each(|&number| ids[number as usize] = fresh.next().unwrap());
+        let mut edits: Vec<_> = numbers[3..].iter().copied().map(remove).collect();
+        edits.extend(numbers.map(|number| row(number, ids[number as usize], batch % 2)));
+        searcher.apply(edits).unwrap();
+    }
+}
+
+fn check_while_churning(local: &[&str], restrictions: serde_json::Value, even_only: bool) {
+    let (searcher, filter) = (fixture::shelves(local), fixture::filter(restrictions));
+    let rows = (0..STEADY + CHURNED).map(|number| row(number, number as i32, 0));
+    searcher.apply(rows.collect()).unwrap();
+    let (searches, mut random) = (AtomicUsize::new(0), StdRng::seed_from_u64(4));
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| churn(&searcher, &searches));
+        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            while !writer.is_finished() {
+                let vector = random_vector(&mut random);
+                let request = Request { filter: &filter, ..Request::new(&vector, LIMIT) };
+                let hits = fixture::search(&searcher, &request);
+                let ids = fixture::ids(&hits);
+                assert_eq!((hits.len(), ids.iter().collect::<HashSet<_>>().len()), (LIMIT, LIMIT));
+                for (hit, id) in hits.iter().zip(ids) {
+                    let distance = squared_distance(&vector, &vector_of(id));
+                    assert!((hit.distance - distance).abs() < 1e-4, "another row's distance");
+                    assert!(!even_only || id % 2 == 0, "{id} fails the filter");
+                }
+                searches.fetch_add(1, Ordering::Relaxed);
+            }
+        }));
+        // The writer waits for searches, so it must be released before a failure is reported.
+        searches.store(usize::MAX, Ordering::Relaxed);
+        checked.unwrap();
+    });
+}
+
+#[test]
+fn a_search_never_gives_a_reused_numbers_distance_to_the_wrong_key() {
+    check_while_churning(&[], json!([]), false);
+}
+
+#[test]
+fn a_filtered_search_never_returns_a_row_that_took_a_matchs_place() {
+    check_while_churning(&[], json!([["price", "==", 0]]), true);
+}
+
+#[test]
+fn a_row_that_moves_between_partitions_is_never_returned_twice() {
+    check_while_churning(&["shelf"], json!([["shelf", "IN", [0, 1]], ["price", "<", 1]]), true);
+}

@@ -1,0 +1,92 @@
+//! What edits do, and what the searcher tells of its rows.
+
+use pilotfish_model::{Edit, PrimaryKey, RowId};
+use pilotfish_search::{ApplyError, Held, Request};
+use serde_json::json;
+
+use crate::fixture::{self, at, key, matching, put, remove, shelves, values};
+
+#[test]
+fn a_change_to_a_filter_column_alone_takes_effect() {
+    let searcher = shelves(&[]);
+    searcher.apply(vec![put(0, 7, [None, Some(10)], Some(at(1.0)))]).unwrap();
+    searcher.apply(vec![put(0, 7, [None, Some(20)], None)]).unwrap();
+    assert_eq!(matching(&searcher, json!([["price", "==", 10]])), [0; 0]);
+    assert_eq!(matching(&searcher, json!([["price", "==", 20]])), [7]);
+    assert_eq!(searcher.vector(RowId(0)), Some(at(1.0)));
+}
+
+#[test]
+fn a_row_with_a_null_partition_column_keeps_its_vector_until_it_has_a_partition() {
+    let searcher = shelves(&["shelf"]);
+    searcher.apply(vec![put(0, 7, [Some(1), None], Some(at(2.0)))]).unwrap();
+    searcher.apply(vec![put(0, 7, [None, None], None)]).unwrap();
+    assert_eq!(matching(&searcher, json!([["shelf", "IN", [1, 2, 3, null]]])), [0; 0]);
+    assert_eq!((searcher.count(), searcher.rows()), (0, vec![RowId(0)]));
+    searcher.apply(vec![put(0, 7, [Some(2), None], None)]).unwrap();
+    assert_eq!(matching(&searcher, json!([["shelf", "==", 2]])), [7]);
+    assert_eq!(searcher.vector(RowId(0)), Some(at(2.0)));
+}
+
+#[test]
+fn holds_tells_a_difference_in_the_key_a_value_or_the_vector() {
+    for local in [&[][..], &["shelf"]] {
+        let (searcher, cells) = (shelves(local), [Some(1), Some(5)]);
+        searcher.apply(vec![put(3, 7, cells, Some(at(1.0)))]).unwrap();
+        let holds =
+            |row, id, cells, x| searcher.holds(RowId(row), &key(id), &values(cells), &at(x));
+        assert_eq!(holds(3, 7, cells, 1.0), Held::Same);
+        assert_eq!(holds(3, 8, cells, 1.0), Held::Different);
+        assert_eq!(holds(3, 7, [Some(2), Some(5)], 1.0), Held::Different);
+        assert_eq!(holds(3, 7, [Some(1), None], 1.0), Held::Different);
+        assert_eq!(holds(3, 7, cells, 1.5), Held::Different);
+        assert_eq!([holds(2, 7, cells, 1.0), holds(u32::MAX, 7, cells, 1.0)], [Held::Absent; 2]);
+        assert_eq!((searcher.key(RowId(3)), searcher.key(RowId(2))), (Some(key(7)), None));
+    }
+}
+
+#[test]
+fn a_faulty_edit_is_reported_and_does_not_hold_back_the_others() {
+    let keyed =
+        |key| Edit::Put { row: RowId(1), key, values: values([None; 2]), vector: Some(at(0.0)) };
+    let faults: [(Edit, fn(&ApplyError) -> bool); 5] = [
+        (put(1, 1, [None; 2], None), |it| matches!(it, ApplyError::NoVector(_))),
+        (put(1, 1, [None; 2], Some(vec![1.0])), |it| matches!(it, ApplyError::Index(_))),
+        (put(1, 1, [None; 2], Some(at(f32::NAN))), |it| matches!(it, ApplyError::NotFinite(_))),
+        (keyed(PrimaryKey::default()), |it| matches!(it, ApplyError::Shape(_))),
+        (keyed(PrimaryKey::new([&[0; 5][..]])), |it| matches!(it, ApplyError::Value { .. })),
+    ];
+    for (faulty, is_expected) in faults {
+        let searcher = shelves(&[]);
+        let edits = vec![remove(9), faulty, put(0, 7, [None; 2], Some(at(1.0)))];
+        let error = searcher.apply(edits).unwrap_err();
+        assert!(is_expected(&error), "{error}");
+        assert_eq!(searcher.rows(), [RowId(0)]);
+    }
+}
+
+#[test]
+fn a_bad_query_is_refused_even_where_no_partition_matches() {
+    let (searcher, filter) = (shelves(&["shelf"]), fixture::filter(json!([["shelf", "==", 1]])));
+    let wrong_type = fixture::filter(json!([["shelf", "==", "many"]]));
+    for (vector, filter, expected) in [
+        (vec![1.0], &filter, "has 1 dimensions"),
+        (at(f32::INFINITY), &filter, "not a finite number"),
+        (at(0.0), &wrong_type, "column \"shelf\": `\"many\"` is not a valid int"),
+    ] {
+        let request = Request { filter, ..Request::new(&vector, 1) };
+        let error = searcher.search(&request, &mut Vec::new()).unwrap_err();
+        assert!(error.is_bad_request() && error.to_string().contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn emptied_partitions_give_their_memory_back() {
+    let searcher = shelves(&["shelf"]);
+    let rows = (0..1000).map(|row| put(row, row as i32, [Some(row as i32), None], Some(at(1.0))));
+    searcher.apply(rows.collect()).unwrap();
+    let full = searcher.memory_bytes();
+    searcher.apply((0..1000).map(remove).collect()).unwrap();
+    assert!(full < 1000 * 1024, "a partition of one row takes {} bytes", full / 1000);
+    assert!(searcher.memory_bytes() <= 1000 * 16, "{} bytes are left", searcher.memory_bytes());
+}

@@ -1,0 +1,9 @@
+//! The searcher, as its callers see it.
+
+mod brute_force;
+mod concurrency;
+mod contract;
+mod edits;
+mod fixture;
+mod planning;
+mod routing;
