@@ -71,7 +71,9 @@ fn split_value(packed: &[u8]) -> Option<(&[u8], &[u8])> {
     for (position, byte) in packed.iter().enumerate().take(4) {
         length |= usize::from(byte & 0x7f) << (7 * position);
         if byte & 0x80 == 0 {
-            return packed[position + 1..].split_at_checked(length);
+            // A length padded with zeros would give one key two spellings.
+            let is_shortest = position == 0 || *byte != 0;
+            return packed[position + 1..].split_at_checked(length).filter(|_| is_shortest);
         }
     }
     None
@@ -102,7 +104,8 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_key_is_refused() {
+    fn a_cut_or_padded_key_is_refused() {
+        assert_eq!(PrimaryKey::from_packed(&[0x81, 0, 7]), None);
         assert_eq!(PrimaryKey::from_packed(&[3, 1, 2]), None);
     }
 }

@@ -42,11 +42,7 @@ impl Cells {
         }
     }
 
-    pub(crate) fn fits(&self, value: &[u8]) -> bool {
-        !matches!(self, Self::Short { stride, .. } if value.len() >= *stride)
-    }
-
-    /// The value must [fit](Self::fits).
+    /// The value must be no longer than the column was made for.
     pub(crate) fn set(&mut self, slot: Slot, value: Option<&SmallBytes>) {
         let slot = slot.0 as usize;
         match self {

@@ -1,7 +1,7 @@
 //! What edits do, and what the searcher tells of its rows.
 
 use pilotfish_model::{Edit, PrimaryKey, RowId};
-use pilotfish_search::{ApplyError, Held, Request};
+use pilotfish_search::{Held, Request};
 use serde_json::json;
 
 use crate::fixture::{self, at, key, matching, put, remove, shelves, values};
@@ -49,18 +49,17 @@ fn holds_tells_a_difference_in_the_key_a_value_or_the_vector() {
 fn a_faulty_edit_is_reported_and_does_not_hold_back_the_others() {
     let keyed =
         |key| Edit::Put { row: RowId(1), key, values: values([None; 2]), vector: Some(at(0.0)) };
-    let faults: [(Edit, fn(&ApplyError) -> bool); 5] = [
-        (put(1, 1, [None; 2], None), |it| matches!(it, ApplyError::NoVector(_))),
-        (put(1, 1, [None; 2], Some(vec![1.0])), |it| matches!(it, ApplyError::Index(_))),
-        (put(1, 1, [None; 2], Some(at(f32::NAN))), |it| matches!(it, ApplyError::NotFinite(_))),
-        (keyed(PrimaryKey::default()), |it| matches!(it, ApplyError::Shape(_))),
-        (keyed(PrimaryKey::new([&[0; 5][..]])), |it| matches!(it, ApplyError::Value { .. })),
-    ];
-    for (faulty, is_expected) in faults {
+    for (faulty, expected) in [
+        (put(1, 1, [None; 2], None), "without its vector"),
+        (put(1, 1, [None; 2], Some(vec![1.0])), "has 1 dimensions"),
+        (put(1, 1, [None; 2], Some(at(f32::NAN))), "not a finite number"),
+        (keyed(PrimaryKey::default()), "one value for each"),
+        (keyed(PrimaryKey::new([&[0; 5][..]])), "5 bytes are not a valid int"),
+    ] {
         let searcher = shelves(&[]);
         let edits = vec![remove(9), faulty, put(0, 7, [None; 2], Some(at(1.0)))];
         let error = searcher.apply(edits).unwrap_err();
-        assert!(is_expected(&error), "{error}");
+        assert!(error.to_string().contains(expected), "{error}");
         assert_eq!(searcher.rows(), [RowId(0)]);
     }
 }
