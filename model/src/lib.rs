@@ -1,6 +1,7 @@
 //! CQL values and their order, keys, index definitions, filters and changes. No I/O.
 
 mod bytes;
+mod change;
 mod cql_type;
 mod definition;
 mod edit;
@@ -10,9 +11,11 @@ mod key_text;
 mod name;
 mod options;
 mod schema;
+mod time;
 mod value;
 
 pub use bytes::SmallBytes;
+pub use change::{Action, Bound, Change, LiveCell, Observation, Update};
 pub use cql_type::{CqlType, TypeError, UserTypes};
 pub use definition::{Column, ColumnKind, IndexDefinition};
 pub use edit::Edit;
@@ -22,4 +25,5 @@ pub use key_text::KeyError;
 pub use name::{IndexName, TableName, quote};
 pub use options::{IndexOptions, Quantization, Similarity, UnknownChoice};
 pub use schema::{DefinitionError, SchemaColumn, SchemaIndex};
+pub use time::{Moment, Now, Timestamp};
 pub use value::{ValueError, excerpt};

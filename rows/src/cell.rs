@@ -1,0 +1,145 @@
+//! The merge rules, for one cell.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use pilotfish_model::{Moment, Now, Timestamp};
+
+/// How long a write in progress may show in the log but not in the table, or the reverse.
+pub const SETTLE: Duration = Duration::from_secs(1);
+
+/// Expiry is known to about a second, so two estimates this close are of the same write.
+const EXPIRY_SLACK: u32 = 2;
+
+/// What is known of a cell. A tombstone or an expired cell has a timestamp but no value.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell<T> {
+    pub(crate) value: Option<T>,
+    pub(crate) expires: Option<NonZeroU32>,
+    pub(crate) written: Timestamp,
+    /// When this was learnt. A read sent earlier may not show it.
+    pub(crate) learnt: Moment,
+}
+
+/// A value that the log or the table says a cell has.
+pub(crate) struct Version<T> {
+    pub(crate) value: T,
+    pub(crate) written: Timestamp,
+    pub(crate) expires: Option<NonZeroU32>,
+}
+
+/// What merging did to a cell, and whether the table must have the last word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Merged {
+    /// The value is another than before.
+    pub(crate) changed: bool,
+    /// The row must be read again.
+    pub(crate) doubt: bool,
+}
+
+impl Merged {
+    pub(crate) const DOUBT: Self = Self { changed: false, doubt: true };
+}
+
+impl std::ops::BitOrAssign for Merged {
+    fn bitor_assign(&mut self, other: Self) {
+        self.changed |= other.changed;
+        self.doubt |= other.doubt;
+    }
+}
+
+impl<T> Default for Cell<T> {
+    fn default() -> Self {
+        Self { value: None, expires: None, written: Timestamp::MIN, learnt: Moment::default() }
+    }
+}
+
+impl<T: PartialEq> Cell<T> {
+    /// Merges a logged write. Tombstones up to `floor` may be unknown.
+    pub(crate) fn write(&mut self, new: Version<T>, floor: Timestamp, now: Moment) -> Merged {
+        if self.is(&new) {
+            self.learnt = now;
+            Merged::default()
+        } else if new.written > self.written.max(floor) {
+            Merged { changed: self.replace(Some(new), now), doubt: false }
+        } else {
+            // Only the table knows who wins a tie, what lies below the floor, and whether the
+            // newer state that this write lost to has been truncated away.
+            Merged::DOUBT
+        }
+    }
+
+    /// Merges a logged delete, which wins a tie.
+    pub(crate) fn delete(&mut self, at: Timestamp, floor: Timestamp, now: Moment) -> Merged {
+        if at < self.written {
+            return Merged::default();
+        }
+        let changed = self.replace(None, now);
+        self.written = at;
+        // A delete from before a TRUNCATE has no power over what was written after it.
+        Merged { changed, doubt: changed && at <= floor }
+    }
+
+    /// Merges what a read sent at `started` found. Reads sent before `blind_until` may show rows
+    /// whose removal is no longer remembered.
+    pub(crate) fn observe(
+        &mut self,
+        found: Option<Version<T>>,
+        started: Moment,
+        blind_until: Moment,
+        now: Moment,
+    ) -> Merged {
+        let agrees = found.as_ref().map_or(self.value.is_none(), |found| self.is(found));
+        if agrees {
+            if let Some(found) = found.filter(|_| started > self.learnt) {
+                self.expires = found.expires;
+            }
+            return Merged::default();
+        }
+        let found_at = found.as_ref().map(|found| found.written);
+        if started <= self.learnt.max(blind_until) {
+            let superseded = found_at.is_some_and(|at| at < self.written);
+            return Merged { changed: false, doubt: !superseded };
+        }
+        // The table is the truth. But if it contradicts what has only just been logged, it may
+        // be a moment behind its log.
+        let contradicts = found_at.is_none_or(|at| at <= self.written);
+        let doubt = contradicts && started < self.learnt + SETTLE;
+        Merged { changed: self.replace(found, now), doubt }
+    }
+
+    /// Drops the value if its time has come. The timestamp stays, and still hides older writes.
+    pub(crate) fn expire(&mut self, now: Now) -> Merged {
+        if self.value.is_none() || self.expires.is_none_or(|at| at.get() > now.wall.seconds()) {
+            return Merged::default();
+        }
+        self.value = None;
+        self.learnt = now.moment;
+        Merged { changed: true, doubt: false }
+    }
+
+    /// When the value will expire.
+    pub(crate) fn deadline(&self) -> Option<NonZeroU32> {
+        self.expires.filter(|_| self.value.is_some())
+    }
+
+    fn is(&self, other: &Version<T>) -> bool {
+        let same_expiry = match (self.expires, other.expires) {
+            (Some(ours), Some(theirs)) => ours.get().abs_diff(theirs.get()) <= EXPIRY_SLACK,
+            (ours, theirs) => ours == theirs,
+        };
+        self.written == other.written && self.value.as_ref() == Some(&other.value) && same_expiry
+    }
+
+    /// A null has no timestamp of its own, so it keeps the last one known.
+    fn replace(&mut self, new: Option<Version<T>>, now: Moment) -> bool {
+        self.learnt = now;
+        self.expires = new.as_ref().and_then(|new| new.expires);
+        self.written = new.as_ref().map_or(self.written, |new| new.written);
+        let value = new.map(|new| new.value);
+        // An equal value under another timestamp counts, because vectors are compared by digest.
+        let changed = self.value.is_some() || value.is_some();
+        self.value = value;
+        changed
+    }
+}

@@ -1,0 +1,253 @@
+//! The state of one table's rows, and the one path by which a row changes.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pilotfish_model::{
+    ColumnKind, Edit, IndexDefinition, Moment, Now, PrimaryKey, RowId, SmallBytes, Timestamp,
+};
+
+use crate::cell::{Cell, Merged};
+use crate::doubts::Doubts;
+use crate::position;
+use crate::read::Pass;
+use crate::rejection::{Digest, Rejection};
+use crate::store::Store;
+use crate::tombstones::Tombstones;
+
+/// What is known of each row of an indexed table.
+pub struct Rows {
+    pub(crate) definition: Arc<IndexDefinition>,
+    pub(crate) store: Store,
+    pub(crate) doubts: Doubts,
+    pub(crate) tombstones: Tombstones,
+    pub(crate) rejected: BTreeMap<RowId, Rejection>,
+    /// Each row that has an expiring cell, under the first such second.
+    pub(crate) deadlines: BTreeSet<(NonZeroU32, RowId)>,
+    /// Rows that were left with only tombstones, oldest first.
+    pub(crate) graveyard: VecDeque<(Moment, RowId)>,
+    pub(crate) keep_tombstones: Duration,
+    /// Removals stamped up to here may be unknown, so a write this old proves nothing.
+    pub(crate) floor: Timestamp,
+    /// Removals learnt up to here may be forgotten, so a read this old proves nothing.
+    pub(crate) blind_until: Moment,
+    pub(crate) pass: Option<Pass>,
+    pub(crate) admits_new_rows: bool,
+    pub(crate) output: Output,
+}
+
+/// What merging has produced since it was last taken.
+#[derive(Debug, Default)]
+pub struct Output {
+    /// What to do to the index, in order.
+    pub edits: Vec<Edit>,
+    /// How many of the edits add a row.
+    pub inserts: u64,
+    /// Rows whose vectors were just found unfit.
+    pub rejections: Vec<(PrimaryKey, Rejection)>,
+    /// Whether a row was turned away for want of memory. A full pass will find it again.
+    pub turned_away: bool,
+}
+
+/// What merging did to a row.
+#[derive(Default)]
+pub(crate) struct Effect {
+    pub(crate) vector: Merged,
+    pub(crate) values: Merged,
+    /// The vector that the cell holds if it changed.
+    pub(crate) offered: Option<Vec<f32>>,
+}
+
+impl Rows {
+    /// Knows no rows, and believes no logged write until [`trust_log_after`](Self::trust_log_after).
+    ///
+    /// `keep_tombstones` only saves reads: a write that comes later than that is still merged
+    /// correctly, by asking the table.
+    pub fn new(definition: Arc<IndexDefinition>, keep_tombstones: Duration) -> Self {
+        Self {
+            store: Store::new(definition.clone()),
+            definition,
+            doubts: Doubts::default(),
+            tombstones: Tombstones::default(),
+            rejected: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            graveyard: VecDeque::new(),
+            keep_tombstones,
+            floor: Timestamp::MAX,
+            blind_until: Moment::default(),
+            pass: None,
+            admits_new_rows: true,
+            output: Output::default(),
+        }
+    }
+
+    /// Promises that every delete stamped after `floor` has been or will be given to
+    /// [`apply`](Self::apply), and that no write stamped after it has been truncated away.
+    pub fn trust_log_after(&mut self, floor: Timestamp) {
+        self.floor = floor;
+    }
+
+    /// Notes that rows may have vanished unseen, as by TRUNCATE. Nothing written or read before
+    /// now is believed from here on; a full pass must follow to find what is left.
+    pub fn lose_track(&mut self, now: Now) {
+        self.floor = self.floor.max(now.wall + Timestamp::FUTURE_LIMIT);
+        self.blind_until = now.moment;
+    }
+
+    /// While this is off, known rows are updated and deleted, but no row is added.
+    pub fn admit_new_rows(&mut self, admit: bool) {
+        self.admits_new_rows = admit;
+    }
+
+    /// Takes what merging has produced.
+    pub fn take_output(&mut self) -> Output {
+        std::mem::take(&mut self.output)
+    }
+
+    /// Up to `limit` rows that should be read now. They stay due until they are observed.
+    pub fn due_for_reading(&self, now: Moment, limit: usize) -> Vec<PrimaryKey> {
+        self.doubts.due(now).take(limit).map(|id| self.store.row(id).key.clone()).collect()
+    }
+
+    /// How many rows wait for a read, now or later.
+    pub fn doubted(&self) -> usize {
+        self.doubts.len()
+    }
+
+    /// Makes every doubted row due. Once [`owes_reads`](Self::owes_reads) is false, the output
+    /// reflects every acknowledged write among the changes applied before this call.
+    pub fn call_in_doubts(&mut self, now: Moment) {
+        self.doubts.call_in(now);
+    }
+
+    /// Whether a row that was called in has yet to be read.
+    pub fn owes_reads(&self) -> bool {
+        self.doubts.owed() > 0
+    }
+
+    /// Finds a row, or adds it under the tombstones that already cover it.
+    pub(crate) fn find_or_add(&mut self, key: &PrimaryKey) -> RowId {
+        if let Some(id) = self.store.find(key) {
+            return id;
+        }
+        let id = self.store.add(key.clone());
+        if self.tombstones.len() > 0 {
+            let position = position::of_key(&self.definition, key);
+            let covering = self.tombstones.of(&self.partition_of(key));
+            let (written, learnt) = covering
+                .filter(|tombstone| tombstone.range.contains(&position))
+                .fold((Timestamp::MIN, Moment::default()), |(written, learnt), tombstone| {
+                    (written.max(tombstone.at), learnt.max(tombstone.learnt))
+                });
+            let (vector, values) = self.store.cells_mut(id);
+            *vector = Cell { written, learnt, ..Cell::default() };
+            values.fill(Cell { written, learnt, ..Cell::default() });
+        }
+        id
+    }
+
+    /// Whether a value for this key must be passed over for want of memory.
+    pub(crate) fn turns_away(&mut self, key: &PrimaryKey) -> bool {
+        let refuse =
+            !self.admits_new_rows && self.store.find(key).is_none_or(|id| self.store.is_blank(id));
+        self.output.turned_away |= refuse;
+        refuse
+    }
+
+    /// Lets `merge` change a row's cells, then brings everything else in line with them.
+    /// Returns whether the row was found in need of a read.
+    pub(crate) fn change(
+        &mut self,
+        id: RowId,
+        now: Now,
+        merge: impl FnOnce(&mut Cell<Digest>, &mut [Cell<SmallBytes>]) -> Effect,
+    ) -> bool {
+        let was_indexed = self.is_indexed(id);
+        let old_deadline = self.store.deadline(id);
+        let (vector, values) = self.store.cells_mut(id);
+        let effect = merge(vector, values);
+        let has_vector = vector.value.is_some();
+
+        let new_deadline = self.store.deadline(id);
+        if new_deadline != old_deadline {
+            old_deadline.map(|at| self.deadlines.remove(&(at, id)));
+            self.deadlines.extend(new_deadline.map(|at| (at, id)));
+        }
+        if self.store.is_blank(id) {
+            self.graveyard.push_back((now.moment, id));
+        }
+        let doubt = effect.vector.doubt || effect.values.doubt;
+        if doubt {
+            self.doubts.raise(id, now.moment);
+        }
+
+        let new_vector = effect.offered.filter(|_| effect.vector.changed && has_vector);
+        if effect.vector.changed {
+            self.judge(id, new_vector.as_deref());
+        }
+        if !self.is_indexed(id) {
+            self.output.edits.extend(was_indexed.then_some(Edit::Remove { row: id }));
+        } else if new_vector.is_some() || effect.values.changed {
+            self.output.inserts += u64::from(!was_indexed);
+            self.output.edits.push(self.put(id, new_vector));
+        }
+        if effect.values.changed && self.is_static(&self.store.row(id).key) {
+            self.spread_static_cells(id);
+        }
+        doubt
+    }
+
+    fn judge(&mut self, id: RowId, vector: Option<&[f32]>) {
+        match vector.and_then(|vector| Rejection::of(vector, &self.definition.options)) {
+            Some(rejection) => {
+                if self.rejected.insert(id, rejection) != Some(rejection) {
+                    self.output.rejections.push((self.store.row(id).key.clone(), rejection));
+                }
+            }
+            None => _ = self.rejected.remove(&id),
+        }
+    }
+
+    /// Static cells are values of every row in their partition.
+    fn spread_static_cells(&mut self, id: RowId) {
+        for row in self.store.within(&position::of_partition(&self.store.row(id).key)) {
+            if self.is_indexed(row) {
+                self.output.edits.push(self.put(row, None));
+            }
+        }
+    }
+
+    pub(crate) fn put(&self, id: RowId, vector: Option<Vec<f32>>) -> Edit {
+        let statics = self.static_row_of(id);
+        let columns = self.definition.value_columns.iter().enumerate();
+        let values = columns.map(|(at, column)| {
+            let owner = if column.kind == ColumnKind::Static { statics? } else { id };
+            self.store.values(owner)[at].value.clone()
+        });
+        Edit::Put { row: id, key: self.store.row(id).key.clone(), values: values.collect(), vector }
+    }
+
+    pub(crate) fn is_indexed(&self, id: RowId) -> bool {
+        self.store.row(id).vector.value.is_some() && !self.rejected.contains_key(&id)
+    }
+
+    /// Whether the key names a partition's static cells rather than a row.
+    pub(crate) fn is_static(&self, key: &PrimaryKey) -> bool {
+        self.store.is_clustered() && key.values().count() < self.definition.key_columns.len()
+    }
+
+    pub(crate) fn has_static_columns(&self) -> bool {
+        self.definition.value_columns.iter().any(|column| column.kind == ColumnKind::Static)
+    }
+
+    pub(crate) fn static_row_of(&self, id: RowId) -> Option<RowId> {
+        let key = self.has_static_columns().then(|| self.partition_of(&self.store.row(id).key))?;
+        self.store.find(&key)
+    }
+
+    pub(crate) fn partition_of(&self, key: &PrimaryKey) -> PrimaryKey {
+        key.prefix(self.definition.partition_key_length())
+    }
+}

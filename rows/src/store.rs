@@ -1,0 +1,195 @@
+//! The rows themselves, found by number, by key, or by range.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::ops::{Bound, Range};
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use pilotfish_model::{IndexDefinition, Moment, PrimaryKey, RowId, SmallBytes, Timestamp};
+
+use crate::cell::Cell;
+use crate::position::{self, Position};
+use crate::rejection::Digest;
+
+/// What a B-tree spends on one entry, with its nodes about two-thirds full.
+const ORDERED_ENTRY_BYTES: usize = 44;
+
+/// A row's key and vector cell. An unused one has an empty key.
+#[derive(Default)]
+pub(crate) struct Row {
+    pub(crate) key: PrimaryKey,
+    pub(crate) vector: Cell<Digest>,
+}
+
+enum Lookup {
+    /// Without clustering columns no delete covers more than one row, and a hash is far smaller.
+    Hashed(HashTable<RowId>, DefaultHashBuilder),
+    Ordered(BTreeMap<SmallBytes, RowId>),
+}
+
+pub(crate) struct Store {
+    definition: Arc<IndexDefinition>,
+    rows: Vec<Row>,
+    /// The value cells of all rows, one row after another.
+    values: Vec<Cell<SmallBytes>>,
+    unused: Vec<RowId>,
+    lookup: Lookup,
+    long_key_bytes: usize,
+}
+
+impl Store {
+    pub(crate) fn new(definition: Arc<IndexDefinition>) -> Self {
+        let lookup = if definition.partition_key_length() == definition.key_columns.len() {
+            Lookup::Hashed(HashTable::new(), DefaultHashBuilder::default())
+        } else {
+            Lookup::Ordered(BTreeMap::new())
+        };
+        let (rows, values, unused) = Default::default();
+        Self { definition, rows, values, unused, lookup, long_key_bytes: 0 }
+    }
+
+    pub(crate) fn is_clustered(&self) -> bool {
+        matches!(self.lookup, Lookup::Ordered(_))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len() - self.unused.len()
+    }
+
+    /// One more than the highest number in use.
+    pub(crate) fn span(&self) -> u32 {
+        self.rows.len() as u32
+    }
+
+    pub(crate) fn contains(&self, id: RowId) -> bool {
+        self.rows.get(id.0 as usize).is_some_and(|row| !row.key.packed().is_empty())
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = RowId> {
+        (0..self.span()).map(RowId).filter(|&id| self.contains(id))
+    }
+
+    pub(crate) fn find(&self, key: &PrimaryKey) -> Option<RowId> {
+        match &self.lookup {
+            Lookup::Hashed(table, hasher) => {
+                table.find(hasher.hash_one(key), |&id| self.row(id).key == *key).copied()
+            }
+            Lookup::Ordered(map) => map.get(&position::of_key(&self.definition, key)[..]).copied(),
+        }
+    }
+
+    /// The rows of a clustered table at these positions.
+    pub(crate) fn within(&self, range: &Range<Position>) -> Vec<RowId> {
+        match &self.lookup {
+            Lookup::Ordered(map) if !range.is_empty() => {
+                let bounds = (Bound::Included(&range.start[..]), Bound::Excluded(&range.end[..]));
+                map.range::<[u8], _>(bounds).map(|(_, &id)| id).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Adds a row of which nothing is known. The key must be new.
+    pub(crate) fn add(&mut self, key: PrimaryKey) -> RowId {
+        let id = self.unused.pop().unwrap_or_else(|| self.grow());
+        self.long_key_bytes += key.packed().heap_bytes();
+        match &mut self.lookup {
+            Lookup::Hashed(table, hasher) => {
+                let rehash = |id: &RowId| hasher.hash_one(&self.rows[id.0 as usize].key);
+                table.insert_unique(hasher.hash_one(&key), id, rehash);
+            }
+            Lookup::Ordered(map) => {
+                let position = SmallBytes::from(&position::of_key(&self.definition, &key)[..]);
+                self.long_key_bytes += position.heap_bytes();
+                map.insert(position, id);
+            }
+        }
+        self.rows[id.0 as usize].key = key;
+        id
+    }
+
+    fn grow(&mut self) -> RowId {
+        self.rows.push(Row::default());
+        self.values.resize_with(self.rows.len() * self.width(), Cell::default);
+        RowId(self.span() - 1)
+    }
+
+    pub(crate) fn remove(&mut self, id: RowId) {
+        let key = std::mem::take(&mut self.rows[id.0 as usize]).key;
+        self.cells_mut(id).1.fill_with(Cell::default);
+        self.long_key_bytes -= key.packed().heap_bytes();
+        match &mut self.lookup {
+            Lookup::Hashed(table, hasher) => {
+                if let Ok(entry) = table.find_entry(hasher.hash_one(&key), |&other| other == id) {
+                    entry.remove();
+                }
+            }
+            Lookup::Ordered(map) => {
+                let entry = map.remove_entry(&position::of_key(&self.definition, &key)[..]);
+                self.long_key_bytes -= entry.map_or(0, |(position, _)| position.heap_bytes());
+            }
+        }
+        self.unused.push(id);
+    }
+
+    pub(crate) fn row(&self, id: RowId) -> &Row {
+        &self.rows[id.0 as usize]
+    }
+
+    pub(crate) fn values(&self, id: RowId) -> &[Cell<SmallBytes>] {
+        &self.values[id.0 as usize * self.width()..][..self.width()]
+    }
+
+    pub(crate) fn cells_mut(&mut self, id: RowId) -> (&mut Cell<Digest>, &mut [Cell<SmallBytes>]) {
+        let (at, width) = (id.0 as usize, self.width());
+        (&mut self.rows[at].vector, &mut self.values[at * width..][..width])
+    }
+
+    /// Whether every cell of the row is null.
+    pub(crate) fn is_blank(&self, id: RowId) -> bool {
+        self.row(id).vector.value.is_none()
+            && self.values(id).iter().all(|cell| cell.value.is_none())
+    }
+
+    /// When something was last learnt about the row.
+    pub(crate) fn learnt(&self, id: RowId) -> Moment {
+        self.values(id).iter().fold(self.row(id).vector.learnt, |last, cell| last.max(cell.learnt))
+    }
+
+    /// The latest timestamp among the row's cells and tombstones.
+    pub(crate) fn written(&self, id: RowId) -> Timestamp {
+        let vector = self.row(id).vector.written;
+        self.values(id).iter().fold(vector, |last, cell| last.max(cell.written))
+    }
+
+    /// When the first of the row's cells will expire.
+    pub(crate) fn deadline(&self, id: RowId) -> Option<NonZeroU32> {
+        let values = self.values(id).iter().filter_map(Cell::deadline);
+        values.chain(self.row(id).vector.deadline()).min()
+    }
+
+    /// Long values are left out: the index shares them, and counts them.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        let lookup = match &self.lookup {
+            Lookup::Hashed(table, _) => table.allocation_size(),
+            Lookup::Ordered(map) => map.len() * ORDERED_ENTRY_BYTES,
+        };
+        size_of_val(&*self.rows) + size_of_val(&*self.values) + lookup + self.long_key_bytes
+    }
+
+    fn width(&self) -> usize {
+        self.definition.value_columns.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_with_a_short_key_takes_48_bytes() {
+        assert_eq!(size_of::<Row>(), 48);
+    }
+}

@@ -1,0 +1,58 @@
+//! Recent partition and range deletes, kept for the rows that have yet to arrive.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use hashbrown::HashMap;
+use pilotfish_model::{Moment, PrimaryKey, Timestamp};
+
+use crate::position::Position;
+
+/// Each new row is tested against its partition's tombstones, so their number is bounded.
+/// Forgetting one early is safe: it raises the floor.
+const MOST_PER_PARTITION: usize = 1024;
+
+pub(crate) struct Tombstone {
+    pub(crate) range: Range<Position>,
+    pub(crate) at: Timestamp,
+    pub(crate) learnt: Moment,
+}
+
+#[derive(Default)]
+pub(crate) struct Tombstones {
+    by_partition: HashMap<PrimaryKey, VecDeque<Tombstone>>,
+    by_age: VecDeque<(Moment, PrimaryKey)>,
+}
+
+impl Tombstones {
+    pub(crate) fn len(&self) -> usize {
+        self.by_age.len()
+    }
+
+    /// Remembers a tombstone, and returns the one that had to make room for it.
+    pub(crate) fn add(&mut self, partition: PrimaryKey, tombstone: Tombstone) -> Option<Tombstone> {
+        self.by_age.push_back((tombstone.learnt, partition.clone()));
+        let kept = self.by_partition.entry(partition).or_default();
+        kept.push_back(tombstone);
+        if kept.len() > MOST_PER_PARTITION { kept.pop_front() } else { None }
+    }
+
+    pub(crate) fn of(&self, partition: &PrimaryKey) -> impl Iterator<Item = &Tombstone> + use<'_> {
+        self.by_partition.get(partition).into_iter().flatten()
+    }
+
+    /// Removes the oldest tombstone, if `is_old` says so of when it was learnt.
+    pub(crate) fn pop_old(&mut self, is_old: impl Fn(Moment) -> bool) -> Option<Tombstone> {
+        loop {
+            let (_, partition) = self.by_age.pop_front_if(|(learnt, _)| is_old(*learnt))?;
+            let Some(kept) = self.by_partition.get_mut(&partition) else { continue };
+            let old = kept.pop_front_if(|tombstone| is_old(tombstone.learnt));
+            if kept.is_empty() {
+                self.by_partition.remove(&partition);
+            }
+            if old.is_some() {
+                return old;
+            }
+        }
+    }
+}
