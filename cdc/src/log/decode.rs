@@ -1,0 +1,184 @@
+//! From the rows of a log entry to changes.
+
+use pilotfish_model::{
+    Action, Bound, Change, IndexDefinition, PrimaryKey, SmallBytes, Timestamp, Update,
+};
+
+use crate::ReadError;
+use crate::wire::{self, Columns};
+
+const PREIMAGE: i8 = 0;
+const UPDATE: i8 = 1;
+const INSERT: i8 = 2;
+const ROW_DELETE: i8 = 3;
+const PARTITION_DELETE: i8 = 4;
+const RANGE_START_INCLUSIVE: i8 = 5;
+const RANGE_START_EXCLUSIVE: i8 = 6;
+const RANGE_END_INCLUSIVE: i8 = 7;
+const RANGE_END_EXCLUSIVE: i8 = 8;
+const POSTIMAGE: i8 = 9;
+const ROW_EXPIRY: i8 = -3;
+const PARTITION_EXPIRY: i8 = -4;
+
+/// One row of the log.
+#[derive(Clone, Debug)]
+pub(super) struct LogRow {
+    pub(super) sequence: i32,
+    pub(super) is_last: bool,
+    operation: i8,
+    ttl: Option<u32>,
+    /// The key columns as far as the first null.
+    key: PrimaryKey,
+    vector: Update<Vec<f32>>,
+    values: Vec<Update<SmallBytes>>,
+}
+
+impl LogRow {
+    /// Reads the columns that follow those naming the entry.
+    pub(super) fn read(mut columns: Columns, index: &IndexDefinition) -> Result<Self, ReadError> {
+        Ok(Self {
+            sequence: i32::from_be_bytes(columns.required()?),
+            is_last: columns.flag()?,
+            operation: i8::from_be_bytes(columns.required()?),
+            ttl: columns.fixed()?.and_then(|ttl| i64::from_be_bytes(ttl).try_into().ok()),
+            key: columns.key(index.key_columns.len())?,
+            vector: update(&mut columns, wire::vector)?,
+            values: (index.value_columns.iter())
+                .map(|_| update(&mut columns, SmallBytes::from))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn is_delta(&self) -> bool {
+        let touches = self.vector != Update::Keep || self.values.iter().any(|v| *v != Update::Keep);
+        matches!(self.operation, UPDATE | INSERT) && touches
+    }
+
+    fn bound(&self, partition_length: usize) -> Bound {
+        Bound {
+            prefix: PrimaryKey::new(self.key.values().skip(partition_length)),
+            inclusive: matches!(self.operation, RANGE_START_INCLUSIVE | RANGE_END_INCLUSIVE),
+        }
+    }
+}
+
+fn update<'page, T>(
+    columns: &mut Columns<'page>,
+    decode: impl Fn(&'page [u8]) -> T,
+) -> Result<Update<T>, ReadError> {
+    Ok(match (columns.bytes()?, columns.flag()?) {
+        (_, true) => Update::Clear,
+        (Some(bytes), false) => Update::Set(decode(bytes)),
+        (None, false) => Update::Keep,
+    })
+}
+
+/// Appends what the rows of one entry did to the columns that the index reads.
+pub(super) fn decode(
+    rows: Vec<LogRow>,
+    at: Timestamp,
+    partition_length: usize,
+    changes: &mut Vec<Change>,
+) {
+    // With `delta = keys` a write looks like one to other columns. But such a log must have
+    // postimages, and a postimage with no delta beside it sends us to the table. Its own values
+    // are of no use: they come from an unsynchronised read and have no timestamps.
+    let has_deltas = rows.iter().any(LogRow::is_delta);
+    let mut range_start = None;
+    for mut row in rows {
+        let action = match row.operation {
+            _ if row.is_delta() => {
+                let ttl = row.ttl.filter(|&seconds| seconds > 0);
+                Action::Write { vector: row.vector, values: row.values, ttl }
+            }
+            PREIMAGE | UPDATE | INSERT => continue,
+            POSTIMAGE if has_deltas => continue,
+            ROW_DELETE | ROW_EXPIRY => Action::DeleteRow,
+            PARTITION_DELETE | PARTITION_EXPIRY => Action::DeletePartition,
+            RANGE_START_INCLUSIVE | RANGE_START_EXCLUSIVE => {
+                range_start = Some((row.sequence, row.bound(partition_length)));
+                continue;
+            }
+            RANGE_END_INCLUSIVE | RANGE_END_EXCLUSIVE => {
+                // Without its own start, the entry was seen half written, and will be read again.
+                let is_pair = |(sequence, _): &(i32, _)| sequence.saturating_add(1) == row.sequence;
+                let Some((_, start)) = range_start.take().filter(is_pair) else { continue };
+                let end = row.bound(partition_length);
+                row.key = row.key.prefix(partition_length);
+                Action::DeleteRange { start, end }
+            }
+            // A postimage, or a code from a later release.
+            _ => Action::Touch,
+        };
+        changes.push(Change { key: row.key, at, action });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(values: &[u8]) -> PrimaryKey {
+        PrimaryKey::new(values.chunks(1))
+    }
+
+    fn row(operation: i8, values: &[u8], vector: Update<Vec<f32>>) -> LogRow {
+        let key = key(values);
+        LogRow { sequence: 0, is_last: false, operation, ttl: None, key, vector, values: vec![] }
+    }
+
+    fn bare(operation: i8, values: &[u8]) -> LogRow {
+        row(operation, values, Update::Keep)
+    }
+
+    fn actions<const N: usize>(rows: [LogRow; N]) -> Vec<(PrimaryKey, Action)> {
+        let numbered = rows.into_iter().zip(0..).map(|(row, sequence)| LogRow { sequence, ..row });
+        let mut changes = Vec::new();
+        decode(numbered.collect(), Timestamp(1), 1, &mut changes);
+        changes.into_iter().map(|change| (change.key, change.action)).collect()
+    }
+
+    #[test]
+    fn the_expiry_codes_are_deletes() {
+        assert_eq!(
+            actions([bare(-3, &[1, 2]), bare(-4, &[1])]),
+            [(key(&[1, 2]), Action::DeleteRow), (key(&[1]), Action::DeletePartition)]
+        );
+    }
+
+    #[test]
+    fn a_write_to_other_columns_is_no_change() {
+        assert_eq!(actions([bare(0, &[1, 2]), bare(1, &[1, 2])]), []);
+    }
+
+    #[test]
+    fn a_log_without_deltas_sends_us_to_the_table() {
+        let postimage = row(9, &[1, 2], Update::Set(vec![1.0]));
+        assert_eq!(actions([bare(2, &[1, 2]), postimage]), [(key(&[1, 2]), Action::Touch)]);
+    }
+
+    #[test]
+    fn a_postimage_beside_a_delta_is_passed_over() {
+        let found = actions([row(1, &[1, 2], Update::Clear), bare(9, &[1, 2])]);
+        let clear = Action::Write { vector: Update::Clear, values: vec![], ttl: None };
+        assert_eq!(found, [(key(&[1, 2]), clear)]);
+    }
+
+    #[test]
+    fn two_bounds_make_one_range() {
+        let start = Bound { prefix: key(&[]), inclusive: true };
+        let end = Bound { prefix: key(&[9]), inclusive: false };
+        let found = actions([bare(5, &[1]), bare(8, &[1, 9])]);
+        assert_eq!(found, [(key(&[1]), Action::DeleteRange { start, end })]);
+    }
+
+    #[test]
+    fn half_a_range_deletes_nothing() {
+        assert_eq!(actions([bare(7, &[1, 3]), bare(6, &[1, 4])]), []);
+    }
+
+    #[test]
+    fn an_unknown_code_sends_us_to_the_table() {
+        assert_eq!(actions([bare(42, &[1, 2])]), [(key(&[1, 2]), Action::Touch)]);
+    }
+}

@@ -1,0 +1,219 @@
+//! Reading the CDC log.
+//!
+//! The log is ordered by each write's own timestamp, and nothing records when it arrived. So an
+//! entry can appear behind any cursor, and windows must be read more than once. The reader
+//! remembers which entries it has delivered, so that a second look costs only their names.
+
+mod decode;
+mod entry;
+mod streams;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use pilotfish_model::{Change, IndexDefinition, Timestamp};
+use scylla::response::PagingState;
+use scylla::serialize::row::SerializeRow;
+use scylla::statement::prepared::PreparedStatement;
+
+use self::decode::{LogRow, decode};
+use self::entry::{Entry, StreamId, least_time};
+use self::streams::Streams;
+use crate::db::Page;
+use crate::wire::{self, Columns};
+use crate::{Db, ReadError, TokenRange, statements};
+
+/// Statements in flight for one window.
+const PARALLELISM: usize = 8;
+
+/// Small, so that a long look back does not hold up the polls that share the connection.
+const NAMES_PAGE: i32 = 2000;
+
+/// Takes changes from the log.
+pub trait Sink: Sync {
+    /// Once this returns, the changes will not be delivered again. It may wait, to slow the reader.
+    fn deliver(&self, changes: Vec<Change>) -> impl Future<Output = ()> + Send;
+}
+
+/// Reads the log of one index's table. Its methods may run at the same time.
+pub struct LogReader {
+    db: Db,
+    index: Arc<IndexDefinition>,
+    streams: Streams,
+    window: PreparedStatement,
+    names: PreparedStatement,
+    entries: PreparedStatement,
+    delivered: Mutex<BTreeSet<Entry>>,
+}
+
+impl LogReader {
+    /// Prepares the statements, and finds the streams that take writes from `range`.
+    pub async fn new(
+        db: Db,
+        index: Arc<IndexDefinition>,
+        range: TokenRange,
+    ) -> Result<Self, ReadError> {
+        let mut window = db.prepare(&statements::log_window(&index)).await?;
+        let mut entries = db.prepare(&statements::log_entries(&index)).await?;
+        let mut names = db.prepare(&statements::log_names(&index)).await?;
+        window.set_page_size(wire::page_size(index.options.dimensions));
+        entries.set_page_size(window.get_page_size());
+        names.set_page_size(NAMES_PAGE);
+        let streams = Streams::new(db.clone(), index.table.clone(), range).await?;
+        Ok(Self { db, index, streams, window, names, entries, delivered: Mutex::default() })
+    }
+
+    /// Learns of new stream sets. Windows after the time returned must be read again.
+    pub async fn refresh_streams(&self) -> Result<Option<Timestamp>, ReadError> {
+        self.streams.refresh().await
+    }
+
+    /// Delivers the window's new entries, and returns how many there were. For a window that is
+    /// mostly new.
+    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<u64, ReadError> {
+        let (from, to) = (least_time(window.start), least_time(window.end));
+        self.in_groups(&window, |group| self.deliver(&self.window, (group, from, to), sink)).await
+    }
+
+    /// The same for a window that has been read before: only new entries are fetched whole.
+    pub async fn sweep(
+        &self,
+        window: Range<Timestamp>,
+        sink: &impl Sink,
+    ) -> Result<u64, ReadError> {
+        self.in_groups(&window, |group| self.sweep_group(group, window.clone(), Some(sink))).await
+    }
+
+    /// Takes the entries now in the window for delivered, because a scan will show their effect.
+    pub async fn skip(&self, window: Range<Timestamp>) -> Result<u64, ReadError> {
+        self.in_groups(&window, |group| self.sweep_group(group, window.clone(), None::<&Nowhere>))
+            .await
+    }
+
+    /// Forgets the entries stamped before `at`, where no window will reach again.
+    pub fn forget_before(&self, at: Timestamp) {
+        let mut delivered = self.delivered.lock();
+        let kept = delivered.split_off(&Entry::first_at(at));
+        let forgotten = std::mem::replace(&mut *delivered, kept);
+        drop((delivered, forgotten));
+    }
+
+    async fn in_groups<F: Future<Output = Result<u64, ReadError>>>(
+        &self,
+        window: &Range<Timestamp>,
+        read: impl Fn(Vec<StreamId>) -> F,
+    ) -> Result<u64, ReadError> {
+        let groups = if window.is_empty() { Vec::new() } else { self.streams.groups(window) };
+        self.db.count_stream_reads(groups.iter().map(Vec::len).sum());
+        let counts = stream::iter(groups).map(read).buffer_unordered(PARALLELISM);
+        counts.try_fold(0, |sum, count| async move { Ok(sum + count) }).await
+    }
+
+    async fn sweep_group(
+        &self,
+        group: Vec<StreamId>,
+        window: Range<Timestamp>,
+        sink: Option<&impl Sink>,
+    ) -> Result<u64, ReadError> {
+        let values = (group, least_time(window.start), least_time(window.end));
+        let mut count = 0;
+        let mut next = Some(PagingState::start());
+        while let Some(from) = next {
+            let page = self.db.page(&self.names, &values, from).await?;
+            let new = self.undelivered(&page)?;
+            match sink {
+                Some(sink) => count += self.fetch(&new, sink).await?,
+                None => self.delivered.lock().extend(new),
+            }
+            next = page.next;
+        }
+        Ok(count)
+    }
+
+    fn undelivered(&self, names: &Page) -> Result<Vec<Entry>, ReadError> {
+        let entries = names.rows()?.map(|row| Entry::read(&mut Columns(row?)));
+        let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+        entries.dedup();
+        let delivered = self.delivered.lock();
+        entries.retain(|entry| !delivered.contains(entry));
+        Ok(entries)
+    }
+
+    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Result<u64, ReadError> {
+        let mut count = 0;
+        for of_stream in entries.chunk_by(same_stream) {
+            for chunk in of_stream.chunks(statements::MOST_IN) {
+                let times: Vec<_> = chunk.iter().map(|entry| entry.time()).collect();
+                self.db.count_stream_reads(1);
+                count += self.deliver(&self.entries, (chunk[0].stream, times), sink).await?;
+            }
+        }
+        Ok(count)
+    }
+
+    async fn deliver(
+        &self,
+        statement: &PreparedStatement,
+        values: impl SerializeRow,
+        sink: &impl Sink,
+    ) -> Result<u64, ReadError> {
+        let mut count = 0;
+        let mut gathered = Vec::new();
+        let mut next = Some(PagingState::start());
+        while let Some(from) = next {
+            let page = self.db.page(statement, &values, from).await?;
+            self.gather(&page, &mut gathered)?;
+            next = page.next;
+            // The last entry may go on in the next page, even between the bounds of a range.
+            let unfinished = gathered.pop_if(|(_, rows)| next.is_some() && !is_whole(rows));
+
+            let (mut changes, mut whole) = (Vec::new(), Vec::new());
+            for (entry, rows) in gathered.drain(..) {
+                whole.extend(is_whole(&rows).then_some(entry));
+                decode(rows, entry.timestamp(), self.index.partition_key_length(), &mut changes);
+            }
+            gathered.extend(unfinished);
+            if !changes.is_empty() {
+                sink.deliver(changes).await;
+            }
+            count += whole.len() as u64;
+            self.delivered.lock().extend(whole);
+        }
+        Ok(count)
+    }
+
+    /// Sorts a page's rows into their entries, leaving out those already delivered.
+    fn gather(&self, page: &Page, into: &mut Vec<(Entry, Vec<LogRow>)>) -> Result<(), ReadError> {
+        for row in page.rows()? {
+            let mut columns = Columns(row?);
+            let entry = Entry::read(&mut columns)?;
+            if self.delivered.lock().contains(&entry) {
+                continue;
+            }
+            let row = LogRow::read(columns, &self.index)?;
+            match into.last_mut() {
+                Some((last, rows)) if *last == entry => rows.push(row),
+                _ => into.push((entry, vec![row])),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_whole(rows: &[LogRow]) -> bool {
+    rows.last().is_some_and(|last| last.is_last && last.sequence as usize == rows.len() - 1)
+}
+
+fn same_stream(one: &Entry, other: &Entry) -> bool {
+    one.stream == other.stream
+}
+
+/// Gives a type to the sink that [`LogReader::skip`] does not have.
+enum Nowhere {}
+
+impl Sink for Nowhere {
+    async fn deliver(&self, _: Vec<Change>) {}
+}

@@ -1,0 +1,137 @@
+//! Which streams hold the writes of which times.
+//!
+//! A write goes to the stream set in force at its own timestamp, so a closed set still gets late
+//! writes, and is read for as long as a window reaches back to it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pilotfish_model::{TableName, Timestamp};
+use scylla::statement::prepared::PreparedStatement;
+use scylla::value::CqlTimestamp;
+
+use super::entry::StreamId;
+use crate::{Db, ReadError, TokenRange, statements};
+
+/// Each set's streams, under the first timestamp that it covers.
+type Sets = BTreeMap<Timestamp, Arc<[StreamId]>>;
+
+pub(super) struct Streams {
+    db: Db,
+    table: TableName,
+    range: TokenRange,
+    list_sets: PreparedStatement,
+    list_streams: PreparedStatement,
+    sets: Mutex<Sets>,
+}
+
+impl Streams {
+    pub(super) async fn new(
+        db: Db,
+        table: TableName,
+        range: TokenRange,
+    ) -> Result<Self, ReadError> {
+        let list_sets = db.prepare(statements::STREAM_SETS).await?;
+        let list_streams = db.prepare(statements::STREAMS).await?;
+        let streams = Self { db, table, range, list_sets, list_streams, sets: Mutex::default() };
+        streams.refresh().await?;
+        Ok(streams)
+    }
+
+    /// Learns of new sets, and returns the time from which the earliest of them is in force.
+    pub(super) async fn refresh(&self) -> Result<Option<Timestamp>, ReadError> {
+        let TableName { keyspace, table } = &self.table;
+        let listed: Vec<(CqlTimestamp,)> = self.db.all(&self.list_sets, (keyspace, table)).await?;
+        let start = |opened: CqlTimestamp| Timestamp(opened.0.saturating_mul(1000));
+        let oldest = listed.iter().map(|&(opened,)| start(opened)).min();
+        let oldest = oldest.ok_or(ReadError::NoStreams)?;
+
+        let mut new = Sets::new();
+        for (opened,) in listed {
+            if !self.sets.lock().contains_key(&start(opened)) {
+                let rows = self.db.all(&self.list_streams, (keyspace, table, opened)).await?;
+                new.insert(start(opened), serving(self.range, ids(rows)?));
+            }
+        }
+        let earliest = new.keys().next().copied();
+        let mut sets = self.sets.lock();
+        sets.retain(|&opened, _| opened >= oldest);
+        sets.append(&mut new);
+        Ok(earliest)
+    }
+
+    /// The streams that can hold a write stamped in the window, in groups that fit an `IN`.
+    pub(super) fn groups(&self, window: &Range<Timestamp>) -> Vec<Vec<StreamId>> {
+        // Nothing is in a set before it opens, but for what the database lets be stamped ahead.
+        let end = window.end.min(Timestamp::now() + 2 * Timestamp::FUTURE_LIMIT);
+        groups(&self.sets.lock(), window.start..end)
+    }
+}
+
+fn ids(rows: Vec<(Vec<u8>,)>) -> Result<Vec<StreamId>, ReadError> {
+    if rows.is_empty() {
+        return Err(ReadError::NoStreams);
+    }
+    let id = |(id,): (Vec<u8>,)| id[..].try_into().map_err(ReadError::malformed);
+    rows.into_iter().map(id).collect()
+}
+
+/// The streams that take writes from the range. An id begins with the last token that it serves.
+fn serving(range: TokenRange, mut ids: Vec<StreamId>) -> Arc<[StreamId]> {
+    let last_token = |id: &StreamId| (u128::from_be_bytes(*id) >> 64) as i64;
+    ids.sort_by_key(last_token);
+    let mut first = i64::MIN;
+    ids.retain(|id| {
+        let served = TokenRange { first, last: last_token(id) };
+        first = served.last.saturating_add(1);
+        served.overlaps(range)
+    });
+    ids.into()
+}
+
+fn groups(sets: &Sets, window: Range<Timestamp>) -> Vec<Vec<StreamId>> {
+    let mut groups = Vec::new();
+    for (&opened, ids) in sets.range(..window.end).rev() {
+        groups.extend(ids.chunks(statements::MOST_IN).map(<[_]>::to_vec));
+        if opened <= window.start {
+            break;
+        }
+    }
+    groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(last_token: i64) -> StreamId {
+        (u128::from(last_token as u64) << 64 | 1).to_be_bytes()
+    }
+
+    #[test]
+    fn a_window_reads_each_set_that_was_in_force_during_it() {
+        let sets = [100, 200, 300].map(|opened| (Timestamp(opened), [id(opened)].into())).into();
+        let read = |from, to| groups(&sets, Timestamp(from)..Timestamp(to)).concat();
+        assert_eq!(read(0, 100), [[0; 16]; 0]);
+        assert_eq!(read(0, 101), [id(100)]);
+        assert_eq!(read(199, 300), [id(200), id(100)]);
+        assert_eq!(read(200, 301), [id(300), id(200)]);
+    }
+
+    #[test]
+    fn no_group_exceeds_the_limit_on_in() {
+        let sets = [(Timestamp(0), (0..256).map(id).collect())].into();
+        let groups = groups(&sets, Timestamp(5)..Timestamp(6));
+        assert_eq!(groups.iter().map(Vec::len).collect::<Vec<_>>(), [100, 100, 56]);
+    }
+
+    #[test]
+    fn a_token_range_gets_the_streams_that_serve_it() {
+        let ids = [10, i64::MAX, -10, 0].map(id).to_vec();
+        let range = TokenRange { first: -9, last: 1 };
+        assert_eq!(*serving(range, ids.clone()), [id(0), id(10)]);
+        assert_eq!(serving(TokenRange::ALL, ids).len(), 4);
+    }
+}

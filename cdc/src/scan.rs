@@ -1,0 +1,91 @@
+//! Reading a token range, a page at a time, so that no failure skips a row.
+
+use pilotfish_model::{Now, Observation};
+use scylla::response::PagingState;
+use scylla::statement::prepared::PreparedStatement;
+
+use crate::wire::Columns;
+use crate::{Detail, ReadError, TableReader, TokenRange};
+
+const SMALLEST_PAGE: i32 = 8;
+
+/// A read of one token range in progress.
+pub struct Scan<'a> {
+    table: &'a TableReader,
+    statement: PreparedStatement,
+    detail: Detail,
+    /// What is left to read. The last is under way.
+    ranges: Vec<TokenRange>,
+    paging: PagingState,
+    /// The token of the last row read in the range under way.
+    reached: Option<i64>,
+    heavy_failures: u32,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(
+        table: &'a TableReader,
+        statement: PreparedStatement,
+        range: TokenRange,
+        detail: Detail,
+    ) -> Self {
+        let paging = PagingState::start();
+        let ranges = vec![range];
+        Self { table, statement, detail, ranges, paging, reached: None, heavy_failures: 0 }
+    }
+
+    /// The next page, or `None` at the end. After an error, the next call goes on from the same
+    /// place. A row can come twice.
+    pub async fn next(&mut self) -> Result<Option<Vec<Observation>>, ReadError> {
+        let Some(&range) = self.ranges.last() else { return Ok(None) };
+        let result = self.read_page(range).await;
+        let too_heavy = result.as_ref().is_err_and(ReadError::is_too_heavy);
+        self.heavy_failures = if too_heavy { self.heavy_failures + 1 } else { 0 };
+        if self.heavy_failures > 1 {
+            self.ask_for_less(range);
+        }
+        result.map(Some)
+    }
+
+    /// The share of the whole ring that this scan has yet to read.
+    pub fn share_left(&self) -> f64 {
+        let Some((&current, later)) = self.ranges.split_last() else { return 0.0 };
+        self.rest_of(current).share() + later.iter().map(|range| range.share()).sum::<f64>()
+    }
+
+    async fn read_page(&mut self, range: TokenRange) -> Result<Vec<Observation>, ReadError> {
+        let sent = Now::read();
+        let bounds = (range.first, range.last);
+        let page = self.table.db.page(&self.statement, bounds, self.paging.clone()).await?;
+        let mut reached = self.reached;
+        let mut observations = Vec::new();
+        for row in page.rows()? {
+            let mut columns = Columns(row?);
+            reached = Some(i64::from_be_bytes(columns.required()?));
+            let key = columns.key(self.table.index.key_columns.len())?;
+            observations.push(self.table.observation(key, columns, self.detail, sent)?);
+        }
+        match page.next {
+            Some(paging) => (self.paging, self.reached) = (paging, reached),
+            None => self.replace_range([]),
+        }
+        Ok(observations)
+    }
+
+    /// Cassandra fails a page that meets too many tombstones, however often it is asked.
+    fn ask_for_less(&mut self, range: TokenRange) {
+        self.statement.set_page_size((self.statement.get_page_size() / 2).max(SMALLEST_PAGE));
+        self.replace_range(self.rest_of(range).split(2).into_iter().rev());
+    }
+
+    fn replace_range(&mut self, parts: impl IntoIterator<Item = TokenRange>) {
+        self.ranges.pop();
+        self.ranges.extend(parts);
+        (self.paging, self.reached) = (PagingState::start(), None);
+    }
+
+    fn rest_of(&self, range: TokenRange) -> TokenRange {
+        let first = self.reached.map_or(range.first, |token| token.clamp(range.first, range.last));
+        TokenRange { first, ..range }
+    }
+}
