@@ -20,6 +20,13 @@ pub enum ColumnKind {
     Static,
 }
 
+impl ColumnKind {
+    /// Whether the column is part of the primary key.
+    pub fn is_key(self) -> bool {
+        matches!(self, Self::Partition | Self::Clustering { .. })
+    }
+}
+
 /// A column that an index reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {

@@ -48,6 +48,23 @@ pub struct SchemaColumn {
     pub type_text: String,
 }
 
+impl SchemaColumn {
+    /// The column, with its type and its kind read.
+    pub fn to_column(&self, user_types: &UserTypes) -> Result<Column, DefinitionError> {
+        let cql_type = CqlType::parse(&self.type_text, user_types)
+            .map_err(|cause| DefinitionError::Type { column: self.name.clone(), cause })?;
+        let kind = match self.kind.as_str() {
+            "partition_key" => ColumnKind::Partition,
+            "clustering" => ColumnKind::Clustering {
+                descending: self.clustering_order.eq_ignore_ascii_case("desc"),
+            },
+            "static" => ColumnKind::Static,
+            _ => ColumnKind::Regular,
+        };
+        Ok(Column { name: self.name.clone(), cql_type, kind })
+    }
+}
+
 /// Why an index that is meant for a vector service cannot be served.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
@@ -158,18 +175,8 @@ impl SchemaIndex {
 
     fn column(&self, name: &str) -> Result<Column, DefinitionError> {
         let row = self.columns.iter().find(|row| row.name == name);
-        let row = row.ok_or_else(|| DefinitionError::MissingColumn(name.to_owned()))?;
-        let cql_type = CqlType::parse(&row.type_text, &self.user_types)
-            .map_err(|cause| DefinitionError::Type { column: name.to_owned(), cause })?;
-        let kind = match row.kind.as_str() {
-            "partition_key" => ColumnKind::Partition,
-            "clustering" => ColumnKind::Clustering {
-                descending: row.clustering_order.eq_ignore_ascii_case("desc"),
-            },
-            "static" => ColumnKind::Static,
-            _ => ColumnKind::Regular,
-        };
-        Ok(Column { name: name.to_owned(), cql_type, kind })
+        row.ok_or_else(|| DefinitionError::MissingColumn(name.to_owned()))?
+            .to_column(&self.user_types)
     }
 
     fn dimensions(&self, vector_column: &str) -> Result<usize, DefinitionError> {
@@ -205,7 +212,7 @@ impl SchemaIndex {
         for name in target.partition.iter().chain(&target.filtering) {
             let column = self.column(name)?;
             match column.kind {
-                ColumnKind::Partition | ColumnKind::Clustering { .. } => {}
+                kind if kind.is_key() => {}
                 ColumnKind::Static if target.partition.contains(name) => {
                     return Err(DefinitionError::StaticPartition(column.name));
                 }

@@ -12,7 +12,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockWriteGuard};
 use pilotfish_index::{IndexError, Neighbour, Slot, VectorIndex};
 use pilotfish_model::{IndexOptions, PrimaryKey};
 use rayon::prelude::*;
@@ -101,7 +101,7 @@ impl Partition {
         for few in items.chunks(ROWS_PER_LOCK) {
             let mut table = self.table.write();
             few.iter().for_each(|item| change(&mut table, item));
-            parking_lot::RwLockWriteGuard::unlock_fair(table);
+            RwLockWriteGuard::unlock_fair(table);
         }
     }
 
@@ -121,8 +121,8 @@ impl Partition {
         loop {
             let began = self.removals.load(Ordering::Acquire);
             if conditions.test_rows() {
-                let planner = Planner { options, vectors: self.vectors(), conditions };
-                planner.search(self.table.read(), &query, &mut found)?;
+                Planner { options, table: &self.table, vectors: self.vectors(), conditions }
+                    .search(&query, &mut found)?;
             } else {
                 self.vectors.search(&query, None, &mut found)?;
             }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use parking_lot::RwLockReadGuard;
+use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_index::{IndexError, Neighbour, Query, Slot, VectorIndex};
 use pilotfish_model::IndexOptions;
 
@@ -26,12 +26,9 @@ const APPROACH: f64 = 16.0;
 /// How many candidates are tested to estimate the share that passes several conditions.
 const SAMPLE: usize = 64;
 
-/// The lock is handed to a waiting writer between rows, so a long search holds up nobody. That
-/// cannot deadlock inside the vector index: the writer is never in there and here at once.
-type Guard<'a> = RwLockReadGuard<'a, Table>;
-
 pub(crate) struct Planner<'a> {
     pub(crate) options: &'a IndexOptions,
+    pub(crate) table: &'a RwLock<Table>,
     pub(crate) vectors: &'a dyn VectorIndex,
     pub(crate) conditions: &'a Conditions,
 }
@@ -39,16 +36,18 @@ pub(crate) struct Planner<'a> {
 impl Planner<'_> {
     pub(crate) fn search(
         &self,
-        mut table: Guard<'_>,
         query: &Query<'_>,
         found: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
+        let mut table = self.table.read();
         let mut candidates = Candidates::narrowest(&table, self.conditions);
         if let Some(walk) = candidates.as_ref().and_then(|it| self.plan_walk(&table, it, query)) {
-            if self.walk(&mut table, &walk, query, found)? {
+            drop(table);
+            if self.walk(&walk, query, found)? {
                 return Ok(());
             }
             // Ranks do not outlast a change of the table, and the walk let the writer in.
+            table = self.table.read();
             candidates = Candidates::narrowest(&table, self.conditions);
         }
         let mut slots = match &candidates {
@@ -59,7 +58,8 @@ impl Planner<'_> {
         for (position, condition) in self.conditions.of_rows.iter().enumerate() {
             if Some(position) != known {
                 slots.retain(|&slot| {
-                    Guard::bump(&mut table);
+                    // Hands the lock to a waiting writer, so that a long search holds up nobody.
+                    RwLockReadGuard::bump(&mut table);
                     condition.passes(&table, slot)
                 });
             }
@@ -90,15 +90,17 @@ impl Planner<'_> {
     /// Returns whether the walk was finished, and not given up.
     fn walk(
         &self,
-        table: &mut Guard<'_>,
         walk: &Walk,
         query: &Query<'_>,
         found: &mut Vec<Neighbour>,
     ) -> Result<bool, IndexError> {
-        let mut asked = 0;
+        // The lock is taken at the first row, not before: a back end may make a search wait for
+        // others to end, and those may be waiting behind the writer, who would wait for this one.
+        let (mut table, mut asked) = (None, 0);
         let mut accept = |slot| {
             asked += 1;
-            Guard::bump(table);
+            let table = table.get_or_insert_with(|| self.table.read());
+            RwLockReadGuard::bump(table);
             // Accepting everything fills the beam, which ends the walk.
             asked > walk.patience || self.conditions.row_passes(table, slot)
         };

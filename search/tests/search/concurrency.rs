@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use pilotfish_model::Edit;
-use pilotfish_search::{Request, Searcher};
+use pilotfish_search::{Engine, Request, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
@@ -84,4 +86,31 @@ fn a_filtered_search_never_returns_a_row_that_took_a_matchs_place() {
 #[test]
 fn a_row_that_moves_between_partitions_is_never_returned_twice() {
     check_while_churning(&["shelf"], json!([["shelf", "IN", [0, 1]], ["price", "<", 1]]), true);
+}
+
+#[test]
+fn more_filtered_searches_than_usearch_admits_at_once_do_not_lock_the_writer_out() {
+    let definition = fixture::definition(&["id int"], &["shelf int", "price int"], &[]);
+    let searcher = Arc::new(Searcher::new(Arc::new(definition), Engine::Usearch).unwrap());
+    searcher.apply((0..6000).map(|number| row(number, number as i32, 0)).collect()).unwrap();
+    let threads = 8 * std::thread::available_parallelism().unwrap().get();
+    let (done, finished) = mpsc::channel();
+    for thread in 0..=threads {
+        let (searcher, done) = (Arc::clone(&searcher), done.clone());
+        std::thread::spawn(move || {
+            let (filter, vector) = (fixture::filter(json!([["shelf", "==", 0]])), vector_of(1));
+            let request = Request { filter: &filter, ..Request::new(&vector, LIMIT) };
+            if thread < threads {
+                (0..50).for_each(|_| assert_eq!(fixture::search(&searcher, &request).len(), LIMIT));
+            } else {
+                for price in (0..).take_while(|_| Arc::strong_count(&searcher) > 2) {
+                    searcher.apply(vec![put(0, 0, [Some(0), Some(price)], None)]).unwrap();
+                }
+            }
+            done.send(()).unwrap();
+        });
+    }
+    for _ in 0..=threads {
+        finished.recv_timeout(Duration::from_secs(60)).expect("a thread is stuck or has failed");
+    }
 }
