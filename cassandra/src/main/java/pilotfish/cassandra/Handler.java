@@ -1,0 +1,145 @@
+package pilotfish.cassandra;
+
+import java.nio.ByteBuffer;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.cassandra.cql3.BatchQueryOptions;
+import org.apache.cassandra.cql3.CQLStatement;
+import org.apache.cassandra.cql3.QueryHandler;
+import org.apache.cassandra.cql3.QueryOptions;
+import org.apache.cassandra.cql3.QueryProcessor;
+import org.apache.cassandra.cql3.statements.BatchStatement;
+import org.apache.cassandra.cql3.statements.DescribeStatement;
+import org.apache.cassandra.cql3.statements.QualifiedStatement;
+import org.apache.cassandra.cql3.statements.SelectStatement;
+import org.apache.cassandra.cql3.statements.TruncateStatement;
+import org.apache.cassandra.db.SystemKeyspace;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.QueryState;
+import org.apache.cassandra.transport.Dispatcher;
+import org.apache.cassandra.transport.messages.ResultMessage;
+import org.apache.cassandra.utils.MD5Digest;
+import pilotfish.cassandra.schema.CreateIndex;
+import pilotfish.cassandra.schema.Ddl;
+import pilotfish.cassandra.schema.Describe;
+import pilotfish.cassandra.search.AnnStatement;
+import pilotfish.cassandra.syntax.Dialect;
+import pilotfish.cassandra.syntax.Translation;
+import pilotfish.cassandra.system.History;
+import pilotfish.cassandra.system.SystemTables;
+
+/**
+ * The query handler ({@code -Dcassandra.custom_query_handler_class}). It swaps in the plugin's own statements for
+ * searches and DDL, and leaves everything else to Cassandra.
+ */
+public final class Handler implements QueryHandler {
+    /** What a statement of the plugin is taken to weigh in the statement cache, besides its text. */
+    private static final int STATEMENT_BYTES = 4096;
+
+    public Handler() {
+        Settings.load();
+        SystemTables.register();
+    }
+
+    @Override
+    public CQLStatement parse(String query, QueryState state, QueryOptions options) {
+        ClientState client = state.getClientState().cloneWithKeyspaceIfSet(options.getKeyspace());
+        Translation translation = translate(query, client);
+        CQLStatement.Raw raw = parseRaw(translation);
+        return ownStatement(raw, translation, client).orElseGet(() -> raw.prepare(client));
+    }
+
+    @Override
+    public ResultMessage.Prepared prepare(String query, ClientState client, Map<String, ByteBuffer> payload) {
+        Translation translation = translate(query, client);
+        CQLStatement.Raw raw = parseRaw(translation);
+        boolean qualified = raw instanceof QualifiedStatement statement && statement.isFullyQualified();
+        Optional<CQLStatement> own = ownStatement(raw, translation, client);
+        if (own.isEmpty()) {
+            return QueryProcessor.instance.prepare(translation.text(), client, payload);
+        }
+        own.get().validate(client);
+        String keyspace = qualified ? null : client.getRawKeyspace();
+        Prepared prepared = new Prepared(own.get(), query, qualified, keyspace);
+        prepared.pstmntSize = STATEMENT_BYTES + 8 * query.length();
+        ResultMessage.Prepared result = QueryProcessor.storePreparedStatement(query, keyspace, prepared);
+        // At start-up Cassandra prepares saved statements without the handler, so ours are not saved.
+        SystemKeyspace.removePreparedStatement(result.statementId);
+        return result;
+    }
+
+    /** A statement that should be ours but was prepared without the handler is forgotten; drivers prepare it again. */
+    @Override
+    public Prepared getPrepared(MD5Digest id) {
+        Prepared prepared = QueryProcessor.instance.getPrepared(id);
+        if (prepared != null && (AnnStatement.replaces(prepared.statement) || Ddl.replaces(prepared.statement))) {
+            QueryProcessor.instance.evictPrepared(id);
+            return null;
+        }
+        return prepared;
+    }
+
+    @Override
+    public ResultMessage process(CQLStatement statement, QueryState state, QueryOptions options,
+            Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
+        return run(statement, state, options,
+                caller -> QueryProcessor.instance.process(statement, caller, options, payload, time));
+    }
+
+    @Override
+    public ResultMessage processPrepared(CQLStatement statement, QueryState state, QueryOptions options,
+            Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
+        return run(statement, state, options,
+                caller -> QueryProcessor.instance.processPrepared(statement, caller, options, payload, time));
+    }
+
+    @Override
+    public ResultMessage processBatch(BatchStatement batch, QueryState state, BatchQueryOptions options,
+            Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
+        return QueryProcessor.instance.processBatch(batch, state, options, payload, time);
+    }
+
+    private interface Execution {
+        ResultMessage as(QueryState caller);
+    }
+
+    private static ResultMessage run(
+            CQLStatement statement, QueryState state, QueryOptions options, Execution execution) {
+        if (statement instanceof SelectStatement select) {
+            ReadRules.checkPartitionCount(select, options, state.getClientState());
+            return execution.as(ReadRules.reader(select, state));
+        }
+        if (statement instanceof TruncateStatement truncate) {
+            truncate.authorize(state.getClientState());
+            truncate.validate(state.getClientState());
+            return History.whileTruncating(truncate.keyspace(), truncate.name(), () -> execution.as(state));
+        }
+        ResultMessage result = execution.as(state);
+        if (result instanceof ResultMessage.SchemaChange) {
+            History.noteSchemaVersion();
+        }
+        if (statement instanceof DescribeStatement && result instanceof ResultMessage.Rows rows) {
+            Describe.amend(rows.result);
+        }
+        return result;
+    }
+
+    private static Translation translate(String query, ClientState client) {
+        return Dialect.translate(query, index -> CreateIndex.claims(index, client));
+    }
+
+    private static CQLStatement.Raw parseRaw(Translation translation) {
+        return QueryProcessor.parseStatement(translation.text());
+    }
+
+    private static Optional<CQLStatement> ownStatement(
+            CQLStatement.Raw raw, Translation translation, ClientState client) {
+        if (raw instanceof QualifiedStatement statement) {
+            statement.setKeyspace(client);
+        }
+        if (raw instanceof SelectStatement.RawStatement select) {
+            return AnnStatement.prepare(select, translation.timeout(), client);
+        }
+        return Ddl.prepare(raw, translation, client);
+    }
+}

@@ -1,0 +1,57 @@
+package pilotfish.cassandra;
+
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
+
+import org.apache.cassandra.auth.Permission;
+import org.apache.cassandra.cql3.QueryOptions;
+import org.apache.cassandra.cql3.statements.SelectStatement;
+import org.apache.cassandra.schema.Schema;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.QueryState;
+import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.system.SystemTables;
+
+/** Where ScyllaDB's rules for a plain SELECT differ from Cassandra's, and the engine depends on them. */
+final class ReadRules {
+    private static final int MAX_PARTITIONS = 100;
+
+    private ReadRules() {}
+
+    /** ScyllaDB limits IN on every table. Outside development, users' own tables keep Cassandra's freedom. */
+    static void checkPartitionCount(SelectStatement select, QueryOptions options, ClientState client) {
+        if (!select.getRestrictions().keyIsInRelation() || !(Settings.LOCAL || LogTable.isLog(select.table))) {
+            return;
+        }
+        options.prepare(select.getBindVariables());
+        checkTrue(options.getValues().size() == select.getBindVariables().size(), "Invalid amount of bind variables");
+        int count = select.getRestrictions().getPartitionKeys(options, client).size();
+        if (count > MAX_PARTITIONS) {
+            throw invalidRequest("IN names %d partitions of %s, more than the maximum of %d; split the query",
+                    count, select.table, MAX_PARTITIONS);
+        }
+    }
+
+    /** Whom to run the statement as: any login reads the system tables, and whoever reads a table reads its log. */
+    static QueryState reader(SelectStatement select, QueryState state) {
+        ClientState client = state.getClientState();
+        if (!select.keyspace().equals(SystemTables.KEYSPACE) && !readsBaseOf(select.table, client)) {
+            return state;
+        }
+        client.validateLogin();
+        select.getFunctions().forEach(function -> client.ensurePermission(Permission.EXECUTE, function));
+        return QueryState.forInternalCalls();
+    }
+
+    private static boolean readsBaseOf(TableMetadata table, ClientState client) {
+        if (!LogTable.isLog(table)) {
+            return false;
+        }
+        client.validateLogin();
+        TableMetadata base = Schema.instance.getTableMetadata(table.keyspace, LogTable.baseName(table));
+        return base != null
+                && client.hasTablePermission(base, Permission.SELECT)
+                && (!base.hasMaskedColumns() || client.hasTablePermission(base, Permission.UNMASK));
+    }
+}

@@ -1,0 +1,107 @@
+package pilotfish.cassandra.engine;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.SocketTimeoutException;
+import java.net.URI;
+import java.util.Objects;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import javax.net.ssl.HttpsURLConnection;
+import org.apache.cassandra.concurrent.ExecutorFactory;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import pilotfish.cassandra.Settings;
+
+/** One engine address. Once it fails it gets no queries until a probe finds it serving. */
+final class Engine {
+    /** The engine was reached but did not answer in time. That says nothing against its health. */
+    static final class DeadlineException extends IOException {
+        private static final long serialVersionUID = 1;
+    }
+
+    private static final Logger LOGGER = LoggerFactory.getLogger(Engine.class);
+    private static final long FIRST_PROBE_MS = 100;
+    private static final int MAX_REPLY_BYTES = 64 << 20;
+
+    private static final ScheduledExecutorService PROBES =
+            ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
+
+    private final URI uri;
+    private final Truststore truststore;
+    private final AtomicReference<String> failure = new AtomicReference<>();
+
+    Engine(URI uri, Truststore truststore) {
+        this.uri = uri;
+        this.truststore = truststore;
+    }
+
+    boolean isUp() {
+        return failure.get() == null;
+    }
+
+    void markDown(String reason) {
+        if (failure.getAndSet(reason) == null) {
+            LOGGER.warn("Pilotfish at {} is down: {}", uri, reason);
+            probeAfter(FIRST_PROBE_MS);
+        }
+    }
+
+    private void probeAfter(long millis) {
+        PROBES.schedule(() -> {
+            if (probe()) {
+                LOGGER.info("Pilotfish at {} is serving", uri);
+                failure.set(null);
+            } else {
+                probeAfter(Math.min(2 * millis, 2L * Settings.UNREACHABLE_DETECTION_MS));
+            }
+        }, millis, TimeUnit.MILLISECONDS);
+    }
+
+    private boolean probe() {
+        try {
+            Reply reply = call("/api/v1/status", null, Settings.UNREACHABLE_DETECTION_MS);
+            failure.set("its status is " + reply.message());
+            return reply.isServing();
+        } catch (IOException | RuntimeException e) {
+            failure.set(e.toString());
+            return false;
+        }
+    }
+
+    /** Sends a POST, or a GET if there is no body, on a kept-alive connection. */
+    Reply call(String path, byte[] body, int timeoutMillis) throws IOException {
+        HttpURLConnection http = (HttpURLConnection) uri.resolve(path).toURL().openConnection(Proxy.NO_PROXY);
+        if (http instanceof HttpsURLConnection https) {
+            https.setSSLSocketFactory(truststore.sockets());
+        }
+        http.setInstanceFollowRedirects(false);
+        http.setConnectTimeout(Math.min(timeoutMillis, Settings.UNREACHABLE_DETECTION_MS));
+        http.setReadTimeout(timeoutMillis);
+        if (body != null) {
+            http.setDoOutput(true);
+            http.setRequestProperty("Content-Type", "application/json");
+        }
+        http.connect();
+        try {
+            if (body != null) {
+                http.getOutputStream().write(body);
+            }
+            int status = http.getResponseCode();
+            try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
+                return new Reply(status, in == null ? new byte[0] : in.readNBytes(MAX_REPLY_BYTES));
+            }
+        } catch (SocketTimeoutException e) {
+            http.disconnect();
+            throw new DeadlineException();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return uri + " (" + Objects.requireNonNullElse(failure.get(), "just back") + ")";
+    }
+}

@@ -1,0 +1,37 @@
+package pilotfish.cassandra.engine;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.NullNode;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import pilotfish.cassandra.json.Json;
+
+/** An engine's HTTP response. */
+record Reply(int status, byte[] body) {
+    private static final int MAX_MESSAGE_CHARS = 4096;
+
+    /** Whether the engine is still starting, which is the one answer that sends a query elsewhere. */
+    boolean isBootstrapping() {
+        return status == 503 && json().path("reason").asText().equals("NODE_BOOTSTRAPPING");
+    }
+
+    boolean isServing() {
+        return status == 200 && "SERVING".equals(json().textValue());
+    }
+
+    /** The body if that is a JSON string, else its {@code message} member, else the raw body. */
+    String message() {
+        JsonNode json = json();
+        JsonNode text = json.isTextual() ? json : json.path("message");
+        String message = text.isTextual() ? text.textValue() : new String(body, StandardCharsets.UTF_8);
+        return message.length() > MAX_MESSAGE_CHARS ? message.substring(0, MAX_MESSAGE_CHARS) + "..." : message;
+    }
+
+    private JsonNode json() {
+        try {
+            return Json.MAPPER.readTree(body);
+        } catch (IOException e) {
+            return NullNode.instance;
+        }
+    }
+}

@@ -1,0 +1,2 @@
+/** The HTTP client of the engines, with failover. */
+package pilotfish.cassandra.engine;

@@ -1,0 +1,100 @@
+package pilotfish.cassandra.log;
+
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+
+import java.util.List;
+import org.apache.cassandra.concurrent.Stage;
+import org.apache.cassandra.db.CassandraWriteContext;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.db.Mutation;
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.StorageHook;
+import org.apache.cassandra.db.commitlog.CommitLog;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.filter.ClusteringIndexFilter;
+import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.db.rows.UnfilteredRowIteratorWithLowerBound;
+import org.apache.cassandra.io.sstable.SSTableReadsListener;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.schema.Schema;
+import org.apache.cassandra.schema.SchemaConstants;
+import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.schema.TableMetadata;
+
+/**
+ * Writes the log as a replica applies a write ({@code -Dcassandra.storage_hook}).
+ *
+ * <p>An index's {@code Indexer} sees only what survives merging with the memtable. This hook sees the update as it
+ * was sent, but not its write context, so the index lends that just before, on the same thread.
+ */
+public final class CaptureHook implements StorageHook {
+    private record Loan(DecoratedKey key, CassandraWriteContext context) {}
+
+    private static final ThreadLocal<Loan> LOAN = new ThreadLocal<>();
+
+    public static void checkInstalled() {
+        checkTrue(StorageHook.instance instanceof CaptureHook,
+                "Vector indexes need the node to be started with -Dcassandra.storage_hook=%s",
+                CaptureHook.class.getName());
+    }
+
+    /** Offers the context of the write that this thread is about to apply. */
+    public static void lend(DecoratedKey key, CassandraWriteContext context) {
+        LOAN.set(new Loan(key, context));
+    }
+
+    @Override
+    public void reportWrite(TableId id, PartitionUpdate update) {
+        TableMetadata table = update.metadata();
+        if (table.isIndex() || SchemaConstants.isLocalSystemKeyspace(table.keyspace) || LogTable.isLog(table)) {
+            return;
+        }
+        Loan loan = LOAN.get();
+        LOAN.set(null);
+        for (PartitionUpdate logged : LogWriter.of(table).map(log -> log.updatesFor(update)).orElse(List.of())) {
+            if (loan != null && loan.key == update.partitionKey()) {
+                applyWithin(loan.context, logged);
+            } else {
+                // There is no index, or it is being created this instant. See applyWithin for why not on this thread.
+                Stage.MUTATION.execute(() -> new Mutation(logged).apply());
+            }
+        }
+    }
+
+    /**
+     * The log shares the base write's operation group: in a group of its own it could wait for memory that only a
+     * flush frees, while the flush waits for the base write. It needs its own place in the commit log, though, or
+     * flushing the base table would discard the only record of it.
+     */
+    private static void applyWithin(CassandraWriteContext base, PartitionUpdate logged) {
+        Keyspace keyspace = Schema.instance.getKeyspaceInstance(logged.metadata().keyspace);
+        if (keyspace == null || !keyspace.hasColumnFamilyStore(logged.metadata().id)) {
+            return; // The log is being created or dropped, so nothing reads it.
+        }
+        CommitLogPosition position = base.getPosition() == null ? null : CommitLog.instance.add(new Mutation(logged));
+        keyspace.getColumnFamilyStore(logged.metadata().id)
+                .apply(logged, new CassandraWriteContext(base.getGroup(), position), false);
+    }
+
+    // Reads go on as they do without a hook.
+
+    @Override
+    public void reportRead(TableId id, DecoratedKey key) {}
+
+    @Override
+    public UnfilteredRowIteratorWithLowerBound makeRowIteratorWithLowerBound(ColumnFamilyStore table,
+            SSTableReader sstable, DecoratedKey key, ClusteringIndexFilter filter, ColumnFilter columns,
+            SSTableReadsListener listener) {
+        return new UnfilteredRowIteratorWithLowerBound(key, sstable, filter, columns, listener);
+    }
+
+    @Override
+    public UnfilteredRowIterator makeRowIterator(ColumnFamilyStore table, SSTableReader sstable, DecoratedKey key,
+            Slices slices, ColumnFilter columns, boolean reversed, SSTableReadsListener listener) {
+        return sstable.rowIterator(key, slices, columns, reversed, listener);
+    }
+}

@@ -1,0 +1,2 @@
+/** The CDC log: its layout, its streams, and the writing of its rows. */
+package pilotfish.cassandra.log;

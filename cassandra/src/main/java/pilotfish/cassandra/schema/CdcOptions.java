@@ -1,0 +1,43 @@
+package pilotfish.cassandra.schema;
+
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+
+import java.util.Optional;
+import org.apache.cassandra.cql3.Attributes;
+import org.apache.cassandra.schema.TableMetadata;
+
+/**
+ * A table's {@code cdc = {...}} property, as it applies to the log.
+ *
+ * @param enabled absent unless the user said so; an index turns the log on by itself
+ * @param ttl seconds that log rows live, or 0 for ever
+ */
+public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, boolean postimage, int ttl) {
+    private static final int DAY = 86_400;
+
+    public static CdcOptions of(TableMetadata table) {
+        Options options = TableProperty.CDC.of(table);
+        options.allowOnly("enabled", "delta", "preimage", "postimage", "ttl");
+        checkTrue(options.choice("preimage", "false", "true", "full").equals("false"),
+                "The cdc option 'preimage' is not supported on Cassandra");
+        return new CdcOptions(
+                options.values().containsKey("enabled") ? Optional.of(options.flag("enabled")) : Optional.empty(),
+                options.choice("delta", "full", "keys").equals("full"),
+                options.flag("postimage"),
+                options.integer("ttl", 0, Attributes.MAX_TTL).orElse(DAY));
+    }
+
+    /** Whether writes to the table go to its log. */
+    public static boolean isLogged(TableMetadata table) {
+        return !VectorIndex.allOf(table).isEmpty() || of(table).enabled.orElse(false);
+    }
+
+    void checkFitForIndex(TableMetadata table) {
+        checkTrue(enabled.orElse(true),
+                "A vector index on %s needs CDC, which cannot be disabled: use cdc = {'enabled': true}", table);
+        checkTrue(ttl == 0 || ttl >= DAY,
+                "A vector index on %s needs a cdc 'ttl' of at least 86400 seconds, or 0", table);
+        checkTrue(fullDelta || postimage,
+                "A vector index on %s needs the cdc option 'delta': 'full' or 'postimage': true", table);
+    }
+}

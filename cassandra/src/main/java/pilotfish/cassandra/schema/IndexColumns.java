@@ -1,0 +1,102 @@
+package pilotfish.cassandra.schema;
+
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.google.common.collect.Iterables;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.cassandra.cql3.CQL3Type;
+import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.db.marshal.FloatType;
+import org.apache.cassandra.db.marshal.VectorType;
+import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.IndexMetadata;
+import org.apache.cassandra.schema.TableMetadata;
+import pilotfish.cassandra.json.Json;
+import pilotfish.cassandra.syntax.IndexClause;
+
+/** The columns of a vector index, stored in its {@code target} option in ScyllaDB's encoding. */
+public record IndexColumns(String vector, List<String> partition, List<String> filtering) {
+    private static final int MAX_DIMENSIONS = 16_000;
+    private static final int MAX_KEY_COLUMNS = 255;
+
+    static IndexColumns of(IndexClause clause) {
+        List<String> columns = clause.columns();
+        checkFalse(columns.isEmpty(), "A vector index needs a vector column: ON %s(column)", clause.table());
+        return new IndexColumns(columns.get(0), clause.partitionColumns(), columns.subList(1, columns.size()));
+    }
+
+    public static IndexColumns of(IndexMetadata index) {
+        String target = index.options.get(IndexOptions.TARGET);
+        if (target.startsWith("{")) {
+            JsonNode json = Json.readStored(target);
+            return new IndexColumns(json.path("tc").asText(), names(json.path("pk")), names(json.path("fc")));
+        }
+        boolean quoted = target.startsWith("\"");
+        String name = quoted ? target.substring(1, target.length() - 1).replace("\"\"", "\"") : target;
+        return new IndexColumns(name, List.of(), List.of());
+    }
+
+    private static List<String> names(JsonNode array) {
+        return array.valueStream().map(JsonNode::asText).toList();
+    }
+
+    String toTarget() {
+        if (partition.isEmpty() && filtering.isEmpty()) {
+            return ColumnIdentifier.maybeQuote(vector);
+        }
+        ObjectNode json = Json.NODES.objectNode().put("tc", vector);
+        if (!partition.isEmpty()) {
+            partition.forEach(json.putArray("pk")::add);
+        }
+        if (!filtering.isEmpty()) {
+            filtering.forEach(json.putArray("fc")::add);
+        }
+        return json.toString();
+    }
+
+    /** The column list of CREATE INDEX. */
+    String toCql() {
+        String local = partition.isEmpty() ? "" : "(" + quote(partition) + "), ";
+        return local + ColumnIdentifier.maybeQuote(vector) + (filtering.isEmpty() ? "" : ", " + quote(filtering));
+    }
+
+    private static String quote(List<String> names) {
+        return names.stream().map(ColumnIdentifier::maybeQuote).collect(Collectors.joining(", "));
+    }
+
+    List<String> all() {
+        return Stream.of(List.of(vector), partition, filtering).flatMap(List::stream).toList();
+    }
+
+    void validate(TableMetadata table) {
+        Set<String> seen = new HashSet<>();
+        all().forEach(name -> checkTrue(seen.add(name), "Duplicate column '%s' in index target list", name));
+        ColumnMetadata column = column(table, vector);
+        checkTrue(column.type.unwrap() instanceof VectorType<?> type
+                        && type.elementType == FloatType.instance && type.dimension <= MAX_DIMENSIONS,
+                "A vector index needs a column of type vector<float, N> with N up to 16000, but %s is %s",
+                vector, column.type.asCQL3Type());
+        checkTrue(column.isRegular(), "A vector index needs a regular column, but %s is static or in the key", vector);
+        checkTrue(Iterables.size(table.primaryKeyColumns()) <= MAX_KEY_COLUMNS,
+                "A vector index allows at most %s primary key columns", MAX_KEY_COLUMNS);
+        for (String name : Iterables.concat(partition, filtering)) {
+            ColumnMetadata other = column(table, name);
+            CQL3Type type = other.type.unwrap().asCQL3Type();
+            checkTrue(type instanceof CQL3Type.Native && type != CQL3Type.Native.DURATION,
+                    "A vector index cannot filter on %s: its type, %s, is not a comparable native type", name, type);
+            checkFalse(other.isStatic() && !partition.isEmpty(),
+                    "A local vector index cannot use the static column %s", name);
+        }
+    }
+
+    private static ColumnMetadata column(TableMetadata table, String name) {
+        return table.getExistingColumn(new ColumnIdentifier(name, true));
+    }
+}

@@ -1,0 +1,97 @@
+package pilotfish.cassandra.schema;
+
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+
+import java.util.Optional;
+import org.apache.cassandra.dht.Murmur3Partitioner;
+import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.KeyspaceMetadata;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.schema.Tables;
+import pilotfish.cassandra.Settings;
+import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.log.StreamSets;
+
+/** Keeps each table's log in step with the table, and refuses DDL that would break either. */
+final class LogRules {
+    private LogRules() {}
+
+    /** The keyspace as a statement left it, with logs created, altered and dropped to match. */
+    static KeyspaceMetadata apply(KeyspaceMetadata before, KeyspaceMetadata after) {
+        Tables tables = after.tables;
+        for (TableMetadata old : before.tables) {
+            if (LogTable.isLog(old)) {
+                checkLogUntouched(old, after);
+            } else if (!after.hasTable(old.name)) {
+                tables = LogTable.of(after, old).map(tables::without).orElse(tables);
+            }
+        }
+        for (TableMetadata table : after.tables) {
+            TableMetadata old = before.getTableNullable(table.name);
+            if (!LogTable.isLog(table) && !table.equals(old)) {
+                check(after, old, table);
+                tables = withMatchingLog(tables, table, LogTable.of(after, table));
+            }
+        }
+        return after.withSwapped(tables);
+    }
+
+    /** Opens a new set of streams a little ahead, as ScyllaDB does when it splits or merges tablets. */
+    static KeyspaceMetadata publishStreamSet(KeyspaceMetadata keyspace, TableMetadata table) {
+        return LogTable.of(keyspace, table).map(log -> {
+            long now = System.currentTimeMillis();
+            int ttl = CdcOptions.of(table).ttl();
+            StreamSets sets = LogTable.streamSets(log)
+                    .withoutSetsClosedBefore(ttl == 0 ? Long.MIN_VALUE : now - ttl * 1000L)
+                    .withNewSet(now + Settings.STREAM_SET_DELAY_MS, TableProperty.streamCount(table));
+            return keyspace.withSwapped(keyspace.tables.withSwapped(LogTable.withStreamSets(log, sets)));
+        }).orElse(keyspace);
+    }
+
+    private static Tables withMatchingLog(Tables tables, TableMetadata table, Optional<TableMetadata> log) {
+        boolean logged = CdcOptions.isLogged(table);
+        if (log.isEmpty()) {
+            return logged ? tables.with(newLog(tables, table)) : tables;
+        }
+        // A log that only indexes asked for goes with the last of them. One that the user disabled stays readable.
+        boolean keep = logged || CdcOptions.of(table).enabled().isPresent();
+        return keep ? tables.withSwapped(LogTable.withColumnsOf(table, log.get())) : tables.without(log.get());
+    }
+
+    private static TableMetadata newLog(Tables tables, TableMetadata table) {
+        String name = LogTable.nameFor(table);
+        checkTrue(tables.get(name).isEmpty(), "The log of %s needs the name %s, which a table has taken", table, name);
+        long opened = Math.max(0, System.currentTimeMillis() - Settings.FIRST_STREAM_SET_AGE_MS);
+        return LogTable.create(table, StreamSets.first(opened, TableProperty.streamCount(table)));
+    }
+
+    private static void check(KeyspaceMetadata keyspace, TableMetadata old, TableMetadata table) {
+        CdcOptions cdc = CdcOptions.of(table);
+        TableProperty.streamCount(table);
+        if (!VectorIndex.allOf(table).isEmpty()) {
+            cdc.checkFitForIndex(table);
+        }
+        if (!CdcOptions.isLogged(table)) {
+            return;
+        }
+        checkFalse(table.isCounter(), "The counter table %s cannot have a CDC log", table);
+        checkFalse(table.isCompactTable(), "The COMPACT STORAGE table %s cannot have a CDC log", table);
+        checkTrue(table.partitioner instanceof Murmur3Partitioner, "A CDC log needs the Murmur3Partitioner");
+        Replication.checkEveryNodeIsReplica(keyspace);
+        if (old != null && LogTable.of(keyspace, table).isPresent()) {
+            for (ColumnMetadata key : old.primaryKeyColumns()) {
+                checkTrue(key.equals(table.getColumn(key.name)),
+                        "Cannot rename %s while %s has a CDC log", key.name, table);
+            }
+        }
+    }
+
+    private static void checkLogUntouched(TableMetadata log, KeyspaceMetadata after) {
+        TableMetadata changed = after.getTableNullable(log.name);
+        TableMetadata base = after.getTableNullable(LogTable.baseName(log));
+        boolean inUse = base != null && CdcOptions.isLogged(base);
+        checkTrue(log.equals(changed) || (changed == null && !inUse),
+                "%s is a CDC log and follows its table; alter or drop %s instead", log, LogTable.baseName(log));
+    }
+}

@@ -1,0 +1,36 @@
+package pilotfish.cassandra.search;
+
+import com.fasterxml.jackson.core.io.NumberOutput;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import pilotfish.cassandra.json.Json;
+
+/** The body of {@code POST .../ann}, written as ScyllaDB's coordinator writes it. */
+final class AnnRequest {
+    private AnnRequest() {}
+
+    static byte[] body(float[] vector, int limit, List<JsonNode> restrictions, boolean allowFiltering) {
+        StringBuilder body = new StringBuilder(64 + 14 * vector.length).append("{\"vector\":[");
+        for (int i = 0; i < vector.length; i++) {
+            body.append(i == 0 ? "" : ",").append(number(vector[i]));
+        }
+        body.append("],\"limit\":").append(limit);
+        if (allowFiltering || !restrictions.isEmpty()) {
+            ObjectNode filter = Json.NODES.objectNode();
+            filter.putArray("restrictions").addAll(restrictions);
+            body.append(",\"filter\":").append(filter.put("allow_filtering", allowFiltering));
+        }
+        return body.append('}').toString().getBytes(StandardCharsets.UTF_8);
+    }
+
+    /** The shortest form. Numbers that are not finite go out bare, and the engine refuses them by name. */
+    private static String number(float value) {
+        if (!Float.isFinite(value)) {
+            return Float.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
+        }
+        String text = NumberOutput.toString(value, true);
+        return text.endsWith(".0") ? text.substring(0, text.length() - 2) : text;
+    }
+}

@@ -1,0 +1,37 @@
+package pilotfish.cassandra.syntax;
+
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+
+/** Translates one statement. Whatever it does not recognise is left for Cassandra's parser to judge. */
+public final class Dialect {
+    private Dialect() {}
+
+    /** @param isVectorIndex decides whether an index belongs to the plugin */
+    public static Translation translate(String query, Predicate<IndexClause> isVectorIndex) {
+        Tokens tokens = new Tokens(query);
+        Optional<Duration> timeout = Optional.empty();
+        Map<String, Map<String, String>> properties = Map.of();
+        Optional<IndexClause> index = Optional.empty();
+        if (tokens.at(0, "create", "index") || tokens.at(0, "create", "custom", "index")) {
+            index = IndexSyntax.lift(tokens, isVectorIndex);
+        } else if (tokens.at(0, "create") || tokens.at(0, "alter")) {
+            properties = PropertySyntax.lift(tokens);
+        } else {
+            timeout = TimeoutSyntax.lift(tokens);
+            if (tokens.at(0, "select")) {
+                SelectSyntax.rewrite(tokens);
+            }
+        }
+        return new Translation(tokens.edited(), timeout, properties, index);
+    }
+
+    /** The other way: puts ScyllaDB's properties into a CREATE TABLE that Cassandra printed. */
+    public static String withProperties(String createTable, Map<String, Map<String, String>> properties) {
+        Tokens tokens = new Tokens(createTable);
+        PropertySyntax.restore(tokens, properties);
+        return tokens.edited();
+    }
+}

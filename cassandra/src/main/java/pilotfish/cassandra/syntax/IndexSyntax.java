@@ -1,0 +1,57 @@
+package pilotfish.cassandra.syntax;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+
+/**
+ * The column list of a vector index. Cassandra cannot parse a local index and refuses columns that ScyllaDB allows,
+ * so the list is taken out whole and Cassandra is asked for a custom index on no column.
+ */
+final class IndexSyntax {
+    private IndexSyntax() {}
+
+    static Optional<IndexClause> lift(Tokens tokens, Predicate<IndexClause> isVectorIndex) {
+        int on = tokens.find(0, "on");
+        boolean qualified = tokens.at(on + 2, ".");
+        int open = on + (qualified ? 4 : 2);
+        int using = tokens.after(open);
+        if (on < 0 || !tokens.at(open, "(") || !tokens.at(using, "using")
+                || tokens.get(using + 1).kind() != Token.Kind.STRING) {
+            return Optional.empty();
+        }
+        List<Tokens.Span> items = tokens.items(open);
+        boolean local = tokens.at(open + 1, "(");
+        Optional<List<String>> partitionColumns = names(tokens, local ? tokens.items(open + 1) : List.of());
+        Optional<List<String>> columns = names(tokens, local && !items.isEmpty() ? tail(items) : items);
+        if (partitionColumns.isEmpty() || columns.isEmpty() || (local && !tokens.at(tokens.after(open + 1), ","))) {
+            return Optional.empty();
+        }
+        int afterKeywords = tokens.find(0, "index") + 1;
+        boolean ifNotExists = tokens.at(afterKeywords, "if", "not", "exists");
+        IndexClause clause = new IndexClause(
+                ifNotExists,
+                on > afterKeywords + (ifNotExists ? 3 : 0),
+                qualified ? Optional.of(tokens.get(on + 1).value()) : Optional.empty(),
+                tokens.get(open - 1).value(),
+                partitionColumns.get(),
+                columns.get(),
+                tokens.get(using + 1).value());
+        if (!isVectorIndex.test(clause)) {
+            return Optional.empty();
+        }
+        tokens.replace(open, using + 2, "() USING 'vector_index'");
+        return Optional.of(clause);
+    }
+
+    private static List<Tokens.Span> tail(List<Tokens.Span> items) {
+        return items.subList(1, items.size());
+    }
+
+    /** The items as column names, unless one is something else, such as {@code ENTRIES(m)}. */
+    private static Optional<List<String>> names(Tokens tokens, List<Tokens.Span> items) {
+        return items.stream().allMatch(item -> item.size() == 1 && tokens.get(item.from()).isName())
+                ? Optional.of(items.stream().map(item -> tokens.get(item.from()).value()).toList())
+                : Optional.empty();
+    }
+}

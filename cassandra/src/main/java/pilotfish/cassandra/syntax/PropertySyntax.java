@@ -1,0 +1,70 @@
+package pilotfish.cassandra.syntax;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.cassandra.cql3.CqlBuilder;
+import org.apache.cassandra.exceptions.SyntaxException;
+
+/** The {@code cdc = {...}} and {@code tablets = {...}} properties of tables and keyspaces. */
+final class PropertySyntax {
+    private PropertySyntax() {}
+
+    static Map<String, Map<String, String>> lift(Tokens tokens) {
+        boolean keyspace = tokens.at(1, "keyspace") || tokens.at(1, "schema");
+        int with = tokens.find(0, "with");
+        if (with < 0 || !(keyspace || tokens.at(1, "table") || tokens.at(1, "columnfamily"))) {
+            return Map.of();
+        }
+        Map<String, Map<String, String>> lifted = new HashMap<>();
+        List<String> kept = new ArrayList<>();
+        for (Tokens.Span property : tokens.split(new Tokens.Span(with + 1, tokens.size()), "and")) {
+            String name = tokens.get(property.from()).value();
+            boolean ours = name.equals("tablets") || (name.equals("cdc") && !keyspace);
+            if (!ours || !isMap(tokens, property)) {
+                kept.add(tokens.text(property));
+            } else if (lifted.put(name, map(tokens, property.from() + 2)) != null) {
+                throw new SyntaxException("Multiple definitions for property '" + name + "'");
+            }
+        }
+        if (!lifted.isEmpty()) {
+            // WITH needs a property, and these two change nothing.
+            String nothing = keyspace ? "replication = {}" : "extensions = {}";
+            tokens.replace(with + 1, tokens.size(), kept.isEmpty() ? nothing : String.join(" AND ", kept));
+        }
+        return lifted;
+    }
+
+    /** The properties take the place of the extensions that store them, and of Cassandra's own {@code cdc = false}. */
+    static void restore(Tokens tokens, Map<String, Map<String, String>> properties) {
+        int ownCdc = tokens.find(0, "and", "cdc", "=", "false");
+        if (ownCdc >= 0 && properties.containsKey("cdc")) {
+            tokens.replace(ownCdc, ownCdc + 4, "");
+        }
+        int extensions = tokens.find(0, "extensions", "=", "{");
+        tokens.replace(extensions, tokens.after(extensions + 2), properties.entrySet().stream()
+                .map(property -> property.getKey() + " = " + new CqlBuilder().append(property.getValue()))
+                .collect(Collectors.joining("\n    AND ")));
+    }
+
+    private static boolean isMap(Tokens tokens, Tokens.Span property) {
+        return tokens.at(property.from() + 1, "=", "{")
+                && tokens.after(property.from() + 2) == property.to()
+                && tokens.at(property.to() - 1, "}");
+    }
+
+    private static Map<String, String> map(Tokens tokens, int open) {
+        Map<String, String> map = new HashMap<>();
+        for (Tokens.Span entry : tokens.items(open)) {
+            Token key = tokens.get(entry.from());
+            if (entry.size() < 3 || key.kind() != Token.Kind.STRING || !tokens.at(entry.from() + 1, ":")) {
+                throw new SyntaxException("Expected 'name': value, found " + tokens.text(entry));
+            }
+            Tokens.Span value = new Tokens.Span(entry.from() + 2, entry.to());
+            map.put(key.value(), value.size() == 1 ? tokens.get(value.from()).value() : tokens.text(value));
+        }
+        return map;
+    }
+}

@@ -1,0 +1,48 @@
+package pilotfish.cassandra.syntax;
+
+import java.util.List;
+import java.util.Set;
+import pilotfish.cassandra.system.SystemTables;
+
+/** ScyllaDB's additions to SELECT: its system tables, {@code BYPASS CACHE} and {@code ANN(column, vector)}. */
+final class SelectSyntax {
+    private static final Set<String> SYSTEM_TABLES = Set.of("cdc_timestamps", "cdc_streams", "group0_history");
+
+    private SelectSyntax() {}
+
+    static void rewrite(Tokens tokens) {
+        int from = tokens.find(0, "from");
+        if (from < 0) {
+            return;
+        }
+        if (readsSystemTable(tokens, from + 1)) {
+            tokens.replace(from + 1, from + 2, SystemTables.KEYSPACE);
+        }
+        int bypass = tokens.find(from + 2, "bypass", "cache");
+        if (bypass >= 0) {
+            tokens.replace(bypass, bypass + 2, "");
+        }
+        int order = tokens.find(from, "order", "by", "ann", "(");
+        if (order >= 0) {
+            List<Tokens.Span> arguments = tokens.items(order + 3);
+            if (arguments.size() == 2) {
+                String ordering = tokens.text(arguments.get(0)) + " ANN OF " + tokens.text(arguments.get(1)) + " ";
+                tokens.replace(order + 2, tokens.after(order + 3), ordering);
+            }
+        }
+    }
+
+    private static boolean readsSystemTable(Tokens tokens, int name) {
+        if (!tokens.get(name).isName() || !tokens.at(name + 1, ".")) {
+            return false;
+        }
+        String table = tokens.get(name + 2).value();
+        return switch (tokens.get(name).value()) {
+            case "system" -> SYSTEM_TABLES.contains(table);
+            // A driver that could list the keyspaces as tablet-based would wait for routing hints that Cassandra
+            // never sends. CDC readers ask about one keyspace, so only that form is answered.
+            case "system_schema" -> table.equals("scylla_keyspaces") && tokens.find(name, "keyspace_name", "=") >= 0;
+            default -> false;
+        };
+    }
+}

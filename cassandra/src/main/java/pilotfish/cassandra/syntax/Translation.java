@@ -1,0 +1,17 @@
+package pilotfish.cassandra.syntax;
+
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * A statement as Cassandra's parser takes it, and the ScyllaDB clauses that were lifted out of it.
+ *
+ * @param properties the {@code cdc} and {@code tablets} maps of a WITH clause
+ * @param index present if the statement creates a vector index; the text then names no column
+ */
+public record Translation(
+        String text,
+        Optional<Duration> timeout,
+        Map<String, Map<String, String>> properties,
+        Optional<IndexClause> index) {}

@@ -1,0 +1,2 @@
+/** ScyllaDB's system tables, as virtual tables. */
+package pilotfish.cassandra.system;
