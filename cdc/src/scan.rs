@@ -7,7 +7,7 @@ use scylla::statement::prepared::PreparedStatement;
 use crate::wire::Columns;
 use crate::{Detail, ReadError, TableReader, TokenRange};
 
-const SMALLEST_PAGE: i32 = 8;
+const SMALLEST_PAGE: u32 = 8;
 
 /// A read of one token range in progress.
 pub struct Scan<'a> {
@@ -32,6 +32,12 @@ impl<'a> Scan<'a> {
         let paging = PagingState::start();
         let ranges = vec![range];
         Self { table, statement, detail, ranges, paging, reached: None, heavy_failures: 0 }
+    }
+
+    /// Asks for at most this many rows at a time.
+    pub fn limit_pages(&mut self, rows: u32) {
+        let rows = i32::try_from(rows).unwrap_or(i32::MAX);
+        self.statement.set_page_size(rows.clamp(1, self.statement.get_page_size()));
     }
 
     /// The next page, or `None` at the end. After an error, the next call goes on from the same
@@ -74,7 +80,7 @@ impl<'a> Scan<'a> {
 
     /// Cassandra fails a page that meets too many tombstones, however often it is asked.
     fn ask_for_less(&mut self, range: TokenRange) {
-        self.statement.set_page_size((self.statement.get_page_size() / 2).max(SMALLEST_PAGE));
+        self.limit_pages((self.statement.get_page_size() as u32 / 2).max(SMALLEST_PAGE));
         self.replace_range(self.rest_of(range).split(2).into_iter().rev());
     }
 

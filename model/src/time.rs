@@ -65,6 +65,11 @@ impl Moment {
         // The offset keeps the default long past, even just after the start.
         Self(1 << 40) + START.elapsed()
     }
+
+    /// The time from `earlier` to this, or zero if it is not earlier.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
 }
 
 impl Add<Duration> for Moment {

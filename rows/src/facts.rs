@@ -1,19 +1,21 @@
 //! Questions about the rows, for status, verification and noticing a TRUNCATE.
 
-use pilotfish_model::{Edit, Moment, Now, PrimaryKey, RowId, Timestamp};
+use pilotfish_model::{Moment, Now, PrimaryKey, RowId, Timestamp};
 
 use crate::rejection::Rejection;
 use crate::rows::Rows;
 
-/// Witnesses are chosen among about this many rows, so that choosing takes bounded time.
-const WITNESS_SAMPLE: u32 = 1 << 16;
+/// The witness is chosen among about this many rows, so that choosing takes bounded time.
+const WITNESS_SAMPLE: u32 = 1 << 14;
 
 /// A row this close to expiring may be gone by the time it is read.
 const WITNESS_LIFE_SECONDS: u32 = 10;
 
 /// What is known of one row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RowFacts {
+    /// Its key as first seen. Clustering values can be equal and yet differ in their bytes.
+    pub key: PrimaryKey,
     /// Its number in the index.
     pub row: RowId,
     /// What became of its vector.
@@ -43,15 +45,6 @@ pub enum VectorState {
     Unseen,
 }
 
-/// A row that the table must still hold unless rows have vanished without a trace in the log.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Witness {
-    /// The row's key.
-    pub key: PrimaryKey,
-    /// When something was last learnt about it.
-    pub learnt: Moment,
-}
-
 impl Rows {
     /// What is known of a row, if anything.
     pub fn facts(&self, key: &PrimaryKey) -> Option<RowFacts> {
@@ -67,6 +60,7 @@ impl Rows {
         };
         let statics = self.static_row_of(id).unwrap_or(id);
         Some(RowFacts {
+            key: self.store.row(id).key.clone(),
             row: id,
             vector,
             written,
@@ -76,34 +70,23 @@ impl Rows {
         })
     }
 
-    /// Up to `count` rows among those unchanged for longest, oldest first. If the table still holds
-    /// the oldest, it has not been truncated since any of the others was written.
-    pub fn witnesses(&self, count: usize, now: Now) -> Vec<Witness> {
-        let stride = self.store.span().div_ceil(WITNESS_SAMPLE).max(1) as usize;
+    /// About the row that has been unchanged for longest. While the table holds it, the table has
+    /// not been truncated since the others were written.
+    pub fn witness(&self, now: Now) -> Option<RowFacts> {
         let lasts = now.wall.seconds().saturating_add(WITNESS_LIFE_SECONDS);
-        let mut oldest: Vec<(Moment, RowId)> = Vec::with_capacity(count + 1);
-        for id in (0..self.store.span()).step_by(stride).map(RowId) {
+        let stride = self.store.span().div_ceil(WITNESS_SAMPLE).max(1) as usize;
+        let fit = (0..self.store.span()).step_by(stride).map(RowId).filter(|&id| {
             let cell = &self.store.row(id).vector;
-            let is_older = oldest.len() < count || oldest.last() > Some(&(cell.learnt, id));
-            let is_lasting = cell.value.is_some() && cell.expires.is_none_or(|at| at.get() > lasts);
-            if is_older && is_lasting && !self.doubts.contains(id) {
-                let at = oldest.partition_point(|&(learnt, _)| learnt <= cell.learnt);
-                oldest.insert(at, (cell.learnt, id));
-                oldest.truncate(count);
-            }
-        }
-        let witness = |(learnt, id)| Witness { key: self.store.row(id).key.clone(), learnt };
-        oldest.into_iter().map(witness).collect()
+            let is_lasting = cell.expires.is_none_or(|at| at.get() > lasts);
+            cell.value.is_some() && is_lasting && !self.doubts.contains(id)
+        });
+        let oldest = fit.min_by_key(|&id| self.store.row(id).vector.learnt)?;
+        self.facts(&self.store.row(oldest).key)
     }
 
     /// The rows whose vectors are unfit.
     pub fn rejected(&self) -> impl ExactSizeIterator<Item = (&PrimaryKey, Rejection)> {
         self.rejected.iter().map(|(&id, &rejection)| (&self.store.row(id).key, rejection))
-    }
-
-    /// A `Put` without its vector for every row that the index should hold.
-    pub fn indexed(&self) -> impl Iterator<Item = Edit> {
-        self.store.ids().filter(|&id| self.is_indexed(id)).map(|id| self.put(id, None))
     }
 
     /// How many rows and tombstones are remembered.

@@ -22,6 +22,6 @@ mod tombstones;
 mod upkeep;
 
 pub use cell::SETTLE;
-pub use facts::{RowFacts, VectorState, Witness};
+pub use facts::{RowFacts, VectorState};
 pub use rejection::Rejection;
 pub use rows::{Output, Rows};

@@ -219,7 +219,7 @@ impl Rows {
         }
     }
 
-    pub(crate) fn put(&self, id: RowId, vector: Option<Vec<f32>>) -> Edit {
+    fn put(&self, id: RowId, vector: Option<Vec<f32>>) -> Edit {
         let statics = self.static_row_of(id);
         let columns = self.definition.value_columns.iter().enumerate();
         let values = columns.map(|(at, column)| {

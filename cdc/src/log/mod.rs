@@ -32,6 +32,9 @@ const PARALLELISM: usize = 8;
 /// Small, so that a long look back does not hold up the polls that share the connection.
 const NAMES_PAGE: i32 = 2000;
 
+/// The latest timestamp among the new entries that a read found.
+type Latest = Result<Option<Timestamp>, ReadError>;
+
 /// Takes changes from the log.
 pub trait Sink: Sync {
     /// Once this returns, the changes will not be delivered again. It may wait, to slow the reader.
@@ -71,24 +74,20 @@ impl LogReader {
         self.streams.refresh().await
     }
 
-    /// Delivers the window's new entries, and returns how many there were. For a window that is
-    /// mostly new.
-    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<u64, ReadError> {
+    /// Delivers the window's new entries, and returns the latest of their timestamps. For a window
+    /// that is mostly new.
+    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Latest {
         let (from, to) = (least_time(window.start), least_time(window.end));
         self.in_groups(&window, |group| self.deliver(&self.window, (group, from, to), sink)).await
     }
 
     /// The same for a window that has been read before: only new entries are fetched whole.
-    pub async fn sweep(
-        &self,
-        window: Range<Timestamp>,
-        sink: &impl Sink,
-    ) -> Result<u64, ReadError> {
+    pub async fn sweep(&self, window: Range<Timestamp>, sink: &impl Sink) -> Latest {
         self.in_groups(&window, |group| self.sweep_group(group, window.clone(), Some(sink))).await
     }
 
     /// Takes the entries now in the window for delivered, because a scan will show their effect.
-    pub async fn skip(&self, window: Range<Timestamp>) -> Result<u64, ReadError> {
+    pub async fn skip(&self, window: Range<Timestamp>) -> Latest {
         self.in_groups(&window, |group| self.sweep_group(group, window.clone(), None::<&Nowhere>))
             .await
     }
@@ -101,15 +100,15 @@ impl LogReader {
         drop((delivered, forgotten));
     }
 
-    async fn in_groups<F: Future<Output = Result<u64, ReadError>>>(
+    async fn in_groups<F: Future<Output = Latest>>(
         &self,
         window: &Range<Timestamp>,
         read: impl Fn(Vec<StreamId>) -> F,
-    ) -> Result<u64, ReadError> {
+    ) -> Latest {
         let groups = if window.is_empty() { Vec::new() } else { self.streams.groups(window) };
         self.db.count_stream_reads(groups.iter().map(Vec::len).sum());
-        let counts = stream::iter(groups).map(read).buffer_unordered(PARALLELISM);
-        counts.try_fold(0, |sum, count| async move { Ok(sum + count) }).await
+        let reads = stream::iter(groups).map(read).buffer_unordered(PARALLELISM);
+        reads.try_fold(None, |one, other| async move { Ok(other.max(one)) }).await
     }
 
     async fn sweep_group(
@@ -117,20 +116,20 @@ impl LogReader {
         group: Vec<StreamId>,
         window: Range<Timestamp>,
         sink: Option<&impl Sink>,
-    ) -> Result<u64, ReadError> {
+    ) -> Latest {
         let values = (group, least_time(window.start), least_time(window.end));
-        let mut count = 0;
+        let mut latest = None;
         let mut next = Some(PagingState::start());
         while let Some(from) = next {
             let page = self.db.page(&self.names, &values, from).await?;
             let new = self.undelivered(&page)?;
             match sink {
-                Some(sink) => count += self.fetch(&new, sink).await?,
+                Some(sink) => latest = latest.max(self.fetch(&new, sink).await?),
                 None => self.delivered.lock().extend(new),
             }
             next = page.next;
         }
-        Ok(count)
+        Ok(latest)
     }
 
     fn undelivered(&self, names: &Page) -> Result<Vec<Entry>, ReadError> {
@@ -142,16 +141,17 @@ impl LogReader {
         Ok(entries)
     }
 
-    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Result<u64, ReadError> {
-        let mut count = 0;
+    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Latest {
+        let mut latest = None;
         for of_stream in entries.chunk_by(same_stream) {
             for chunk in of_stream.chunks(statements::MOST_IN) {
                 let times: Vec<_> = chunk.iter().map(|entry| entry.time()).collect();
                 self.db.count_stream_reads(1);
-                count += self.deliver(&self.entries, (chunk[0].stream, times), sink).await?;
+                let values = (chunk[0].stream, times);
+                latest = latest.max(self.deliver(&self.entries, values, sink).await?);
             }
         }
-        Ok(count)
+        Ok(latest)
     }
 
     async fn deliver(
@@ -159,8 +159,8 @@ impl LogReader {
         statement: &PreparedStatement,
         values: impl SerializeRow,
         sink: &impl Sink,
-    ) -> Result<u64, ReadError> {
-        let mut count = 0;
+    ) -> Latest {
+        let mut latest = None;
         let mut gathered = Vec::new();
         let mut next = Some(PagingState::start());
         while let Some(from) = next {
@@ -179,10 +179,10 @@ impl LogReader {
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
-            count += whole.len() as u64;
+            latest = latest.max(whole.iter().map(|entry| entry.timestamp()).max());
             self.delivered.lock().extend(whole);
         }
-        Ok(count)
+        Ok(latest)
     }
 
     /// Sorts a page's rows into their entries, leaving out those already delivered.

@@ -1,0 +1,105 @@
+//! The service's settings.
+
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pilotfish_cdc::DbConfig;
+use pilotfish_model::IndexName;
+use pilotfish_search::Engine;
+
+/// The settings of the service as a whole.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How to reach the database.
+    pub db: DbConfig,
+    /// The back end of every index.
+    pub engine: Engine,
+    /// Where snapshots are kept. Without it, nothing is kept on disk.
+    pub data_dir: Option<PathBuf>,
+    /// The time between an index's snapshots.
+    pub snapshot_interval: Duration,
+    /// The bytes that all indexes may take. Without it, the cgroup or the machine decides.
+    pub memory_limit: Option<u64>,
+    /// Threads that apply edits to indexes.
+    pub build_threads: usize,
+    /// How often the cluster's history is checked for changes.
+    pub discovery_interval: Duration,
+    /// The settings of an index that has none of its own.
+    pub defaults: IndexSettings,
+    /// The settings of particular indexes.
+    pub indexes: HashMap<IndexName, IndexSettings>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            db: DbConfig::default(),
+            engine: Engine::default(),
+            data_dir: None,
+            snapshot_interval: Duration::from_mins(10),
+            memory_limit: None,
+            build_threads: std::thread::available_parallelism().map_or(1, NonZero::get),
+            discovery_interval: Duration::from_millis(500),
+            defaults: IndexSettings::default(),
+            indexes: HashMap::new(),
+        }
+    }
+}
+
+impl Config {
+    pub(crate) fn settings_of(&self, index: &IndexName) -> IndexSettings {
+        self.indexes.get(index).unwrap_or(&self.defaults).clone()
+    }
+}
+
+/// The settings of one index.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IndexSettings {
+    /// Every search waits for the writes acknowledged before it.
+    pub fresh: bool,
+    /// How old a write's timestamp may be for a fresh search to wait for it.
+    pub fresh_window: Duration,
+    /// How long a fresh search waits before it fails.
+    pub fresh_timeout: Duration,
+    /// How long after its timestamp a write may arrive and still be found in the log.
+    pub late_horizon: Duration,
+    /// The log's TTL. A reader that falls this far behind scans the table again.
+    pub log_retention: Duration,
+    /// Token ranges scanned at once.
+    pub scan_parallelism: usize,
+    /// Rows a second that a full scan may read.
+    pub scan_rate: Option<u32>,
+    /// The pause between background comparisons with the table.
+    pub reconcile_interval: Duration,
+    /// Rows a second that such a comparison may read.
+    pub reconcile_rate: u32,
+    /// The share of one core spent on measuring live recall.
+    pub recall_budget: f64,
+}
+
+impl Default for IndexSettings {
+    fn default() -> Self {
+        Self {
+            fresh: false,
+            fresh_window: Duration::from_secs(3),
+            fresh_timeout: Duration::from_secs(2),
+            late_horizon: Duration::from_mins(1),
+            // The least that ScyllaDB allows beside a vector index.
+            log_retention: Duration::from_hours(24),
+            scan_parallelism: 4,
+            scan_rate: None,
+            reconcile_interval: Duration::from_mins(10),
+            reconcile_rate: 5000,
+            recall_budget: 0.01,
+        }
+    }
+}
+
+impl IndexSettings {
+    /// How far back the log is read again.
+    pub(crate) fn horizon(&self) -> Duration {
+        self.late_horizon.max(self.fresh_window)
+    }
+}

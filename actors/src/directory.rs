@@ -1,0 +1,213 @@
+//! The indexes that exist, published for lock-free reading.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use arc_swap::ArcSwap;
+use pilotfish_cdc::Load;
+use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName};
+use pilotfish_search::{FilterError, Searcher, route};
+
+use crate::IndexHandle;
+use crate::problems::Problems;
+
+/// How far the service has started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NodeStatus {
+    /// Nothing has been tried yet, or the service is stopping.
+    #[default]
+    Initializing,
+    /// The schema has not been read yet.
+    ConnectingToDb,
+    /// Indexes found at the start are being built.
+    Bootstrapping,
+    /// Those are built, or cannot be. Later ones do not change this.
+    Serving,
+}
+
+/// An index that can answer a search.
+pub struct Serving {
+    /// It may be another than the one named.
+    pub handle: Arc<IndexHandle>,
+    /// Its rows. After [`IndexHandle::catch_up`], take them from the handle again.
+    pub searcher: Arc<Searcher>,
+}
+
+/// Why no index can answer.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Unavailable {
+    #[error("this Pilotfish node is starting or stopping")]
+    NodeStarting,
+    #[error("{index} is {progress:.1}% built{}", problem.as_ref().map(|it| format!(": {it}")).unwrap_or_default())]
+    Building { index: IndexName, progress: f64, problem: Option<String> },
+    #[error("there is no vector index {0}; one just created takes about a second to be noticed")]
+    Unknown(IndexName),
+    #[error("index {index} cannot be served: {why}")]
+    Refused { index: IndexName, why: DefinitionError },
+    #[error(transparent)]
+    Filter(#[from] FilterError),
+}
+
+/// The service's indexes and state. Clones share them.
+#[derive(Clone, Default)]
+pub struct Directory(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    listing: ArcSwap<Listing>,
+    draining: AtomicBool,
+    problems: Problems,
+    load: Arc<Load>,
+    runtime: OnceLock<tokio::runtime::Handle>,
+}
+
+#[derive(Clone, Default)]
+struct Listing {
+    status: NodeStatus,
+    indexes: BTreeMap<IndexName, Listed>,
+}
+
+#[derive(Clone)]
+struct Listed {
+    handle: Arc<IndexHandle>,
+    /// The other indexes on the same column.
+    siblings: Vec<Arc<IndexHandle>>,
+}
+
+impl Directory {
+    /// How far the service has started.
+    pub fn node_status(&self) -> NodeStatus {
+        let draining = self.0.draining.load(Relaxed);
+        if draining { NodeStatus::Initializing } else { self.0.listing.load().status }
+    }
+
+    /// What is going wrong with the service as a whole, such as a database that is down.
+    pub fn problem(&self) -> Option<String> {
+        self.0.problems.oldest().map(|(_, text)| text)
+    }
+
+    /// Refuses searches from now on, in the way that sends coordinators to another node.
+    pub fn drain(&self) {
+        self.0.draining.store(true, Relaxed);
+    }
+
+    /// How many tasks the actors are running.
+    pub fn tasks(&self) -> usize {
+        self.0.runtime.get().map_or(0, |runtime| runtime.metrics().num_alive_tasks())
+    }
+
+    /// What has been asked of the database.
+    pub fn load(&self) -> &Arc<Load> {
+        &self.0.load
+    }
+
+    /// Every index, by name.
+    pub fn indexes(&self) -> Vec<Arc<IndexHandle>> {
+        self.0.listing.load().indexes.values().map(|listed| listed.handle.clone()).collect()
+    }
+
+    /// The index of this name, whatever its state.
+    pub fn index(&self, name: &IndexName) -> Result<Arc<IndexHandle>, Unavailable> {
+        Ok(self.0.listing.load().find(name)?.handle.clone())
+    }
+
+    /// The serving index, on the same column as the named one, that suits the filter best.
+    pub fn route(&self, name: &IndexName, filter: &Filter) -> Result<Serving, Unavailable> {
+        if self.0.draining.load(Relaxed) {
+            return Err(Unavailable::NodeStarting);
+        }
+        let listing = self.0.listing.load();
+        let Listed { handle, siblings } = listing.find(name)?;
+        let serving = |handle: &Arc<IndexHandle>| {
+            handle.searcher().map(|searcher| Serving { handle: handle.clone(), searcher })
+        };
+        if siblings.is_empty() {
+            let only = serving(handle).ok_or_else(|| listing.why_not(handle))?;
+            route(&[only.searcher.definition()], filter)?;
+            return Ok(only);
+        }
+        let mut group: Vec<_> = [handle].into_iter().chain(siblings).filter_map(serving).collect();
+        if group.is_empty() {
+            return Err(listing.why_not(handle));
+        }
+        let definitions: Vec<_> = group.iter().map(|it| &**it.searcher.definition()).collect();
+        let best = route(&definitions, filter)?;
+        Ok(group.swap_remove(best))
+    }
+
+    /// Notes how far the service has started.
+    pub fn set_node_status(&self, status: NodeStatus) {
+        self.0.listing.rcu(|listing| Listing { status, indexes: listing.indexes.clone() });
+    }
+
+    /// Lists an index, in place of any of its name.
+    pub fn insert(&self, handle: Arc<IndexHandle>) {
+        self.relist(handle.name(), Some(&handle));
+    }
+
+    /// Takes an index off the list.
+    pub fn remove(&self, name: &IndexName) {
+        self.relist(name, None);
+    }
+
+    fn relist(&self, name: &IndexName, new: Option<&Arc<IndexHandle>>) {
+        self.0.listing.rcu(|listing| {
+            let mut listing = Listing::clone(listing);
+            listing.indexes.remove(name);
+            let mut siblings = Vec::new();
+            for other in listing.indexes.values_mut() {
+                other.siblings.retain(|sibling| sibling.name() != name);
+                if let Some(new) = new.filter(|new| share_a_column(new, &other.handle)) {
+                    other.siblings.push(new.clone());
+                    siblings.push(other.handle.clone());
+                }
+            }
+            let listed = new.map(|new| (name.clone(), Listed { handle: new.clone(), siblings }));
+            listing.indexes.extend(listed);
+            listing
+        });
+    }
+
+    pub(crate) fn problems(&self) -> &Problems {
+        &self.0.problems
+    }
+
+    pub(crate) fn count_tasks_of(&self, runtime: tokio::runtime::Handle) {
+        _ = self.0.runtime.set(runtime);
+    }
+}
+
+impl Listing {
+    /// A 404 would fail the user's query, where a starting node only sends it to another.
+    fn find(&self, name: &IndexName) -> Result<&Listed, Unavailable> {
+        self.indexes.get(name).ok_or_else(|| match self.status {
+            NodeStatus::Initializing | NodeStatus::ConnectingToDb => Unavailable::NodeStarting,
+            NodeStatus::Bootstrapping | NodeStatus::Serving => Unavailable::Unknown(name.clone()),
+        })
+    }
+
+    fn why_not(&self, handle: &IndexHandle) -> Unavailable {
+        let index = handle.name().clone();
+        match handle.definition() {
+            Err(why) => Unavailable::Refused { index, why: why.clone() },
+            Ok(_) if self.status != NodeStatus::Serving => Unavailable::NodeStarting,
+            Ok(_) => {
+                let status = handle.status();
+                Unavailable::Building {
+                    index,
+                    progress: status.build_progress,
+                    problem: status.problem,
+                }
+            }
+        }
+    }
+}
+
+fn share_a_column(one: &IndexHandle, other: &IndexHandle) -> bool {
+    fn column(handle: &IndexHandle) -> Option<&str> {
+        handle.definition().ok().map(|index: &Arc<IndexDefinition>| &*index.vector_column)
+    }
+    one.table() == other.table() && column(one).is_some() && column(one) == column(other)
+}

@@ -1,0 +1,132 @@
+//! The actor that notices indexes being created, dropped and replaced.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pilotfish_cdc::{Db, ReadError, SchemaReader};
+use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, TableName};
+use tokio::sync::watch;
+
+use crate::problems::Problems;
+use crate::tick::next_tick;
+
+/// The schema is also read without a cue, in case the history was read from a node that was ahead.
+const REREAD_INTERVAL: Duration = Duration::from_secs(10);
+
+/// How long nodes may disagree on the schema before an index is dropped all the same.
+const DISAGREEMENT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The indexes that are meant for a vector service.
+pub(crate) type Catalog = BTreeMap<IndexName, Found>;
+
+/// An index in the schema. Any difference makes it another index.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Found {
+    pub(crate) table: TableName,
+    pub(crate) definition: Result<Arc<IndexDefinition>, DefinitionError>,
+}
+
+/// What the cluster's history suggests that pipelines look into.
+#[derive(Clone)]
+pub(crate) struct Cues {
+    /// Changes whenever a table's streams may have.
+    pub(crate) change: watch::Receiver<()>,
+    /// Changes when some table may have been truncated, to a moment before that was requested.
+    pub(crate) truncation: watch::Receiver<Moment>,
+}
+
+pub(crate) struct Discovery {
+    db: Db,
+    problems: Problems,
+    catalog: watch::Sender<Catalog>,
+    change: watch::Sender<()>,
+    truncation: watch::Sender<Moment>,
+    last_poll: Moment,
+    /// When the schema must be read again.
+    reread: Moment,
+    disagreeing_since: Option<Moment>,
+}
+
+impl Discovery {
+    /// The catalog first changes when the schema has been read, even if it has no index.
+    pub(crate) fn new(db: Db, problems: Problems) -> (Self, watch::Receiver<Catalog>, Cues) {
+        let (catalog, change, truncation, last_poll, reread) = Default::default();
+        let discovery = Self {
+            db,
+            problems,
+            catalog,
+            change,
+            truncation,
+            last_poll,
+            reread,
+            disagreeing_since: None,
+        };
+        let catalogs = discovery.catalog.subscribe();
+        let cues = Cues {
+            change: discovery.change.subscribe(),
+            truncation: discovery.truncation.subscribe(),
+        };
+        (discovery, catalogs, cues)
+    }
+
+    pub(crate) async fn run(mut self, interval: Duration) -> Infallible {
+        let doing = "read the cluster's history and schema (this needs ScyllaDB, or Cassandra \
+                     with Pilotfish's plugin, and the indexing grant)";
+        let mut schema = self.problems.persist(doing, || SchemaReader::new(self.db.clone())).await;
+        let mut retry = self.problems.retry("read the schema");
+        loop {
+            match self.poll(&mut schema).await {
+                Ok(()) => _ = retry.succeeded(),
+                Err(error) => retry.failed(error).await,
+            }
+            next_tick(interval).await;
+        }
+    }
+
+    async fn poll(&mut self, schema: &mut SchemaReader) -> Result<(), ReadError> {
+        let now = Moment::now();
+        let news = schema.news().await?;
+        let previous_poll = std::mem::replace(&mut self.last_poll, now);
+        if news.truncation {
+            self.truncation.send_replace(previous_poll);
+        }
+        if news.changed {
+            self.change.send_replace(());
+            self.reread = now;
+        }
+        if self.reread <= now && self.publish(schema, now).await? {
+            self.reread = now + REREAD_INTERVAL;
+        }
+        Ok(())
+    }
+
+    /// Each node has its own copy of the schema, and one that lags must not cost us an index that
+    /// took hours to build. Returns false while something is held back for that reason.
+    async fn publish(&mut self, schema: &SchemaReader, now: Moment) -> Result<bool, ReadError> {
+        let mut found = read(schema).await?;
+        let known = self.catalog.borrow().clone();
+        let mut settled = known.iter().all(|(name, index)| found.get(name) == Some(index));
+        if !settled {
+            let since = *self.disagreeing_since.get_or_insert(now);
+            settled = now.since(since) > DISAGREEMENT_PATIENCE || self.db.schema_is_agreed().await;
+            if settled {
+                found = read(schema).await?;
+            } else {
+                found.extend(known);
+            }
+        }
+        self.disagreeing_since.take_if(|_| settled);
+        self.catalog.send_replace(found);
+        Ok(settled)
+    }
+}
+
+async fn read(schema: &SchemaReader) -> Result<Catalog, ReadError> {
+    let found = schema.indexes().await?.into_iter().filter_map(|index| {
+        let definition = IndexDefinition::from_schema(&index).transpose()?.map(Arc::new);
+        Some((index.name, Found { table: index.table, definition }))
+    });
+    Ok(found.collect())
+}

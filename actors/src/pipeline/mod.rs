@@ -1,0 +1,253 @@
+//! The actors that keep one index equal to its table. They start together and end together.
+//!
+//! ```text
+//! tail (the log) ────────────┐
+//! passes (the whole table) ──┼─> monitor (merges) ─> writer (applies) ─> Searcher
+//! rereads (doubted rows) ────┘
+//! ```
+//!
+//! Every arrow is a bounded channel, so a slow index slows its readers. `watchdog` asks for a
+//! pass when rows vanish without a trace in the log.
+
+mod explain;
+mod monitor;
+mod passes;
+mod pool;
+mod rereads;
+mod scan;
+mod tail;
+mod verify;
+mod watchdog;
+mod writer;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Instant;
+
+use pilotfish_cdc::{Db, LogReader, TableReader, TokenRange};
+use pilotfish_model::{IndexDefinition, Moment, Timestamp};
+use pilotfish_rows::Rows;
+use pilotfish_search::Searcher;
+use tokio::sync::{Mutex, watch};
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+pub use self::explain::{Explanation, Verdict};
+use self::monitor::Monitor;
+use self::passes::Passes;
+pub(crate) use self::pool::Pool;
+use self::tail::Tail;
+pub use self::verify::{Findings, Verification};
+use crate::discovery::Cues;
+use crate::{Config, IndexHandle, IndexState, RequestError};
+
+/// What all pipelines share.
+pub(crate) struct Context {
+    pub(crate) config: Config,
+    pub(crate) db: Db,
+    pub(crate) pool: Pool,
+    pub(crate) cues: Cues,
+    pub(crate) stopping: CancellationToken,
+}
+
+/// Why a pipeline ended.
+pub(crate) enum Exit {
+    /// The service is stopping.
+    Stopping,
+    /// So few rows are left that indexing them anew is quicker than removing the others.
+    Emptied,
+    /// A fault that retrying a read cannot cure.
+    Failed(String),
+}
+
+impl From<JoinError> for Exit {
+    fn from(error: JoinError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// The actor that was addressed has ended, and its pipeline is ending with it.
+pub(crate) struct Stopped;
+
+/// An actor runs until its pipeline must end. If another has ended first, that one says why.
+type Ending = Result<Exit, Stopped>;
+
+/// The handles of one index's actors.
+pub(crate) struct Pipeline {
+    context: Arc<Context>,
+    handle: Arc<IndexHandle>,
+    index: Arc<IndexDefinition>,
+    table: TableReader,
+    searcher: Arc<Searcher>,
+    monitor: Monitor,
+    tail: Tail,
+    passes: Passes,
+    is_published: watch::Sender<bool>,
+    /// When the last catching up for fresh searches began. Those that wait meanwhile share the next.
+    last_refresh: Mutex<Moment>,
+    verifying: Mutex<()>,
+    ended: CancellationToken,
+    runtime: tokio::runtime::Handle,
+}
+
+/// Builds an index, publishes it, and keeps it current.
+pub(crate) async fn run(
+    context: Arc<Context>,
+    handle: Arc<IndexHandle>,
+    index: Arc<IndexDefinition>,
+) -> Exit {
+    let mut actors = Actors::default();
+    let stopping = context.stopping.clone();
+    let running = async {
+        let pipeline = Pipeline::assemble(context, handle, index, &mut actors).await?;
+        let _listed = Listed::new(&pipeline);
+        actors.spawn(pipeline.clone().build_and_follow());
+        Err::<Infallible, _>(actors.first_exit().await)
+    };
+    stopping.run_until_cancelled(running).await.map_or(Exit::Stopping, |Err(exit)| exit)
+}
+
+impl Pipeline {
+    async fn assemble(
+        context: Arc<Context>,
+        handle: Arc<IndexHandle>,
+        index: Arc<IndexDefinition>,
+        actors: &mut Actors,
+    ) -> Result<Arc<Self>, Exit> {
+        let (db, problems) = (&context.db, &handle.problems);
+        let table = || TableReader::new(db.clone(), index.clone());
+        let table = problems.persist("read the table", table).await;
+        let log = || LogReader::new(db.clone(), index.clone(), TokenRange::ALL);
+        let log = problems.persist("read the log", log).await;
+
+        let searcher = Searcher::new(index.clone(), context.config.engine);
+        let searcher = Arc::new(searcher.map_err(|error| Exit::Failed(error.to_string()))?);
+        let rows = Rows::new(index.clone(), handle.settings().horizon());
+        let (writer, writing) =
+            writer::start(context.pool.clone(), searcher.clone(), handle.clone());
+        let (monitor, merging) = Monitor::start(rows, searcher.clone(), writer, handle.clone());
+        actors.spawn(writing);
+        actors.spawn(merging);
+        Ok(Arc::new(Self {
+            tail: Tail::new(log),
+            passes: Passes::default(),
+            is_published: watch::Sender::new(false),
+            last_refresh: Mutex::default(),
+            verifying: Mutex::default(),
+            ended: CancellationToken::new(),
+            runtime: tokio::runtime::Handle::current(),
+            context,
+            handle,
+            index,
+            table,
+            searcher,
+            monitor,
+        }))
+    }
+
+    async fn build_and_follow(self: Arc<Self>) -> Ending {
+        let began = Instant::now();
+        self.handle.record().state = IndexState::Bootstrapping;
+        tracing::info!("scanning {}", self.index.table);
+        let start = self.start_tail().await?;
+
+        let mut actors = Actors::default();
+        actors.spawn(self.clone().poll_log(start));
+        actors.spawn(self.clone().sweep_fresh_window(start));
+        actors.spawn(self.clone().sweep_horizon(start));
+        actors.spawn(self.clone().reread_doubted_rows());
+        actors.spawn(self.clone().run_passes());
+        actors.spawn(self.clone().watch_for_truncation());
+        tokio::select! {
+            exit = actors.first_exit() => return Ok(exit),
+            () = self.publish_when_built(began) => {}
+        }
+        Ok(actors.first_exit().await)
+    }
+
+    async fn publish_when_built(&self, began: Instant) {
+        self.passes.finished().await;
+        let catch_up = || self.catch_up(Timestamp::now() - self.handle.settings().fresh_window);
+        self.handle.problems.persist("catch up with the log", catch_up).await;
+        self.handle.publish(self.searcher.clone());
+        self.is_published.send_replace(true);
+        tracing::info!("serving {} rows, after {:.1?}", self.searcher.count(), began.elapsed());
+    }
+
+    /// Whether the index that is being searched is this pipeline's, and lacks only the log's end.
+    pub(crate) fn is_in_step(&self) -> bool {
+        *self.is_published.borrow() && self.passes.are_finished()
+    }
+
+    /// Catches up for a fresh search.
+    pub(crate) async fn refresh(&self, since: Timestamp) -> Result<(), RequestError> {
+        let asked = Moment::now();
+        self.while_running(async {
+            _ = self.is_published.subscribe().wait_for(|&is_published| is_published).await;
+            self.passes.finished().await;
+            // The lock is fair, so whoever holds it asked first, and looks furthest back.
+            let mut last_refresh = self.last_refresh.lock().await;
+            if *last_refresh <= asked {
+                let started = Moment::now();
+                self.catch_up(since).await?;
+                *last_refresh = started;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until the index reflects every write acknowledged by now and stamped from `since` on.
+    async fn catch_up(&self, since: Timestamp) -> Result<(), RequestError> {
+        self.read_log_since(since).await?;
+        Ok(self.monitor.flush().await?)
+    }
+
+    /// For work done on a caller's task, which the end of the pipeline does not abort.
+    async fn while_running<T>(
+        &self,
+        work: impl Future<Output = Result<T, RequestError>>,
+    ) -> Result<T, RequestError> {
+        self.ended.run_until_cancelled(work).await.unwrap_or(Err(RequestError::NotReady))
+    }
+}
+
+/// Tasks that are aborted together.
+#[derive(Default)]
+struct Actors(JoinSet<Ending>);
+
+impl Actors {
+    fn spawn(&mut self, actor: impl Future<Output = Ending> + Send + 'static) {
+        self.0.spawn(actor.in_current_span());
+    }
+
+    async fn first_exit(&mut self) -> Exit {
+        loop {
+            match self.0.join_next().await {
+                Some(Ok(Ok(exit))) => return exit,
+                Some(Err(panic)) => return panic.into(),
+                Some(Ok(Err(Stopped))) => {}
+                None => std::future::pending().await,
+            }
+        }
+    }
+}
+
+/// Lists a pipeline in its index's handle. Each holds the other, so this must end however the
+/// pipeline does.
+struct Listed(Arc<Pipeline>);
+
+impl Listed {
+    fn new(pipeline: &Arc<Pipeline>) -> Self {
+        pipeline.handle.pipeline.send_replace(Some(pipeline.clone()));
+        Self(pipeline.clone())
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.handle.pipeline.send_replace(None);
+        self.0.ended.cancel();
+    }
+}
