@@ -1,0 +1,54 @@
+//! Why one row cannot be loaded. The other rows go on.
+
+use pilotfish_model::CqlType;
+
+use crate::names::excerpt;
+
+/// The reason given for a rejected row.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum Fault {
+    #[error("it has {found} cells where the header has {expected}")]
+    CellCount { found: usize, expected: usize },
+    #[error("it is not UTF-8; name the file's encoding, as in --encoding windows-1252")]
+    NotUtf8,
+    #[error("it is not valid JSON: {0}")]
+    NotJson(String),
+    #[error("the file ends in the middle of it")]
+    CutOff,
+    #[error(transparent)]
+    Vector(#[from] VectorFault),
+    #[error("its key column {} is empty", excerpt(.0))]
+    EmptyKey(String),
+    #[error(
+        "it has the same key as an earlier row; choose another with --id-column or --row-numbers"
+    )]
+    RepeatedKey,
+    #[error("{} in column {} is not a valid {cql_type}: {why}", excerpt(.value), excerpt(.column))]
+    Unconvertible { column: String, value: String, cql_type: CqlType, why: String },
+    #[error("the database refused it: {0}")]
+    Refused(String),
+}
+
+/// Why a value is not a usable vector.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum VectorFault {
+    #[error("it has no vector")]
+    Missing,
+    #[error(
+        "the vector was printed with `...` in place of most of its numbers, so they are lost; \
+         save it again with `.tolist()`, `numpy.save` or as Parquet"
+    )]
+    Elided,
+    #[error("{} is not a vector", excerpt(.0))]
+    NotAVector(String),
+    #[error("component {} of the vector is {}, not a finite number", .position + 1, excerpt(.value))]
+    NotANumber { position: usize, value: String },
+    #[error("component {} of the vector, {}, is too large for a 32-bit float", .position + 1, excerpt(.value))]
+    TooLarge { position: usize, value: String },
+    #[error("the vector has {found} components, not {expected}")]
+    Dimensions { found: usize, expected: usize },
+    #[error("the vector's bytes are not little-endian 32-bit or 64-bit floats")]
+    NotFloats,
+}

@@ -1,0 +1,165 @@
+//! Numbers, booleans and times as people and spreadsheets write them.
+
+use std::borrow::Cow;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime};
+
+/// What parts a number's fraction from its whole. The other of the two may group thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+/// Whether a cell stands for no value. In a text column such a cell is kept as it is.
+pub(crate) fn is_missing(text: &str) -> bool {
+    const MARKERS: [&str; 10] =
+        ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"];
+    let text = text.trim();
+    MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+}
+
+pub(crate) fn boolean(text: &str) -> Option<bool> {
+    text.trim().to_ascii_lowercase().parse().ok()
+}
+
+/// The number in the plain form that Rust and CQL both read.
+pub(crate) fn number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
+    let text = text.trim();
+    let (decimal, grouping) = match mark {
+        DecimalMark::Point => ('.', ','),
+        DecimalMark::Comma => (',', '.'),
+    };
+    if is_plain_number(text) && !text.contains(grouping) {
+        return Some(text.into());
+    }
+    let (sign, digits) = text.strip_prefix(['-', '−']).map_or(("", text), |rest| ("-", rest));
+    if !digits.starts_with(|first: char| first.is_ascii_digit() || first == decimal) {
+        return None;
+    }
+    let (whole, fraction) = digits.split_once(decimal).unwrap_or((digits, ""));
+    let groups: Vec<_> = whole.split([grouping, '\u{a0}', '\u{202f}']).collect();
+    if let [first, rest @ ..] = groups.as_slice()
+        && !rest.is_empty()
+        && (first.len() > 3 || first.starts_with('0') || rest.iter().any(|group| group.len() != 3))
+    {
+        return None;
+    }
+    let point = if fraction.is_empty() { "" } else { "." };
+    let plain = format!("{sign}{}{point}{fraction}", groups.concat());
+    is_plain_number(&plain).then_some(plain.into())
+}
+
+fn is_plain_number(text: &str) -> bool {
+    // Rust also reads `inf` and `NaN`, which end in a letter.
+    text.ends_with(|last: char| last.is_ascii_digit() || last == '.') && text.parse::<f64>().is_ok()
+}
+
+/// The digits of a plain number that is whole, such as `12`, `12.0` or `1.2E+1`.
+pub(crate) fn whole(plain: &str) -> Option<String> {
+    /// A spreadsheet shows longer numbers as `1.23457E+11`, and saves them so, rounded.
+    const LONGEST_UNROUNDED: usize = 11;
+    let (sign, unsigned) = match plain.strip_prefix('-') {
+        Some(rest) => ("-", rest),
+        None => ("", plain.trim_start_matches('+')),
+    };
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let length = before.len().saturating_add_signed(exponent.parse().ok()?);
+    let mut digits = [before, after].concat();
+    if length > digits.len() {
+        if length > LONGEST_UNROUNDED {
+            return None;
+        }
+        digits.push_str(&"0".repeat(length - digits.len()));
+    }
+    let (kept, dropped) = digits.split_at_checked(length)?;
+    dropped.bytes().all(|digit| digit == b'0').then(|| match kept.trim_start_matches('0') {
+        "" => "0".to_owned(),
+        kept => format!("{sign}{kept}"),
+    })
+}
+
+/// A date with the year first. `01/02/2024` is two different days, so it is not read.
+pub(crate) fn date(text: &str) -> Option<NaiveDate> {
+    let text = text.trim();
+    let parse = |format| NaiveDate::parse_from_str(text, format).ok();
+    starts_with_year(text).then(|| parse("%Y-%m-%d").or_else(|| parse("%Y/%m/%d")))?
+}
+
+/// An ISO 8601 date and time, in milliseconds since 1970. Without a zone it is UTC.
+pub(crate) fn timestamp(text: &str) -> Option<i64> {
+    let text = text.trim();
+    if !starts_with_year(text) {
+        return None;
+    }
+    let text = text.trim_end_matches(" UTC").replacen('T', " ", 1).replacen('/', "-", 2);
+    ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"].into_iter().find_map(|format| {
+        let zoned = DateTime::parse_from_str(&text, &format!("{format}%#z"));
+        let time = zoned.map(|time| time.naive_utc());
+        let time = time.or_else(|_| NaiveDateTime::parse_from_str(&text, format)).ok()?;
+        Some(time.and_utc().timestamp_millis())
+    })
+}
+
+fn starts_with_year(text: &str) -> bool {
+    matches!(text.as_bytes().split_at_checked(4), Some((year, [b'-' | b'/', ..]))
+        if year.iter().all(u8::is_ascii_digit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DecimalMark::{Comma, Point};
+    use super::*;
+
+    #[test]
+    fn numbers_are_read_by_their_decimal_mark() {
+        for (text, mark, plain) in [
+            ("1,234.5", Point, Some("1234.5")),
+            ("1.234,5", Comma, Some("1234.5")),
+            ("1\u{a0}234,5", Comma, Some("1234.5")),
+            ("−0,25", Comma, Some("-0.25")),
+            ("1,5E-3", Comma, Some("1.5E-3")),
+            ("12,5", Point, None),
+            ("0,125", Point, None),
+            ("12.5", Comma, None),
+            ("infinity", Point, None),
+        ] {
+            assert_eq!(number(text, mark).as_deref(), plain, "{text}");
+        }
+    }
+
+    #[test]
+    fn whole_numbers_keep_every_digit_and_invent_none() {
+        for (plain, digits) in [
+            ("9007199254740993.0", Some("9007199254740993")),
+            ("-1.20e+01", Some("-12")),
+            ("1E3", Some("1000")),
+            ("-0.0", Some("0")),
+            ("12.5", None),
+            ("5e-3", None),
+            ("1.23457E+17", None),
+            ("1e999999999", None),
+        ] {
+            assert_eq!(whole(plain).as_deref(), digits, "{plain}");
+        }
+    }
+
+    #[test]
+    fn one_instant_is_the_same_however_it_is_written() {
+        for text in [
+            "2024-02-01T10:30:00Z",
+            "2024-02-01 10:30",
+            "2024/02/01 10:30:00.000",
+            "2024-02-01T16:00:00+05:30",
+            "2024-02-01 11:30:00+0100",
+            "2024-02-01 10:30:00 UTC",
+        ] {
+            assert_eq!(timestamp(text), Some(1_706_783_400_000), "{text}");
+        }
+        assert_eq!(date("01/02/2024"), None);
+        assert_eq!(date("24-02-01"), None);
+    }
+}

@@ -1,0 +1,147 @@
+//! Works out from the start of a text table what parts its cells and where its header is.
+
+use crate::fault::VectorFault;
+use crate::literal::{self, DecimalMark};
+use crate::names::{loose, unnamed};
+use crate::vector;
+
+/// In order of preference: a comma or a space is often just part of a cell.
+const SEPARATORS: [u8; 5] = *b"\t;|, ";
+/// Rows looked at, and the most of them that may stand above the header.
+const ROWS: usize = 100;
+const PREAMBLE_ROWS: usize = 30;
+
+type Row = Vec<String>;
+
+/// How a table is written.
+#[derive(Debug)]
+pub(super) struct Dialect {
+    pub(super) separator: u8,
+    /// Whether quotes guard separators. If not, they are part of the text.
+    pub(super) quoting: bool,
+    /// Rows, not counting blank ones, above the header or the first data.
+    pub(super) preamble: usize,
+    /// The header as written, if there is one.
+    pub(super) header: Option<Row>,
+    /// A name for each cell of a data row.
+    pub(super) names: Vec<String>,
+}
+
+/// `split` gives the rows of the file's start for a separator, with or without quoting.
+pub(super) fn sniff(separator: Option<u8>, split: impl Fn(u8, bool) -> Vec<Row>) -> Dialect {
+    let separators = separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
+    let mut best = (0, separator.unwrap_or(b','), true);
+    for separator in separators {
+        // TSV and word vectors are often written with no thought for quotes.
+        let quotings: &[bool] = if b"\t ".contains(&separator) { &[true, false] } else { &[true] };
+        for &quoting in quotings {
+            let score = score(&split(separator, quoting), separator);
+            if score > best.0 {
+                best = (score, separator, quoting);
+            }
+        }
+    }
+    let (_, separator, quoting) = best;
+    let (preamble, header, names) = find_header(&split(separator, quoting));
+    Dialect { separator, quoting, preamble, header, names }
+}
+
+/// How many rows the separator cuts into the same number of sound cells, if that is most of them.
+fn score(rows: &[Row], separator: u8) -> usize {
+    let rows = &rows[..rows.len().min(ROWS)];
+    let width = usual_width(rows);
+    let is_whole = |cell: &String| cell.contains('[') == cell.contains(']');
+    let is_sound = |row: &&Row| match separator {
+        // Any sentence has spaces; only word vectors are parted by them.
+        b' ' => row.len() == width && row[1..].iter().all(|cell| cell.is_empty() || is_number(cell)),
+        _ => row.len() == width && row.iter().all(is_whole),
+    };
+    let sound = rows.iter().filter(is_sound).count();
+    if width > 1 && sound * 3 > rows.len() { sound } else { 0 }
+}
+
+/// The commonest width; of two that are as common, the greater.
+fn usual_width(rows: &[Row]) -> usize {
+    let count = |width: &usize| rows.iter().filter(|row| row.len() == *width).count();
+    rows.iter().map(Vec::len).max_by_key(|width| (count(width), *width)).unwrap_or(0)
+}
+
+fn find_header(rows: &[Row]) -> (usize, Option<Row>, Vec<String>) {
+    let width = usual_width(&rows[..rows.len().min(ROWS)]);
+    let top = &rows[..rows.len().min(PREAMBLE_ROWS)];
+    let first_data = top.iter().position(|row| row.len() * 2 > width && is_data(row));
+    let above = &top[..first_data.unwrap_or(top.len())];
+    let candidates = above.iter().enumerate().filter(|(_, row)| {
+        row.len() + 1 >= width && filled(row).count() * 2 >= width.min(row.len())
+    });
+    // Reversed, so that the first of equals wins.
+    let Some((position, header)) = candidates.rev().max_by_key(|(_, row)| likeness(row)) else {
+        let first_data = first_data.unwrap_or(0);
+        return (first_data, None, invent_names(&rows[first_data..], width));
+    };
+    let mut names = header.clone();
+    // R names every column but the first, which holds its row names.
+    let is_full = |row: &Row| row.len() == width && row.last().is_some_and(|cell| !cell.is_empty());
+    if names.len() + 1 == width && rows.iter().any(is_full) {
+        names.insert(0, String::new());
+    }
+    (position, Some(header.clone()), names)
+}
+
+fn filled(row: &Row) -> impl Iterator<Item = &str> {
+    row.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty())
+}
+
+fn is_number(cell: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].iter().any(|mark| literal::number(cell, *mark).is_some())
+}
+
+/// Whether the row holds a vector, in one cell or across most of them.
+fn is_data(row: &Row) -> bool {
+    let is_vector = |cell: &str| {
+        vector::inside_brackets(cell).is_some()
+            && matches!(vector::parse_text(cell), Ok(_) | Err(VectorFault::Elided))
+    };
+    let numbers: Vec<_> = filled(row).filter(|cell| is_number(cell)).collect();
+    filled(row).any(is_vector)
+        || (numbers.len() * 2 > filled(row).count() && !is_numbering(&numbers))
+}
+
+/// pandas names columns that have no names 0, 1, 2 and so on.
+fn is_numbering(cells: &[&str]) -> bool {
+    let mut numbers: Vec<_> = cells.iter().map(|cell| cell.parse::<usize>().ok()).collect();
+    numbers.sort_unstable();
+    let counts_from = |first| numbers.iter().copied().eq((first..first + numbers.len()).map(Some));
+    numbers.len() > 1 && (counts_from(0) || counts_from(1))
+}
+
+/// How much a row looks like a header rather than a title, a group of names, or data.
+fn likeness(row: &Row) -> (bool, usize) {
+    let is_usual = |cell: &str| ["id", "embedding", "vector"].contains(&loose(cell).as_str());
+    let numbers: Vec<_> = filled(row).filter(|cell| is_number(cell)).collect();
+    let stray_numbers = if is_numbering(&numbers) { 0 } else { numbers.len() };
+    let labels = filled(row).filter(|cell| cell.ends_with(':')).count();
+    let index = usize::from(row.len() > 1 && row[0].is_empty());
+    (filled(row).any(is_usual) && stray_numbers == 0, filled(row).count() + index - stray_numbers - labels)
+}
+
+/// Names for a table without a header. Its last cells are numbered, and so become the vector.
+fn invent_names(rows: &[Row], width: usize) -> Vec<String> {
+    let rows: Vec<_> = rows.iter().filter(|row| row.len() == width).collect();
+    let mostly = |column: usize, test: fn(&str) -> bool| {
+        rows.iter().filter(|row| test(row[column].trim())).count() * 2 > rows.len()
+    };
+    let is_integer = |cell: &str| cell.parse::<i128>().is_ok();
+    let numbers: Vec<_> = (0..width).filter(|column| mostly(*column, is_number)).collect();
+    let fractions = numbers.iter().find(|column| !mostly(**column, is_integer));
+    // Integers before the first fractions are ids and labels; among integers nothing tells.
+    let first = fractions.or(numbers.first()).filter(|_| numbers.len() > 1);
+    let is_component = |column| first.is_some_and(|first| column >= *first) && numbers.contains(&column);
+    let name = |column| match first {
+        Some(first) if is_component(column) => (column - first).to_string(),
+        _ if mostly(column, |cell| vector::inside_brackets(cell).is_some()) => "embedding".to_owned(),
+        _ if column == 0 => "id".to_owned(),
+        _ => unnamed(column),
+    };
+    (0..width).map(name).collect()
+}

@@ -1,0 +1,105 @@
+//! One file as a stream of records. Each format has a module; `format` chooses between them.
+
+mod csv;
+mod dialect;
+mod element;
+mod error;
+mod format;
+mod json;
+mod json_split;
+mod matrix;
+mod npy;
+mod parquet;
+mod stream;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+
+pub use self::error::{Problem, ReadError};
+pub use self::format::Format;
+pub(crate) use self::json::value_of;
+use crate::record::{Fields, Origin, Record};
+
+/// The column of a file that holds nothing but vectors.
+pub(crate) const VECTOR_COLUMN: &str = "embedding";
+
+/// The longest row of a text file. Neither database takes a larger write by default.
+const MAX_ROW_BYTES: usize = 16 << 20;
+
+/// Overrides of what is otherwise guessed from each file.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The format.
+    pub format: Option<Format>,
+    /// What parts the cells of CSV.
+    pub separator: Option<u8>,
+    /// The encoding of text that has no byte-order mark; UTF-8 if unset.
+    pub encoding: Option<&'static Encoding>,
+}
+
+/// The part of reading that differs between formats.
+trait Rows {
+    /// The next row and, in a text file, the line on which it starts.
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem>;
+
+    /// What the user should know of how the file is being read.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// The records of one file. It ends after its first error.
+pub(crate) struct Reader {
+    file: Arc<Path>,
+    rows: Option<Box<dyn Rows>>,
+    row: u64,
+}
+
+impl Reader {
+    /// Opens a file. A format that can pass over the column `unwanted` unread leaves it out.
+    pub(crate) fn open(
+        file: &Path,
+        options: &ReadOptions,
+        unwanted: Option<&str>,
+    ) -> Result<Self, ReadError> {
+        let open = || -> Result<Box<dyn Rows>, Problem> {
+            let wants_vectors = unwanted != Some(VECTOR_COLUMN);
+            Ok(match Format::of(file, options)? {
+                Format::Parquet => Box::new(parquet::ParquetRows::open(file, unwanted)?),
+                Format::Npy => npy::open(file, wants_vectors)?,
+                Format::Vecs(element) => Box::new(matrix::open_vecs(file, element)?),
+                Format::Bin(element) => Box::new(matrix::open_bin(file, element, wants_vectors)?),
+                Format::Json => Box::new(json::JsonRows::new(stream::text(file, options)?)?),
+                Format::Csv => Box::new(csv::CsvRows::open(file, options)?),
+            })
+        };
+        let rows = open().map_err(|problem| problem.in_file(file))?;
+        Ok(Self { file: file.into(), rows: Some(rows), row: 0 })
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let notes = self.rows.iter().flat_map(|rows| rows.notes());
+        notes.map(|note| format!("{}: {note}", self.file.display())).collect()
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Record, ReadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.rows.as_mut()?.next_row().transpose()? {
+            Ok((fields, line)) => {
+                self.row += 1;
+                let origin =
+                    Origin { file: self.file.clone(), row: self.row, line, joined: Vec::new() };
+                Some(Ok(Record { origin, fields }))
+            }
+            Err(problem) => {
+                self.rows = None;
+                Some(Err(problem.in_file(&self.file)))
+            }
+        }
+    }
+}

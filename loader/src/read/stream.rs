@@ -1,0 +1,52 @@
+//! A file's bytes, or its text, with gzip and the encoding taken off.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+
+use super::{Problem, ReadOptions};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// The content of a file.
+pub(super) struct Bytes {
+    pub(super) reader: Box<dyn Read>,
+    /// Unknown under gzip.
+    pub(super) length: Option<u64>,
+}
+
+pub(super) fn bytes(file: &Path) -> Result<Bytes, Problem> {
+    // Asked before opening, since opening a pipe waits for its writer.
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(Problem::NotAFile);
+    }
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, File::open(file)?);
+    Ok(if reader.fill_buf()?.starts_with(&[0x1f, 0x8b, 0x08]) {
+        Bytes { reader: Box::new(MultiGzDecoder::new(reader)), length: None }
+    } else {
+        Bytes { reader: Box::new(reader), length: Some(metadata.len()) }
+    })
+}
+
+/// The text as UTF-8, without its byte-order mark. Bytes that should be UTF-8 and are not pass
+/// unchanged, so that their row is rejected rather than loaded with replacement characters.
+pub(super) fn text(file: &Path, options: &ReadOptions) -> Result<Box<dyn BufRead>, Problem> {
+    let decoder = DecodeReaderBytesBuilder::new()
+        .encoding(options.encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
+        .bom_override(true)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes(file)?.reader);
+    Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, decoder)))
+}
+
+/// The next `length` bytes, or fewer at the end.
+pub(super) fn read_up_to(reader: impl Read, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length.min(BUFFER_BYTES));
+    reader.take(length as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

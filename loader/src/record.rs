@@ -1,0 +1,116 @@
+//! A row as a file holds it, whatever the file's format.
+
+use std::fmt::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::fault::Fault;
+use crate::names::Header;
+
+/// What the file says of a value's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// A CSV cell, which says nothing.
+    Cell,
+    Text,
+    Boolean,
+    Integer,
+    Float,
+    Decimal,
+    Date,
+    Time,
+    Timestamp,
+    Uuid,
+    /// An array or an object, left unparsed until it is needed.
+    Json,
+}
+
+/// One field. Scalars stay text, so no digit is lost before the column's type is known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Value {
+    #[default]
+    Null,
+    Scalar(Kind, String),
+    Bytes(Vec<u8>),
+    Floats(Vec<f64>),
+}
+
+impl Value {
+    pub(crate) fn scalar(kind: Kind, value: impl ToString) -> Self {
+        Self::Scalar(kind, value.to_string())
+    }
+
+    /// The value as a text column would hold it.
+    pub(crate) fn to_text(&self) -> String {
+        match self {
+            Self::Null => String::new(),
+            Self::Scalar(_, text) => text.clone(),
+            Self::Bytes(bytes) => hex(bytes),
+            Self::Floats(floats) => format!("{floats:?}"),
+        }
+    }
+}
+
+/// Bytes as CQL writes a blob.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold("0x".to_owned(), |mut text, byte| {
+        _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+/// A row's named values.
+#[derive(Clone, Debug)]
+pub(crate) struct Fields {
+    pub(crate) header: Header,
+    /// As many as the header has names.
+    pub(crate) values: Vec<Value>,
+    /// Set when the row could not be split into fields.
+    pub(crate) fault: Option<Fault>,
+}
+
+impl Fields {
+    pub(crate) fn new(header: &Header, values: Vec<Value>) -> Self {
+        Self { header: header.clone(), values, fault: None }
+    }
+
+    /// A row that could not be read. Its text is kept for the rejects file.
+    pub(crate) fn broken(text: String, fault: Fault) -> Self {
+        let values = vec![Value::Scalar(Kind::Text, text)];
+        Self { header: Header::new(["unread"]), values, fault: Some(fault) }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.header.names().iter().map(String::as_str).zip(&self.values)
+    }
+}
+
+/// Where a row is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The file that holds it.
+    pub file: Arc<Path>,
+    /// Its place among the file's data rows, from 1.
+    pub row: u64,
+    /// The line on which it starts, if the file is text.
+    pub line: Option<u64>,
+    /// The rows of other files that gave it more columns.
+    pub joined: Vec<Origin>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}, row {}", self.file.display(), self.row)?;
+        if let Some(line) = self.line {
+            write!(formatter, " (line {line})")?;
+        }
+        self.joined.iter().try_for_each(|other| write!(formatter, " with {other}"))
+    }
+}
+
+/// A row and its place.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub(crate) origin: Origin,
+    pub(crate) fields: Fields,
+}
