@@ -1,8 +1,8 @@
 //! Why one row cannot be loaded. The other rows go on.
 
-use pilotfish_model::CqlType;
-
-use crate::names::excerpt;
+use crate::convert::ConvertError;
+use crate::names::{excerpt, printable};
+use crate::read::MAX_ROW_BYTES;
 
 /// The reason given for a rejected row.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,8 +24,15 @@ pub enum Fault {
         "it has the same key as an earlier row; choose another with --id-column or --row-numbers"
     )]
     RepeatedKey,
-    #[error("{} in column {} is not a valid {cql_type}: {why}", excerpt(.value), excerpt(.column))]
-    Unconvertible { column: String, value: String, cql_type: CqlType, why: String },
+    #[error(
+        "its id {} was rounded, as by a spreadsheet, and its digits are lost; \
+         export the column as text", excerpt(.0)
+    )]
+    RoundedKey(String),
+    #[error("column {}: {}", excerpt(.column), printable(&.why.to_string(), 300))]
+    Unconvertible { column: String, why: ConvertError },
+    #[error("it is larger than the {} MiB that a write may be", MAX_ROW_BYTES >> 20)]
+    TooLarge,
     #[error("the database refused it: {0}")]
     Refused(String),
 }

@@ -1,1 +1,43 @@
-//! Files of embeddings to table rows.
+//! Files of embeddings to table rows, and a first search of them.
+//!
+//! The input is read twice, and never held in memory:
+//!
+//! 1. `read` turns one file into records, and `input` puts the files in a row or side by side.
+//! 2. `survey` reads them once, to find the vector, the id and each column's type.
+//! 3. `plan` fits that to the table, or designs one, and gives the CQL.
+//! 4. `load` reads them again, converts and writes each row, and waits for the index.
+//!
+//! `db` holds what is asked of the database, including the searches of `pilotfish query`.
+
+mod choices;
+mod convert;
+mod cql;
+mod db;
+mod fault;
+mod input;
+mod literal;
+mod load;
+mod names;
+mod plan;
+mod query;
+mod read;
+mod record;
+mod survey;
+mod vector;
+
+pub use choices::{Choices, IdChoice};
+pub use convert::ConvertError;
+pub use cql::{NameError, identifier, parse_name, parse_table_name, table_name};
+pub use db::{DbError, Destination, Table};
+pub use encoding_rs::Encoding;
+pub use fault::{Fault, VectorFault};
+pub use input::{Input, InputError};
+pub use literal::DecimalMark;
+pub use load::{Event, Load, LoadError, LoadOptions, Rejection, Row, Tally, rehearse};
+pub use names::printable;
+pub use plan::{Plan, PlanError};
+pub use query::{Answer, Condition, Hit, Query, QueryError, Target, WhereError};
+pub use read::{Element, Format, Problem, ReadError, ReadOptions, UnknownFormat};
+pub use record::Origin;
+pub use survey::first_vector;
+pub use vector::{MAX_DIMENSIONS, parse_text as parse_vector};

@@ -82,6 +82,15 @@ pub(crate) fn whole(plain: &str) -> Option<String> {
     })
 }
 
+/// Whether the text is a long whole number that has lost its last digits, as `1.23457E+17` has.
+pub(crate) fn is_rounded(text: &str) -> bool {
+    let plain = text.trim().replace(',', ".");
+    plain.contains('.')
+        && plain.contains(['e', 'E'])
+        && plain.parse::<f64>().is_ok_and(|number| number.abs() >= 1e11)
+        && whole(&plain).is_none()
+}
+
 /// A date with the year first. `01/02/2024` is two different days, so it is not read.
 pub(crate) fn date(text: &str) -> Option<NaiveDate> {
     let text = text.trim();

@@ -56,8 +56,10 @@ pub(crate) fn unnamed(position: usize) -> String {
     format!("column_{}", position + 1)
 }
 
+/// A spreadsheet's heading may be wrapped, and no name may carry an escape code to a terminal.
 fn trim(name: &str) -> String {
-    name.trim_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}').to_owned()
+    let is_gap = |letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}';
+    name.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// CQL reads `Title` and `TITLE` as `title`, so that is the name under which both can be typed.
@@ -70,7 +72,7 @@ fn fold(name: &str) -> String {
 }
 
 /// Whether CQL would take the name without quotes, reserved words aside.
-fn is_plain(name: &str) -> bool {
+pub(crate) fn is_plain(name: &str) -> bool {
     name.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }

@@ -1,11 +1,13 @@
 //! A row as a file holds it, whatever the file's format.
 
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::fault::Fault;
 use crate::names::Header;
+use crate::read::compact;
 
 /// What the file says of a value's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,7 @@ impl Value {
     pub(crate) fn to_text(&self) -> String {
         match self {
             Self::Null => String::new(),
+            Self::Scalar(Kind::Json, json) => compact(json),
             Self::Scalar(_, text) => text.clone(),
             Self::Bytes(bytes) => hex(bytes),
             Self::Floats(floats) => format!("{floats:?}"),
@@ -80,8 +83,42 @@ impl Fields {
         Self { header: Header::new(["unread"]), values, fault: Some(fault) }
     }
 
+    /// Roughly the memory that the values take.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let bytes = |value: &Value| match value {
+            Value::Null => 0,
+            Value::Scalar(_, text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Floats(floats) => size_of_val(floats.as_slice()),
+        };
+        self.values.iter().map(|value| size_of::<Value>() + bytes(value)).sum()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.header.names().iter().map(String::as_str).zip(&self.values)
+    }
+}
+
+/// Takes the same named fields from each row, whatever their places in it.
+pub(crate) struct Projection {
+    names: Vec<String>,
+    /// The last header seen, and where it has each name.
+    places: Option<(Header, Vec<Option<usize>>)>,
+}
+
+impl Projection {
+    pub(crate) fn new(names: Vec<String>) -> Self {
+        Self { names, places: None }
+    }
+
+    /// A value for each name; null where the row has none.
+    pub(crate) fn of<'a>(&mut self, fields: &'a Fields) -> impl Iterator<Item = &'a Value> {
+        self.places.take_if(|(header, _)| !header.is(&fields.header));
+        let (_, places) = self.places.get_or_insert_with(|| {
+            let all: HashMap<_, _> = fields.header.names().iter().zip(0..).collect();
+            (fields.header.clone(), self.names.iter().map(|name| all.get(name).copied()).collect())
+        });
+        places.iter().map(|place| place.map_or(&Value::Null, |place| &fields.values[place]))
     }
 }
 

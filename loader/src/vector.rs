@@ -8,7 +8,7 @@ use crate::literal::is_missing;
 use crate::record::Value;
 
 /// The most components that the database allows in an indexed vector.
-pub(crate) const MAX_DIMENSIONS: usize = 16_000;
+pub const MAX_DIMENSIONS: usize = 16_000;
 
 /// The components, every one finite.
 pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorFault> {
@@ -21,7 +21,7 @@ pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorFault> {
 }
 
 /// Reads JSON, what Python, numpy, PyTorch and Postgres print, bare numbers, and base64.
-pub(crate) fn parse_text(text: &str) -> Result<Vec<f32>, VectorFault> {
+pub fn parse_text(text: &str) -> Result<Vec<f32>, VectorFault> {
     let text = text.trim();
     if is_missing(text) {
         return Err(VectorFault::Missing);
@@ -130,6 +130,22 @@ fn narrow_one((position, number): (usize, f64)) -> Result<f32, VectorFault> {
         }
         _ => Err(VectorFault::NotANumber { position, value: number.to_string() }),
     }
+}
+
+pub(crate) fn of_length(vector: Vec<f32>, expected: usize) -> Result<Vec<f32>, VectorFault> {
+    match vector.len() {
+        found if found == expected => Ok(vector),
+        found => Err(VectorFault::Dimensions { found, expected }),
+    }
+}
+
+/// The Euclidean length.
+pub(crate) fn length(vector: &[f32]) -> f64 {
+    vector.iter().map(|number| f64::from(*number).powi(2)).sum::<f64>().sqrt()
+}
+
+pub(crate) fn from_wire(wire: &[u8]) -> Vec<f32> {
+    wire.as_chunks().0.iter().map(|word| f32::from_be_bytes(*word)).collect()
 }
 
 /// The vector as it travels in CQL.

@@ -24,6 +24,8 @@ pub enum Problem {
     Io(io::Error),
     #[error("it is not a regular file; input is read twice, so save it to a file first")]
     NotAFile,
+    #[error("its folders are nested too deeply; does a link lead back into them?")]
+    TooDeep,
     #[error("the folder holds no Parquet, npy, JSON, CSV, fvecs or fbin file")]
     EmptyFolder,
     #[error(

@@ -82,6 +82,14 @@ fn mend(text: &str) -> String {
     mended + &text[copied..]
 }
 
+/// JSON without the spaces between its parts, so that indenting a file changes nothing.
+pub(crate) fn compact(json: &str) -> String {
+    let mut strings = Strings::default();
+    let mut bytes = json.as_bytes().to_vec();
+    bytes.retain(|byte| strings.holds(*byte) || !byte.is_ascii_whitespace());
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 /// A JSON value as a field. Numbers keep the digits that they were written with.
 pub(crate) fn value_of(raw: &RawValue) -> Result<Value, serde_json::Error> {
     let text = raw.get();

@@ -33,7 +33,7 @@ impl Matrix {
         rows: u64,
         dimensions: usize,
     ) -> Self {
-        let header = Header::new(body.as_ref().map(|_| VECTOR_COLUMN));
+        let header = Header::new([VECTOR_COLUMN]);
         let row = vec![0; dimensions * element.size];
         Self { body, header, element, row, rows_left: rows, note: None }
     }
@@ -43,12 +43,12 @@ impl Rows for Matrix {
     fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
         let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(None) };
         self.rows_left = rows_left;
-        let mut values = Vec::new();
+        let mut floats = Vec::new();
         if let Some(body) = &mut self.body {
             body.read_exact(&mut self.row)?;
-            values.push(Value::Floats(self.element.floats(&self.row)));
+            floats = self.element.floats(&self.row);
         }
-        Ok(Some((Fields::new(&self.header, values), None)))
+        Ok(Some((Fields::new(&self.header, vec![Value::Floats(floats)]), None)))
     }
 
     fn notes(&self) -> Vec<String> {

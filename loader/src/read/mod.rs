@@ -17,16 +17,17 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
+pub use self::element::Element;
 pub use self::error::{Problem, ReadError};
-pub use self::format::Format;
-pub(crate) use self::json::value_of;
+pub use self::format::{Format, UnknownFormat};
+pub(crate) use self::json::{compact, value_of};
 use crate::record::{Fields, Origin, Record};
 
 /// The column of a file that holds nothing but vectors.
 pub(crate) const VECTOR_COLUMN: &str = "embedding";
 
 /// The longest row of a text file. Neither database takes a larger write by default.
-const MAX_ROW_BYTES: usize = 16 << 20;
+pub(crate) const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// Overrides of what is otherwise guessed from each file.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +38,17 @@ pub struct ReadOptions {
     pub separator: Option<u8>,
     /// The encoding of text that has no byte-order mark; UTF-8 if unset.
     pub encoding: Option<&'static Encoding>,
+}
+
+/// What only the caller knows of a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Purpose<'a> {
+    /// A column of vectors that will not be looked at. Where it can be passed over unread, each
+    /// of its values is an empty list.
+    pub(crate) unwanted: Option<&'a str>,
+    /// Whether the file gives more columns to another's vectors. If not, a flat array of floats
+    /// is one vector.
+    pub(crate) is_beside_vectors: bool,
 }
 
 /// The part of reading that differs between formats.
@@ -58,17 +70,16 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// Opens a file. A format that can pass over the column `unwanted` unread leaves it out.
     pub(crate) fn open(
         file: &Path,
         options: &ReadOptions,
-        unwanted: Option<&str>,
+        Purpose { unwanted, is_beside_vectors }: Purpose<'_>,
     ) -> Result<Self, ReadError> {
         let open = || -> Result<Box<dyn Rows>, Problem> {
             let wants_vectors = unwanted != Some(VECTOR_COLUMN);
             Ok(match Format::of(file, options)? {
                 Format::Parquet => Box::new(parquet::ParquetRows::open(file, unwanted)?),
-                Format::Npy => npy::open(file, wants_vectors)?,
+                Format::Npy => npy::open(file, wants_vectors, is_beside_vectors)?,
                 Format::Vecs(element) => Box::new(matrix::open_vecs(file, element)?),
                 Format::Bin(element) => Box::new(matrix::open_bin(file, element, wants_vectors)?),
                 Format::Json => Box::new(json::JsonRows::new(stream::text(file, options)?)?),

@@ -16,7 +16,7 @@ use crate::record::{Fields, Kind, Value, hex};
 /// numpy itself refuses longer headers.
 const MAX_HEADER_BYTES: usize = 10_000;
 
-pub(super) fn open(file: &Path, wants_vectors: bool) -> Result<Box<dyn Rows>, Problem> {
+pub(super) fn open(file: &Path, wants_vectors: bool, is_beside_vectors: bool) -> Result<Box<dyn Rows>, Problem> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let (header, start) = read_header(&mut reader)?;
     let item = match header.dtype() {
@@ -31,7 +31,10 @@ pub(super) fn open(file: &Path, wants_vectors: bool) -> Result<Box<dyn Rows>, Pr
     if length.is_some_and(|length| length < end) {
         return Err(Problem::Truncated);
     }
+    let is_vector = item.type_char() == TypeChar::Float && !is_beside_vectors;
     let (rows, dimensions) = match *header.shape() {
+        [dimensions] if is_vector => (1, checked_dimensions(dimensions)?),
+        [rows, 1] if is_vector => (rows, 1),
         [rows] | [rows, 1] => {
             let item = Item::of(&item, size).ok_or_else(unsupported)?;
             let header = Header::new([column_name(file)]);

@@ -1,8 +1,10 @@
 //! Parquet, through the `parquet` crate's row reader, which needs no Arrow.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat};
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
@@ -26,6 +28,8 @@ const BATCH_ROWS: usize = 256;
 pub(super) struct ParquetRows {
     rows: RowIter<'static>,
     header: Header,
+    /// The place of the column that is passed over.
+    unread: Option<usize>,
     /// The row reader knows only the older annotations, which lack nanoseconds and UUIDs.
     logical_types: Vec<Option<LogicalType>>,
 }
@@ -40,18 +44,16 @@ impl ParquetRows {
         refuse_unsupported(&reader)?;
         let schema = reader.metadata().file_metadata().schema();
         let mut columns = schema.get_fields().to_vec();
-        let mut names = Header::new(columns.iter().map(|column| column.name())).names().to_vec();
-        if let Some(position) = names.iter().position(|name| Some(name.as_str()) == unwanted)
-            && names.len() > 1
-        {
+        let header = Header::new(columns.iter().map(|column| column.name()));
+        let unread = unwanted.and_then(|name| header.position(name)).filter(|_| columns.len() > 1);
+        if let Some(position) = unread {
             columns.remove(position);
-            names.remove(position);
         }
         let logical_types =
             columns.iter().map(|column| column.get_basic_info().logical_type_ref().cloned()).collect();
         let projection = Type::group_type_builder(schema.name()).with_fields(columns).build();
         let rows = guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
-        Ok(Self { rows: rows.with_batch_size(BATCH_ROWS), header: Header::new(names), logical_types })
+        Ok(Self { rows: rows.with_batch_size(BATCH_ROWS), header, unread, logical_types })
     }
 }
 
@@ -70,9 +72,22 @@ fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), Problem
     })
 }
 
-/// The crate panics on some damaged files.
+/// The crate panics on some damaged files. Such a panic becomes an error, and prints nothing.
 fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Problem> {
-    match panic::catch_unwind(AssertUnwindSafe(read)) {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static QUIETEN: Once = Once::new();
+    QUIETEN.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_GUARDED.set(false);
+    match outcome {
         Ok(result) => result.map_err(|error| Problem::damaged("Parquet", error)),
         Err(_) => Err(Problem::damaged("Parquet", "its data contradicts its schema")),
     }
@@ -83,7 +98,11 @@ impl Rows for ParquetRows {
         let Some(row) = guarded(|| self.rows.next().transpose())? else { return Ok(None) };
         let fields = row.get_column_iter().zip(&self.logical_types);
         let values = fields.map(|((_, field), logical)| annotated(field, logical.as_ref()));
-        Ok(Some((Fields::new(&self.header, values.collect()), None)))
+        let mut values: Vec<_> = values.collect();
+        if let Some(position) = self.unread {
+            values.insert(position, Value::Floats(Vec::new()));
+        }
+        Ok(Some((Fields::new(&self.header, values), None)))
     }
 }
 

@@ -1,0 +1,101 @@
+//! A field as the wire bytes of a column's type.
+
+use chrono::{DateTime, NaiveTime};
+use pilotfish_model::{CqlType, ValueError};
+
+use crate::fault::VectorFault;
+use crate::literal::{self, DecimalMark};
+use crate::names::excerpt;
+use crate::record::{Kind, Value};
+use crate::vector;
+
+/// Why a field is no value of a type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum ConvertError {
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    #[error(transparent)]
+    Vector(#[from] VectorFault),
+    #[error("{} is not a number as this column writes them; see --decimal-mark", excerpt(.0))]
+    Number(String),
+    #[error("{} is not a date; write it with the year first, as in 2031-03-04", excerpt(.0))]
+    Date(String),
+    #[error("its bytes are not UTF-8 text")]
+    NotText,
+}
+
+/// `None` stands for null.
+pub(crate) fn to_wire(
+    value: &Value,
+    cql_type: &CqlType,
+    mark: DecimalMark,
+) -> Result<Option<Vec<u8>>, ConvertError> {
+    Ok(Some(match (value, cql_type) {
+        (Value::Null, _) => return Ok(None),
+        (Value::Bytes(bytes), CqlType::Blob) => bytes.clone(),
+        (Value::Bytes(bytes), CqlType::Uuid | CqlType::TimeUuid) if bytes.len() == 16 => bytes.clone(),
+        (Value::Bytes(bytes), CqlType::Text | CqlType::Ascii) => {
+            cql_type.parse_text(str::from_utf8(bytes).map_err(|_| ConvertError::NotText)?)?
+        }
+        (_, CqlType::Text | CqlType::Ascii) => cql_type.parse_text(&value.to_text())?,
+        (Value::Scalar(_, text), _) if literal::is_missing(text) => return Ok(None),
+        (_, CqlType::Vector(element, length)) if **element == CqlType::Float => {
+            vector::to_wire(&vector::of_length(vector::parse(value)?, *length)?)
+        }
+        (Value::Scalar(Kind::Cell | Kind::Text, text), _) => {
+            cql_type.parse_text(&respell(text.trim(), cql_type, mark)?)?
+        }
+        _ => cql_type.parse_text(&respell(&value.to_text(), cql_type, DecimalMark::Point)?)?,
+    }))
+}
+
+/// Text as people write it, in the one spelling that the type's own parser reads.
+fn respell(text: &str, cql_type: &CqlType, mark: DecimalMark) -> Result<String, ConvertError> {
+    use CqlType::*;
+    let midnight = || Some(literal::date(text)?.and_time(NaiveTime::MIN).and_utc());
+    let instant = || midnight().or_else(|| DateTime::from_timestamp_millis(literal::timestamp(text)?));
+    let not_a_date = || ConvertError::Date(text.to_owned());
+    let spelled = match cql_type {
+        TinyInt | SmallInt | Int | BigInt | VarInt | Float | Double | Decimal => {
+            match literal::number(text, mark) {
+                Some(plain) if matches!(cql_type, Float | Double | Decimal) => Some(plain.into()),
+                Some(plain) if !literal::is_rounded(&plain) => {
+                    Some(literal::whole(&plain).unwrap_or_else(|| plain.into()))
+                }
+                None if !text.contains([',', '.']) => None,
+                _ => return Err(ConvertError::Number(text.to_owned())),
+            }
+        }
+        Boolean => match text.to_ascii_lowercase().as_str() {
+            "1" | "t" | "y" | "yes" => Some(true.to_string()),
+            "0" | "f" | "n" | "no" => Some(false.to_string()),
+            _ => None,
+        },
+        Date => {
+            let day = instant().filter(|instant| instant.time() == NaiveTime::MIN);
+            Some(day.ok_or_else(not_a_date)?.date_naive().to_string())
+        }
+        Timestamp if text.parse::<i64>().is_ok() => None,
+        Timestamp => Some(instant().ok_or_else(not_a_date)?.timestamp_millis().to_string()),
+        Uuid | TimeUuid => uuid::Uuid::try_parse(text).ok().map(|uuid| uuid.to_string()),
+        _ => None,
+    };
+    Ok(spelled.unwrap_or_else(|| text.to_owned()))
+}
+
+/// A value as JSON, or as hex if JSON has no form for it.
+pub(crate) fn to_json(wire: Option<&[u8]>, cql_type: &CqlType) -> String {
+    let Some(wire) = wire else { return "null".to_owned() };
+    // The coordinator's JSON has doubles in strings; people and scripts expect numbers.
+    if let (CqlType::Double, Ok(bytes)) = (cql_type, wire.try_into())
+        && let Some(number) = serde_json::Number::from_f64(f64::from_be_bytes(bytes))
+    {
+        return number.to_string();
+    }
+    let mut json = Vec::new();
+    match cql_type.write_json(wire, &mut json) {
+        Ok(()) => String::from_utf8_lossy(&json).into_owned(),
+        Err(_) => format!("\"{}\"", crate::record::hex(wire)),
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads the strands of an input in step.
+
+use super::InputError;
+use super::folder::Shard;
+use crate::names::Header;
+use crate::read::{Purpose, ReadError, ReadOptions, Reader};
+use crate::record::{Fields, Record};
+
+/// A folder of a thousand shards needs no thousand notes.
+const MAX_NOTES: usize = 8;
+
+/// The records of every file. Stop at its first error.
+pub(crate) struct Records<'a> {
+    strands: Vec<(Strand<'a>, Joiner)>,
+    rows: u64,
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(
+        strands: &'a [Vec<Shard>],
+        options: &'a ReadOptions,
+        unwanted: Option<&'a str>,
+    ) -> Self {
+        let strands = strands.iter().enumerate().map(|(position, shards)| {
+            let is_beside_vectors = position > 0;
+            let unwanted = unwanted.filter(|_| !is_beside_vectors);
+            let purpose = Purpose { unwanted, is_beside_vectors };
+            let strand =
+                Strand { shards, opened: 0, options, purpose, current: None, notes: Vec::new() };
+            (strand, Joiner::default())
+        });
+        Self { strands: strands.collect(), rows: 0 }
+    }
+
+    /// How the files opened so far are being read.
+    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
+        self.strands.iter().flat_map(|(strand, _)| strand.notes.iter().cloned())
+    }
+
+    fn read(&mut self) -> Result<Option<Record>, InputError> {
+        let Some(((first, _), others)) = self.strands.split_first_mut() else { return Ok(None) };
+        let mut record = first.read()?;
+        for (strand, joiner) in others {
+            let (shorter, longer) = match (&mut record, strand.read()?) {
+                (None, None) => continue,
+                (Some(record), Some(Record { origin, fields })) => {
+                    record.origin.joined.push(origin);
+                    joiner.append(&mut record.fields, fields);
+                    continue;
+                }
+                (None, Some(_)) => (first.name(), strand.name()),
+                (Some(_), None) => (strand.name(), first.name()),
+            };
+            return Err(InputError::Uneven { shorter, longer, rows: self.rows });
+        }
+        self.rows += 1;
+        Ok(record)
+    }
+}
+
+impl Iterator for Records<'_> {
+    type Item = Result<Record, InputError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
+
+/// Files that follow one another.
+struct Strand<'a> {
+    shards: &'a [Shard],
+    opened: usize,
+    options: &'a ReadOptions,
+    purpose: Purpose<'a>,
+    /// The open file, and the columns that its folders give it.
+    current: Option<(Reader, Fields, Joiner)>,
+    notes: Vec<String>,
+}
+
+impl Strand<'_> {
+    fn read(&mut self) -> Result<Option<Record>, ReadError> {
+        loop {
+            if let Some((reader, constants, joiner)) = &mut self.current
+                && let Some(mut record) = reader.next().transpose()?
+            {
+                let is_new = |name: &String| record.fields.header.position(name).is_none();
+                if constants.header.names().iter().any(is_new) {
+                    joiner.append(&mut record.fields, constants.clone());
+                }
+                return Ok(Some(record));
+            }
+            let Some(shard) = self.shards.get(self.opened) else { return Ok(None) };
+            self.opened += 1;
+            let reader = Reader::open(&shard.file, self.options, self.purpose)?;
+            self.notes.extend(reader.notes());
+            self.notes.truncate(MAX_NOTES);
+            let (names, values): (Vec<_>, _) = shard.constants.iter().cloned().unzip();
+            let constants = Fields::new(&Header::new(names), values);
+            self.current = Some((reader, constants, Joiner::default()));
+        }
+    }
+
+    fn name(&self) -> String {
+        match self.shards {
+            [] => String::new(),
+            [only] => only.file.display().to_string(),
+            [first, rest @ ..] => format!("{} and {} more", first.file.display(), rest.len()),
+        }
+    }
+}
+
+/// Appends fields to a row, making a header for the two only when either's changes.
+#[derive(Default)]
+struct Joiner(Option<[Header; 3]>);
+
+impl Joiner {
+    fn append(&mut self, row: &mut Fields, more: Fields) {
+        self.0.take_if(|[left, right, _]| !left.is(&row.header) || !right.is(&more.header));
+        let [.., both] = self.0.get_or_insert_with(|| {
+            let both = Header::new(row.header.names().iter().chain(more.header.names()));
+            [row.header.clone(), more.header, both]
+        });
+        row.header = both.clone();
+        row.values.extend(more.values);
+        row.fault = row.fault.take().or(more.fault);
+    }
+}

@@ -1,0 +1,286 @@
+//! Carries out a plan.
+//!
+//! A thread reads and converts, while one task keeps a window of inserts under way. Rows are
+//! settled in the order of the input, so the checkpoint is a single number, and a write that is
+//! being retried holds the others back.
+
+mod checkpoint;
+mod error;
+mod pace;
+mod rejects;
+mod rows;
+mod seen;
+mod tally;
+mod wait;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
+use scylla::client::session::Session;
+use scylla::statement::prepared::PreparedStatement;
+use tokio::sync::mpsc;
+
+use self::checkpoint::{Checkpoint, Progress};
+pub use self::error::LoadError;
+use self::pace::Pace;
+pub use self::rejects::Rejection;
+use self::rejects::RejectsFile;
+pub use self::rows::Row;
+use self::rows::{Item, Items, key_terms};
+pub use self::tally::Tally;
+use crate::db::{Bound, Cell, DbError, Destination, Select};
+use crate::fault::Fault;
+use crate::plan::Plan;
+
+/// The reader hands over this many rows at a time, or fewer if they are large.
+const CHUNK_ROWS: usize = 128;
+const CHUNK_BYTES: usize = 1 << 20;
+const CHUNKS_AHEAD: usize = 4;
+const MOST_BYTES_IN_FLIGHT: usize = 32 << 20;
+
+/// So many refusals in a row are the table's fault, not the rows'.
+const MOST_REFUSALS_RUNNING: usize = 1000;
+
+/// Enough of the last rows to have some in each of the log's streams.
+const PROBED_ROWS: usize = 64;
+
+/// What the user may be shown while a load runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// This CQL is being run.
+    Statement(&'a str),
+    /// An interrupted run had dealt with this many rows.
+    Resuming(u64),
+    /// This many rows have been loaded or rejected.
+    Settled(u64),
+    /// A row was rejected.
+    Rejected(&'a Rejection),
+    /// Something is likely to be a mistake.
+    Warning(&'a str),
+    /// Why searches do not find the rows yet.
+    Waiting(&'a str),
+}
+
+/// How a load is run.
+#[derive(Clone, Debug)]
+pub struct LoadOptions {
+    /// The most inserts under way at once.
+    pub concurrency: usize,
+    /// The file for rejected rows.
+    pub rejects: PathBuf,
+    /// Where checkpoints are kept.
+    pub state_folder: Option<PathBuf>,
+    /// Whether to write every row, whatever a checkpoint says.
+    pub restart: bool,
+}
+
+/// Converts every row, and writes nothing anywhere.
+pub fn rehearse(plan: &Plan, tell: &mut dyn FnMut(Event<'_>)) -> Result<Tally, LoadError> {
+    let mut tally = Tally::default();
+    for item in Items::new(plan)? {
+        tally.add(plan, &item?, tell);
+    }
+    Ok(tally)
+}
+
+/// A load under way. Dropping it saves how far it came.
+pub struct Load<'a> {
+    /// What became of the rows so far.
+    pub tally: Tally,
+    session: &'a Session,
+    plan: &'a Plan,
+    concurrency: usize,
+    checkpoint: Checkpoint,
+    rejects: RejectsFile,
+    last_rows: VecDeque<Row>,
+    refusals_running: usize,
+}
+
+/// An item, and the database's answer if it was sent.
+type Outcome = (Item, Option<Result<(), DbError>>);
+
+impl<'a> Load<'a> {
+    /// Creates the keyspace and the table, and looks for an interrupted run of the same load.
+    pub async fn begin(
+        session: &'a Session,
+        plan: &'a Plan,
+        options: LoadOptions,
+        tell: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Self, LoadError> {
+        if let Ok(rejects) = options.rejects.canonicalize()
+            && plan.input.files().any(|file| file.canonicalize().is_ok_and(|file| file == rejects))
+        {
+            return Err(LoadError::RejectsIsInput(options.rejects));
+        }
+        for statement in plan.statements_before() {
+            define(session, statement, tell).await?;
+        }
+        let table = Destination::read(session, &plan.table).await?.table.ok_or(LoadError::TableGone)?;
+        let mut checkpoint = Checkpoint::open(options.state_folder.as_deref(), table.id, plan.fingerprint);
+        let last_key = &checkpoint.progress.last_key;
+        if options.restart || last_key.is_empty() || stored_vector(session, plan, last_key).await?.is_none() {
+            checkpoint.progress = Progress::default();
+        } else {
+            tell(Event::Resuming(checkpoint.progress.settled));
+        }
+        Ok(Self {
+            tally: Tally::default(),
+            session,
+            plan,
+            concurrency: options.concurrency,
+            checkpoint,
+            rejects: RejectsFile::new(options.rejects),
+            last_rows: VecDeque::new(),
+            refusals_running: 0,
+        })
+    }
+
+    /// Writes the rows, then creates the index.
+    pub async fn write(&mut self, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+        let (session, plan) = (self.session, self.plan);
+        let mut insert = session.prepare(plan.insert()).await.map_err(DbError::from)?;
+        insert.set_is_idempotent(true);
+        let (pace, earlier) = (Pace::new(self.concurrency), self.checkpoint.progress.clone());
+        let writer = Writer { session, insert, pace, is_table_new: plan.creates_table };
+        let mut must_check_numbers = plan.numbers_by_default && !plan.creates_table;
+
+        let (mut chunks, mut waiting) = (read_ahead(plan.clone()), VecDeque::<Item>::new());
+        let (mut in_flight, mut bytes_in_flight) = (FuturesOrdered::new(), 0);
+        loop {
+            while in_flight.len() < writer.pace.window()
+                && bytes_in_flight < MOST_BYTES_IN_FLIGHT
+                && let Some(item) = waiting.pop_front()
+            {
+                if must_check_numbers && let Ok(row) = &item.row {
+                    must_check_numbers = false;
+                    let stored = stored_vector(session, plan, &row.key(plan)).await?;
+                    if stored.is_some_and(|stored| stored != row.vector_wire()) {
+                        return Err(LoadError::NumbersTaken);
+                    }
+                }
+                bytes_in_flight += item.record.fields.heap_bytes();
+                let is_written = earlier.has_written(item.number);
+                in_flight.push_back(writer.write(item, is_written));
+            }
+            tokio::select! {
+                Some(chunk) = chunks.recv(), if waiting.is_empty() => waiting.extend(chunk?),
+                Some(outcome) = in_flight.next() => {
+                    bytes_in_flight -= outcome.0.record.fields.heap_bytes();
+                    self.settle(outcome, tell)?;
+                }
+                else => break,
+            }
+        }
+        if self.tally.loaded + self.tally.rejected != plan.rows {
+            return Err(LoadError::InputChanged);
+        }
+        if let Some(statement) = plan.statement_after() {
+            define(session, statement, tell).await?;
+        }
+        self.checkpoint.remove();
+        Ok(())
+    }
+
+    /// Waits until searches through CQL find the rows.
+    pub async fn until_searchable(&self, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+        wait::until_searchable(self.session, self.plan, self.last_rows.iter(), tell).await
+    }
+
+    fn settle(&mut self, (mut item, answer): Outcome, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+        let was_sent = answer.is_some();
+        match answer {
+            None => self.tally.resumed += u64::from(item.row.is_ok()),
+            Some(Ok(())) => self.refusals_running = 0,
+            Some(Err(error @ DbError::Invalid(_))) => {
+                self.refusals_running += 1;
+                if self.refusals_running == MOST_REFUSALS_RUNNING {
+                    return Err(LoadError::AllRefused(error));
+                }
+                item.row = Err(Fault::Refused(error.to_string()));
+            }
+            Some(Err(error @ DbError::Transient(_))) => return Err(LoadError::Unavailable(error)),
+            Some(Err(error)) => return Err(error.into()),
+        }
+        self.tally.add(self.plan, &item, tell);
+        let key = item.row.as_ref().ok().map(|row| row.key(self.plan));
+        if was_sent && let Err(error) = self.checkpoint.advance(item.number, key) {
+            tell(Event::Warning(&format!("cannot save progress ({error}), so this load cannot be resumed")));
+        }
+        match item.row {
+            // Under cosine, no search finds a vector of zeros.
+            Ok(row) if row.length == 0.0 => {}
+            Ok(row) => {
+                self.last_rows.truncate(PROBED_ROWS - 1);
+                self.last_rows.push_front(row);
+            }
+            Err(fault) => {
+                let added = self.rejects.add(&item.record, &fault);
+                added.map_err(|cause| LoadError::Rejects { path: self.rejects.path.clone(), cause })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Writer<'a> {
+    session: &'a Session,
+    insert: PreparedStatement,
+    pace: Pace,
+    /// If so, an empty cell has no older value to erase.
+    is_table_new: bool,
+}
+
+impl Writer<'_> {
+    async fn write(&self, item: Item, is_written: bool) -> Outcome {
+        let (Ok(row), false) = (&item.row, is_written) else { return (item, None) };
+        let bind = |cell| match cell {
+            Some(wire) => Bound::Value(wire),
+            None if self.is_table_new => Bound::Unset,
+            None => Bound::Null,
+        };
+        let values: Vec<_> = row.cells.iter().map(Cell::as_deref).map(bind).collect();
+        let send = async || Ok(_ = self.session.execute_unpaged(&self.insert, &values).await?);
+        let answer = self.pace.persist(send).await;
+        (item, Some(answer))
+    }
+}
+
+/// The thread ends at the end of the input, at an error, or when nobody listens any more.
+fn read_ahead(plan: Plan) -> mpsc::Receiver<Result<Vec<Item>, LoadError>> {
+    let (sender, receiver) = mpsc::channel(CHUNKS_AHEAD);
+    std::thread::spawn(move || {
+        let read = || {
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            for item in Items::new(&plan)? {
+                let item = item?;
+                bytes += item.record.fields.heap_bytes();
+                chunk.push(item);
+                if chunk.len() == CHUNK_ROWS || bytes >= CHUNK_BYTES {
+                    bytes = 0;
+                    if sender.blocking_send(Ok(std::mem::take(&mut chunk))).is_err() {
+                        break;
+                    }
+                }
+            }
+            Ok(chunk)
+        };
+        _ = sender.blocking_send(read());
+    });
+    receiver
+}
+
+/// Runs one statement of DDL. Each has `IF NOT EXISTS`, so it may be tried again.
+async fn define(session: &Session, statement: String, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+    tell(Event::Statement(&statement));
+    let send = async || Ok(_ = session.query_unpaged(statement.as_str(), ()).await?);
+    let outcome = Pace::new(1).persist(send).await;
+    outcome.map_err(|cause| LoadError::Statement { statement, cause })
+}
+
+async fn stored_vector(session: &Session, plan: &Plan, key: &[Vec<u8>]) -> Result<Cell, DbError> {
+    let (columns, terms) = (vec![plan.vector_column.name.as_str()], &key_terms(plan, key));
+    let row = Select { table: &plan.table, columns, terms }.row(session).await?;
+    Ok(row.and_then(|mut cells| cells.pop()?))
+}

@@ -1,0 +1,81 @@
+//! The file of rejected rows: a JSON object a line, with the row's place, the reason and its data.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::fault::Fault;
+use crate::record::{Fields, Kind, Origin, Record, Value};
+
+/// A row that was not loaded.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    /// Where it is.
+    pub origin: Origin,
+    /// What is wrong with it.
+    pub fault: Fault,
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.origin, self.fault)
+    }
+}
+
+/// Created at the first rejection, so that a clean load leaves nothing behind.
+pub(super) struct RejectsFile {
+    pub(super) path: PathBuf,
+    file: Option<File>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    file: String,
+    row: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u64>,
+    reason: String,
+    #[serde(serialize_with = "as_object")]
+    data: &'a Fields,
+}
+
+impl RejectsFile {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, file: None }
+    }
+
+    pub(super) fn add(&mut self, Record { origin, fields }: &Record, fault: &Fault) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(File::create(&self.path)?),
+        };
+        let mut line = serde_json::to_vec(&Line {
+            file: origin.file.display().to_string(),
+            row: origin.row,
+            line: origin.line,
+            reason: fault.to_string(),
+            data: fields,
+        })?;
+        line.push(b'\n');
+        file.write_all(&line)
+    }
+}
+
+fn as_object<S: Serializer>(fields: &Fields, serializer: S) -> Result<S::Ok, S::Error> {
+    let json = |value: &Value| {
+        let text = value.to_text();
+        let as_written = match value {
+            Value::Null => return None,
+            Value::Floats(_) | Value::Scalar(Kind::Boolean | Kind::Integer | Kind::Float | Kind::Json, _) => {
+                RawValue::from_string(text.clone()).ok()
+            }
+            _ => None,
+        };
+        as_written.or_else(|| serde_json::value::to_raw_value(&text).ok())
+    };
+    serializer.collect_map(fields.iter().map(|(name, value)| (name, json(value))))
+}

@@ -1,0 +1,160 @@
+//! The second reading: each record as the cells of a row, or the reason why not.
+
+use pilotfish_model::{Column, CqlType};
+
+use super::LoadError;
+use super::seen::SeenKeys;
+use crate::db::{Cell, Term};
+use crate::fault::Fault;
+use crate::input::Records;
+use crate::literal::DecimalMark;
+use crate::plan::{Feed, Plan, Source};
+use crate::read::MAX_ROW_BYTES;
+use crate::record::{Fields, Kind, Projection, Record, Value};
+use crate::survey::VectorReader;
+use crate::{convert, literal, vector};
+
+/// A value for each of [`Plan::columns`].
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub(super) cells: Vec<Cell>,
+    /// The vector's Euclidean length.
+    pub(super) length: f64,
+}
+
+impl Row {
+    /// Each value as JSON.
+    pub fn to_json(&self, plan: &Plan) -> Vec<String> {
+        let cells = self.cells.iter().zip(plan.columns());
+        cells.map(|(cell, column)| convert::to_json(cell.as_deref(), &column.cql_type)).collect()
+    }
+
+    /// The key as `pilotfish query --like` takes it.
+    pub fn key_text(&self, plan: &Plan) -> String {
+        match &self.to_json(plan)[..plan.key().len()] {
+            [only] => serde_json::from_str(only).unwrap_or_else(|_| only.clone()),
+            several => format!("[{}]", several.join(",")),
+        }
+    }
+
+    /// The vector.
+    pub fn vector(&self) -> Vec<f32> {
+        vector::from_wire(self.vector_wire())
+    }
+
+    pub(super) fn vector_wire(&self) -> &[u8] {
+        self.cells.last().and_then(Option::as_deref).unwrap_or_default()
+    }
+
+    pub(super) fn key(&self, plan: &Plan) -> Vec<Vec<u8>> {
+        self.cells[..plan.key().len()].iter().flatten().cloned().collect()
+    }
+}
+
+/// The WHERE clause that finds one row.
+pub(super) fn key_terms(plan: &Plan, key: &[Vec<u8>]) -> Vec<Term> {
+    plan.key().iter().zip(key).map(|(feed, value)| Term::equal(&feed.column.name, value)).collect()
+}
+
+/// A record and what came of it.
+pub(super) struct Item {
+    /// Its place in the whole input, from 0.
+    pub(super) number: u64,
+    pub(super) record: Record,
+    pub(super) row: Result<Row, Fault>,
+}
+
+/// The items of a plan. Stop at its first error.
+pub(super) struct Items<'a> {
+    plan: &'a Plan,
+    records: Records<'a>,
+    number: u64,
+    vectors: VectorReader,
+    projection: Projection,
+    /// Not needed where the key holds the row's number.
+    seen: Option<SeenKeys>,
+}
+
+impl<'a> Items<'a> {
+    pub(super) fn new(plan: &'a Plan) -> Result<Self, LoadError> {
+        let names = plan.feeds.iter().map(|feed| match &feed.source {
+            Source::Field(name, _) => name.clone(),
+            Source::RowNumber { .. } => String::new(),
+        });
+        let can_repeat = plan.key().iter().all(|feed| matches!(feed.source, Source::Field(..)));
+        let seen = can_repeat.then(|| SeenKeys::new(plan.rows)).transpose();
+        Ok(Self {
+            plan,
+            records: plan.input.records(None),
+            number: 0,
+            vectors: VectorReader::new(&plan.vector_source),
+            projection: Projection::new(names.collect()),
+            seen: seen.map_err(LoadError::Scratch)?,
+        })
+    }
+
+    fn read(&mut self) -> Result<Option<Item>, LoadError> {
+        let record = match (self.records.next().transpose()?, self.number < self.plan.rows) {
+            (Some(record), true) => record,
+            (None, false) => return Ok(None),
+            _ => return Err(LoadError::InputChanged),
+        };
+        let mut row = self.convert(&record.fields);
+        if let (Ok(Row { cells, .. }), Some(seen)) = (&row, &mut self.seen)
+            && !seen.insert(&cells[..self.plan.key().len()]).map_err(LoadError::Scratch)?
+        {
+            row = Err(Fault::RepeatedKey);
+        }
+        self.number += 1;
+        Ok(Some(Item { number: self.number - 1, record, row }))
+    }
+
+    fn convert(&mut self, fields: &Fields) -> Result<Row, Fault> {
+        if let Some(fault) = &fields.fault {
+            return Err(fault.clone());
+        }
+        let vector = vector::of_length(self.vectors.read(fields)?, self.plan.dimensions)?;
+        let mut cells = Vec::with_capacity(self.plan.feeds.len() + 1);
+        for (Feed { column, source }, value) in self.plan.feeds.iter().zip(self.projection.of(fields)) {
+            let (made, mark) = match source {
+                Source::Field(name, mark) => (self.plan.vector_source.remainder(name, value), *mark),
+                Source::RowNumber { first } => {
+                    let number = Value::scalar(Kind::Integer, u64::from(*first) + self.number);
+                    (Some(number), DecimalMark::Point)
+                }
+            };
+            cells.push(cell(made.as_ref().unwrap_or(value), column, mark)?);
+        }
+        cells.push(Some(vector::to_wire(&vector)));
+        if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        Ok(Row { cells, length: vector::length(&vector) })
+    }
+}
+
+impl Iterator for Items<'_> {
+    type Item = Result<Item, LoadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
+
+fn cell(value: &Value, column: &Column, mark: DecimalMark) -> Result<Cell, Fault> {
+    let is_key = column.kind.is_key();
+    if let Value::Scalar(Kind::Cell | Kind::Float, text) = value
+        && is_key
+        && !matches!(column.cql_type, CqlType::Float | CqlType::Double | CqlType::Decimal)
+        && literal::is_rounded(text)
+    {
+        return Err(Fault::RoundedKey(text.clone()));
+    }
+    match convert::to_wire(value, &column.cql_type, mark) {
+        Ok(cell) if is_key && cell.as_ref().is_none_or(Vec::is_empty) => {
+            Err(Fault::EmptyKey(column.name.clone()))
+        }
+        Ok(cell) => Ok(cell),
+        Err(why) => Err(Fault::Unconvertible { column: column.name.clone(), why }),
+    }
+}

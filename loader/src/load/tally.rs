@@ -1,0 +1,54 @@
+//! The count of what became of each row.
+
+use pilotfish_model::Similarity;
+
+use super::rows::{Item, Row};
+use super::{Event, Rejection};
+use crate::plan::Plan;
+
+/// Rounding to 16 bits, or to three decimals, moves a length by far less.
+const UNIT_TOLERANCE: f64 = 0.02;
+const FIRST_ROWS: usize = 5;
+
+/// What became of the rows so far.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// Rows that are in the table, or in a rehearsal would be.
+    pub loaded: u64,
+    /// Those of them that an interrupted run had already written.
+    pub resumed: u64,
+    /// Rows that are not.
+    pub rejected: u64,
+    /// The first few loaded rows.
+    pub first_rows: Vec<Row>,
+    has_warned_of_length: bool,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, plan: &Plan, item: &Item, tell: &mut dyn FnMut(Event<'_>)) {
+        let origin = &item.record.origin;
+        match &item.row {
+            Ok(row) => {
+                self.loaded += 1;
+                if self.first_rows.len() < FIRST_ROWS {
+                    self.first_rows.push(row.clone());
+                }
+                if plan.index.similarity == Similarity::DotProduct
+                    && (row.length - 1.0).abs() > UNIT_TOLERANCE
+                    && !std::mem::replace(&mut self.has_warned_of_length, true)
+                {
+                    tell(Event::Warning(&format!(
+                        "the vectors are not of unit length ({origin} has length {:.3}), so dot \
+                         product will favour the long ones; normalise them, or use cosine",
+                        row.length
+                    )));
+                }
+            }
+            Err(fault) => {
+                self.rejected += 1;
+                tell(Event::Rejected(&Rejection { origin: origin.clone(), fault: fault.clone() }));
+            }
+        }
+        tell(Event::Settled(item.number + 1));
+    }
+}

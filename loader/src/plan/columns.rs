@@ -1,0 +1,225 @@
+//! Which field feeds which column: of a table designed here, or of one that exists.
+
+use pilotfish_model::{Column, ColumnKind, CqlType};
+
+use super::PlanError;
+use crate::choices::{Choices, IdChoice};
+use crate::db::Table;
+use crate::literal::DecimalMark;
+use crate::names::{self, PANDAS_INDEX, excerpt, listed, loose};
+use crate::survey::{Field, Survey};
+
+/// A column and what fills it.
+#[derive(Clone, Debug)]
+pub(crate) struct Feed {
+    pub(crate) column: Column,
+    pub(crate) source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Field(String, DecimalMark),
+    RowNumber { first: u32 },
+}
+
+impl From<&Field> for Source {
+    fn from(field: &Field) -> Self {
+        Self::Field(field.name.clone(), field.mark)
+    }
+}
+
+/// The key's columns in its order and then the others, and the vector's column.
+pub(super) type Layout = (Vec<Feed>, Column);
+
+pub(super) struct Mapper<'a> {
+    survey: &'a Survey,
+    choices: &'a Choices,
+    /// The fields that are to be stored.
+    fields: Vec<&'a Field>,
+    pub(super) notes: Vec<String>,
+}
+
+impl<'a> Mapper<'a> {
+    pub(super) fn new(survey: &'a Survey, choices: &'a Choices) -> Result<Self, PlanError> {
+        let fields = survey.fields.iter().collect();
+        let mut mapper = Self { survey, choices, fields, notes: Vec::new() };
+        let skipped = mapper.named("--skip-columns", &choices.skipped)?;
+        mapper.fields.retain(|field| {
+            let is_counter = field.name == PANDAS_INDEX
+                && survey.id.as_ref() != Some(&field.name)
+                && field.profile.key_type() == CqlType::BigInt;
+            let is_margin = field.profile.is_empty()
+                && (field.name == PANDAS_INDEX || field.name.starts_with("column_"));
+            !is_counter && !is_margin && !skipped.iter().any(|other| other.name == field.name)
+        });
+        Ok(mapper)
+    }
+
+    fn field(&self, name: &str) -> Option<&'a Field> {
+        names::find(&self.fields, |field| &field.name, name).copied()
+    }
+
+    /// The fields that a flag names, each once.
+    fn named(&self, flag: &'static str, names: &[String]) -> Result<Vec<&'a Field>, PlanError> {
+        let mut found: Vec<&Field> = Vec::new();
+        for name in names {
+            let known = self.fields.iter().map(|field| &field.name);
+            let field = self.field(name).ok_or_else(|| PlanError::unknown_column(flag, name, known))?;
+            if !found.iter().any(|other| other.name == field.name) {
+                found.push(field);
+            }
+        }
+        Ok(found)
+    }
+
+    fn guessed_id(&self) -> Option<&'a Field> {
+        self.field(self.survey.id.as_ref()?)
+    }
+
+    /// `wanted`, or failing that `otherwise`, lengthened until no field has it.
+    fn free_name(&self, wanted: &str, otherwise: &str) -> String {
+        let is_taken = |name: &str| self.fields.iter().any(|field| field.name == name);
+        let mut name = if is_taken(wanted) { otherwise } else { wanted }.to_owned();
+        while is_taken(&name) {
+            name.push('_');
+        }
+        name
+    }
+
+    pub(super) fn design(&mut self) -> Result<Layout, PlanError> {
+        let partition = self.named("--partition-by", &self.choices.partition_by)?;
+        let (ids, first) = match &self.choices.id {
+            IdChoice::Guess => (Vec::from_iter(self.guessed_id()), 0),
+            IdChoice::Columns(names) => (self.named("--id-column", names)?, 0),
+            IdChoice::RowNumbers(first) => (Vec::new(), *first),
+        };
+        let is_among = |field: &Field, all: &[&Field]| all.iter().any(|other| other.name == field.name);
+        let id_kind = match partition[..] {
+            [] => ColumnKind::Partition,
+            _ => ColumnKind::Clustering { descending: false },
+        };
+        let mut feeds = Vec::new();
+        for field in &partition {
+            feeds.push(self.feed(field, ColumnKind::Partition)?);
+        }
+        for field in ids.iter().filter(|field| !is_among(field, &partition)) {
+            feeds.push(self.feed(field, id_kind)?);
+        }
+        if ids.is_empty() {
+            let name = self.free_name("id", "row_number");
+            let column = Column { name, cql_type: CqlType::BigInt, kind: id_kind };
+            feeds.push(Feed { column, source: Source::RowNumber { first } });
+        } else if feeds.len() == partition.len() {
+            return Err(PlanError::PartitionIsKey);
+        }
+        for field in self.fields.clone() {
+            if !is_among(field, &partition) && !is_among(field, &ids) {
+                feeds.push(self.feed(field, ColumnKind::Regular)?);
+            }
+        }
+        let vector = Column {
+            name: self.free_name(self.survey.vector.name(), "vector"),
+            cql_type: CqlType::Vector(CqlType::Float.into(), self.survey.dimensions),
+            kind: ColumnKind::Regular,
+        };
+        Ok((feeds, vector))
+    }
+
+    fn feed(&mut self, field: &Field, kind: ColumnKind) -> Result<Feed, PlanError> {
+        let mut chosen = None;
+        for (name, cql_type) in &self.choices.types {
+            if self.named("--type", std::slice::from_ref(name))?[0].name == field.name {
+                chosen = Some(cql_type.clone());
+            }
+        }
+        if let (None, Some((text, origin))) = (&chosen, field.profile.stray_text()) {
+            let name = excerpt(&field.name);
+            self.notes.push(format!("column {name} is text, since {origin} has {text}; --type chooses"));
+        }
+        let is_key = kind != ColumnKind::Regular;
+        let guessed = if is_key { field.profile.key_type() } else { field.profile.cql_type(field.mark) };
+        let name = match field.name.as_str() {
+            PANDAS_INDEX if is_key => self.free_name("id", "row_label"),
+            PANDAS_INDEX => self.free_name("row_label", "row_label"),
+            name => name.to_owned(),
+        };
+        Ok(Feed { column: Column { name, cql_type: chosen.unwrap_or(guessed), kind }, source: field.into() })
+    }
+
+    pub(super) fn fit(&mut self, table: &Table) -> Result<Layout, PlanError> {
+        let vector = self.vector_column(table)?;
+        let columns: Vec<_> = table.columns.iter().filter(|column| **column != vector).collect();
+        let by_name = |column: &Column| {
+            let index = || self.field(PANDAS_INDEX).filter(|_| column.name == "row_label");
+            let field = self.field(&column.name).or_else(index)?;
+            // Of the columns `Name` and `name`, the field `name` feeds only its own.
+            let owner = names::find(&columns, |column| &column.name, &field.name);
+            owner.is_none_or(|owner| *owner == column).then(|| Source::from(field))
+        };
+        let mut sources: Vec<_> = columns.iter().map(|column| by_name(column)).collect();
+        self.fill_key(table.key(), &mut sources)?;
+
+        let feeds = columns.into_iter().zip(sources);
+        let feeds = feeds.filter_map(|(column, source)| Some(Feed { column: column.clone(), source: source? }));
+        let feeds: Vec<_> = feeds.collect();
+        let is_used = |field: &&&Field| feeds.iter().any(|feed| feed.source == Source::from(**field));
+        let unused = self.fields.iter().filter(|field| !is_used(field)).map(|field| &field.name);
+        let unused = listed(unused);
+        if !unused.is_empty() {
+            self.notes.push(format!("left out {unused}, for which the table has no column"));
+        }
+        if !self.choices.types.is_empty() {
+            self.notes.push("--type has no effect, since the table exists".to_owned());
+        }
+        Ok((feeds, vector))
+    }
+
+    /// Gives the last key columns the id, where the user says so or no field has their name.
+    fn fill_key(&self, key: &[Column], sources: &mut [Option<Source>]) -> Result<(), PlanError> {
+        let is_whole = |column: &Column| {
+            matches!(column.cql_type, CqlType::Int | CqlType::BigInt | CqlType::VarInt)
+        };
+        let ids: Vec<Source> = match &self.choices.id {
+            IdChoice::Columns(names) => {
+                self.named("--id-column", names)?.into_iter().map(Source::from).collect()
+            }
+            IdChoice::RowNumbers(first) => vec![Source::RowNumber { first: *first }],
+            IdChoice::Guess if sources[..key.len()].last().is_some_and(Option::is_none) => {
+                let unused = self.guessed_id().map(Source::from).filter(|id| !sources.contains(&Some(id.clone())));
+                let numbers = key.last().is_some_and(is_whole).then_some(Source::RowNumber { first: 0 });
+                Vec::from_iter(unused.or(numbers))
+            }
+            IdChoice::Guess => Vec::new(),
+        };
+        if ids.len() > key.len() {
+            return Err(PlanError::TooManyIds(listed(key.iter().map(|column| &column.name))));
+        }
+        let sources = &mut sources[..key.len()];
+        let ids: Vec<_> = ids.into_iter().map(Some).filter(|id| !sources.contains(id)).collect();
+        sources[key.len() - ids.len()..].clone_from_slice(&ids);
+        match sources.iter().position(Option::is_none) {
+            Some(position) => Err(PlanError::NoKeySource(key[position].name.clone())),
+            None => Ok(()),
+        }
+    }
+
+    fn vector_column(&self, table: &Table) -> Result<Column, PlanError> {
+        let all: Vec<_> = table.vector_columns().collect();
+        let found = self.survey.dimensions;
+        let named = all.iter().filter(|(column, _)| loose(&column.name) == loose(self.survey.vector.name()));
+        let fitting = all.iter().filter(|(_, dimensions)| *dimensions == found || all.len() == 1);
+        let (named, fitting): (Vec<_>, Vec<_>) = (named.collect(), fitting.collect());
+        let (column, expected) = match (&named[..], &fitting[..]) {
+            ([only], _) | (_, [only]) => **only,
+            _ if all.is_empty() => return Err(PlanError::NoVectorColumn),
+            _ => {
+                let names = all.iter().map(|(column, _)| &column.name);
+                return Err(PlanError::SeveralVectorColumns(listed(names)));
+            }
+        };
+        if found != expected {
+            return Err(PlanError::OtherDimensions { column: column.name.clone(), found, expected });
+        }
+        Ok(column.clone())
+    }
+}

@@ -1,0 +1,71 @@
+//! Why nothing can be loaded. The database has not been touched yet.
+
+use pilotfish_model::CqlType;
+
+use crate::fault::{Fault, VectorFault};
+use crate::input::InputError;
+use crate::names::{excerpt, listed};
+use crate::survey::MAX_COLUMNS;
+use crate::vector::MAX_DIMENSIONS;
+
+/// Why the input does not make a table, or does not fit the one that exists.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum PlanError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("the input has no rows")]
+    NoRows,
+    #[error("no row can be read; the first is {origin}: {fault}")]
+    NoReadableRow { origin: String, fault: Fault },
+    #[error(
+        "none of the columns {0} holds vectors in the first rows; name it with --vector-column, \
+         or give the npy file of vectors as well"
+    )]
+    NoVectors(String),
+    #[error("no vector in {place} can be read: {fault}")]
+    UnreadableVectors { place: String, fault: VectorFault },
+    #[error("the vectors have {0} components; at most {MAX_DIMENSIONS} can be indexed")]
+    TooManyDimensions(usize),
+    #[error(
+        "{0} brings the columns beside the vector to more than {MAX_COLUMNS}; if they are its \
+         components, name them with --vector-column"
+    )]
+    TooManyColumns(String),
+    #[error("{flag} names {}, which is not among the columns {known}", excerpt(.name))]
+    UnknownColumn { flag: &'static str, name: String, known: String },
+    #[error(
+        "column {} is a {cql_type}, which an index cannot filter or partition by", excerpt(.name)
+    )]
+    Unfilterable { name: String, cql_type: CqlType },
+    #[error("the id and --partition-by are the same columns, so each partition would hold one row")]
+    PartitionIsKey,
+    #[error("the table has no vector<float, N> column; add one with ALTER TABLE, or name a new table")]
+    NoVectorColumn,
+    #[error("the table has the vector columns {0}; give the input's column one of those names")]
+    SeveralVectorColumns(String),
+    #[error(
+        "the vectors have {found} components, but the table's column {} takes {expected}; \
+         load them into a new table", excerpt(.column)
+    )]
+    OtherDimensions { column: String, found: usize, expected: usize },
+    #[error(
+        "the input has nothing for the table's key column {}; name its source with --id-column",
+        excerpt(.0)
+    )]
+    NoKeySource(String),
+    #[error("--id-column names more columns than the table's key has: {0}")]
+    TooManyIds(String),
+    #[error("the keyspace has another index called {}; choose another --index-name", excerpt(.0))]
+    IndexNameTaken(String),
+}
+
+impl PlanError {
+    pub(crate) fn unknown_column(
+        flag: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        Self::UnknownColumn { flag, name: name.to_owned(), known: listed(known) }
+    }
+}

@@ -1,0 +1,207 @@
+//! The narrowest type that holds every value of a column.
+
+use pilotfish_model::CqlType;
+use serde_json::Value as Json;
+use uuid::fmt::Hyphenated;
+
+use crate::literal::{self, DecimalMark};
+use crate::names::excerpt;
+use crate::record::{Kind, Origin, Value};
+
+/// What has been seen of one column.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Profile {
+    /// The type if numbers are written with a point, and with a comma. `None` until a value.
+    types: [Option<Guess>; 2],
+    /// The same, were it an id. There `7.0` is whole, and anything else with a point is text.
+    key_type: Option<Guess>,
+    values: u64,
+    numbers: u64,
+    /// How many numbers make sense only with a point, and only with a comma.
+    votes: [u64; 2],
+    /// A number such as `1,234`, which either mark reads, differently.
+    ambiguous: Option<String>,
+    /// The first value that is text, and where.
+    first_text: Option<(String, Origin)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Guess {
+    /// A whole number that a double holds exactly.
+    Whole,
+    Long,
+    Huge,
+    Double,
+    Decimal,
+    Date,
+    Timestamp,
+    EmptyList,
+    WholeList,
+    DoubleList,
+    TextList,
+    Boolean,
+    Time,
+    Uuid,
+    Blob,
+    Text,
+}
+
+impl Guess {
+    /// The narrowest that holds both.
+    fn and(self, other: Self) -> Self {
+        use Guess::*;
+        match (self.min(other), self.max(other)) {
+            (low, high) if low == high => high,
+            (Long | Huge, Double) => Decimal,
+            (_, high @ (Long | Huge | Double | Decimal)) | (Date, high @ Timestamp) => high,
+            (EmptyList, high @ (WholeList | DoubleList | TextList)) => high,
+            (WholeList, DoubleList) => DoubleList,
+            _ => Text,
+        }
+    }
+
+    fn of(value: &Value, mark: DecimalMark) -> Self {
+        let (kind, text) = match value {
+            Value::Scalar(kind, text) => (kind, text.trim()),
+            Value::Floats(_) => return Self::DoubleList,
+            Value::Bytes(_) | Value::Null => return Self::Blob,
+        };
+        match kind {
+            Kind::Cell => Self::of_cell(text, mark),
+            Kind::Text => Self::Text,
+            Kind::Boolean => Self::Boolean,
+            Kind::Integer => Self::of_whole(text),
+            Kind::Float => Self::Double,
+            Kind::Decimal => Self::Decimal,
+            Kind::Date => Self::Date,
+            Kind::Time => Self::Time,
+            Kind::Timestamp => Self::Timestamp,
+            Kind::Uuid => Self::Uuid,
+            Kind::Json => Self::of_json(text),
+        }
+    }
+
+    fn of_whole(digits: &str) -> Self {
+        match digits.parse::<i64>() {
+            Ok(number) if number.unsigned_abs() <= 1 << 53 => Self::Whole,
+            Ok(_) => Self::Long,
+            Err(_) if digits.len() <= 100 => Self::Huge,
+            Err(_) => Self::Text,
+        }
+    }
+
+    fn of_cell(text: &str, mark: DecimalMark) -> Self {
+        // As numbers, `007`, `+48221234567` and `12E4` would not come back as they were written.
+        let is_code = match text.as_bytes() {
+            [b'0', b'0'..=b'9', ..] => true,
+            [b'+', rest @ ..] => rest.len() > 7 && rest.iter().all(u8::is_ascii_digit),
+            _ => text.contains(['e', 'E']) && !text.contains(['.', ',', '+', '-']),
+        };
+        match literal::number(text, mark).filter(|_| !is_code) {
+            Some(plain) if !plain.contains(['.', 'e', 'E']) => Self::of_whole(&plain),
+            Some(plain) if plain.parse().is_ok_and(f64::is_finite) => Self::Double,
+            _ if literal::boolean(text).is_some() => Self::Boolean,
+            _ if literal::date(text).is_some() => Self::Date,
+            _ if literal::timestamp(text).is_some() => Self::Timestamp,
+            _ if text.parse::<Hyphenated>().is_ok() => Self::Uuid,
+            _ => Self::Text,
+        }
+    }
+
+    fn of_json(text: &str) -> Self {
+        let Ok(items) = serde_json::from_str::<Vec<Json>>(text) else { return Self::Text };
+        let guess = |item: &Json| match item {
+            Json::String(_) => Self::TextList,
+            Json::Number(number) if number.is_i64() => Self::WholeList,
+            Json::Number(number) if number.is_f64() => Self::DoubleList,
+            _ => Self::Text,
+        };
+        items.iter().map(guess).fold(Self::EmptyList, Self::and)
+    }
+
+    fn cql_type(self) -> CqlType {
+        match self {
+            Self::Whole | Self::Long => CqlType::BigInt,
+            Self::Huge => CqlType::VarInt,
+            Self::Double => CqlType::Double,
+            Self::Decimal => CqlType::Decimal,
+            Self::Date => CqlType::Date,
+            Self::Timestamp => CqlType::Timestamp,
+            Self::WholeList => CqlType::List(CqlType::BigInt.into()),
+            Self::DoubleList => CqlType::List(CqlType::Double.into()),
+            Self::EmptyList | Self::TextList => CqlType::List(CqlType::Text.into()),
+            Self::Boolean => CqlType::Boolean,
+            Self::Time => CqlType::Time,
+            Self::Uuid => CqlType::Uuid,
+            Self::Blob => CqlType::Blob,
+            Self::Text => CqlType::Text,
+        }
+    }
+}
+
+fn widen(known: &mut Option<Guess>, guess: Guess) {
+    *known = Some(known.map_or(guess, |known| known.and(guess)));
+}
+
+impl Profile {
+    pub(super) fn add(&mut self, value: &Value, origin: &Origin) {
+        let text = match value {
+            Value::Null => return,
+            Value::Scalar(Kind::Cell | Kind::Float, text) if literal::is_missing(text) => return,
+            Value::Scalar(Kind::Text, text) if text.is_empty() => return,
+            Value::Scalar(_, text) => text.trim(),
+            Value::Bytes(_) | Value::Floats(_) => "",
+        };
+        let guesses = [DecimalMark::Point, DecimalMark::Comma].map(|mark| Guess::of(value, mark));
+        self.types.iter_mut().zip(guesses).for_each(|(known, guess)| widen(known, guess));
+        let is_number = guesses.map(|guess| guess <= Guess::Decimal);
+        self.values += 1;
+        self.numbers += u64::from(is_number.contains(&true));
+        match is_number {
+            [true, false] => self.votes[0] += 1,
+            [false, true] => self.votes[1] += 1,
+            [true, true] if text.contains(',') => _ = self.ambiguous.get_or_insert_with(|| text.into()),
+            _ if guesses[0] == Guess::Text => {
+                self.first_text.get_or_insert_with(|| (excerpt(text), origin.clone()));
+            }
+            _ => {}
+        }
+        // A rounded id is rejected, so it has no say.
+        if !literal::is_rounded(text) {
+            let whole = literal::number(text, DecimalMark::Point).and_then(|plain| literal::whole(&plain));
+            widen(&mut self.key_type, match (guesses[0], whole) {
+                (Guess::Double, Some(digits)) => Guess::of_whole(&digits),
+                (Guess::Double, None) => Guess::Text,
+                (guess, _) => guess,
+            });
+        }
+    }
+
+    /// The mark that this column's own numbers show, if they show one.
+    pub(super) fn mark(&self) -> Option<DecimalMark> {
+        let [points, commas] = self.votes;
+        (points != commas).then_some(if points > commas { DecimalMark::Point } else { DecimalMark::Comma })
+    }
+
+    /// A number that either mark reads, differently.
+    pub(super) fn ambiguous(&self) -> Option<&str> {
+        self.ambiguous.as_deref().filter(|_| self.numbers * 2 > self.values)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values == 0
+    }
+
+    pub(crate) fn cql_type(&self, mark: DecimalMark) -> CqlType {
+        self.types[usize::from(mark == DecimalMark::Comma)].map_or(CqlType::Text, Guess::cql_type)
+    }
+
+    pub(crate) fn key_type(&self) -> CqlType {
+        self.key_type.map_or(CqlType::Text, Guess::cql_type)
+    }
+
+    /// The first text in a column that mostly holds numbers.
+    pub(crate) fn stray_text(&self) -> Option<&(String, Origin)> {
+        self.first_text.as_ref().filter(|_| self.numbers * 2 > self.values)
+    }
+}
