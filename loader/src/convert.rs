@@ -34,7 +34,9 @@ pub(crate) fn to_wire(
     Ok(Some(match (value, cql_type) {
         (Value::Null, _) => return Ok(None),
         (Value::Bytes(bytes), CqlType::Blob) => bytes.clone(),
-        (Value::Bytes(bytes), CqlType::Uuid | CqlType::TimeUuid) if bytes.len() == 16 => bytes.clone(),
+        (Value::Bytes(bytes), CqlType::Uuid | CqlType::TimeUuid) if bytes.len() == 16 => {
+            bytes.clone()
+        }
         (Value::Bytes(bytes), CqlType::Text | CqlType::Ascii) => {
             cql_type.parse_text(str::from_utf8(bytes).map_err(|_| ConvertError::NotText)?)?
         }
@@ -54,7 +56,8 @@ pub(crate) fn to_wire(
 fn respell(text: &str, cql_type: &CqlType, mark: DecimalMark) -> Result<String, ConvertError> {
     use CqlType::*;
     let midnight = || Some(literal::date(text)?.and_time(NaiveTime::MIN).and_utc());
-    let instant = || midnight().or_else(|| DateTime::from_timestamp_millis(literal::timestamp(text)?));
+    let instant =
+        || midnight().or_else(|| DateTime::from_timestamp_millis(literal::timestamp(text)?));
     let not_a_date = || ConvertError::Date(text.to_owned());
     let spelled = match cql_type {
         TinyInt | SmallInt | Int | BigInt | VarInt | Float | Double | Decimal => {

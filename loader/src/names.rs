@@ -58,16 +58,18 @@ pub(crate) fn unnamed(position: usize) -> String {
 
 /// A spreadsheet's heading may be wrapped, and no name may carry an escape code to a terminal.
 fn trim(name: &str) -> String {
-    let is_gap = |letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}';
+    let is_gap =
+        |letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}';
     name.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 /// CQL reads `Title` and `TITLE` as `title`, so that is the name under which both can be typed.
 /// In `releaseYear` the case parts the words, and stays.
 fn fold(name: &str) -> String {
-    let is_camel = name.as_bytes().windows(2).any(|pair| {
-        pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()
-    });
+    let is_camel = name
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     if is_plain(name) && !is_camel { name.to_ascii_lowercase() } else { name.to_owned() }
 }
 
@@ -83,7 +85,11 @@ pub(crate) fn loose(name: &str) -> String {
 }
 
 /// The item called `wanted`, or else the only one whose name is loosely the same.
-pub(crate) fn find<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, wanted: &str) -> Option<&'a T> {
+pub(crate) fn find<'a, T>(
+    items: &'a [T],
+    name: impl Fn(&T) -> &str,
+    wanted: &str,
+) -> Option<&'a T> {
     items.iter().find(|item| name(item) == wanted).or_else(|| {
         let wanted = loose(wanted);
         let mut alike = items.iter().filter(|item| loose(name(item)) == wanted);

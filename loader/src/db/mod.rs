@@ -8,6 +8,7 @@ use scylla::frame::response::result::ColumnType;
 use scylla::serialize::value::SerializeValue;
 use scylla::serialize::writers::{CellWriter, WrittenCellProof};
 
+pub(crate) use self::schema::IsKey;
 pub use self::schema::{Destination, Table};
 pub(crate) use self::select::{Select, Term};
 use crate::names::printable;
@@ -61,7 +62,11 @@ impl From<RequestAttemptError> for DbError {
         match error {
             RequestAttemptError::DbError(Invalid, message) => Self::Invalid(message),
             RequestAttemptError::DbError(
-                SyntaxError | Unauthorized | AuthenticationError | ConfigError | AlreadyExists { .. },
+                SyntaxError
+                | Unauthorized
+                | AuthenticationError
+                | ConfigError
+                | AlreadyExists { .. },
                 message,
             ) => Self::Failed(message),
             RequestAttemptError::DbError(_, message) => Self::Transient(message),

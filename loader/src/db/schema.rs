@@ -59,27 +59,39 @@ impl Table {
 impl Destination {
     /// As it would be on one empty node.
     pub fn empty(name: TableName) -> Self {
-        Self { name, table: None, keyspace_exists: false, index_names: Vec::new(), usual_replication: 1 }
+        Self {
+            name,
+            table: None,
+            keyspace_exists: false,
+            index_names: Vec::new(),
+            usual_replication: 1,
+        }
     }
 
     /// Asks the database.
     pub async fn read(session: &Session, name: &TableName) -> Result<Self, DbError> {
         let (keyspace, table) = (&[&name.keyspace], &[&name.keyspace, &name.table]);
-        let keyspaces: Vec<(String,)> = rows(session, "keyspace_name", "keyspaces", keyspace).await?;
+        let keyspaces: Vec<(String,)> =
+            rows(session, "keyspace_name", "keyspaces", keyspace).await?;
         let indexes: Vec<(String, String, BTreeMap<String, String>)> =
             rows(session, "table_name, index_name, options", "indexes", keyspace).await?;
         let types: Vec<(String, Vec<String>, Vec<String>)> =
             rows(session, "type_name, field_names, field_types", "types", keyspace).await?;
         let ids: Vec<(Uuid,)> = rows(session, "id", "tables", table).await?;
         let columns: Vec<(String, String, i32, String, String)> =
-            rows(session, "column_name, kind, position, clustering_order, type", "columns", table).await?;
+            rows(session, "column_name, kind, position, clustering_order, type", "columns", table)
+                .await?;
 
         let fields = |(name, fields, types): (String, Vec<String>, Vec<String>)| {
             (name, fields.into_iter().zip(types).collect())
         };
         let user_types: UserTypes = types.into_iter().map(fields).collect();
-        let column = |(name, kind, position, clustering_order, type_text)| {
-            SchemaColumn { name, kind, position, clustering_order, type_text }
+        let column = |(name, kind, position, clustering_order, type_text)| SchemaColumn {
+            name,
+            kind,
+            position,
+            clustering_order,
+            type_text,
         };
         let columns: Vec<_> = columns.into_iter().map(column).collect();
         let existing = |&(table_id,): &(Uuid,)| {
@@ -93,10 +105,16 @@ impl Destination {
                     columns: columns.clone(),
                     user_types: user_types.clone(),
                 };
-                IndexDefinition::from_schema(&schema).ok()?.filter(|_| options.contains_key("class_name"))
+                IndexDefinition::from_schema(&schema)
+                    .ok()?
+                    .filter(|_| options.contains_key("class_name"))
             });
             let indexes = definitions.collect();
-            Ok::<_, DbError>(Table { id: table_id, columns: in_order(&columns, &user_types)?, indexes })
+            Ok::<_, DbError>(Table {
+                id: table_id,
+                columns: in_order(&columns, &user_types)?,
+                indexes,
+            })
         };
         Ok(Self {
             name: name.clone(),
@@ -111,7 +129,7 @@ impl Destination {
 fn in_order(rows: &[SchemaColumn], user_types: &UserTypes) -> Result<Vec<Column>, DbError> {
     let mut rows: Vec<_> = rows.iter().collect();
     rows.sort_by_key(|row| (row.kind != "partition_key", row.kind != "clustering", row.position));
-    rows.into_iter().map(|row| row.to_column(user_types).map_err(DbError::unreadable)).collect()
+    rows.into_iter().map(|row| to_column(row, user_types).map_err(DbError::unreadable)).collect()
 }
 
 fn smallest_datacenter(session: &Session) -> usize {
@@ -123,12 +141,52 @@ fn smallest_datacenter(session: &Session) -> usize {
 }
 
 /// The rows of a schema table for a keyspace, or for a keyspace and a table.
-async fn rows<Row>(session: &Session, columns: &str, table: &str, key: &[&String]) -> Result<Vec<Row>, DbError>
+async fn rows<Row>(
+    session: &Session,
+    columns: &str,
+    table: &str,
+    key: &[&String],
+) -> Result<Vec<Row>, DbError>
 where
     Row: for<'frame, 'metadata> DeserializeRow<'frame, 'metadata> + 'static,
 {
     let terms = ["keyspace_name = ?", "table_name = ?"][..key.len()].join(" AND ");
     let select = format!("SELECT {columns} FROM system_schema.{table} WHERE {terms}");
-    let pager = session.query_iter(select, key).await.map_err(|error| DbError::Failed(error.to_string()))?;
-    pager.rows_stream().map_err(DbError::unreadable)?.try_collect().await.map_err(DbError::unreadable)
+    let pager = session
+        .query_iter(select, key)
+        .await
+        .map_err(|error| DbError::Failed(error.to_string()))?;
+    pager
+        .rows_stream()
+        .map_err(DbError::unreadable)?
+        .try_collect()
+        .await
+        .map_err(DbError::unreadable)
+}
+
+pub(crate) trait IsKey {
+    fn is_key(&self) -> bool;
+}
+
+impl IsKey for ColumnKind {
+    fn is_key(&self) -> bool {
+        matches!(self, Self::Partition | Self::Clustering { .. })
+    }
+}
+
+fn to_column(
+    row: &SchemaColumn,
+    user_types: &UserTypes,
+) -> Result<Column, pilotfish_model::TypeError> {
+    let kind = match row.kind.as_str() {
+        "partition_key" => ColumnKind::Partition,
+        "clustering" => ColumnKind::Clustering { descending: row.clustering_order == "desc" },
+        "static" => ColumnKind::Static,
+        _ => ColumnKind::Regular,
+    };
+    Ok(Column {
+        name: row.name.clone(),
+        cql_type: CqlType::parse(&row.type_text, user_types)?,
+        kind,
+    })
 }

@@ -57,7 +57,8 @@ impl Select<'_> {
     }
 
     fn to_cql(&self) -> String {
-        let select = format!("SELECT {} FROM {}", identifiers(&self.columns), table_name(self.table));
+        let select =
+            format!("SELECT {} FROM {}", identifiers(&self.columns), table_name(self.table));
         let terms: Vec<_> = self.terms.iter().map(Term::to_cql).collect();
         if terms.is_empty() { select } else { format!("{select} WHERE {}", terms.join(" AND ")) }
     }

@@ -71,7 +71,8 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Rea
 
 /// Puts `part-2` before `part-10`, since row numbers follow the order of the files.
 fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+    let runs =
+        name.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }
 

@@ -76,7 +76,8 @@ impl Checkpoint {
     }
 
     fn save(&self) -> io::Result<()> {
-        let Some((path, folder)) = self.path.as_ref().and_then(|path| Some((path, path.parent()?))) else {
+        let Some((path, folder)) = self.path.as_ref().and_then(|path| Some((path, path.parent()?)))
+        else {
             return Ok(());
         };
         std::fs::create_dir_all(folder)?;
@@ -102,13 +103,15 @@ mod tests {
     #[test]
     fn only_the_same_input_and_table_resume_and_refused_rows_are_tried_again() {
         let folder = tempfile::tempdir().unwrap();
-        let open = |table, input| Checkpoint::open(Some(folder.path()), Uuid::from_u128(table), input);
+        let open =
+            |table, input| Checkpoint::open(Some(folder.path()), Uuid::from_u128(table), input);
         let mut first = open(1, 7);
         first.advance(0, None).unwrap();
         first.advance(1, Some(vec![vec![1]])).unwrap();
         drop(first);
 
-        let written = |checkpoint: Checkpoint| [0, 1, 2].map(|row| checkpoint.progress.has_written(row));
+        let written =
+            |checkpoint: Checkpoint| [0, 1, 2].map(|row| checkpoint.progress.has_written(row));
         assert_eq!(written(open(1, 7)), [false, true, false]);
         assert_eq!(written(open(2, 7)), [false; 3]);
         assert_eq!(written(open(1, 8)), [false; 3]);

@@ -35,8 +35,8 @@ pub enum LoadError {
     )]
     NumbersTaken,
     #[error(
-        "the database took no write for {} s ({0}); run the same command again to resume",
-        PATIENCE.as_secs()
+        "the database took no write for {seconds} s ({0}); run the same command again to resume",
+        seconds = PATIENCE.as_secs()
     )]
     Unavailable(DbError),
     #[error("the database refuses every row: {0}")]

@@ -117,10 +117,15 @@ impl<'a> Load<'a> {
         for statement in plan.statements_before() {
             define(session, statement, tell).await?;
         }
-        let table = Destination::read(session, &plan.table).await?.table.ok_or(LoadError::TableGone)?;
-        let mut checkpoint = Checkpoint::open(options.state_folder.as_deref(), table.id, plan.fingerprint);
+        let table =
+            Destination::read(session, &plan.table).await?.table.ok_or(LoadError::TableGone)?;
+        let mut checkpoint =
+            Checkpoint::open(options.state_folder.as_deref(), table.id, plan.fingerprint);
         let last_key = &checkpoint.progress.last_key;
-        if options.restart || last_key.is_empty() || stored_vector(session, plan, last_key).await?.is_none() {
+        if options.restart
+            || last_key.is_empty()
+            || stored_vector(session, plan, last_key).await?.is_none()
+        {
             checkpoint.progress = Progress::default();
         } else {
             tell(Event::Resuming(checkpoint.progress.settled));
@@ -188,7 +193,11 @@ impl<'a> Load<'a> {
         wait::until_searchable(self.session, self.plan, self.last_rows.iter(), tell).await
     }
 
-    fn settle(&mut self, (mut item, answer): Outcome, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+    fn settle(
+        &mut self,
+        (mut item, answer): Outcome,
+        tell: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), LoadError> {
         let was_sent = answer.is_some();
         match answer {
             None => self.tally.resumed += u64::from(item.row.is_ok()),
@@ -206,7 +215,9 @@ impl<'a> Load<'a> {
         self.tally.add(self.plan, &item, tell);
         let key = item.row.as_ref().ok().map(|row| row.key(self.plan));
         if was_sent && let Err(error) = self.checkpoint.advance(item.number, key) {
-            tell(Event::Warning(&format!("cannot save progress ({error}), so this load cannot be resumed")));
+            tell(Event::Warning(&format!(
+                "cannot save progress ({error}), so this load cannot be resumed"
+            )));
         }
         match item.row {
             // Under cosine, no search finds a vector of zeros.
@@ -217,7 +228,10 @@ impl<'a> Load<'a> {
             }
             Err(fault) => {
                 let added = self.rejects.add(&item.record, &fault);
-                added.map_err(|cause| LoadError::Rejects { path: self.rejects.path.clone(), cause })?;
+                added.map_err(|cause| LoadError::Rejects {
+                    path: self.rejects.path.clone(),
+                    cause,
+                })?;
             }
         }
         Ok(())
@@ -272,7 +286,11 @@ fn read_ahead(plan: Plan) -> mpsc::Receiver<Result<Vec<Item>, LoadError>> {
 }
 
 /// Runs one statement of DDL. Each has `IF NOT EXISTS`, so it may be tried again.
-async fn define(session: &Session, statement: String, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+async fn define(
+    session: &Session,
+    statement: String,
+    tell: &mut dyn FnMut(Event<'_>),
+) -> Result<(), LoadError> {
     tell(Event::Statement(&statement));
     let send = async || Ok(_ = session.query_unpaged(statement.as_str(), ()).await?);
     let outcome = Pace::new(1).persist(send).await;

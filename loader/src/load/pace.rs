@@ -34,7 +34,10 @@ impl Pace {
     }
 
     /// Runs an idempotent request until it succeeds, fails for good, or patience runs out.
-    pub(super) async fn persist<T>(&self, request: impl AsyncFn() -> Result<T, DbError>) -> Result<T, DbError> {
+    pub(super) async fn persist<T>(
+        &self,
+        request: impl AsyncFn() -> Result<T, DbError>,
+    ) -> Result<T, DbError> {
         let (deadline, mut pause) = (Instant::now() + PATIENCE, FIRST_PAUSE);
         loop {
             let outcome = request().await;

@@ -48,7 +48,11 @@ impl RejectsFile {
         Self { path, file: None }
     }
 
-    pub(super) fn add(&mut self, Record { origin, fields }: &Record, fault: &Fault) -> io::Result<()> {
+    pub(super) fn add(
+        &mut self,
+        Record { origin, fields }: &Record,
+        fault: &Fault,
+    ) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(File::create(&self.path)?),
@@ -70,7 +74,8 @@ fn as_object<S: Serializer>(fields: &Fields, serializer: S) -> Result<S::Ok, S::
         let text = value.to_text();
         let as_written = match value {
             Value::Null => return None,
-            Value::Floats(_) | Value::Scalar(Kind::Boolean | Kind::Integer | Kind::Float | Kind::Json, _) => {
+            Value::Floats(_)
+            | Value::Scalar(Kind::Boolean | Kind::Integer | Kind::Float | Kind::Json, _) => {
                 RawValue::from_string(text.clone()).ok()
             }
             _ => None,

@@ -4,6 +4,7 @@ use pilotfish_model::{Column, CqlType};
 
 use super::LoadError;
 use super::seen::SeenKeys;
+use crate::db::IsKey;
 use crate::db::{Cell, Term};
 use crate::fault::Fault;
 use crate::input::Records;
@@ -115,9 +116,13 @@ impl<'a> Items<'a> {
         }
         let vector = vector::of_length(self.vectors.read(fields)?, self.plan.dimensions)?;
         let mut cells = Vec::with_capacity(self.plan.feeds.len() + 1);
-        for (Feed { column, source }, value) in self.plan.feeds.iter().zip(self.projection.of(fields)) {
+        for (Feed { column, source }, value) in
+            self.plan.feeds.iter().zip(self.projection.of(fields))
+        {
             let (made, mark) = match source {
-                Source::Field(name, mark) => (self.plan.vector_source.remainder(name, value), *mark),
+                Source::Field(name, mark) => {
+                    (self.plan.vector_source.remainder(name, value), *mark)
+                }
                 Source::RowNumber { first } => {
                     let number = Value::scalar(Kind::Integer, u64::from(*first) + self.number);
                     (Some(number), DecimalMark::Point)

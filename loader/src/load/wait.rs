@@ -30,14 +30,19 @@ pub(super) async fn until_searchable(
         let select = Select { table: &plan.table, columns: vec![vector], terms: &terms };
         let (mut last_state, mut since) = (String::new(), Instant::now());
         loop {
-            let (state, is_working) = match select.nearest(session, (vector, row.vector_wire()), 1).await {
-                Ok(rows) if !rows.is_empty() => break,
-                Ok(_) => ("the index has not reached the last rows yet".to_owned(), true),
-                // ScyllaDB 2025.4, where there is no way to ask for one row.
-                Err(error) if error.to_string().contains("does not support filtering") => return Ok(()),
-                Err(error @ DbError::Failed(_)) => return Err(LoadError::NotSearchable(error.to_string())),
-                Err(error) => (error.to_string(), error.to_string().contains("% built")),
-            };
+            let (state, is_working) =
+                match select.nearest(session, (vector, row.vector_wire()), 1).await {
+                    Ok(rows) if !rows.is_empty() => break,
+                    Ok(_) => ("the index has not reached the last rows yet".to_owned(), true),
+                    // ScyllaDB 2025.4, where there is no way to ask for one row.
+                    Err(error) if error.to_string().contains("does not support filtering") => {
+                        return Ok(());
+                    }
+                    Err(error @ DbError::Failed(_)) => {
+                        return Err(LoadError::NotSearchable(error.to_string()));
+                    }
+                    Err(error) => (error.to_string(), error.to_string().contains("% built")),
+                };
             let patience = if is_working { PATIENCE_WHEN_WORKING } else { PATIENCE_WHEN_FAILING };
             if state != last_state {
                 tell(Event::Waiting(&state));

@@ -64,7 +64,8 @@ impl<'a> Mapper<'a> {
         let mut found: Vec<&Field> = Vec::new();
         for name in names {
             let known = self.fields.iter().map(|field| &field.name);
-            let field = self.field(name).ok_or_else(|| PlanError::unknown_column(flag, name, known))?;
+            let field =
+                self.field(name).ok_or_else(|| PlanError::unknown_column(flag, name, known))?;
             if !found.iter().any(|other| other.name == field.name) {
                 found.push(field);
             }
@@ -93,7 +94,8 @@ impl<'a> Mapper<'a> {
             IdChoice::Columns(names) => (self.named("--id-column", names)?, 0),
             IdChoice::RowNumbers(first) => (Vec::new(), *first),
         };
-        let is_among = |field: &Field, all: &[&Field]| all.iter().any(|other| other.name == field.name);
+        let is_among =
+            |field: &Field, all: &[&Field]| all.iter().any(|other| other.name == field.name);
         let id_kind = match partition[..] {
             [] => ColumnKind::Partition,
             _ => ColumnKind::Clustering { descending: false },
@@ -134,16 +136,21 @@ impl<'a> Mapper<'a> {
         }
         if let (None, Some((text, origin))) = (&chosen, field.profile.stray_text()) {
             let name = excerpt(&field.name);
-            self.notes.push(format!("column {name} is text, since {origin} has {text}; --type chooses"));
+            self.notes
+                .push(format!("column {name} is text, since {origin} has {text}; --type chooses"));
         }
         let is_key = kind != ColumnKind::Regular;
-        let guessed = if is_key { field.profile.key_type() } else { field.profile.cql_type(field.mark) };
+        let guessed =
+            if is_key { field.profile.key_type() } else { field.profile.cql_type(field.mark) };
         let name = match field.name.as_str() {
             PANDAS_INDEX if is_key => self.free_name("id", "row_label"),
             PANDAS_INDEX => self.free_name("row_label", "row_label"),
             name => name.to_owned(),
         };
-        Ok(Feed { column: Column { name, cql_type: chosen.unwrap_or(guessed), kind }, source: field.into() })
+        Ok(Feed {
+            column: Column { name, cql_type: chosen.unwrap_or(guessed), kind },
+            source: field.into(),
+        })
     }
 
     pub(super) fn fit(&mut self, table: &Table) -> Result<Layout, PlanError> {
@@ -160,9 +167,11 @@ impl<'a> Mapper<'a> {
         self.fill_key(table.key(), &mut sources)?;
 
         let feeds = columns.into_iter().zip(sources);
-        let feeds = feeds.filter_map(|(column, source)| Some(Feed { column: column.clone(), source: source? }));
+        let feeds = feeds
+            .filter_map(|(column, source)| Some(Feed { column: column.clone(), source: source? }));
         let feeds: Vec<_> = feeds.collect();
-        let is_used = |field: &&&Field| feeds.iter().any(|feed| feed.source == Source::from(**field));
+        let is_used =
+            |field: &&&Field| feeds.iter().any(|feed| feed.source == Source::from(**field));
         let unused = self.fields.iter().filter(|field| !is_used(field)).map(|field| &field.name);
         let unused = listed(unused);
         if !unused.is_empty() {
@@ -185,8 +194,12 @@ impl<'a> Mapper<'a> {
             }
             IdChoice::RowNumbers(first) => vec![Source::RowNumber { first: *first }],
             IdChoice::Guess if sources[..key.len()].last().is_some_and(Option::is_none) => {
-                let unused = self.guessed_id().map(Source::from).filter(|id| !sources.contains(&Some(id.clone())));
-                let numbers = key.last().is_some_and(is_whole).then_some(Source::RowNumber { first: 0 });
+                let unused = self
+                    .guessed_id()
+                    .map(Source::from)
+                    .filter(|id| !sources.contains(&Some(id.clone())));
+                let numbers =
+                    key.last().is_some_and(is_whole).then_some(Source::RowNumber { first: 0 });
                 Vec::from_iter(unused.or(numbers))
             }
             IdChoice::Guess => Vec::new(),
@@ -206,7 +219,9 @@ impl<'a> Mapper<'a> {
     fn vector_column(&self, table: &Table) -> Result<Column, PlanError> {
         let all: Vec<_> = table.vector_columns().collect();
         let found = self.survey.dimensions;
-        let named = all.iter().filter(|(column, _)| loose(&column.name) == loose(self.survey.vector.name()));
+        let named = all
+            .iter()
+            .filter(|(column, _)| loose(&column.name) == loose(self.survey.vector.name()));
         let fitting = all.iter().filter(|(_, dimensions)| *dimensions == found || all.len() == 1);
         let (named, fitting): (Vec<_>, Vec<_>) = (named.collect(), fitting.collect());
         let (column, expected) = match (&named[..], &fitting[..]) {
@@ -218,7 +233,11 @@ impl<'a> Mapper<'a> {
             }
         };
         if found != expected {
-            return Err(PlanError::OtherDimensions { column: column.name.clone(), found, expected });
+            return Err(PlanError::OtherDimensions {
+                column: column.name.clone(),
+                found,
+                expected,
+            });
         }
         Ok(column.clone())
     }

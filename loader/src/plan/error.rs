@@ -40,7 +40,9 @@ pub enum PlanError {
     Unfilterable { name: String, cql_type: CqlType },
     #[error("the id and --partition-by are the same columns, so each partition would hold one row")]
     PartitionIsKey,
-    #[error("the table has no vector<float, N> column; add one with ALTER TABLE, or name a new table")]
+    #[error(
+        "the table has no vector<float, N> column; add one with ALTER TABLE, or name a new table"
+    )]
     NoVectorColumn,
     #[error("the table has the vector columns {0}; give the input's column one of those names")]
     SeveralVectorColumns(String),

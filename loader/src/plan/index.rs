@@ -6,6 +6,7 @@ use super::PlanError;
 use crate::choices::Choices;
 use crate::cql::MAX_NAME_BYTES;
 use crate::db::Destination;
+use crate::db::IsKey;
 use crate::names;
 
 #[derive(Clone, Debug)]
@@ -69,7 +70,8 @@ fn resolve<'a>(
 ) -> Result<Vec<&'a Column>, PlanError> {
     let mut found = Vec::new();
     for name in wanted {
-        let unknown = || PlanError::unknown_column(flag, name, columns.iter().map(|column| &column.name));
+        let unknown =
+            || PlanError::unknown_column(flag, name, columns.iter().map(|column| &column.name));
         let column = *names::find(columns, |column| &column.name, name).ok_or_else(unknown)?;
         if !column.cql_type.can_be_filtering_column() {
             let Column { name, cql_type, .. } = column.clone();

@@ -15,6 +15,7 @@ pub(crate) use self::index::IndexPlan;
 use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
+use crate::db::IsKey;
 use crate::input::Input;
 use crate::names::excerpt;
 use crate::survey::{Survey, VectorSource};
@@ -119,7 +120,10 @@ impl Plan {
             Source::RowNumber { first } => format!("the row number from {first}"),
         });
         let key = key.collect::<Vec<_>>().join(" and ");
-        format!("the vector is {} ({} dimensions), the key is {key}", self.vector_source, self.dimensions)
+        format!(
+            "the vector is {} ({} dimensions), the key is {key}",
+            self.vector_source, self.dimensions
+        )
     }
 
     /// Creates the keyspace and the table, where they are missing.
@@ -136,16 +140,23 @@ impl Plan {
     }
 
     fn create_table(&self) -> String {
-        let declare = |column: &Column| format!("  {} {},\n", identifier(&column.name), column.cql_type);
+        let declare =
+            |column: &Column| format!("  {} {},\n", identifier(&column.name), column.cql_type);
         let declared: String = self.columns().map(declare).collect();
-        let (partition, clustering): (Vec<&Column>, Vec<&Column>) =
-            self.key().iter().map(|feed| &feed.column).partition(|column| column.kind == ColumnKind::Partition);
+        let (partition, clustering): (Vec<&Column>, Vec<&Column>) = self
+            .key()
+            .iter()
+            .map(|feed| &feed.column)
+            .partition(|column| column.kind == ColumnKind::Partition);
         let mut key = identifiers(partition.iter().map(|column| &column.name));
         if partition.len() > 1 {
             key = format!("({key})");
         }
         key.extend(clustering.iter().map(|column| format!(", {}", identifier(&column.name))));
-        format!("CREATE TABLE IF NOT EXISTS {} (\n{declared}  PRIMARY KEY ({key})\n)", table_name(&self.table))
+        format!(
+            "CREATE TABLE IF NOT EXISTS {} (\n{declared}  PRIMARY KEY ({key})\n)",
+            table_name(&self.table)
+        )
     }
 
     /// Writes one row.
@@ -158,7 +169,8 @@ impl Plan {
     /// Creates the index, if it is missing. It comes after the rows, because an index turns the
     /// CDC log on, and each row would then be written twice.
     pub fn statement_after(&self) -> Option<String> {
-        let IndexPlan { name, exists: false, similarity, partition, filtering } = &self.index else {
+        let IndexPlan { name, exists: false, similarity, partition, filtering } = &self.index
+        else {
             return None;
         };
         let mut target = identifiers([&self.vector_column.name].into_iter().chain(filtering));

@@ -39,18 +39,30 @@ impl Condition {
     fn parse(text: &str) -> Result<Self, WhereError> {
         let unreadable = || WhereError(text.to_owned());
         let masked = mask(text);
-        let found = OPERATORS.iter().filter_map(|(typed, operator)| Some((masked.find(typed)?, *typed, *operator)));
-        let (start, typed, operator) = found.min_by_key(|(start, ..)| *start).ok_or_else(unreadable)?;
+        let found = OPERATORS
+            .iter()
+            .filter_map(|(typed, operator)| Some((masked.find(typed)?, *typed, *operator)));
+        let (start, typed, operator) =
+            found.min_by_key(|(start, ..)| *start).ok_or_else(unreadable)?;
         let (column, rest) = (text[..start].trim(), text[start + typed.len()..].trim());
         let has_or = split(rest, " or ").iter().skip(1).any(|part| part.contains(['=', '<', '>']));
-        if column.is_empty() || column.ends_with('!') || rest.is_empty() || rest.starts_with('>') || has_or {
+        if column.is_empty()
+            || column.ends_with('!')
+            || rest.is_empty()
+            || rest.starts_with('>')
+            || has_or
+        {
             return Err(unreadable());
         }
         let values = match operator {
             "IN" => split(rest.trim_start_matches('(').trim_end_matches(')'), ","),
             _ => vec![rest],
         };
-        Ok(Self { column: unquote(column), operator, values: values.into_iter().map(unquote).collect() })
+        Ok(Self {
+            column: unquote(column),
+            operator,
+            values: values.into_iter().map(unquote).collect(),
+        })
     }
 }
 
@@ -82,7 +94,9 @@ fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 
 fn unquote(text: &str) -> String {
     let text = text.trim();
-    let inside = |quote: &str| Some(text.strip_prefix(quote)?.strip_suffix(quote)?.replace(&quote.repeat(2), quote));
+    let inside = |quote: &str| {
+        Some(text.strip_prefix(quote)?.strip_suffix(quote)?.replace(&quote.repeat(2), quote))
+    };
     inside("'").or_else(|| inside("\"")).unwrap_or_else(|| text.to_owned())
 }
 
@@ -91,13 +105,18 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Vec<String> {
-        let shown = |Condition { column, operator, values }| format!("{column}|{operator}|{}", values.join("|"));
+        let shown = |Condition { column, operator, values }| {
+            format!("{column}|{operator}|{}", values.join("|"))
+        };
         Condition::parse_all(text).unwrap().into_iter().map(shown).collect()
     }
 
     #[test]
     fn filters_are_read_with_or_without_quotes() {
-        assert_eq!(parsed("price<=10 AND name = Jeanne d'Arc"), ["price|<=|10", "name|=|Jeanne d'Arc"]);
+        assert_eq!(
+            parsed("price<=10 AND name = Jeanne d'Arc"),
+            ["price|<=|10", "name|=|Jeanne d'Arc"]
+        );
         assert_eq!(parsed("\"a<b\" = 'rock and ''żółw'''"), ["a<b|=|rock and 'żółw'"]);
         assert_eq!(parsed("year in (1999, '2,4')"), ["year|IN|1999|2,4"]);
         assert_eq!(parsed("title=men in black"), ["title|=|men in black"]);

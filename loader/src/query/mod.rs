@@ -65,7 +65,9 @@ pub struct Hit {
 pub enum QueryError {
     #[error("there is no table {}; `pilotfish load` makes one from a file", table_name(.0))]
     NoTable(TableName),
-    #[error("the table has no vector index; create one with\n  CREATE CUSTOM INDEX ON {table} ({column}) USING 'vector_index';")]
+    #[error(
+        "the table has no vector index; create one with\n  CREATE CUSTOM INDEX ON {table} ({column}) USING 'vector_index';"
+    )]
     NoIndex { table: String, column: String },
     #[error("the table has indexes on {0}; choose with --vector-column")]
     SeveralColumns(String),
@@ -92,7 +94,11 @@ impl Query {
         let table = table.ok_or_else(|| QueryError::NoTable(self.table.clone()))?;
         let index = self.index(&table)?;
         let shown: Vec<&Column> = match &self.columns[..] {
-            [] => table.columns.iter().filter(|column| !matches!(column.cql_type, CqlType::Vector(..))).collect(),
+            [] => table
+                .columns
+                .iter()
+                .filter(|column| !matches!(column.cql_type, CqlType::Vector(..)))
+                .collect(),
             names => names.iter().map(|name| column(&table, name)).collect::<Result<_, _>>()?,
         };
         let terms = self.conditions.iter().map(|condition| term(&table, condition));
@@ -105,9 +111,14 @@ impl Query {
         let names = shown.iter().map(|column| column.name.as_str());
         let columns = names.clone().chain([index.vector_column.as_str()]).collect();
         let select = Select { table: &self.table, columns, terms: &terms };
-        let rows = select.nearest(session, (&index.vector_column, &vector::to_wire(&target)), self.limit).await?;
+        let rows = select
+            .nearest(session, (&index.vector_column, &vector::to_wire(&target)), self.limit)
+            .await?;
         let hits = rows.into_iter().map(|mut cells| Hit {
-            score: cells.pop().flatten().map(|wire| score(index, &target, &vector::from_wire(&wire))),
+            score: cells
+                .pop()
+                .flatten()
+                .map(|wire| score(index, &target, &vector::from_wire(&wire))),
             values: (cells.iter().zip(&shown))
                 .map(|(cell, column)| convert::to_json(cell.as_deref(), &column.cql_type))
                 .collect(),
@@ -118,7 +129,10 @@ impl Query {
     /// A global index of the column, if it has one, and of several the newest, as Pilotfish prefers it.
     fn index<'a>(&self, table: &'a Table) -> Result<&'a IndexDefinition, QueryError> {
         let wanted = self.vector_column.as_ref().map(|name| column(table, name)).transpose()?;
-        let indexes = table.indexes.iter().filter(|index| wanted.is_none_or(|column| column.name == index.vector_column));
+        let indexes = table
+            .indexes
+            .iter()
+            .filter(|index| wanted.is_none_or(|column| column.name == index.vector_column));
         let mut columns: Vec<_> = indexes.clone().map(|index| &index.vector_column).collect();
         columns.sort();
         columns.dedup();
@@ -126,11 +140,13 @@ impl Query {
             return Err(QueryError::SeveralColumns(listed(columns)));
         }
         let created = |index: &IndexDefinition| Some(index.version?.get_timestamp()?.to_unix());
-        indexes.max_by_key(|index| (index.local_partition.is_empty(), created(index))).ok_or_else(|| {
-            let column = wanted.or_else(|| Some(table.vector_columns().next()?.0));
-            let column = column.map_or("embedding", |column| &column.name);
-            QueryError::NoIndex { table: table_name(&self.table), column: identifier(column) }
-        })
+        indexes.max_by_key(|index| (index.local_partition.is_empty(), created(index))).ok_or_else(
+            || {
+                let column = wanted.or_else(|| Some(table.vector_columns().next()?.0));
+                let column = column.map_or("embedding", |column| &column.name);
+                QueryError::NoIndex { table: table_name(&self.table), column: identifier(column) }
+            },
+        )
     }
 }
 
@@ -162,7 +178,8 @@ async fn like(
     let values = index.key_from_text(key)?;
     let by_key = index.key_columns.iter().zip(values.values());
     let by_key: Vec<_> = by_key.map(|(column, value)| Term::equal(&column.name, value)).collect();
-    let columns = index.local_partition.iter().chain([&index.vector_column]).map(String::as_str).collect();
+    let columns =
+        index.local_partition.iter().chain([&index.vector_column]).map(String::as_str).collect();
     let select = Select { table: &index.table, columns, terms: &by_key };
     let mut cells = select.row(session).await?.unwrap_or_default();
     let wire = cells.pop().flatten().ok_or_else(|| QueryError::NoSuchRow(key.to_owned()))?;
@@ -179,9 +196,14 @@ fn score(index: &IndexDefinition, target: &[f32], found: &[f32]) -> f32 {
     let pairs = target.iter().zip(found).map(|(left, right)| (f64::from(*left), f64::from(*right)));
     let dot: f64 = pairs.clone().map(|(left, right)| left * right).sum();
     let score = match index.options.similarity {
-        Similarity::Cosine => (1.0 + dot / (vector::length(target) * vector::length(found)).max(f64::MIN_POSITIVE)) / 2.0,
+        Similarity::Cosine => {
+            (1.0 + dot / (vector::length(target) * vector::length(found)).max(f64::MIN_POSITIVE))
+                / 2.0
+        }
         Similarity::DotProduct => (1.0 + dot) / 2.0,
-        Similarity::Euclidean => 1.0 / (1.0 + pairs.map(|(left, right)| (left - right).powi(2)).sum::<f64>()),
+        Similarity::Euclidean => {
+            1.0 / (1.0 + pairs.map(|(left, right)| (left - right).powi(2)).sum::<f64>())
+        }
     };
     score as f32
 }

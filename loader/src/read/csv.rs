@@ -37,8 +37,10 @@ impl CsvRows {
             rows
         });
         // A plain list of ids has no header, whatever its first line looks like.
-        if format::extension(file) == "txt" && dialect.names.len() == 1 && dialect.header.is_some() {
-            dialect = Dialect { preamble: 0, header: None, names: vec!["id".to_owned()], ..dialect };
+        if format::extension(file) == "txt" && dialect.names.len() == 1 && dialect.header.is_some()
+        {
+            dialect =
+                Dialect { preamble: 0, header: None, names: vec!["id".to_owned()], ..dialect };
         }
         let text: Box<dyn BufRead> = Box::new(Cursor::new(start).chain(text));
         let mut splitter = Splitter::new(text, dialect.separator, dialect.quoting);
@@ -65,9 +67,13 @@ impl CsvRows {
         if !is_utf8 || cells.len() != expected {
             let found = cells.len();
             let fault = if is_utf8 { Fault::CellCount { found, expected } } else { Fault::NotUtf8 };
-            return Fields::broken(cells.join(&char::from(self.dialect.separator).to_string()), fault);
+            return Fields::broken(
+                cells.join(&char::from(self.dialect.separator).to_string()),
+                fault,
+            );
         }
-        let value = |cell: String| match if self.is_padded { cell.trim().to_owned() } else { cell } {
+        let value = |cell: String| match if self.is_padded { cell.trim().to_owned() } else { cell }
+        {
             cell if cell.is_empty() => Value::Null,
             cell => Value::Scalar(Kind::Cell, cell),
         };
@@ -89,7 +95,8 @@ impl Rows for CsvRows {
 
     fn notes(&self) -> Vec<String> {
         let Dialect { preamble, header, names, .. } = &self.dialect;
-        let skipped = (*preamble > 0).then(|| format!("passed over {preamble} line(s) above the table"));
+        let skipped =
+            (*preamble > 0).then(|| format!("passed over {preamble} line(s) above the table"));
         let invented = (header.is_none() && !names.is_empty())
             .then(|| format!("it has no header, so its columns are called {}", listed(names)));
         skipped.into_iter().chain(invented).collect()
@@ -111,10 +118,23 @@ struct Splitter<R> {
 
 impl<R: BufRead> Splitter<R> {
     fn new(text: R, separator: u8, quoting: bool) -> Self {
-        let feed = Feed { text, separator, quoting, at: At::RowStart, line: 1, row_line: 1, row_bytes: 0, after_return: false };
+        let feed = Feed {
+            text,
+            separator,
+            quoting,
+            at: At::RowStart,
+            line: 1,
+            row_line: 1,
+            row_bytes: 0,
+            after_return: false,
+        };
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).quoting(quoting).has_headers(false).flexible(true);
-        Self { reader: builder.from_reader(feed), record: ByteRecord::new(), separator: separator.into() }
+        Self {
+            reader: builder.from_reader(feed),
+            record: ByteRecord::new(),
+            separator: separator.into(),
+        }
     }
 
     fn next(&mut self) -> Result<Option<Row>, Problem> {
@@ -131,7 +151,8 @@ impl<R: BufRead> Splitter<R> {
             let is_utf8 = self.record.iter().all(|cell| str::from_utf8(cell).is_ok());
             let cells = self.record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned());
             let cells = join_lists(cells.collect(), self.separator);
-            let is_fence = matches!(&cells[..], [only] if only.starts_with("```") || only == "\x1a");
+            let is_fence =
+                matches!(&cells[..], [only] if only.starts_with("```") || only == "\x1a");
             if !is_fence && cells.iter().any(|cell| !cell.trim().is_empty()) {
                 return Ok(Some(Row { cells, line, is_utf8 }));
             }

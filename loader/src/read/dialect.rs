@@ -53,7 +53,9 @@ fn score(rows: &[Row], separator: u8) -> usize {
     let is_whole = |cell: &String| cell.contains('[') == cell.contains(']');
     let is_sound = |row: &&Row| match separator {
         // Any sentence has spaces; only word vectors are parted by them.
-        b' ' => row.len() == width && row[1..].iter().all(|cell| cell.is_empty() || is_number(cell)),
+        b' ' => {
+            row.len() == width && row[1..].iter().all(|cell| cell.is_empty() || is_number(cell))
+        }
         _ => row.len() == width && row.iter().all(is_whole),
     };
     let sound = rows.iter().filter(is_sound).count();
@@ -93,7 +95,9 @@ fn filled(row: &Row) -> impl Iterator<Item = &str> {
 }
 
 fn is_number(cell: &str) -> bool {
-    [DecimalMark::Point, DecimalMark::Comma].iter().any(|mark| literal::number(cell, *mark).is_some())
+    [DecimalMark::Point, DecimalMark::Comma]
+        .iter()
+        .any(|mark| literal::number(cell, *mark).is_some())
 }
 
 /// Whether the row holds a vector, in one cell or across most of them.
@@ -122,7 +126,10 @@ fn likeness(row: &Row) -> (bool, usize) {
     let stray_numbers = if is_numbering(&numbers) { 0 } else { numbers.len() };
     let labels = filled(row).filter(|cell| cell.ends_with(':')).count();
     let index = usize::from(row.len() > 1 && row[0].is_empty());
-    (filled(row).any(is_usual) && stray_numbers == 0, filled(row).count() + index - stray_numbers - labels)
+    (
+        filled(row).any(is_usual) && stray_numbers == 0,
+        filled(row).count() + index - stray_numbers - labels,
+    )
 }
 
 /// Names for a table without a header. Its last cells are numbered, and so become the vector.
@@ -136,10 +143,13 @@ fn invent_names(rows: &[Row], width: usize) -> Vec<String> {
     let fractions = numbers.iter().find(|column| !mostly(**column, is_integer));
     // Integers before the first fractions are ids and labels; among integers nothing tells.
     let first = fractions.or(numbers.first()).filter(|_| numbers.len() > 1);
-    let is_component = |column| first.is_some_and(|first| column >= *first) && numbers.contains(&column);
+    let is_component =
+        |column| first.is_some_and(|first| column >= *first) && numbers.contains(&column);
     let name = |column| match first {
         Some(first) if is_component(column) => (column - first).to_string(),
-        _ if mostly(column, |cell| vector::inside_brackets(cell).is_some()) => "embedding".to_owned(),
+        _ if mostly(column, |cell| vector::inside_brackets(cell).is_some()) => {
+            "embedding".to_owned()
+        }
         _ if column == 0 => "id".to_owned(),
         _ => unnamed(column),
     };

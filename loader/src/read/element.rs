@@ -49,7 +49,12 @@ impl Element {
 
     pub(super) fn floats(self, bytes: &[u8]) -> Vec<f64> {
         if self == Self::F32 {
-            return bytes.as_chunks().0.iter().map(|word| f32::from_le_bytes(*word).into()).collect();
+            return bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| f32::from_le_bytes(*word).into())
+                .collect();
         }
         bytes.chunks_exact(self.size).map(|bytes| self.float(bytes)).collect()
     }

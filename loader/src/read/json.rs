@@ -70,7 +70,8 @@ fn mend(text: &str) -> String {
             continue;
         }
         let rest = &text[position..];
-        let is_last_comma = byte == b',' && rest[1..].trim_start().chars().next().is_none_or(|next| "]}".contains(next));
+        let is_last_comma = byte == b','
+            && rest[1..].trim_start().chars().next().is_none_or(|next| "]}".contains(next));
         let replacements = [("NaN", "null"), ("Infinity", "1e999"), ("-Infinity", "-1e999")];
         let replacement = replacements.into_iter().find(|(word, _)| rest.starts_with(word));
         if let Some((word, replacement)) = replacement.or(is_last_comma.then_some((",", ""))) {

@@ -32,7 +32,9 @@ impl Splitter {
         let first = lines.find(|line| !line.is_empty() && !is_comment(line)).unwrap_or_default();
         let layout = match first {
             b"{" => Layout::Indented,
-            [b'[', rest @ ..] if matches!(rest.trim_ascii(), [] | [b'{' | b'[' | b'"' | b']', ..]) => {
+            [b'[', rest @ ..]
+                if matches!(rest.trim_ascii(), [] | [b'{' | b'[' | b'"' | b']', ..]) =>
+            {
                 Layout::Array
             }
             _ => Layout::Lines,
@@ -49,7 +51,9 @@ impl Splitter {
             let row = match (self.text.fill_buf()?.first(), self.layout) {
                 (None, _) if self.in_array => return Err(Problem::Truncated),
                 (None, _) => return Ok(None),
-                (Some(bracket @ (b'[' | b']')), Layout::Array) if self.in_array == (*bracket == b']') => {
+                (Some(bracket @ (b'[' | b']')), Layout::Array)
+                    if self.in_array == (*bracket == b']') =>
+                {
                     self.in_array = !self.in_array;
                     self.text.consume(1);
                     continue;

@@ -12,7 +12,9 @@ use crate::vector::MAX_DIMENSIONS;
 
 pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, Problem> {
     let allowed = usize::try_from(dimensions).ok();
-    allowed.filter(|count| (1..=MAX_DIMENSIONS).contains(count)).ok_or(Problem::Dimensions(dimensions))
+    allowed
+        .filter(|count| (1..=MAX_DIMENSIONS).contains(count))
+        .ok_or(Problem::Dimensions(dimensions))
 }
 
 /// A known number of rows of one length.
@@ -62,7 +64,11 @@ fn read_word(reader: &mut impl Read) -> Result<u64, Problem> {
     Ok(u32::from_le_bytes(word).into())
 }
 
-pub(super) fn open_bin(file: &Path, element: Element, wants_vectors: bool) -> Result<Matrix, Problem> {
+pub(super) fn open_bin(
+    file: &Path,
+    element: Element,
+    wants_vectors: bool,
+) -> Result<Matrix, Problem> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let claimed = read_word(&mut reader)?;
     let dimensions = checked_dimensions(read_word(&mut reader)?)?;

@@ -16,7 +16,11 @@ use crate::record::{Fields, Kind, Value, hex};
 /// numpy itself refuses longer headers.
 const MAX_HEADER_BYTES: usize = 10_000;
 
-pub(super) fn open(file: &Path, wants_vectors: bool, is_beside_vectors: bool) -> Result<Box<dyn Rows>, Problem> {
+pub(super) fn open(
+    file: &Path,
+    wants_vectors: bool,
+    is_beside_vectors: bool,
+) -> Result<Box<dyn Rows>, Problem> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let (header, start) = read_header(&mut reader)?;
     let item = match header.dtype() {
@@ -38,11 +42,18 @@ pub(super) fn open(file: &Path, wants_vectors: bool, is_beside_vectors: bool) ->
         [rows] | [rows, 1] => {
             let item = Item::of(&item, size).ok_or_else(unsupported)?;
             let header = Header::new([column_name(file)]);
-            return Ok(Box::new(List { reader, header, item, bytes: vec![0; size], rows_left: rows }));
+            return Ok(Box::new(List {
+                reader,
+                header,
+                item,
+                bytes: vec![0; size],
+                rows_left: rows,
+            }));
         }
-        [rows, dimensions] | [rows, 1, dimensions] | [1, rows, dimensions] | [rows, dimensions, 1] => {
-            (rows, checked_dimensions(dimensions)?)
-        }
+        [rows, dimensions]
+        | [rows, 1, dimensions]
+        | [1, rows, dimensions]
+        | [rows, dimensions, 1] => (rows, checked_dimensions(dimensions)?),
         _ => return Err(Problem::Shape(header.shape().to_vec())),
     };
     let Some(Item::Number(element)) = Item::of(&item, size) else { return Err(unsupported()) };
@@ -76,7 +87,8 @@ fn read_header(reader: &mut impl Read) -> Result<(NpyHeader, u64), Problem> {
         return Err(Problem::ItemType("record".to_owned()));
     }
     let counts = String::from_utf8_lossy(&bytes[12..]).into_owned();
-    let counts = counts.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
+    let counts =
+        counts.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
     if counts.map(str::len).sum::<usize>() > 18 {
         return Err(damaged("its shape is impossibly large"));
     }

@@ -49,26 +49,31 @@ impl ParquetRows {
         if let Some(position) = unread {
             columns.remove(position);
         }
-        let logical_types =
-            columns.iter().map(|column| column.get_basic_info().logical_type_ref().cloned()).collect();
+        let logical_types = columns
+            .iter()
+            .map(|column| column.get_basic_info().logical_type_ref().cloned())
+            .collect();
         let projection = Type::group_type_builder(schema.name()).with_fields(columns).build();
-        let rows = guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
+        let rows =
+            guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
         Ok(Self { rows: rows.with_batch_size(BATCH_ROWS), header, unread, logical_types })
     }
 }
 
 fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), Problem> {
     let mut chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
-    chunks.try_for_each(|chunk| match (chunk.compression(), chunk.column_descr().converted_type()) {
-        (Compression::BROTLI(_) | Compression::LZO, _) => Err(Problem::Unsupported {
-            what: "compressed with Brotli or LZO",
-            hint: "save it with `compression='zstd'` or `'snappy'`",
-        }),
-        (_, ConvertedType::INTERVAL) => Err(Problem::Unsupported {
-            what: "Parquet with a column of intervals",
-            hint: "save that column as a number or as text",
-        }),
-        _ => Ok(()),
+    chunks.try_for_each(|chunk| {
+        match (chunk.compression(), chunk.column_descr().converted_type()) {
+            (Compression::BROTLI(_) | Compression::LZO, _) => Err(Problem::Unsupported {
+                what: "compressed with Brotli or LZO",
+                hint: "save it with `compression='zstd'` or `'snappy'`",
+            }),
+            (_, ConvertedType::INTERVAL) => Err(Problem::Unsupported {
+                what: "Parquet with a column of intervals",
+                hint: "save that column as a number or as text",
+            }),
+            _ => Ok(()),
+        }
     })
 }
 
@@ -136,7 +141,9 @@ fn value(field: &Field) -> Value {
         Field::Float16(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
         Field::Float(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
         Field::Double(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
-        Field::Decimal(number) => decimal(number).unwrap_or_else(|| Value::scalar(Kind::Decimal, field)),
+        Field::Decimal(number) => {
+            decimal(number).unwrap_or_else(|| Value::scalar(Kind::Decimal, field))
+        }
         Field::Str(text) => Value::scalar(Kind::Text, text),
         Field::Bytes(bytes) => Value::Bytes(bytes.data().to_vec()),
         Field::Date(days) => match NaiveDate::from_epoch_days(*days) {
@@ -179,11 +186,14 @@ fn floats(field: &Field) -> Option<Vec<f64>> {
 
 /// Spark ML stores a vector as a struct: dense if its `type` is 1, sparse if it is 0.
 fn spark_vector(group: &Row) -> Option<Vec<f64>> {
-    let fields: Vec<_> = group.get_column_iter().map(|(name, field)| (name.as_str(), field)).collect();
-    let [("type", kind), ("size", size), ("indices", indices), ("values", values)] = fields[..] else {
+    let fields: Vec<_> =
+        group.get_column_iter().map(|(name, field)| (name.as_str(), field)).collect();
+    let [("type", kind), ("size", size), ("indices", indices), ("values", values)] = fields[..]
+    else {
         return None;
     };
-    let (Field::Byte(0), Field::Int(size), Field::ListInternal(indices)) = (kind, size, indices) else {
+    let (Field::Byte(0), Field::Int(size), Field::ListInternal(indices)) = (kind, size, indices)
+    else {
         return floats(values);
     };
     let mut dense = vec![0.0; usize::try_from(*size).ok().filter(|size| *size <= MAX_DIMENSIONS)?];
@@ -240,7 +250,9 @@ fn timestamp(nanoseconds: i128) -> Value {
 fn time(nanoseconds: i128) -> Value {
     let seconds = u32::try_from(nanoseconds.div_euclid(1_000_000_000)).ok();
     let fraction = nanoseconds.rem_euclid(1_000_000_000) as u32;
-    match seconds.and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, fraction)) {
+    match seconds
+        .and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, fraction))
+    {
         Some(time) => Value::scalar(Kind::Time, time),
         None => Value::scalar(Kind::Time, format!("{nanoseconds} ns after midnight")),
     }

@@ -95,13 +95,12 @@ impl Sample {
         let [only] = wanted else {
             return Ok(spread(wanted.iter().map(column).collect::<Result<_, _>>()?));
         };
-        let name = match (column(only), self.numbered().remove(&loose(only.trim_end_matches('*')))) {
+        let name = match (column(only), self.numbered().remove(&loose(only.trim_end_matches('*'))))
+        {
             (Err(_), Some(names)) => return Ok(spread(names)),
             (name, _) => name?,
         };
-        let is_within = |candidate: &Candidate| {
-            matches!(&candidate.source, VectorSource::Nested { column, .. } if *column == name)
-        };
+        let is_within = |candidate: &Candidate| matches!(&candidate.source, VectorSource::Nested { column, .. } if *column == name);
         Ok(self.lists().into_iter().find(is_within).unwrap_or_else(|| {
             let values = self.values(&name).filter(|value| vector::may_be_one(value));
             let lengths = values.map(|value| vector::parse(value).map(|vector| vector.len()));
@@ -164,7 +163,8 @@ impl Sample {
     fn spread(&self, names: Vec<String>) -> Option<Candidate> {
         let values = names.iter().take(2).flat_map(|name| self.values(name));
         let values: Vec<_> = values.filter(|value| vector::may_be_one(value)).collect();
-        let numbers = values.iter().filter(|value| vector::component((0, &value.to_text())).is_ok());
+        let numbers =
+            values.iter().filter(|value| vector::component((0, &value.to_text())).is_ok());
         (numbers.count() * 2 > values.len())
             .then(|| Candidate { dimensions: Ok(names.len()), source: VectorSource::Spread(names) })
     }

@@ -164,7 +164,9 @@ fn find_vector(
     let Candidate { source, dimensions } = if choices.vector_columns.is_empty() {
         let mut candidates = sample.candidates(expected).into_iter();
         let best = candidates.next().ok_or_else(|| PlanError::NoVectors(listed(&sample.names)))?;
-        if let Some(Candidate { source: other, .. }) = candidates.find(|other| other.dimensions.is_ok()) {
+        if let Some(Candidate { source: other, .. }) =
+            candidates.find(|other| other.dimensions.is_ok())
+        {
             let best = &best.source;
             notes.push(format!("the vector is {best}, not {other}; --vector-column chooses"));
         }

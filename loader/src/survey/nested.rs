@@ -11,7 +11,8 @@ const MAX_DEPTH: usize = 6;
 
 /// The members of an object, or the item of an array that has only one.
 fn children(json: &str) -> BTreeMap<String, &RawValue> {
-    let only = || serde_json::from_str(json).map(|[item]: [&RawValue; 1]| [("0".into(), item)].into());
+    let only =
+        || serde_json::from_str(json).map(|[item]: [&RawValue; 1]| [("0".into(), item)].into());
     serde_json::from_str(json).or_else(|_| only()).unwrap_or_default()
 }
 
@@ -25,8 +26,9 @@ fn find_in(json: &str, depth: usize) -> Option<(Vec<String>, usize)> {
     let depth = depth.checked_sub(1)?;
     let found = children(json).into_iter().filter_map(|(name, child)| {
         let here = super::candidate::dimensions(&name, &value_of(child).ok()?).and_then(Result::ok);
-        let (mut path, dimensions) =
-            here.map(|dimensions| (Vec::new(), dimensions)).or_else(|| find_in(child.get(), depth))?;
+        let (mut path, dimensions) = here
+            .map(|dimensions| (Vec::new(), dimensions))
+            .or_else(|| find_in(child.get(), depth))?;
         path.insert(0, name);
         Some((path, dimensions))
     });
@@ -36,7 +38,8 @@ fn find_in(json: &str, depth: usize) -> Option<(Vec<String>, usize)> {
 fn locate<'a>(value: &'a Value, path: &[String]) -> Option<(&'a str, &'a RawValue)> {
     let Value::Scalar(Kind::Json, json) = value else { return None };
     let root = serde_json::from_str(json).ok()?;
-    let found = path.iter().try_fold(root, |at: &RawValue, name| children(at.get()).remove(name))?;
+    let found =
+        path.iter().try_fold(root, |at: &RawValue, name| children(at.get()).remove(name))?;
     Some((json, found))
 }
 

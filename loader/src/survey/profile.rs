@@ -160,7 +160,9 @@ impl Profile {
         match is_number {
             [true, false] => self.votes[0] += 1,
             [false, true] => self.votes[1] += 1,
-            [true, true] if text.contains(',') => _ = self.ambiguous.get_or_insert_with(|| text.into()),
+            [true, true] if text.contains(',') => {
+                _ = self.ambiguous.get_or_insert_with(|| text.into())
+            }
             _ if guesses[0] == Guess::Text => {
                 self.first_text.get_or_insert_with(|| (excerpt(text), origin.clone()));
             }
@@ -168,19 +170,27 @@ impl Profile {
         }
         // A rounded id is rejected, so it has no say.
         if !literal::is_rounded(text) {
-            let whole = literal::number(text, DecimalMark::Point).and_then(|plain| literal::whole(&plain));
-            widen(&mut self.key_type, match (guesses[0], whole) {
-                (Guess::Double, Some(digits)) => Guess::of_whole(&digits),
-                (Guess::Double, None) => Guess::Text,
-                (guess, _) => guess,
-            });
+            let whole =
+                literal::number(text, DecimalMark::Point).and_then(|plain| literal::whole(&plain));
+            widen(
+                &mut self.key_type,
+                match (guesses[0], whole) {
+                    (Guess::Double, Some(digits)) => Guess::of_whole(&digits),
+                    (Guess::Double, None) => Guess::Text,
+                    (guess, _) => guess,
+                },
+            );
         }
     }
 
     /// The mark that this column's own numbers show, if they show one.
     pub(super) fn mark(&self) -> Option<DecimalMark> {
         let [points, commas] = self.votes;
-        (points != commas).then_some(if points > commas { DecimalMark::Point } else { DecimalMark::Comma })
+        (points != commas).then_some(if points > commas {
+            DecimalMark::Point
+        } else {
+            DecimalMark::Comma
+        })
     }
 
     /// A number that either mark reads, differently.

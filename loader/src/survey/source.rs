@@ -13,7 +13,10 @@ use crate::vector;
 pub(crate) enum VectorSource {
     Column(String),
     /// Within a column of JSON.
-    Nested { column: String, path: Vec<String> },
+    Nested {
+        column: String,
+        path: Vec<String>,
+    },
     /// A column for each component.
     Spread(Vec<String>),
 }
@@ -82,7 +85,9 @@ impl VectorReader {
         let values: Vec<_> = self.projection.of(fields).collect();
         match (&self.source, values.as_slice()) {
             (VectorSource::Column(_), [value]) => vector::parse(value),
-            (VectorSource::Nested { path, .. }, [value]) => vector::parse(&nested::get(value, path)),
+            (VectorSource::Nested { path, .. }, [value]) => {
+                vector::parse(&nested::get(value, path))
+            }
             _ if !values.iter().any(|value| vector::may_be_one(value)) => Err(VectorFault::Missing),
             _ => {
                 let tokens = values.iter().map(|value| match value {
