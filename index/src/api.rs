@@ -1,5 +1,7 @@
 //! What every back end offers.
 
+use std::io::{self, Write};
+
 /// A vector's number in one index. The caller assigns them densely from 0 and reuses freed ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(pub u32);
@@ -45,6 +47,17 @@ pub enum IndexError {
         expected: usize,
         /// The vector's.
         found: usize,
+    },
+    /// The vector has a component that is infinite or not a number.
+    #[error("the vector has a component that is not a finite number")]
+    NotFinite,
+    /// The system refused the memory for more rows.
+    #[error(
+        "the index cannot get {bytes} bytes to grow; add memory, or use a smaller quantization"
+    )]
+    OutOfMemory {
+        /// How much was asked for.
+        bytes: usize,
     },
     /// An option is outside its range.
     #[error("{name} is {found}, but must be from 1 to {most}")]
@@ -114,4 +127,8 @@ pub trait VectorIndex: Send + Sync {
 
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
+
+    /// Streams out what [`Engine::load`](crate::Engine::load) reads. Searches may go on meanwhile,
+    /// but changes must not. It adds no checksum, and does not flush.
+    fn save(&self, out: &mut dyn Write) -> io::Result<()>;
 }

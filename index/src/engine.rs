@@ -1,17 +1,21 @@
 //! The choice of back end.
 
 use std::fmt;
+use std::io::Read;
 use std::str::FromStr;
 
 use pilotfish_model::IndexOptions;
 
+use crate::form::Form;
 use crate::growing::Growing;
-use crate::{IndexError, Kernels, VectorIndex};
+use crate::native::Native;
+use crate::usearch::Usearch;
+use crate::{IndexError, Kernels, LoadError, VectorIndex};
 
 /// Which implementation holds an index's vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Engine {
-    /// Pilotfish's own.
+    /// Pilotfish's own HNSW.
     #[default]
     Native,
     /// The USearch library.
@@ -21,8 +25,32 @@ pub enum Engine {
 impl Engine {
     /// Makes an empty index.
     pub fn create(self, options: &IndexOptions) -> Result<Box<dyn VectorIndex>, IndexError> {
+        Ok(Box::new(self.empty(options)?))
+    }
+
+    /// Reads what [`VectorIndex::save`] wrote, and not a byte more. `input` should be buffered.
+    ///
+    /// No bytes can make it or the index panic, but only a checksum around them can tell that a
+    /// vector was changed into another.
+    pub fn load(
+        self,
+        options: &IndexOptions,
+        input: &mut dyn Read,
+    ) -> Result<Box<dyn VectorIndex>, LoadError> {
+        Ok(Box::new(self.empty(options)?.load(input)?))
+    }
+
+    /// The memory that each row of a large index takes.
+    pub fn bytes_per_row(self, options: &IndexOptions) -> usize {
+        match self {
+            Self::Native => Native::bytes_per_row(options, &Form::new(options, Kernels::PORTABLE)),
+            Self::Usearch => Usearch::bytes_per_row(options),
+        }
+    }
+
+    fn empty(self, options: &IndexOptions) -> Result<Growing, IndexError> {
         check(options)?;
-        Ok(Box::new(Growing::new(self, options, Kernels::chosen()?)))
+        Ok(Growing::new(self, options, Form::new(options, Kernels::chosen()?)))
     }
 }
 

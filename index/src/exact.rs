@@ -4,6 +4,8 @@
 //! cosine), the negated dot product, or the Hamming distance. Unlike the distances that callers
 //! get, scores are double precision, so they keep their order at any magnitude.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use pilotfish_model::Similarity;
 
 use crate::form::{self, Form};
@@ -45,6 +47,22 @@ impl Exact {
         }
     }
 
+    /// Aims at a stored vector, well enough only for [`score`](Self::score).
+    #[inline(always)]
+    pub(crate) fn aim_at_row(&mut self, form: &Form, row: &[Word]) {
+        if form.is_bits() {
+            self.bits.clear();
+            self.bits.extend(row.iter().map(|word| word.load(Relaxed)));
+        } else {
+            form.decode_into(row, &mut self.vector);
+        }
+    }
+
+    /// The query, of length 1 under cosine.
+    pub(crate) fn vector(&self) -> &[f32] {
+        &self.vector
+    }
+
     #[inline]
     pub(crate) fn score(&self, form: &Form, row: &[Word]) -> f64 {
         let Some(stored) = form.numbers(row) else {
@@ -64,9 +82,7 @@ impl Exact {
     /// For scores that may have left the range of single precision.
     #[cold]
     fn rescore(&self, form: &Form, row: &[Word]) -> f64 {
-        let mut held = Vec::new();
-        form.decode_for_comparing(row, &mut held);
-        self.score_vector(form, &held)
+        self.score_vector(form, &form.decode_for_comparing(row))
     }
 
     /// The score of a vector that is of length 1 under cosine, and all 1 and -1 if it is of bits.
@@ -76,6 +92,7 @@ impl Exact {
                 ((asked > 0.0) != (held > 0.0)).into()
             }),
             Similarity::DotProduct => -floats::dot(&self.vector, held),
+            Similarity::Cosine if floats::peak(held) == 0.0 => 2.0,
             _ => floats::squared_distance(&self.vector, held),
         }
     }

@@ -1,9 +1,15 @@
 //! The vectors of a small index: a plain list, which every search reads whole.
 
+use std::io::{self, Read, Write};
+
 use crate::exact::Exact;
 use crate::form::Form;
 use crate::kernels::Word;
-use crate::{Neighbour, Query, Slot};
+use crate::stream::{Reader, Writer, require};
+use crate::{LoadError, Neighbour, Query, Slot};
+
+/// Up to about here, reading every vector is as quick as walking a graph.
+const MOST_ROWS: usize = 256;
 
 /// Rows in the order of their slots.
 #[derive(Default)]
@@ -12,6 +18,10 @@ pub(crate) struct Flat(Vec<(Slot, Box<[Word]>)>);
 impl Flat {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.len() >= MOST_ROWS
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = (Slot, &[Word])> {
@@ -38,6 +48,29 @@ impl Flat {
     pub(crate) fn memory_bytes(&self) -> usize {
         let rows: usize = self.rows().map(|(_, row)| size_of_val(row)).sum();
         rows + self.0.capacity() * size_of::<(Slot, Box<[Word]>)>()
+    }
+
+    pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = Writer::new(out);
+        out.number(self.len() as u32)?;
+        for (slot, row) in self.rows() {
+            out.number(slot.0)?;
+            out.words(row)?;
+        }
+        out.finish()
+    }
+
+    pub(crate) fn read_from(form: &Form, input: &mut dyn Read) -> Result<Self, LoadError> {
+        let (mut input, mut flat) = (Reader::new(input), Self::default());
+        let count = input.number()?;
+        require(count as usize <= MOST_ROWS, "its number of rows")?;
+        for _ in 0..count {
+            let (slot, row) = (Slot(input.number()?), form.blank());
+            require(slot.0 < Slot::LIMIT && flat.row(slot).is_none(), "a slot")?;
+            input.row(form, &row)?;
+            flat.put(slot, row);
+        }
+        Ok(flat)
     }
 
     fn position(&self, slot: Slot) -> Result<usize, usize> {

@@ -49,6 +49,14 @@ pub(crate) fn normalise(vector: &mut [f32]) -> f64 {
     length
 }
 
+/// The nearest integer to a number below 2^22 in size. Unlike a cast, this vectorises.
+#[inline(always)]
+pub(crate) fn nearest(value: f32) -> i32 {
+    // Around this number, floats are one apart.
+    const WHOLE: f32 = (3 << 22) as f32;
+    (value + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()).cast_signed()
+}
+
 /// The greatest power of two that is at most `value`, within the range of normal numbers.
 pub(crate) fn power_of_two_below(value: f32) -> f32 {
     f32::from_bits(value.to_bits() & 0x7f80_0000).max(f32::MIN_POSITIVE)

@@ -18,7 +18,7 @@ use half::{bf16, f16};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
 
 use crate::floats;
-use crate::kernels::{self, Element, Kernels, Stored, Word};
+use crate::kernels::{self, Element, Kernels, Stored, Word, float};
 
 /// Converts between one index's vectors and its rows.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,33 @@ impl Form {
     /// The length of a row.
     pub(crate) fn words(&self) -> usize {
         self.header_words() + self.dimensions.div_ceil(self.element.map_or(32, Element::per_word))
+    }
+
+    /// A row to read into.
+    pub(crate) fn blank(&self) -> Box<[Word]> {
+        (0..self.words()).map(|_| Word::default()).collect()
+    }
+
+    pub(crate) fn is_finite(&self, vector: &[f32]) -> bool {
+        self.kernels.vectorised(
+            #[inline(always)]
+            || floats::peak(vector).is_finite(),
+        )
+    }
+
+    /// Whether a row from outside holds only numbers.
+    pub(crate) fn is_sound(&self, row: &[Word]) -> bool {
+        let header = row.iter().take(self.header_words()).skip(1);
+        header.map(float).all(f32::is_finite) && self.is_finite(&self.decode_for_comparing(row))
+    }
+
+    /// Whether two rows are at the same gap from every query.
+    pub(crate) fn coincide(&self, left: &[Word], right: &[Word]) -> bool {
+        let alike = || {
+            floats::alike(&self.decode_for_comparing(left), &self.decode_for_comparing(right), 3e-7)
+        };
+        kernels::equal(left, right)
+            || self.similarity == Similarity::Cosine && !self.is_bits() && alike()
     }
 
     pub(crate) fn encode(&self, vector: &[f32]) -> Box<[Word]> {
@@ -103,8 +130,18 @@ impl Form {
     }
 
     /// The vector in a row as comparisons see it: of length 1 under cosine.
+    pub(crate) fn decode_for_comparing(&self, row: &[Word]) -> Vec<f32> {
+        let mut vector = Vec::new();
+        self.kernels.vectorised(
+            #[inline(always)]
+            || self.decode_into(row, &mut vector),
+        );
+        vector
+    }
+
+    /// Like [`decode_for_comparing`](Self::decode_for_comparing).
     #[inline(always)]
-    pub(crate) fn decode_for_comparing(&self, row: &[Word], out: &mut Vec<f32>) {
+    pub(crate) fn decode_into(&self, row: &[Word], out: &mut Vec<f32>) {
         out.resize(self.dimensions, 0.0);
         let gain = if self.is_bits() { 1.0 } else { float(&row[0]) };
         self.expand(row, if gain.is_nan() { 1.0 } else { gain }, out);
@@ -145,11 +182,6 @@ impl Form {
         vector.len() == self.dimensions
             && floats::alike(held, &self.decode(&self.encode(vector)), 1e-6)
     }
-}
-
-#[inline]
-fn float(word: &Word) -> f32 {
-    f32::from_bits(word.load(Relaxed))
 }
 
 /// A bit for each component, set when it is positive.

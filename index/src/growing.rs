@@ -1,75 +1,80 @@
-//! An index that is a plain list while it is small, and a graph from then on.
+//! An index that is a plain list while it is small, and a graph from then until it is empty.
 //!
 //! A local index has one of these for each partition, and most partitions stay small. This is also
 //! where arguments are checked, so that the back ends need not.
 
-use std::sync::OnceLock;
+use std::io::{self, Read, Write};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockUpgradableReadGuard};
+use parking_lot::{RwLock, RwLockUpgradableReadGuard};
 use pilotfish_model::IndexOptions;
 
 use crate::flat::{self, Flat};
 use crate::form::Form;
+use crate::native::Native;
+use crate::stream::{Reader, Writer};
 use crate::usearch::Usearch;
-use crate::{Accept, Engine, IndexError, Kernels, Neighbour, Query, Slot, VectorIndex};
+use crate::{Accept, Engine, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex};
 
-/// Up to about here, reading every vector is as quick as walking a graph.
-const MOST_FLAT_ROWS: usize = 256;
+/// The version of what [`VectorIndex::save`] writes. It also covers how codes are made.
+const FORMAT: u32 = 1;
 
 pub(crate) struct Growing {
     engine: Engine,
     options: IndexOptions,
     form: Form,
-    /// Emptied when `large` is set.
-    flat: RwLock<Flat>,
-    large: OnceLock<Box<dyn VectorIndex>>,
+    /// Written to change the list or the stage. A graph is changed through a shared reference.
+    stage: RwLock<Stage>,
 }
 
-enum Stage<'a> {
-    Small(RwLockReadGuard<'a, Flat>),
-    Large(&'a dyn VectorIndex),
+enum Stage {
+    Small(Flat),
+    Large(Box<dyn VectorIndex>),
 }
 
 impl Growing {
-    pub(crate) fn new(engine: Engine, options: &IndexOptions, kernels: Kernels) -> Self {
-        let form = Form::new(options, kernels);
-        Self { engine, options: *options, form, flat: RwLock::default(), large: OnceLock::new() }
+    pub(crate) fn new(engine: Engine, options: &IndexOptions, form: Form) -> Self {
+        Self { engine, options: *options, form, stage: RwLock::new(Stage::Small(Flat::default())) }
     }
 
-    fn stage(&self) -> Stage<'_> {
-        loop {
-            if let Some(large) = self.large.get() {
-                return Stage::Large(&**large);
-            }
-            let flat = self.flat.read();
-            if self.large.get().is_none() {
-                return Stage::Small(flat);
+    /// Fills a new index from what [`VectorIndex::save`] wrote.
+    pub(crate) fn load(mut self, input: &mut dyn Read) -> Result<Self, LoadError> {
+        let mut reader = Reader::new(input);
+        for (name, expected) in self.header() {
+            if reader.number()? != expected {
+                return Err(LoadError::Foreign(name));
             }
         }
+        let (options, form) = (&self.options, self.form);
+        *self.stage.get_mut() = match (reader.number()?, self.engine) {
+            (0, _) => Stage::Small(Flat::read_from(&form, input)?),
+            (1, Engine::Native) => Stage::Large(Box::new(Native::read_from(options, form, input)?)),
+            (1, Engine::Usearch) => {
+                Stage::Large(Box::new(Usearch::read_from(options, form, input)?))
+            }
+            _ => return Err(LoadError::Damaged("its kind")),
+        };
+        Ok(self)
     }
 
-    /// Changes the list if the index is still small, or else returns the graph. It shuts out other
-    /// changes from the start, but searches only once `change` upgrades the guard.
-    fn change_small(
-        &self,
-        change: impl FnOnce(RwLockUpgradableReadGuard<'_, Flat>) -> Result<(), IndexError>,
-    ) -> Result<Option<&dyn VectorIndex>, IndexError> {
-        if self.large.get().is_none() {
-            let flat = self.flat.upgradable_read();
-            if self.large.get().is_none() {
-                return change(flat).map(|()| None);
-            }
-        }
-        Ok(self.large.get().map(|large| &**large))
+    /// What a saved index must share with this one. The beam widths may differ.
+    fn header(&self) -> [(&'static str, u32); 6] {
+        [
+            ("format", FORMAT),
+            ("engine", self.engine as u32),
+            ("dimensions", self.options.dimensions as u32),
+            ("similarity function", self.options.similarity as u32),
+            ("quantization", self.options.quantization as u32),
+            ("maximum node connections", self.options.connections as u32),
+        ]
     }
 
     /// A graph of the list's vectors.
     fn build_large(&self, flat: &Flat) -> Result<Box<dyn VectorIndex>, IndexError> {
-        let vectors: Vec<_> = flat.rows().map(|(_, row)| self.form.decode(row)).collect();
+        let rows = || flat.rows().map(|(_, row)| row);
+        let vectors: Vec<_> = rows().map(|row| self.form.decode(row)).collect();
         let large: Box<dyn VectorIndex> = match self.engine {
-            Engine::Native | Engine::Usearch => {
-                Box::new(Usearch::new(&self.options, self.form, &vectors)?)
-            }
+            Engine::Native => Box::new(Native::new(&self.options, self.form, rows())?),
+            Engine::Usearch => Box::new(Usearch::new(&self.options, self.form, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {
             large.upsert(slot, vector)?;
@@ -79,7 +84,10 @@ impl Growing {
 
     fn check(&self, vector: &[f32]) -> Result<(), IndexError> {
         let (expected, found) = (self.form.dimensions, vector.len());
-        if expected == found { Ok(()) } else { Err(IndexError::WrongDimension { expected, found }) }
+        if expected != found {
+            return Err(IndexError::WrongDimension { expected, found });
+        }
+        if self.form.is_finite(vector) { Ok(()) } else { Err(IndexError::NotFinite) }
     }
 }
 
@@ -89,30 +97,48 @@ impl VectorIndex for Growing {
         if slot.0 >= Slot::LIMIT {
             return Err(IndexError::Full);
         }
-        let large = self.change_small(|flat| {
-            if self.engine == Engine::Native
-                || flat.len() < MOST_FLAT_ROWS
-                || flat.row(slot).is_some()
-            {
-                let row = self.form.encode(vector);
-                RwLockUpgradableReadGuard::upgrade(flat).put(slot, row);
-                return Ok(());
+        if let Stage::Large(large) = &*self.stage.read() {
+            return large.upsert(slot, vector);
+        }
+        // This shuts out other changes, but lets searches go on while a graph is built.
+        let stage = self.stage.upgradable_read();
+        match &*stage {
+            Stage::Large(large) => large.upsert(slot, vector)?,
+            Stage::Small(flat) if flat.is_full() && flat.row(slot).is_none() => {
+                let large = self.build_large(flat)?;
+                large.upsert(slot, vector)?;
+                *RwLockUpgradableReadGuard::upgrade(stage) = Stage::Large(large);
             }
-            let large = self.build_large(&flat)?;
-            large.upsert(slot, vector)?;
-            self.large.get_or_init(|| large);
-            *RwLockUpgradableReadGuard::upgrade(flat) = Flat::default();
-            Ok(())
-        })?;
-        large.map_or(Ok(()), |large| large.upsert(slot, vector))
+            Stage::Small(_) => {
+                let row = self.form.encode(vector);
+                if let Stage::Small(flat) = &mut *RwLockUpgradableReadGuard::upgrade(stage) {
+                    flat.put(slot, row);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
-        let large = self.change_small(|flat| {
-            RwLockUpgradableReadGuard::upgrade(flat).remove(slot);
-            Ok(())
-        })?;
-        large.map_or(Ok(()), |large| large.remove(slot))
+        if let Stage::Large(large) = &*self.stage.read() {
+            large.remove(slot)?;
+            if large.count() > 0 {
+                return Ok(());
+            }
+        }
+        let mut stage = RwLockUpgradableReadGuard::upgrade(self.stage.upgradable_read());
+        match &mut *stage {
+            Stage::Small(flat) => flat.remove(slot),
+            Stage::Large(large) => {
+                large.remove(slot)?;
+                if large.count() == 0 {
+                    // What comes next may be unlike what the graph was fitted to.
+                    let emptied = std::mem::replace(&mut *stage, Stage::Small(Flat::default()));
+                    drop((stage, emptied));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn search(
@@ -122,7 +148,7 @@ impl VectorIndex for Growing {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.check(query.vector)?;
-        match self.stage() {
+        match &*self.stage.read() {
             Stage::Large(large) => large.search(query, accept, results)?,
             Stage::Small(flat) => {
                 let rows = flat.rows().filter(|(slot, _)| accept.as_mut().is_none_or(|f| f(*slot)));
@@ -139,7 +165,7 @@ impl VectorIndex for Growing {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.check(query.vector)?;
-        match self.stage() {
+        match &*self.stage.read() {
             Stage::Large(large) => large.search_among(query, slots, results)?,
             Stage::Small(flat) => {
                 let rows = slots.iter().filter_map(|slot| Some((*slot, flat.row(*slot)?)));
@@ -150,7 +176,7 @@ impl VectorIndex for Growing {
     }
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
-        match self.stage() {
+        match &*self.stage.read() {
             Stage::Large(large) => large.vector(slot),
             Stage::Small(flat) => flat.row(slot).map(|row| self.form.decode(row)),
         }
@@ -158,7 +184,7 @@ impl VectorIndex for Growing {
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
         self.check(vector).is_ok()
-            && match self.stage() {
+            && match &*self.stage.read() {
                 Stage::Large(large) => large.holds(slot, vector),
                 Stage::Small(flat) => flat
                     .row(slot)
@@ -167,11 +193,14 @@ impl VectorIndex for Growing {
     }
 
     fn unreachable(&self) -> Vec<Slot> {
-        self.large.get().map_or_else(Vec::new, |large| large.unreachable())
+        match &*self.stage.read() {
+            Stage::Large(large) => large.unreachable(),
+            Stage::Small(_) => Vec::new(),
+        }
     }
 
     fn count(&self) -> usize {
-        match self.stage() {
+        match &*self.stage.read() {
             Stage::Large(large) => large.count(),
             Stage::Small(flat) => flat.len(),
         }
@@ -179,9 +208,20 @@ impl VectorIndex for Growing {
 
     fn memory_bytes(&self) -> usize {
         size_of::<Self>()
-            + match self.stage() {
+            + match &*self.stage.read() {
                 Stage::Large(large) => large.memory_bytes(),
                 Stage::Small(flat) => flat.memory_bytes(),
             }
+    }
+
+    fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (stage, mut writer) = (self.stage.read(), Writer::new(out));
+        self.header().into_iter().try_for_each(|(_, number)| writer.number(number))?;
+        writer.number(matches!(*stage, Stage::Large(_)).into())?;
+        writer.finish()?;
+        match &*stage {
+            Stage::Large(large) => large.save(out),
+            Stage::Small(flat) => flat.write_to(out),
+        }
     }
 }

@@ -11,8 +11,11 @@ mod floats;
 mod form;
 mod growing;
 mod kernels;
+mod native;
+mod stream;
 mod usearch;
 
 pub use api::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 pub use engine::{Engine, UnknownEngine};
 pub use kernels::{CodeWidth, Kernels};
+pub use stream::LoadError;

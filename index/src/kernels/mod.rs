@@ -12,6 +12,7 @@ mod avx512;
 mod portable;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
@@ -19,12 +20,7 @@ use std::sync::atomic::AtomicU32;
 use crate::IndexError;
 
 pub(crate) use portable::widen;
-
-/// The unit of all storage that is read while it is written.
-pub(crate) type Word = AtomicU32;
-
-/// Words in a cache line, which is also a block of a code.
-pub(crate) const LINE: usize = 16;
+pub(crate) use words::{LINE, Word, copy, equal, float, prefetch, prefetch_lines, prefetch_word};
 
 /// How a stored component is written. Components fill each word from its low end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +94,9 @@ enum InstructionSet {
 pub struct Kernels(InstructionSet);
 
 impl Kernels {
+    /// The set that runs everywhere.
+    pub const PORTABLE: Self = Self(InstructionSet::Portable);
+
     /// Every set that this CPU runs, slowest first.
     pub fn available() -> Vec<Self> {
         let sets = [

@@ -8,19 +8,23 @@ mod cast;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use parking_lot::{Condvar, Mutex, RwLock};
-use pilotfish_model::IndexOptions;
+use pilotfish_model::{IndexOptions, Quantization};
 use usearch::Index;
 
 use self::cast::{Cast, Operand, with_elements};
 use crate::exact::{self, Exact, Scored};
 use crate::form::Form;
-use crate::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex, floats};
+use crate::stream::{Reader, Writer, require};
+use crate::{Accept, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex, floats};
 
 const FIRST_CAPACITY: usize = 512;
+/// Its tables of nodes, vectors, locks and keys take about this much for each reserved row.
+const TABLE_BYTES: usize = 48;
 
 pub(crate) struct Usearch {
     form: Form,
@@ -72,7 +76,42 @@ impl Usearch {
         form: Form,
         sample: &[Vec<f32>],
     ) -> Result<Self, IndexError> {
-        let cast = Cast::fit(options, sample);
+        Self::with_cast(Cast::fit(options, sample), form)
+    }
+
+    /// Inserts the saved vectors again.
+    pub(crate) fn read_from(
+        options: &IndexOptions,
+        form: Form,
+        input: &mut dyn Read,
+    ) -> Result<Self, LoadError> {
+        let mut input = Reader::new(input);
+        let scale = f64::from_bits(u64::from(input.number()?) << 32 | u64::from(input.number()?));
+        require(scale.is_normal() && scale > 0.0, "its scale")?;
+        let index = Self::with_cast(Cast { options: *options, scale }, form)?;
+        let slots = input.number()?;
+        require(slots <= Slot::LIMIT, "its number of slots")?;
+        for slot in (0..slots).map(Slot) {
+            if input.number()? != 0 {
+                index.upsert(slot, &input.floats(options.dimensions)?)?;
+            }
+        }
+        Ok(index)
+    }
+
+    pub(crate) fn bytes_per_row(options: &IndexOptions) -> usize {
+        let bits = match options.quantization {
+            Quantization::F32 => 32,
+            Quantization::F16 | Quantization::Bf16 => 16,
+            Quantization::I8 => 8,
+            Quantization::B1 => 1,
+        };
+        // A node is its key, its level, and counted lists of links.
+        let node = 10 + 4 * (2 * options.connections + 1) + 5;
+        (options.dimensions * bits).div_ceil(8) + node + TABLE_BYTES
+    }
+
+    fn with_cast(cast: Cast, form: Form) -> Result<Self, IndexError> {
         let index = Index::new(&cast.usearch_options()).map_err(failed)?;
         let total = 2 * std::thread::available_parallelism().map_or(4, usize::from);
         index.reserve_capacity_and_threads(FIRST_CAPACITY + total, total).map_err(failed)?;
@@ -263,8 +302,19 @@ impl VectorIndex for Usearch {
     fn memory_bytes(&self) -> usize {
         let stats = self.index.read().memory_stats();
         let (graph, vectors) = (stats.graph_allocated, stats.vectors_allocated);
-        // Its tables of nodes, vectors, locks and keys take about this much for each reserved row.
-        let tables = 48 * self.index.read().capacity();
+        let tables = TABLE_BYTES * self.index.read().capacity();
         (graph + vectors).saturating_sub(stats.graph_reserved + stats.vectors_reserved) + tables
+    }
+
+    fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = Writer::new(out);
+        let (scale, slots) = (self.cast.scale.to_bits(), self.bound.load(Relaxed));
+        [(scale >> 32) as u32, scale as u32, slots].into_iter().try_for_each(|n| out.number(n))?;
+        for slot in (0..slots).map(Slot) {
+            let vector = self.vector(slot);
+            out.number(vector.is_some().into())?;
+            out.floats(&vector.unwrap_or_default())?;
+        }
+        out.finish()
     }
 }

@@ -1,0 +1,139 @@
+//! Rows of words that grow without moving, so that growth never stops a search.
+//!
+//! Each chunk is twice the one before. Large ones come from the system untouched, and take up
+//! memory only as their rows are written.
+
+#![expect(unsafe_code, reason = "rows are found through raw pointers")]
+
+use std::alloc::{self, Layout};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::{ptr, slice};
+
+use parking_lot::Mutex;
+
+use crate::IndexError;
+use crate::kernels::{LINE, Word};
+
+/// Rows in the first chunk.
+const FIRST: usize = 8;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A growing array of rows, each of which starts as zeros.
+pub(super) struct Chunks {
+    /// Words in a row.
+    width: usize,
+    /// Chunk `n` has `1 << n` rows. It is null until it is allocated, and then never changes.
+    starts: [AtomicPtr<Word>; usize::BITS as usize],
+    owned: Mutex<Vec<Allocation>>,
+}
+
+impl Chunks {
+    pub(super) fn new(width: usize) -> Self {
+        let starts = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+        Self { width, starts, owned: Mutex::default() }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Makes every row up to and including this one exist.
+    pub(super) fn reserve(&self, row: usize) -> Result<(), IndexError> {
+        let last = locate(row).0;
+        if !self.starts[last].load(Acquire).is_null() {
+            return Ok(());
+        }
+        let mut owned = self.owned.lock();
+        for chunk in locate(0).0 + owned.len()..=last {
+            let bytes = (self.width * size_of::<Word>()).saturating_mul(1 << chunk);
+            let (allocation, start) =
+                Allocation::zeroed(bytes).ok_or(IndexError::OutOfMemory { bytes })?;
+            owned.push(allocation);
+            self.starts[chunk].store(start, Release);
+        }
+        Ok(())
+    }
+
+    /// # Panics
+    /// If the row was never reserved.
+    #[inline]
+    pub(super) fn row(&self, row: usize) -> &[Word] {
+        let (chunk, offset) = locate(row);
+        let start = self.starts[chunk].load(Acquire);
+        assert!(!start.is_null(), "a row was read before it was reserved");
+        // SAFETY: the chunk has `1 << chunk` rows of initialised words, which is more than
+        // `offset`, and lives as long as `self`. Atomic words may be shared.
+        unsafe { slice::from_raw_parts(start.add(offset * self.width), self.width) }
+    }
+}
+
+/// A row's chunk, and its place there.
+#[inline]
+fn locate(row: usize) -> (usize, usize) {
+    let place = row.wrapping_add(FIRST);
+    let chunk = (place | FIRST).ilog2() as usize;
+    (chunk, place & ((1 << chunk) - 1))
+}
+
+struct Allocation {
+    /// Atomic only so that it may cross threads.
+    block: AtomicPtr<u8>,
+    layout: Layout,
+}
+
+impl Allocation {
+    /// Also returns an aligned address with `bytes` after it.
+    fn zeroed(bytes: usize) -> Option<(Self, *mut Word)> {
+        let huge = bytes >= 2 * HUGE_PAGE;
+        let alignment = if huge { HUGE_PAGE } else { LINE * size_of::<Word>() };
+        // Asked for a large alignment, the allocator would write all the zeros itself.
+        let layout = Layout::from_size_align(bytes.checked_add(alignment)?, 1).ok()?;
+        // SAFETY: the layout's size is not zero.
+        let block = unsafe { alloc::alloc_zeroed(layout) };
+        if block.is_null() {
+            return None;
+        }
+        let start = block.map_addr(|address| address.next_multiple_of(alignment));
+        #[cfg(target_os = "linux")]
+        if huge {
+            // SAFETY: the range is within the block, and this advice changes no contents. If it
+            // is refused, the chunk has small pages.
+            unsafe { libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+        Some((Self { block: AtomicPtr::new(block), layout }, start.cast()))
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `zeroed` got the block with this layout, and no row outlives its `Chunks`.
+        unsafe { alloc::dealloc(*self.block.get_mut(), self.layout) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+
+    #[test]
+    fn rows_start_as_zeros_and_never_move_or_overlap() {
+        let chunks = Chunks::new(LINE);
+        let mut addresses = Vec::new();
+        for row in 0..200_000 {
+            chunks.reserve(row).unwrap();
+            assert!(chunks.row(row).iter().all(|word| word.swap(1, Relaxed) == 0));
+            addresses.push(chunks.row(row).as_ptr());
+        }
+        for (row, address) in addresses.into_iter().enumerate() {
+            assert_eq!((chunks.row(row).as_ptr(), address.addr() % 64), (address, 0));
+        }
+    }
+
+    #[test]
+    fn a_chunk_too_large_to_allocate_is_an_error() {
+        assert!(matches!(Chunks::new(1 << 58).reserve(0), Err(IndexError::OutOfMemory { .. })));
+    }
+}

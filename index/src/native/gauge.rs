@@ -1,0 +1,123 @@
+//! Measuring gaps from one point: by codes where they are sharp enough, or else by vectors.
+
+use super::codes::Codes;
+use super::node::{Gap, Near, Node};
+use super::probe::Probe;
+use super::vectors::Vectors;
+use crate::exact::Exact;
+use crate::form::Form;
+use crate::kernels;
+
+/// Codes are too blurred to steer by once their error is this share of the gaps.
+const MOST_BLUR: f64 = 0.07;
+
+/// Where the nodes are.
+pub(super) struct Points {
+    pub(super) form: Form,
+    pub(super) vectors: Vectors,
+    pub(super) codes: Option<Codes>,
+}
+
+impl Points {
+    /// Whether two nodes are copies, as far as the similarity function can tell.
+    pub(super) fn coincide(&self, left: Node, right: Node) -> bool {
+        let rows = self.vectors.glance(left).zip(self.vectors.glance(right));
+        rows.is_some_and(|(left, right)| self.form.coincide(left, right))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Gauge {
+    pub(super) exact: Exact,
+    probe: Probe,
+    /// Leave the codes aside.
+    pub(super) precise: bool,
+}
+
+impl Gauge {
+    #[inline]
+    fn codes<'a>(&self, points: &'a Points) -> Option<&'a Codes> {
+        points.codes.as_ref().filter(|_| !self.precise)
+    }
+
+    /// Aims at a vector, and goes back to using codes.
+    pub(super) fn aim(&mut self, points: &Points, vector: &[f32]) {
+        self.precise = false;
+        self.exact.aim(&points.form, vector);
+        if let Some(codes) = &points.codes {
+            points.form.kernels.vectorised(
+                #[inline(always)]
+                || self.probe.aim(codes, self.exact.vector()),
+            );
+        }
+    }
+
+    /// Aims at a node, well enough only for [`measure`](Self::measure).
+    pub(super) fn aim_at_node(&mut self, points: &Points, node: Node) {
+        points.form.kernels.vectorised(
+            #[inline(always)]
+            || match self.codes(points) {
+                Some(codes) => self.probe.aim_at_node(codes, node),
+                None => self.exact.aim_at_row(&points.form, points.vectors.split(node).1),
+            },
+        );
+    }
+
+    /// Words that are read to measure one node.
+    pub(super) fn words(&self, points: &Points) -> usize {
+        self.codes(points).map_or(&points.vectors.rows, |codes| &codes.levels).width()
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, points: &Points, batch: &[Near]) {
+        match self.codes(points) {
+            Some(codes) => batch.iter().for_each(|near| {
+                kernels::prefetch_lines(codes.levels.row(near.node.row()));
+                kernels::prefetch_word(&codes.marks.row(near.node.row())[0]);
+            }),
+            None => batch.iter().for_each(|near| points.vectors.prefetch(near.node)),
+        }
+    }
+
+    /// Sets the gap of each node.
+    #[inline]
+    pub(super) fn measure(&self, points: &Points, batch: &mut [Near]) {
+        match self.codes(points) {
+            Some(codes) => self.probe.measure(codes, batch),
+            None => batch.iter_mut().for_each(|near| {
+                let score = |row| Gap::of(self.exact.score(&points.form, row));
+                near.gap = points.vectors.glance(near.node).map_or(Gap::EMPTY, score);
+            }),
+        }
+    }
+
+    /// Like [`measure`](Self::measure), for nodes that are not in the cache yet.
+    pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Near]) {
+        let stride = (1024 / self.words(points)).clamp(1, 16).next_multiple_of(4);
+        self.prefetch(points, &batch[..stride.min(batch.len())]);
+        let mut rest = batch;
+        while !rest.is_empty() {
+            let (now, later) = rest.split_at_mut(stride.min(rest.len()));
+            self.prefetch(points, &later[..stride.min(later.len())]);
+            self.measure(points, now);
+            rest = later;
+        }
+    }
+
+    /// The standard deviation of a measured gap's error.
+    #[inline]
+    pub(super) fn deviation(&self, points: &Points, near: Near) -> f64 {
+        match self.codes(points) {
+            Some(codes) => self.probe.doubt(codes, near).deviation,
+            None => 1e-6 * near.gap.score().abs(),
+        }
+    }
+
+    /// Whether codes cannot tell apart the nodes that are about as near as this one.
+    pub(super) fn is_blurred(&self, points: &Points, near: Near) -> bool {
+        self.codes(points).is_some_and(|codes| {
+            let doubt = self.probe.doubt(codes, near);
+            doubt.deviation > MOST_BLUR * doubt.scale
+        })
+    }
+}

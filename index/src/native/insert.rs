@@ -1,0 +1,72 @@
+//! Adding a vector, or moving a node to a new one.
+
+use super::node::{Near, Node};
+use super::walk::Freely;
+use super::{Native, Scratch};
+use crate::kernels::Word;
+
+/// The most copies of one vector in the beam of a walk that builds or repairs.
+pub(super) const COPIES: usize = 4;
+
+impl Native {
+    /// Puts a row in a node, and links the node to those around it.
+    pub(super) fn insert(&self, scratch: &mut Scratch, node: Node, row: &[Word]) {
+        let former = self.tree.contains(node).then(|| self.surroundings(scratch, node));
+        let vector = self.points.form.decode_for_comparing(row);
+        let found = self.survey(scratch, node, &vector, self.options.build_beam);
+        let gauge = &mut scratch.gauge;
+
+        self.points.vectors.write(node, Some(row));
+        if let Some(codes) = &self.points.codes {
+            codes.write(node, &vector);
+        }
+        let mut chosen = Vec::new();
+        for (layer, nearest) in found.iter().enumerate().take(node.level() + 1) {
+            let places = self.layers.row(layer, node).len();
+            let most = if layer == 0 { (places as f64 * 1.0) as usize } else { places };
+            chosen.push(self.diverse(gauge, nearest, most, 1.0));
+            self.relink(&self.layers.edit(layer, node), &chosen[layer]);
+        }
+        self.attach(gauge, node, found.iter().flatten().map(|near| near.node));
+        // Links to a copy lead nowhere new, and would push out links that do. Its parent's is enough.
+        if !found[0].first().is_some_and(|near| self.points.coincide(near.node, node)) {
+            for (layer, chosen) in chosen.iter().enumerate() {
+                for other in chosen {
+                    self.link(gauge, &self.layers.edit(layer, *other), node);
+                }
+            }
+        }
+        if let Some(former) = former {
+            self.move_away(gauge, node, former, &found);
+        }
+    }
+
+    /// The other nodes nearest to a vector in each layer: `width` of them in the layers that hold
+    /// `node`, and one in those above. Leaves the gauge precise if codes are blurred there.
+    pub(super) fn survey(
+        &self,
+        scratch: &mut Scratch,
+        node: Node,
+        vector: &[f32],
+        width: usize,
+    ) -> Vec<Vec<Near>> {
+        let Scratch { gauge, walk, .. } = scratch;
+        // The node itself may take a place.
+        let (width, level) = (width.max(2 * COPIES) + 1, node.level());
+        gauge.aim(&self.points, vector);
+        loop {
+            let top = walk.begin(self, gauge, width, COPIES);
+            let mut found = vec![Vec::new(); top.max(level) + 1];
+            for layer in (0..=top).rev() {
+                let width = if layer <= level { width } else { 1 };
+                walk.explore(self, gauge, layer, width, &mut Freely);
+                found[layer].extend(walk.beam.iter().filter(|near| near.node != node).take(width));
+            }
+            let typical = walk.beam.around(self.options.connections.max(2 * COPIES));
+            if !typical.is_some_and(|near| gauge.is_blurred(&self.points, near)) {
+                return found;
+            }
+            gauge.precise = true;
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The links of every layer.
+//!
+//! A node's links are a fixed row of words, in which a zero is a free place. A link never moves
+//! within its row, so a search reads rows without a lock and misses no link that stays.
+
+use std::array;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::MutexGuard;
+
+use super::chunks::Chunks;
+use super::locks::Locks;
+use super::node::{LAYERS, Node};
+use crate::IndexError;
+use crate::kernels::Word;
+
+pub(super) struct Layers {
+    rows: [Chunks; LAYERS],
+    locks: Locks,
+}
+
+impl Layers {
+    pub(super) fn new(connections: usize) -> Self {
+        let rows = array::from_fn(|layer| Chunks::new(Self::places(connections, layer)));
+        Self { rows, locks: Locks::new() }
+    }
+
+    /// The most links that a node has in a layer.
+    pub(super) fn places(connections: usize, layer: usize) -> usize {
+        connections.max(2) * if layer == 0 { 2 } else { 1 }
+    }
+
+    pub(super) fn reserve(&self, node: Node) -> Result<(), IndexError> {
+        (0..LAYERS).try_for_each(|layer| self.rows[layer].reserve(node.row_in(layer)))
+    }
+
+    #[inline]
+    pub(super) fn row(&self, layer: usize, node: Node) -> &[Word] {
+        self.rows[layer].row(node.row_in(layer))
+    }
+
+    /// Some may lead to empty slots.
+    pub(super) fn links(&self, layer: usize, node: Node) -> impl Iterator<Item = Node> {
+        links_in(self.row(layer, node))
+    }
+
+    pub(super) fn leads(&self, layer: usize, from: Node, to: Node) -> bool {
+        self.row(layer, from).iter().any(|word| word.load(Relaxed) == to.0)
+    }
+
+    /// Shuts out other changes to a node's links. A thread holds one of these at a time.
+    pub(super) fn edit(&self, layer: usize, node: Node) -> Edit<'_> {
+        Edit { layer, node, row: self.row(layer, node), _alone: self.locks.lock(node) }
+    }
+}
+
+fn links_in(row: &[Word]) -> impl Iterator<Item = Node> {
+    row.iter().map(|word| Node(word.load(Relaxed))).filter(|node| *node != Node::NONE)
+}
+
+/// One node's links in one layer, locked.
+pub(super) struct Edit<'a> {
+    pub(super) layer: usize,
+    pub(super) node: Node,
+    row: &'a [Word],
+    _alone: MutexGuard<'a, ()>,
+}
+
+impl Edit<'_> {
+    pub(super) fn places(&self) -> usize {
+        self.row.len()
+    }
+
+    pub(super) fn links(&self) -> impl Iterator<Item = Node> {
+        links_in(self.row)
+    }
+
+    /// Returns false if the link is new and there is no room for it.
+    pub(super) fn add(&self, to: Node) -> bool {
+        let find = |node: Node| self.row.iter().find(|word| word.load(Relaxed) == node.0);
+        find(to).or_else(|| find(Node::NONE)).map(|word| word.store(to.0, Relaxed)).is_some()
+    }
+
+    pub(super) fn retain(&self, mut keep: impl FnMut(Node) -> bool) {
+        for word in self.row {
+            let node = Node(word.load(Relaxed));
+            if node != Node::NONE && !keep(node) {
+                word.store(Node::NONE.0, Relaxed);
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A slot as the graph knows it.
+//!
+//! A node's level and rank follow from its number alone, so neither is stored, and a node's place
+//! in an upper layer is found by a shift.
+
+use crate::Slot;
+
+/// The most layers a graph has.
+pub(super) const LAYERS: usize = 8;
+
+/// Each layer holds one in `1 << THINNING` of the nodes of the layer below.
+const THINNING: usize = 4;
+
+/// One more than a slot's number, so that zeroed memory holds no links.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Node(pub(super) u32);
+
+impl Node {
+    pub(super) const NONE: Self = Self(0);
+
+    /// [`NONE`](Self::NONE) for a slot that no index can have.
+    pub(super) fn of(slot: Slot) -> Self {
+        if slot.0 < Slot::LIMIT { Self(slot.0 + 1) } else { Self::NONE }
+    }
+
+    pub(super) fn slot(self) -> Slot {
+        Slot(self.0 - 1)
+    }
+
+    /// The node's row in the arrays that have one for every node.
+    #[inline]
+    pub(super) fn row(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The node's row in a layer's array.
+    #[inline]
+    pub(super) fn row_in(self, layer: usize) -> usize {
+        self.row() >> (THINNING * layer)
+    }
+
+    /// The highest layer that holds the node.
+    ///
+    /// One of every run of rows goes up. A hash picks it, since slots may be filled in a pattern.
+    pub(super) fn level(self) -> usize {
+        let goes_up = |layer: &usize| {
+            let chosen = scramble(self.row_in(layer + 1) as u32 ^ (*layer as u32 + 1) << 28);
+            (self.row_in(*layer) as u32 ^ chosen).trailing_zeros() as usize >= THINNING
+        };
+        (0..LAYERS - 1).take_while(goes_up).count()
+    }
+
+    /// A total order of the nodes, in which higher levels come later.
+    pub(super) fn rank(self) -> u64 {
+        (self.level() as u64) << 32 | u64::from(scramble(self.0))
+    }
+}
+
+/// A hash without collisions: the finaliser of MurmurHash3.
+pub(super) fn scramble(mut bits: u32) -> u32 {
+    bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
+    bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
+    bits ^ bits >> 16
+}
+
+/// A score in 32 bits that order as it does: the upper half of the double, to about six digits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Gap(pub(super) u32);
+
+impl Gap {
+    /// The gap to an empty slot, which is past every other.
+    pub(super) const EMPTY: Self = Self(u32::MAX);
+    /// Past every filled slot's gap.
+    pub(super) const FARTHEST: Self = Self(0xffef_ffff);
+
+    #[inline]
+    pub(super) fn of(score: f64) -> Self {
+        let bits = (score.to_bits() >> 32) as u32;
+        Self(bits ^ ((bits.cast_signed() >> 31).cast_unsigned() | 1 << 31))
+    }
+
+    #[inline]
+    pub(super) fn score(self) -> f64 {
+        let bits = self.0 ^ ((!self.0.cast_signed() >> 31).cast_unsigned() | 1 << 31);
+        f64::from_bits(u64::from(bits) << 32)
+    }
+}
+
+/// A node, and its gap from whatever is being searched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Near {
+    pub(super) gap: Gap,
+    pub(super) node: Node,
+}
+
+impl Near {
+    pub(super) fn unmeasured(node: Node) -> Self {
+        Self { gap: Gap::EMPTY, node }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gaps_keep_the_order_and_size_of_scores() {
+        let scores = [-1e70, -3.0, -1e-70, 0.0, 1e-70, 0.5, 0.500_01, 1e70];
+        assert!(scores.map(Gap::of).is_sorted_by(|a, b| a < b));
+        for score in scores {
+            assert!((Gap::of(score).score() - score).abs() <= 1e-6 * score.abs());
+        }
+    }
+
+    #[test]
+    fn no_two_nodes_of_a_layer_share_a_row() {
+        for layer in 1..4 {
+            let nodes = (0..1 << 16).map(Node).filter(|node| node.level() >= layer);
+            assert!(nodes.map(|node| node.row_in(layer)).eq(0..1 << (16 - THINNING * layer)));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Estimating scores from codes, and knowing how far to trust the estimates.
+
+use std::array;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pilotfish_model::Similarity;
+
+use super::codes::{BASE, Codes, FACTOR};
+use super::node::{Gap, Near, Node};
+use crate::floats;
+use crate::kernels::{LINE, Word, float};
+
+/// The typical error of a rounded component, in steps.
+const ROUNDING: f64 = 0.32;
+
+/// A query, ready to be compared with codes.
+///
+/// An estimate is `constant + base * (linear + square * base) - slope * factor * dot`, where `base`
+/// and `factor` are the node's marks and `dot` is that of its levels with `bytes`.
+#[derive(Default)]
+pub(super) struct Probe {
+    direction: Vec<f32>,
+    bytes: Vec<i8>,
+    /// What the dot product owes to levels being counted from zero, not from their middle.
+    offset: f64,
+    constant: f64,
+    linear: f64,
+    square: f64,
+    slope: f64,
+    /// The size of one unit of `bytes`.
+    step: f64,
+    /// The length of the vector that `bytes` stand for.
+    length: f64,
+}
+
+/// How wrong an estimate may be.
+pub(super) struct Doubt {
+    /// The standard deviation of its error.
+    pub(super) deviation: f64,
+    /// The size of the differences that it would have to resolve.
+    pub(super) scale: f64,
+}
+
+impl Probe {
+    /// Aims at a vector, which under cosine has length 1.
+    #[inline(always)]
+    pub(super) fn aim(&mut self, codes: &Codes, vector: &[f32]) {
+        // A dot product's query may have any length, so it gives up its own share of the centre.
+        let is_dot = codes.form.similarity == Similarity::DotProduct;
+        let extent = if is_dot { codes.extent(vector) } else { 0.0 };
+        let share = if is_dot { extent / codes.centre_length.max(f64::MIN_POSITIVE) } else { 1.0 };
+        self.length = codes.residual(vector, share, &mut self.direction);
+
+        let per_step = 127.0 / floats::peak(&self.direction).max(1e-9);
+        self.bytes.resize(self.direction.len(), 0);
+        for (byte, value) in self.bytes.iter_mut().zip(&self.direction) {
+            *byte = floats::nearest(value * per_step) as i8;
+        }
+        self.step = self.length / f64::from(per_step);
+        self.finish(codes, 0.0, -extent);
+    }
+
+    /// Aims at a node's own code, which is quicker than reading its vector but twice as noisy.
+    #[inline(always)]
+    pub(super) fn aim_at_node(&mut self, codes: &Codes, node: Node) {
+        let (top, per_byte) = (codes.shape.top_level(), codes.shape.width.per_byte());
+        self.bytes.resize(codes.shape.components, 0);
+        let blocks = codes.levels.row(node.row()).as_chunks::<LINE>().0;
+        for (runs, block) in self.bytes.as_chunks_mut::<64>().0.chunks_mut(per_byte).zip(blocks) {
+            let words: [u32; LINE] = array::from_fn(|i| block[i].load(Relaxed));
+            for (number, run) in runs.iter_mut().enumerate() {
+                let shifted = words.map(|word| (word >> (number * 8 / per_byte)).to_le_bytes());
+                for (out, byte) in run.iter_mut().zip(shifted.as_flattened()) {
+                    *out = (2 * (byte & top)).wrapping_sub(top).cast_signed();
+                }
+            }
+        }
+        let marks = codes.marks.row(node.row());
+        (self.length, self.step) = (length(marks), f64::from(float(&marks[FACTOR])) / 2.0);
+        let centre = codes.centre_length;
+        self.finish(codes, centre * (centre - f64::from(float(&marks[BASE]))), -centre);
+    }
+
+    /// `constant` and `linear` are those for a dot product.
+    #[inline(always)]
+    fn finish(&mut self, codes: &Codes, constant: f64, linear: f64) {
+        let sum = self.bytes.iter().fold(0_i32, |sum, byte| sum.wrapping_add((*byte).into()));
+        self.offset = f64::from(sum) * f64::from(codes.shape.top_level()) / 2.0;
+        (self.constant, self.linear, self.square, self.slope) = match codes.form.similarity {
+            Similarity::DotProduct => (constant, linear, 0.0, self.step),
+            _ => (self.length * self.length, 0.0, 1.0, 2.0 * self.step),
+        };
+    }
+
+    /// Sets the gap of each node.
+    #[inline]
+    pub(super) fn measure(&self, codes: &Codes, batch: &mut [Near]) {
+        for four in batch.chunks_mut(4) {
+            let row = |i: usize| codes.levels.row(four[i.min(four.len() - 1)].node.row());
+            let rows = [row(0), row(1), row(2), row(3)];
+            let dots = codes.form.kernels.code_dots(codes.shape.width, &self.bytes, rows);
+            for (near, dot) in four.iter_mut().zip(dots) {
+                let marks = codes.marks.row(near.node.row());
+                let (base, factor) = (f64::from(float(&marks[BASE])), float(&marks[FACTOR]));
+                let score = self.constant + base * (self.linear + self.square * base)
+                    - self.slope * f64::from(factor) * (f64::from(dot) - self.offset);
+                near.gap = if factor.to_bits() == 0 { Gap::EMPTY } else { Gap::of(score) };
+            }
+        }
+    }
+
+    /// Each rounding error counts in so far as it lies along the difference of the two vectors.
+    #[inline]
+    pub(super) fn doubt(&self, codes: &Codes, near: Near) -> Doubt {
+        let (marks, score) = (codes.marks.row(near.node.row()), near.gap.score());
+        let held = (ROUNDING * f64::from(float(&marks[FACTOR]))).powi(2);
+        let asked = (ROUNDING * self.step).powi(2);
+        let floor = codes.shape.components as f64 * held * asked;
+        if codes.form.similarity != Similarity::DotProduct {
+            let scale = score.max(0.0);
+            let deviation = 2.0 * ((held + asked) * scale + floor).sqrt() + 1e-6 * scale;
+            return Doubt { deviation, scale };
+        }
+        let inner = self.constant + self.linear * f64::from(float(&marks[BASE])) - score;
+        let most = (self.length * length(marks)).max(f64::MIN_POSITIVE);
+        let cosine = (inner / most).clamp(-1.0, 1.0);
+        let across = held * self.length.powi(2) + asked * length(marks).powi(2);
+        let deviation = (across * (1.0 - cosine * cosine) + floor).sqrt() + 1e-6 * score.abs();
+        Doubt { deviation, scale: most * (1.0 - cosine) }
+    }
+}
+
+/// The length of a node's residual.
+#[inline]
+fn length(marks: &[Word]) -> f64 {
+    float(marks.get(2).unwrap_or(&marks[BASE])).into()
+}

@@ -1,0 +1,158 @@
+//! Answering a query: by a walk where that is quicker, by a scan where not, and then re-ranking.
+
+use super::gauge::Gauge;
+use super::node::{Gap, Near, Node};
+use super::walk::{Freely, Guide, Visited};
+use super::{Native, Scratch};
+use crate::exact::{self, Scored};
+use crate::{Accept, Query};
+
+/// About how many nodes a walk measures for each place in its beam.
+const VISITS_PER_PLACE: usize = 8;
+/// How many nodes a scan measures in the time that a walk measures one.
+const SCAN_ADVANTAGE: usize = 2;
+/// How many nodes a scan measures before it re-ranks.
+const SCAN_BLOCK: usize = 2048;
+/// A scan re-ranks every node that is within this many deviations of being a result.
+const SCAN_CAUTION: f64 = 2.5;
+
+/// Walks through the nodes that a predicate refuses, until a scan would have been quicker.
+struct Filter<'a, 'b> {
+    accept: &'a mut Accept<'b>,
+    budget: usize,
+}
+
+impl Guide for Filter<'_, '_> {
+    fn accepts(&mut self, node: Node) -> bool {
+        (self.accept)(node.slot())
+    }
+
+    fn is_done(&self, visited: &Visited) -> bool {
+        visited.nodes().len() > self.budget
+    }
+}
+
+impl Native {
+    /// Leaves at least the best `query.limit` accepted nodes in `scratch.scored`.
+    pub(super) fn find(
+        &self,
+        scratch: &mut Scratch,
+        query: &Query<'_>,
+        mut accept: Option<Accept<'_>>,
+    ) {
+        let width = query.beam.unwrap_or(self.options.search_beam).max(query.limit);
+        // Keeping a very wide beam sorted costs more than the measuring.
+        let cost = width.saturating_mul(VISITS_PER_PLACE + width / 512);
+        if !query.exact && cost < self.tree.count() / SCAN_ADVANTAGE {
+            self.find_by_walk(scratch, query.limit, width, &mut accept);
+            if scratch.scored.len() >= query.limit {
+                return;
+            }
+        }
+        let nodes = self.nodes().filter(|node| accept.as_mut().is_none_or(|f| f(node.slot())));
+        self.scan(scratch, query, nodes);
+    }
+
+    fn find_by_walk(
+        &self,
+        scratch: &mut Scratch,
+        limit: usize,
+        width: usize,
+        accept: &mut Option<Accept<'_>>,
+    ) {
+        let Scratch { gauge, walk, batch, scored, .. } = scratch;
+        // Codes misplace some results, so the beam keeps a few nodes more than it expands.
+        let capacity = width.max(limit + limit / 4 + 4);
+        loop {
+            for layer in (1..=walk.begin(self, gauge, capacity, limit)).rev() {
+                walk.explore(self, gauge, layer, 1, &mut Freely);
+            }
+            match accept {
+                None => walk.explore(self, gauge, 0, width, &mut Freely),
+                Some(accept) => {
+                    let mut filter = Filter { accept, budget: self.tree.count() / SCAN_ADVANTAGE };
+                    walk.sift(self, &mut filter);
+                    walk.explore(self, gauge, 0, width, &mut filter);
+                    if filter.is_done(&walk.visited) {
+                        return;
+                    }
+                }
+            }
+            if !walk.beam.around(capacity).is_some_and(|far| gauge.is_blurred(&self.points, far)) {
+                break;
+            }
+            gauge.precise = true;
+        }
+        batch.clear();
+        batch.extend(walk.beam.iter());
+        // Who pays for a wider beam wants to lose less to the codes as well.
+        let caution = 0.6 + 0.4 * (width as f64 / limit as f64).ln();
+        self.shortlist(gauge, batch, limit, caution);
+        self.score(gauge, batch, scored);
+    }
+
+    /// Leaves the best `query.limit` of `nodes` in `scratch.scored`.
+    pub(super) fn scan(
+        &self,
+        scratch: &mut Scratch,
+        query: &Query<'_>,
+        mut nodes: impl Iterator<Item = Node>,
+    ) {
+        let Scratch { gauge, batch, scored, .. } = scratch;
+        gauge.precise = false;
+        scored.clear();
+        let mut worst = f64::INFINITY;
+        loop {
+            batch.clear();
+            batch.extend(nodes.by_ref().take(SCAN_BLOCK.max(query.limit)).map(Near::unmeasured));
+            if batch.is_empty() {
+                return;
+            }
+            if !query.exact && self.points.codes.is_some() {
+                gauge.fetch_and_measure(&self.points, batch);
+                batch.retain(|near| {
+                    let margin = || 2.0 * SCAN_CAUTION * gauge.deviation(&self.points, *near);
+                    near.gap != Gap::EMPTY && near.gap.score() - margin() <= worst
+                });
+                self.shortlist(gauge, batch, query.limit, SCAN_CAUTION);
+            }
+            self.score(gauge, batch, scored);
+            exact::keep_best(scored, query.limit);
+            if scored.len() == query.limit {
+                worst = scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);
+            }
+        }
+    }
+
+    /// Keeps those of `batch` that may be among its best `limit`, if each estimate is off by no
+    /// more than `caution` deviations.
+    fn shortlist(&self, gauge: &Gauge, batch: &mut Vec<Near>, limit: usize, caution: f64) {
+        if batch.len() > limit {
+            if !batch.is_sorted_by_key(|near| near.gap) {
+                batch.select_nth_unstable(limit);
+            }
+            let margin = |near: &Near| caution * gauge.deviation(&self.points, *near);
+            let highest = |near: &Near| near.gap.score() + margin(near);
+            let worst = batch[..limit].iter().map(highest).fold(f64::MIN, f64::max);
+            let mut place = 0;
+            batch.retain(|near| {
+                place += 1;
+                place <= limit || near.gap.score() - margin(near) < worst
+            });
+        }
+    }
+
+    /// Compares the query with the stored vectors of `batch`.
+    fn score(&self, gauge: &Gauge, batch: &[Near], scored: &mut Vec<Scored>) {
+        let (form, vectors) = (&self.points.form, &self.points.vectors);
+        let ahead = (1024 / form.words()).clamp(1, 16);
+        batch.iter().take(ahead).for_each(|near| vectors.prefetch(near.node));
+        for (place, near) in batch.iter().enumerate() {
+            if let Some(later) = batch.get(place + ahead) {
+                vectors.prefetch(later.node);
+            }
+            let score = vectors.read(near.node, |row| gauge.exact.score(form, row));
+            scored.extend(score.map(|score| (score, near.node.slot())));
+        }
+    }
+}
