@@ -1,1 +1,18 @@
-//! The HTTP routes, their JSON, TLS and the status page.
+//! The HTTP side of Pilotfish: the routes that coordinators and operators call, their JSON, TLS,
+//! the metrics and the status page.
+//!
+//! [`Server`] answers from a [`Directory`](pilotfish_actors::Directory) of indexes. A request goes
+//! through `server` (sockets, limits, the allow-list), then `routes`; a search goes on to `ann`.
+
+mod access;
+mod ann;
+mod config;
+pub mod limits;
+mod metrics;
+mod refusal;
+mod routes;
+mod server;
+pub mod wire;
+
+pub use config::{MutualTls, ServerConfig, Threads, TlsConfig, Token, WeakToken};
+pub use server::{ServeError, Server, TlsError};

@@ -1,0 +1,232 @@
+//! Decides which thread runs a search, and refuses searches beyond what may wait.
+//!
+//! A typical search takes less time than handing it to another thread, so by default it runs on
+//! the worker that read it. Long ones always go to threads of their own, where they hold up neither
+//! short searches nor status probes.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::oneshot;
+
+use crate::Threads;
+use crate::refusal::Refusal;
+
+pub(crate) struct Scheduler {
+    yield_first: bool,
+    searches: Places,
+    short: Option<Pool>,
+    long: Pool,
+}
+
+impl Scheduler {
+    pub(crate) fn new(threads: Threads) -> io::Result<Self> {
+        let short = (threads.search_threads > 0)
+            .then(|| Pool::new("search", threads.search_threads, threads.max_searches))
+            .transpose()?;
+        Ok(Self {
+            yield_first: threads.yield_first,
+            searches: Places::new(threads.max_searches),
+            short,
+            long: Pool::new(
+                "long-search",
+                threads.workers.get().div_ceil(2),
+                threads.max_long_searches,
+            )?,
+        })
+    }
+
+    /// Admits a search, before any work is spent on it.
+    pub(crate) async fn admit(&self) -> Result<Place, Refusal> {
+        let place = self.searches.take().ok_or(Refusal::Busy("searches"))?;
+        if self.yield_first {
+            // Serves connections in turn, makes their queue countable, and lets the connection
+            // notice a caller that has gone.
+            tokio::task::yield_now().await;
+        }
+        Ok(place)
+    }
+
+    /// Runs a search. If this future is dropped while the search waits, it never runs.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        long: bool,
+        search: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        match &self.short {
+            _ if long => self.long.run(search, "long searches").await,
+            Some(short) => short.run(search, "searches").await,
+            // A panic would cut the connection, and a coordinator would mark the whole node down.
+            None => catch_unwind(AssertUnwindSafe(search)).map_err(|_| panicked()),
+        }
+    }
+
+    pub(crate) fn in_progress(&self) -> usize {
+        self.searches.taken.load(Relaxed)
+    }
+}
+
+struct Pool {
+    threads: ThreadPool,
+    places: Places,
+}
+
+impl Pool {
+    fn new(name: &'static str, threads: usize, places: usize) -> io::Result<Self> {
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(move |_| name.to_owned())
+            // Without a handler, rayon ends the process.
+            .panic_handler(|_| tracing::error!("a search panicked"))
+            .build()
+            .map_err(io::Error::other)?;
+        Ok(Self { threads, places: Places::new(places) })
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        search: impl FnOnce() -> T + Send + 'static,
+        kind: &'static str,
+    ) -> Result<T, Refusal> {
+        // The job holds the place, so that abandoned jobs cannot pile up in the queue.
+        let place = self.places.take().ok_or(Refusal::Busy(kind))?;
+        let (reply, answer) = oneshot::channel();
+        self.threads.spawn(move || {
+            if !reply.is_closed() {
+                let found = search();
+                drop(place);
+                _ = reply.send(found);
+            }
+        });
+        answer.await.map_err(|_| panicked())
+    }
+}
+
+fn panicked() -> Refusal {
+    Refusal::Failed("the search failed; see the service's log".into())
+}
+
+/// A counter with a ceiling.
+struct Places {
+    taken: Arc<AtomicUsize>,
+    most: usize,
+}
+
+/// One unit of work's place in a queue, given back when it drops.
+pub(crate) struct Place(Arc<AtomicUsize>);
+
+impl Places {
+    fn new(most: usize) -> Self {
+        Self { taken: Arc::default(), most }
+    }
+
+    fn take(&self) -> Option<Place> {
+        let place = Place(self.taken.clone());
+        (self.taken.fetch_add(1, Relaxed) < self.most).then_some(place)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroUsize;
+    use std::pin::Pin;
+    use std::sync::atomic::AtomicBool;
+    use std::sync::mpsc;
+    use std::task::{Context, Waker};
+
+    use super::*;
+
+    /// Has one thread for long searches.
+    fn scheduler(search_threads: usize) -> Scheduler {
+        let threads = Threads {
+            workers: NonZeroUsize::MIN,
+            search_threads,
+            max_searches: 2,
+            max_long_searches: 3,
+            ..Threads::default()
+        };
+        Scheduler::new(threads).unwrap()
+    }
+
+    /// Queues a long search without waiting for it.
+    fn start<'a>(
+        scheduler: &'a Scheduler,
+        search: impl FnOnce() + Send + 'static,
+    ) -> Pin<Box<impl Future<Output = Result<(), Refusal>> + 'a>> {
+        let mut running = Box::pin(scheduler.run(true, search));
+        assert!(running.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        running
+    }
+
+    fn thread_name() -> Option<String> {
+        std::thread::current().name().map(str::to_owned)
+    }
+
+    #[tokio::test]
+    async fn each_search_runs_on_the_thread_that_the_layout_names() {
+        assert_eq!(scheduler(0).run(false, thread_name).await.unwrap(), thread_name());
+        assert_eq!(scheduler(1).run(false, thread_name).await.unwrap().unwrap(), "search");
+        assert_eq!(scheduler(0).run(true, thread_name).await.unwrap().unwrap(), "long-search");
+    }
+
+    #[tokio::test]
+    async fn a_full_long_queue_refuses_long_searches_and_holds_up_no_short_one() {
+        let scheduler = scheduler(1);
+        let (release, held) = mpsc::channel::<()>();
+        let first = start(&scheduler, move || _ = held.recv());
+        let waiting = [(); 2].map(|()| start(&scheduler, || ()));
+
+        assert!(matches!(scheduler.run(true, || ()).await, Err(Refusal::Busy(_))));
+        assert_eq!(scheduler.run(false, || 7).await.unwrap(), 7);
+
+        drop(release);
+        first.await.unwrap();
+        for search in waiting {
+            search.await.unwrap();
+        }
+        scheduler.run(true, || ()).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_waiting_search_whose_caller_has_gone_never_runs() {
+        static RAN: AtomicBool = AtomicBool::new(false);
+        let scheduler = scheduler(0);
+        let (release, held) = mpsc::channel::<()>();
+        let first = start(&scheduler, move || _ = held.recv());
+        drop(start(&scheduler, || RAN.store(true, Relaxed)));
+
+        drop(release);
+        first.await.unwrap();
+        scheduler.run(true, || ()).await.unwrap();
+        assert!(!RAN.load(Relaxed));
+    }
+
+    #[tokio::test]
+    async fn a_place_comes_back_when_its_search_ends() {
+        let scheduler = scheduler(0);
+        let places = (scheduler.admit().await.unwrap(), scheduler.admit().await.unwrap());
+        assert!(matches!(scheduler.admit().await, Err(Refusal::Busy(_))));
+        drop(places);
+        assert_eq!(scheduler.in_progress(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_search_that_panics_fails_alone() {
+        let scheduler = scheduler(0);
+        for long in [false, true] {
+            let failed = scheduler.run(long, || panic!("on purpose")).await;
+            assert!(matches!(failed, Err(Refusal::Failed(_))));
+            assert_eq!(scheduler.run(long, || 7).await.unwrap(), 7);
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The most that a request may ask for. [`Filter`](pilotfish_model::Filter) has those of filters.
+
+/// A request's line and headers. A key to explain travels in the line.
+pub const HEADER_BYTES: usize = 64 << 10;
+
+/// One body: room for the longest vector beside the longest list of UUIDs that a filter may hold.
+pub const BODY_BYTES: usize = 4 << 20;
+
+/// All the large bodies that are held at one time.
+pub const ALL_BODIES_BYTES: usize = 64 << 20;
+
+/// Arrays and objects inside one another.
+pub const NESTING: usize = 64;
+
+/// Components of a query vector, as in ScyllaDB.
+pub const DIMENSIONS: usize = 16_000;
+
+/// `limit` and `ef`: ScyllaDB's highest `LIMIT` times its highest oversampling.
+pub const RESULTS: usize = 100_000;

@@ -1,0 +1,143 @@
+//! Every metric. Those without a prefix keep the names that ScyllaDB's dashboards read.
+
+use std::sync::Arc;
+
+use pilotfish_actors::{
+    Distribution, IndexHandle, IndexState, IndexStatus, NodeStatus, ReaderStatus,
+};
+
+use super::LATENCY_BOUNDS;
+use super::text::Exposition;
+use super::text::Kind::{self, Counter, Gauge, Histogram};
+use crate::routes::App;
+
+/// A name, a kind, a line of help, and the value if there is one yet.
+type Series<T> = (&'static str, Kind, &'static str, fn(&T) -> Option<f64>);
+
+#[rustfmt::skip]
+const OF_SERVICE: &[Series<App>] = &[
+    ("pilotfish_serving", Gauge, "1 while the service is SERVING.",
+        |app| flag(app.directory.node_status() == NodeStatus::Serving)),
+    ("pilotfish_problem", Gauge, "1 while the service cannot reach the database or read its schema.",
+        |app| flag(app.directory.problem().is_some())),
+    ("pilotfish_tasks", Gauge, "Tasks that the actors are running.",
+        |app| Some(app.directory.tasks() as f64)),
+    ("pilotfish_searches_in_progress", Gauge, "Searches that run or wait.",
+        |app| Some(app.scheduler.in_progress() as f64)),
+    ("pilotfish_cql_statements_total", Counter, "Statements sent to the database, one for each page.",
+        |app| Some(app.directory.load().statements() as f64)),
+    ("pilotfish_cdc_stream_reads_total", Counter, "Partitions of CDC logs that those statements named.",
+        |app| Some(app.directory.load().stream_reads() as f64)),
+    ("process_resident_memory_bytes", Gauge, "The process's resident memory.",
+        |_| resident_bytes()),
+];
+
+#[rustfmt::skip]
+const OF_INDEX: &[Series<IndexStatus>] = &[
+    ("index_size", Gauge, "Rows in the index.",
+        |index| Some(index.count as f64)),
+    ("pilotfish_index_serving", Gauge, "1 once the index answers searches.",
+        |index| flag(index.state == IndexState::Serving)),
+    ("pilotfish_index_refused", Gauge, "1 if its definition cannot be served.",
+        |index| flag(index.state == IndexState::Refused)),
+    ("pilotfish_index_behind", Gauge, "1 while it serves, but is known to differ from its table.",
+        |index| flag(index.behind)),
+    ("pilotfish_index_problem", Gauge, "1 while `pilotfish status` shows a problem for it.",
+        |index| flag(index.problem.is_some())),
+    ("pilotfish_index_build_progress_ratio", Gauge, "The share of the table that is scanned.",
+        |index| Some(index.build_progress / 100.0)),
+    ("pilotfish_index_lag_seconds", Gauge, "The time since its log was last read to the end.",
+        |index| index.lag.map(|lag| lag.as_secs_f64())),
+    ("pilotfish_index_memory_bytes", Gauge, "The memory that it takes.",
+        |index| Some(index.memory_bytes as f64)),
+    ("pilotfish_index_recall_ratio", Gauge, "The share of true neighbours found by a sample of real searches.",
+        |index| index.recall),
+    ("pilotfish_index_rejected_rows", Gauge, "Rows whose vectors cannot be indexed.",
+        |index| Some(index.rejected as f64)),
+    ("pilotfish_index_remembered_rows", Gauge, "Rows and tombstones remembered.",
+        |index| Some(index.remembered as f64)),
+    ("pilotfish_index_reconciled_rows_total", Counter, "Rows that reconciliation found to differ, and mended.",
+        |index| Some(index.reconciled as f64)),
+    ("pilotfish_index_restarts_total", Counter, "Times that it failed and was started again.",
+        |index| Some(index.restarts as f64)),
+];
+
+#[rustfmt::skip]
+const OF_READER: &[Series<ReaderStatus>] = &[
+    ("cdc_reader_up", Gauge, "1 if the reader's last read of the log succeeded.",
+        |reader| flag(reader.up)),
+    ("cdc_last_processed_timestamp_seconds", Gauge, "The Unix time up to which it has read.",
+        |reader| reader.read_until.map(|time| time.0 as f64 / 1e6)),
+    ("cdc_handler_errors_total", Counter, "Its reads that failed.",
+        |reader| Some(reader.errors as f64)),
+    ("cdc_reader_restarts_total", Counter, "Times that it went on after failing.",
+        |reader| Some(reader.restarts as f64)),
+];
+
+pub(super) fn write(app: &App) -> String {
+    let mut out = Exposition::default();
+    write_table(&mut out, OF_SERVICE, &[(vec![], app)]);
+    out.family("pilotfish_build_info", Gauge, "Always 1; the labels say what is running.");
+    out.sample(&[("version", env!("CARGO_PKG_VERSION")), ("engine", &app.engine)], 1);
+    out.family("pilotfish_refused_requests_total", Counter, "Requests refused, by HTTP status.");
+    for (status, count) in app.metrics.refusals.lock().iter() {
+        out.sample(&[("status", status.as_str())], count);
+    }
+    write_indexes(&mut out, app, &app.directory.indexes());
+    out.finish()
+}
+
+fn write_indexes(out: &mut Exposition, app: &App, handles: &[Arc<IndexHandle>]) {
+    let statuses: Vec<_> = handles.iter().map(|handle| handle.status()).collect();
+    let indexes: Vec<_> = handles.iter().map(|handle| labels(handle)).zip(&statuses).collect();
+    write_table(out, OF_INDEX, &indexes);
+
+    out.family("request_latency_seconds", Histogram, "From a search's arrival to its answer.");
+    for handle in handles {
+        let latency = app.metrics.latency(handle);
+        out.histogram(&labels(handle), &LATENCY_BOUNDS, &latency.counts, latency.seconds);
+    }
+    out.family("indexing_lag_seconds", Histogram, "From a write's timestamp to its merging.");
+    for (labels, IndexStatus { indexing_lag: lag, .. }) in &indexes {
+        out.histogram(labels, &Distribution::BOUNDS, &lag.counts, lag.sum);
+    }
+    out.family("index_modified", Counter, "Rows added, changed and removed.");
+    let mut readers = Vec::new();
+    for (labels, index) in &indexes {
+        let with = |label| [labels.as_slice(), &[label]].concat();
+        out.sample(&with(("operation", "insert")), index.inserts);
+        out.sample(&with(("operation", "update")), index.updates);
+        out.sample(&with(("operation", "remove")), index.removes);
+        // A refused index has no readers, and should not raise an alarm that they are down.
+        if index.state != IndexState::Refused {
+            readers.push((with(("reader", "fine")), &index.fine));
+            readers.push((with(("reader", "wide")), &index.wide));
+        }
+    }
+    write_table(out, OF_READER, &readers);
+}
+
+fn write_table<T>(out: &mut Exposition, table: &[Series<T>], subjects: &[(Vec<(&str, &str)>, &T)]) {
+    for &(name, kind, help, value) in table {
+        out.family(name, kind, help);
+        for (labels, subject) in subjects {
+            value(subject).into_iter().for_each(|value| out.sample(labels, value));
+        }
+    }
+}
+
+fn labels(index: &IndexHandle) -> Vec<(&str, &str)> {
+    vec![("keyspace", &index.name().keyspace), ("index_name", &index.name().index)]
+}
+
+fn flag(set: bool) -> Option<f64> {
+    Some(f64::from(set))
+}
+
+/// Only Linux tells.
+fn resident_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"))?;
+    Some(kilobytes.trim().parse::<f64>().ok()? * 1024.0)
+}

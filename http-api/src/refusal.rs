@@ -1,0 +1,123 @@
+//! Every way in which a request is turned down, with its status.
+//!
+//! A coordinator shows the message to the CQL client, so each names its cause.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use pilotfish_actors::{RequestError, Unavailable};
+use pilotfish_model::KeyError;
+use pilotfish_search::SearchError;
+
+use crate::ann::BadRequest;
+use crate::limits;
+use crate::wire::{self, Reason};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("{0} is not among the addresses that --allow admits")]
+    NotAllowed(IpAddr),
+    #[error("this service has a certificate; call it with https://")]
+    ClearText,
+    #[error("this route does not answer a web page from another origin")]
+    OtherOrigin,
+    #[error(
+        "this route is for operators; call it as localhost on the service's machine, \
+         or start the service with --token-file"
+    )]
+    NotLocal,
+    #[error(
+        "this route needs the service's token, as `Authorization: Bearer` or with --token-file"
+    )]
+    NoToken,
+
+    #[error("the request's {part} did not arrive within {limit:?}")]
+    TooSlow { part: &'static str, limit: Duration },
+    #[error("the body is larger than {} MiB", limits::BODY_BYTES >> 20)]
+    BodyTooLarge,
+    #[error("the body did not arrive whole: {0}")]
+    BrokenBody(hyper::Error),
+    #[error("too many {0} are in progress; try again shortly")]
+    Busy(&'static str),
+
+    #[error("there is no such route; /api-docs/openapi.json lists them")]
+    NoRoute,
+    #[error("this route takes another method; /api-docs/openapi.json says which")]
+    WrongMethod,
+    #[error("Pilotfish serves vector indexes only, and has no full-text search")]
+    FullText,
+    #[error(transparent)]
+    Request(#[from] BadRequest),
+    #[error("name the row once, with ?key=KEY")]
+    NoKey,
+    #[error(transparent)]
+    Key(#[from] KeyError),
+    #[error("that row cannot be searched by: {0}")]
+    NotIndexed(String),
+
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+    #[error(transparent)]
+    Index(#[from] RequestError),
+    #[error(transparent)]
+    Search(#[from] SearchError),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Refusal {
+    /// The status, or the reason that goes with a 503.
+    fn status(&self) -> Result<StatusCode, Reason> {
+        Ok(match self {
+            Self::NoToken => StatusCode::UNAUTHORIZED,
+            Self::NotAllowed(_) | Self::ClearText | Self::OtherOrigin | Self::NotLocal => {
+                StatusCode::FORBIDDEN
+            }
+            Self::TooSlow { .. } => StatusCode::REQUEST_TIMEOUT,
+            Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BrokenBody(_) | Self::Request(_) | Self::NoKey | Self::Key(_) => {
+                StatusCode::BAD_REQUEST
+            }
+            Self::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+            Self::NoRoute => StatusCode::NOT_FOUND,
+            Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Self::FullText => StatusCode::NOT_IMPLEMENTED,
+            Self::NotIndexed(_) | Self::Index(RequestError::Busy) => StatusCode::CONFLICT,
+            Self::Unavailable(why) => match why {
+                Unavailable::NodeStarting => return Err(Reason::NodeBootstrapping),
+                Unavailable::Building { .. } => return Err(Reason::IndexBuilding),
+                Unavailable::Unknown(_) => StatusCode::NOT_FOUND,
+                Unavailable::Refused { why, .. } if why.is_unsupported() => {
+                    StatusCode::NOT_IMPLEMENTED
+                }
+                Unavailable::Refused { .. } => StatusCode::CONFLICT,
+                Unavailable::Filter(_) => StatusCode::BAD_REQUEST,
+            },
+            Self::Index(RequestError::NotReady) => return Err(Reason::IndexBuilding),
+            Self::Index(_) => return Err(Reason::IndexBehind),
+            Self::Search(error) if error.is_bad_request() => StatusCode::BAD_REQUEST,
+            Self::Search(_) | Self::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        })
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let message = self.to_string();
+        // The message may quote the request, so no browser may take it for a page.
+        let plain = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+        match self.status() {
+            Ok(status @ StatusCode::UNAUTHORIZED) => {
+                (status, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()
+            }
+            Ok(status) => (status, plain, message).into_response(),
+            Err(reason) => {
+                let body = Json(wire::Unavailable { reason, message });
+                (StatusCode::SERVICE_UNAVAILABLE, body).into_response()
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What anyone may know of the indexes: their names, their options and how far they are built.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use pilotfish_actors::{IndexHandle, IndexState, Unavailable};
+use pilotfish_model::{IndexDefinition, IndexOptions};
+
+use super::{App, Named};
+use crate::refusal::Refusal;
+use crate::wire::{self, IndexInfo, IndexStatus};
+
+/// List the indexes that are served or being built
+#[utoipa::path(get, path = "/api/v1/indexes", tag = "indexes", responses(
+    (status = 200, description = "In the order of their names", body = Vec<IndexInfo>),
+))]
+pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Vec<IndexInfo>> {
+    let indexes = app.directory.indexes();
+    Json(indexes.iter().filter_map(|index| Some(describe(index.definition().ok()?))).collect())
+}
+
+/// An index's options
+#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}", tag = "indexes", params(Named), responses(
+    (status = 200, description = "With the defaults filled in", body = IndexInfo),
+    (status = 404, description = "There is no such index", body = String),
+    (status = 409, description = "Its definition cannot be served", body = String),
+    (status = 501, description = "A full-text or Alternator index", body = String),
+    (status = 503, description = "The schema has not been read yet", body = wire::Unavailable),
+))]
+pub(super) async fn index_info(
+    State(app): State<Arc<App>>,
+    named: Named,
+) -> Result<Json<IndexInfo>, Refusal> {
+    let index = app.directory.index(&named.into())?;
+    Ok(Json(describe(definition(&index)?)))
+}
+
+/// How far an index is built
+#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}/status", tag = "indexes", params(Named), responses(
+    (status = 200, description = "Its state", body = IndexStatus),
+    (status = 404, description = "There is no such index", body = String),
+    (status = 503, description = "The schema has not been read yet", body = wire::Unavailable),
+))]
+pub(super) async fn index_status(
+    State(app): State<Arc<App>>,
+    named: Named,
+) -> Result<Json<IndexStatus>, Refusal> {
+    let status = app.directory.index(&named.into())?.status();
+    let (count, build_progress) = (status.count, status.build_progress);
+    Ok(Json(IndexStatus { status: status.state.into(), count, build_progress }))
+}
+
+/// Full-text search, which Pilotfish does not have
+#[utoipa::path(post, path = "/api/v1/indexes/{keyspace}/{index}/bm25", tag = "search", params(Named), responses(
+    (status = 501, description = "Always", body = String),
+))]
+pub(super) async fn bm25() -> Refusal {
+    Refusal::FullText
+}
+
+/// What the index is, unless it is refused.
+pub(super) fn definition(index: &IndexHandle) -> Result<&IndexDefinition, Unavailable> {
+    match index.definition() {
+        Ok(definition) => Ok(definition),
+        Err(why) => Err(Unavailable::Refused { index: index.name().clone(), why: why.clone() }),
+    }
+}
+
+fn describe(index: &IndexDefinition) -> IndexInfo {
+    let name = index.name.clone();
+    IndexInfo { keyspace: name.keyspace, index: name.index, options: index.options.into() }
+}
+
+impl From<IndexOptions> for wire::IndexOptions {
+    fn from(options: IndexOptions) -> Self {
+        Self {
+            r#type: "vector".to_owned(),
+            dimensions: options.dimensions,
+            maximum_node_connections: options.connections,
+            construction_beam_width: options.build_beam,
+            search_beam_width: options.search_beam,
+            similarity_function: options.similarity.to_string().to_uppercase(),
+            quantization: options.quantization.to_string().to_uppercase(),
+        }
+    }
+}
+
+impl From<IndexState> for wire::IndexState {
+    fn from(state: IndexState) -> Self {
+        match state {
+            IndexState::Initializing => Self::Initializing,
+            IndexState::Bootstrapping => Self::Bootstrapping,
+            IndexState::Serving => Self::Serving,
+            IndexState::Refused => Self::Refused,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The routes that read the table on an operator's behalf.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use pilotfish_actors::{Explanation, Findings, IndexHandle, Serving};
+use pilotfish_model::{Filter, IndexDefinition, PrimaryKey, Timestamp};
+use pilotfish_search::{Hit, Request};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::{IntoParams, IntoResponses};
+
+use super::indexes::definition;
+use super::{App, Named};
+use crate::access::{NotAnOperator, Operator};
+use crate::ann::BadRequest;
+use crate::refusal::Refusal;
+use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
+
+const SIMILAR_ROWS: usize = 10;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Row {
+    /// The value of a one-column primary key, or a JSON array with one for each key column.
+    key: String,
+}
+
+#[derive(IntoResponses)]
+#[expect(dead_code, reason = "it describes to OpenAPI what these routes share")]
+enum Refused {
+    /// The key or the body is malformed
+    #[response(status = 400)]
+    Malformed(String),
+    /// There is no such index
+    #[response(status = 404)]
+    Unknown(String),
+    /// The index is refused or already being verified, or the row has no vector to search by
+    #[response(status = 409)]
+    Conflict(String),
+    /// Too much of this work is in progress
+    #[response(status = 429)]
+    Busy(String),
+    /// The index is not built yet, or the database does not answer
+    #[response(status = 503)]
+    Unavailable(wire::Unavailable),
+}
+
+/// Compare an index with its table, row by row
+///
+/// It answers when the whole table is read. Closing the connection stops the work.
+#[utoipa::path(
+    post,
+    path = "/api/v1/indexes/{keyspace}/{index}/verify",
+    tag = "operators",
+    security((), ("token" = [])),
+    params(Named),
+    request_body = Option<VerifyRequest>,
+    responses((status = 200, description = "What differs", body = Verification), NotAnOperator, Refused)
+)]
+pub(super) async fn verify(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    named: Named,
+    body: Bytes,
+) -> Result<Json<Verification>, Refusal> {
+    let VerifyRequest { repair } = match &*body {
+        [] => VerifyRequest::default(),
+        json => serde_json::from_slice(json).map_err(|error| BadRequest::of(json, &error))?,
+    };
+    let index = app.directory.index(&named.into())?;
+    definition(&index)?;
+    let found = index.verify(repair).await?;
+    let findings = |Findings { count, keys }| wire::Findings { count, keys };
+    Ok(Json(Verification {
+        clean: found.is_clean(),
+        repaired: found.repaired,
+        rows: found.rows,
+        missing: findings(found.missing),
+        stale: findings(found.stale),
+        surplus: findings(found.surplus),
+        unreachable: findings(found.unreachable),
+        rejected: found.rejected,
+        in_flight: found.in_flight,
+    }))
+}
+
+/// Say why a row is or is not found
+#[utoipa::path(
+    get,
+    path = "/api/v1/indexes/{keyspace}/{index}/explain",
+    tag = "operators",
+    security((), ("token" = [])),
+    params(Named, Row),
+    responses((status = 200, description = "Why", body = wire::Explanation), NotAnOperator, Refused)
+)]
+pub(super) async fn explain(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    named: Named,
+    row: Result<Query<Row>, QueryRejection>,
+) -> Result<Json<wire::Explanation>, Refusal> {
+    let (_, _, found) = look_up(&app, named, row).await?;
+    Ok(Json(wire::Explanation {
+        verdict: found.verdict.to_string(),
+        detail: found.detail,
+        indexed_at: found.indexed_at.map(time_text),
+        written_at: found.written_at.map(time_text),
+        expires_at: found.expires_at.map(time_text),
+    }))
+}
+
+/// Find the ten rows nearest to a row
+///
+/// A local index must be partitioned by key columns, and is searched within the row's partition.
+#[utoipa::path(
+    get,
+    path = "/api/v1/indexes/{keyspace}/{index}/similar",
+    tag = "operators",
+    security((), ("token" = [])),
+    params(Named, Row),
+    responses((status = 200, description = "Nearest first", body = Vec<SimilarRow>), NotAnOperator, Refused)
+)]
+pub(super) async fn similar(
+    _: Operator,
+    State(app): State<Arc<App>>,
+    named: Named,
+    row: Result<Query<Row>, QueryRejection>,
+) -> Result<Json<Vec<SimilarRow>>, Refusal> {
+    let (index, key, Explanation { vector, detail, .. }) = look_up(&app, named, row).await?;
+    let vector = vector.ok_or(Refusal::NotIndexed(detail))?;
+    let filter = partition_of(definition(&index)?, &key).unwrap_or_default();
+    let Serving { searcher, .. } = app.directory.route(index.name(), &filter)?;
+    let search = move || {
+        let mut hits = Vec::new();
+        let request = Request { filter: &filter, ..Request::new(&vector, SIMILAR_ROWS + 1) };
+        searcher.search(&request, &mut hits)?;
+        let index = searcher.definition();
+        let describe = |Hit { key, distance }| SimilarRow {
+            key: index.key_to_text(&key),
+            distance,
+            similarity_score: index.options.score(distance),
+        };
+        let others = hits.into_iter().filter(|hit| hit.key != key);
+        Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
+    };
+    app.scheduler.run(true, search).await?
+}
+
+async fn look_up(
+    app: &App,
+    named: Named,
+    row: Result<Query<Row>, QueryRejection>,
+) -> Result<(Arc<IndexHandle>, PrimaryKey, Explanation), Refusal> {
+    let Query(Row { key }) = row.or(Err(Refusal::NoKey))?;
+    let _place = app.scheduler.admit().await?;
+    let index = app.directory.index(&named.into())?;
+    let key = definition(&index)?.key_from_text(&key)?;
+    let explanation = index.explain(key.clone()).await?;
+    Ok((index, key, explanation))
+}
+
+/// The equalities that the key gives on a local index's partition columns.
+fn partition_of(index: &IndexDefinition, key: &PrimaryKey) -> Option<Filter> {
+    let mut restrictions = Vec::new();
+    for (column, wire) in index.key_columns.iter().zip(key.values()) {
+        if index.local_partition.contains(&column.name) {
+            let mut value = Vec::new();
+            column.cql_type.write_json(wire, &mut value).ok()?;
+            let value: serde_json::Value = serde_json::from_slice(&value).ok()?;
+            restrictions.push(json!({"type": "==", "lhs": column.name, "rhs": value}));
+        }
+    }
+    serde_json::from_str(&json!({"restrictions": restrictions}).to_string()).ok()
+}
+
+/// `USING TIMESTAMP` can give any number, so one that is no date stays a number.
+fn time_text(time: Timestamp) -> String {
+    const YEAR_10000: i64 = 253_402_300_800_000_000;
+    match time.to_system_time().filter(|_| (0..YEAR_10000).contains(&time.0)) {
+        Some(date) => humantime::format_rfc3339_micros(date).to_string(),
+        None => time.0.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_write_timestamp_can_be_shown() {
+        assert_eq!(time_text(Timestamp(1_500_000)), "1970-01-01T00:00:01.500000Z");
+        assert_eq!(time_text(Timestamp(-1)), "-1");
+        assert_eq!(time_text(Timestamp::MAX), "9223372036854775807");
+    }
+}

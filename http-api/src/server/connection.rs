@@ -1,0 +1,173 @@
+//! One connection: its TLS handshake, then its requests one after another.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::{HeaderValue, Request, header};
+use axum::response::{IntoResponse, Response};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use ipnet::IpNet;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower_service::Service;
+
+use super::body::BodyReader;
+use super::head_timer::{HeadTimer, Phase};
+use super::tls::Certificates;
+use crate::access::{Caller, Channel};
+use crate::limits;
+use crate::refusal::Refusal;
+use crate::routes::App;
+
+/// The first byte of a TLS connection. No HTTP method starts with it.
+const TLS_HANDSHAKE: u8 = 0x16;
+
+/// How long a refused caller may go on sending before its connection is reset.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// What a listener asks of its callers.
+#[derive(Clone)]
+pub(super) enum Security {
+    None,
+    /// HTTP and HTTPS on one port, told apart by the first byte.
+    Offered(Arc<Certificates>),
+    /// HTTPS with a client certificate.
+    Mutual(Arc<Certificates>),
+}
+
+/// What all connections share.
+pub(super) struct Gate {
+    pub(super) router: Router,
+    pub(super) app: Arc<App>,
+    pub(super) allow: Vec<IpNet>,
+    pub(super) bodies: BodyReader,
+    pub(super) head_timeout: Duration,
+    pub(super) stopping: CancellationToken,
+    pub(super) tasks: TaskTracker,
+}
+
+impl Gate {
+    pub(super) async fn serve(
+        self: Arc<Self>,
+        stream: TcpStream,
+        peer: IpAddr,
+        security: Security,
+    ) {
+        if let Err(error) = self.open(stream, peer, security).await {
+            tracing::debug!(%peer, %error, "a connection failed");
+        }
+    }
+
+    async fn open(&self, stream: TcpStream, address: IpAddr, security: Security) -> io::Result<()> {
+        // Each poll locks the token, so each connection gets its own.
+        let stopping = self.stopping.child_token();
+        let mut first = [0];
+        // Until it has something to say, a connection costs no buffers.
+        let Some(peeked) = stopping.run_until_cancelled(stream.peek(&mut first)).await else {
+            return Ok(());
+        };
+        peeked?;
+        let caller = |channel| Caller { address, channel };
+        let acceptor = match security {
+            Security::None => return self.speak(stream, caller(Channel::Clear), stopping).await,
+            Security::Offered(_) if first != [TLS_HANDSHAKE] => {
+                return self.speak(stream, caller(Channel::ClearBesideTls), stopping).await;
+            }
+            Security::Offered(certificates) => certificates.acceptor(),
+            Security::Mutual(certificates) => certificates.mutual_acceptor()?,
+        };
+        // Boxed, or every clear-text connection would carry room for a TLS session.
+        Box::pin(async {
+            let stream = timeout(self.head_timeout, acceptor.accept(stream)).await??;
+            self.speak(stream, caller(Channel::Tls), stopping).await
+        })
+        .await
+    }
+
+    async fn speak(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        caller: Caller,
+        stopping: CancellationToken,
+    ) -> io::Result<()> {
+        let phase = Phase::default();
+        let mut stream = HeadTimer::new(stream, &phase, self.head_timeout);
+        let service = service_fn(|request| async {
+            let _answering = phase.answering();
+            let response = self.answer(request, caller).await;
+            self.app.metrics.answered(response.status());
+            Ok::<_, Infallible>(response)
+        });
+        let outcome = {
+            let mut connection = pin!(
+                http1::Builder::new()
+                    // Hyper's timer also runs between requests, and would close idle connections.
+                    .header_read_timeout(None)
+                    .max_buf_size(limits::HEADER_BYTES)
+                    .serve_connection(TokioIo::new(&mut stream), service)
+            );
+            tokio::select! {
+                biased;
+                outcome = connection.as_mut() => outcome,
+                () = stopping.cancelled() => {
+                    connection.as_mut().graceful_shutdown();
+                    connection.await
+                }
+            }
+        };
+        let timed_out = stream.timed_out();
+        let mut stream = stream.into_inner();
+        // Closing with unread input resets the connection, which can cost the caller its answer.
+        let linger = async {
+            if timed_out {
+                stream.write_all(self.head_too_slow().as_bytes()).await?;
+            }
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        stopping.run_until_cancelled(timeout(LINGER, linger)).await;
+        outcome.map_err(io::Error::other)
+    }
+
+    async fn answer(&self, request: Request<Incoming>, caller: Caller) -> Response {
+        if !self.allow.is_empty() && !self.allow.iter().any(|net| net.contains(&caller.address)) {
+            return closing(Refusal::NotAllowed(caller.address));
+        }
+        // Read before routing: a refusal that left the body unread would cost the connection.
+        let (mut head, body) = request.into_parts();
+        let (body, _room) = match self.bodies.read(body).await {
+            Ok(read) => read,
+            Err(refusal) => return closing(refusal),
+        };
+        head.extensions.insert(caller);
+        let Ok(response) =
+            self.router.clone().call(Request::from_parts(head, Body::from(body))).await;
+        response
+    }
+
+    /// Written by hand, because there is no request that hyper could answer.
+    fn head_too_slow(&self) -> String {
+        let message = Refusal::TooSlow { part: "header", limit: self.head_timeout }.to_string();
+        format!(
+            "HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-type: text/plain\r\n\
+             content-length: {}\r\n\r\n{message}",
+            message.len()
+        )
+    }
+}
+
+fn closing(refusal: Refusal) -> Response {
+    ([(header::CONNECTION, HeaderValue::from_static("close"))], refusal).into_response()
+}

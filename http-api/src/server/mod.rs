@@ -1,0 +1,140 @@
+//! The `httpd` actor: sockets, TLS and connections, on threads of its own.
+//!
+//! The server does not share a runtime with the indexing pipelines, so that decoding a page of a
+//! scan never stands in front of a search.
+
+mod body;
+mod connection;
+mod head_timer;
+mod listener;
+mod tls;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pilotfish_actors::Directory;
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::body::BodyReader;
+use self::connection::{Gate, Security};
+use self::listener::Listener;
+use self::tls::Certificates;
+pub use self::tls::TlsError;
+use crate::ServerConfig;
+use crate::routes::{self, App};
+
+/// How long requests in progress get to finish once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Why the server could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    /// The address is taken, or is not this machine's.
+    #[error("cannot listen on {address}; choose another address or free this one")]
+    Listen {
+        /// What was asked for.
+        address: SocketAddr,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The certificate files are unusable.
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    /// The system refused to start a thread.
+    #[error("cannot start the server's threads; ask for fewer")]
+    Threads(#[source] io::Error),
+}
+
+/// A running HTTP server. Dropping it cuts its connections; [`stop`](Self::stop) is gentler.
+pub struct Server {
+    address: SocketAddr,
+    mutual_address: Option<SocketAddr>,
+    certificates: Option<Arc<Certificates>>,
+    gate: Arc<Gate>,
+    _workers: Workers,
+}
+
+impl Server {
+    /// Binds the listeners and starts to answer from `directory`.
+    pub fn start(config: ServerConfig, directory: Directory) -> Result<Self, ServeError> {
+        let certificates = config.tls.clone().map(Certificates::load).transpose()?.map(Arc::new);
+        let app = Arc::new(App::new(&config, directory).map_err(ServeError::Threads)?);
+        let gate = Arc::new(Gate {
+            router: routes::router(app.clone()),
+            app,
+            allow: config.allow,
+            bodies: BodyReader::new(config.request_timeout),
+            head_timeout: config.request_timeout,
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(config.threads.workers.get())
+            .thread_name("http")
+            .enable_all()
+            .build()
+            .map_err(ServeError::Threads)?;
+        let handle = runtime.handle().clone();
+        let workers = Workers(Some(runtime));
+        let _entered = handle.enter();
+
+        let listen = |address, security| {
+            let listener =
+                Listener::bind(address).map_err(|source| ServeError::Listen { address, source })?;
+            let bound = listener.address();
+            gate.tasks.spawn(listener.run(security, gate.clone()));
+            Ok::<_, ServeError>(bound)
+        };
+        let address =
+            listen(config.listen, certificates.clone().map_or(Security::None, Security::Offered))?;
+        let mutual_address =
+            Option::zip(config.tls.and_then(|tls| tls.mutual), certificates.clone())
+                .map(|(mutual, certificates)| listen(mutual.listen, Security::Mutual(certificates)))
+                .transpose()?;
+        if let Some(certificates) = &certificates {
+            handle.spawn(certificates.clone().watch());
+        }
+        Ok(Self { address, mutual_address, certificates, gate, _workers: workers })
+    }
+
+    /// Where it listens, with the port that the system chose if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Where it listens for callers with a client certificate.
+    pub fn mutual_address(&self) -> Option<SocketAddr> {
+        self.mutual_address
+    }
+
+    /// Reads the certificate files now, without waiting for the next check.
+    pub fn reload_certificates(&self) {
+        if let Some(certificates) = &self.certificates {
+            certificates.reload();
+        }
+    }
+
+    /// Closes the listeners and idle connections, and lets requests in progress finish.
+    pub async fn stop(self) {
+        self.gate.stopping.cancel();
+        self.gate.tasks.close();
+        if tokio::time::timeout(GRACE, self.gate.tasks.wait()).await.is_err() {
+            tracing::warn!(requests = self.gate.tasks.len(), "cutting off unfinished requests");
+        }
+    }
+}
+
+/// A runtime that may be dropped inside another one.
+struct Workers(Option<Runtime>);
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

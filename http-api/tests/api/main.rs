@@ -1,0 +1,13 @@
+//! The routes, over real sockets, on indexes filled by hand. No database takes part.
+
+mod browser;
+mod connections;
+mod contract;
+mod guards;
+mod metrics;
+mod node;
+mod openapi;
+mod page;
+mod search;
+mod support;
+mod tls;

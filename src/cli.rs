@@ -1,0 +1,63 @@
+//! The list of subcommands.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{completions, demo, dev, explain, serve, status, verify};
+use crate::settings::Extras;
+
+const EXAMPLES: &str = "\
+Examples:
+  pilotfish demo                       see it work, on a sample and a database of its own
+  pilotfish dev                        a local Cassandra and Pilotfish to develop against
+  pilotfish serve --db 10.0.0.5:9042   the service, beside your database
+  pilotfish status --watch             what it is doing";
+
+/// Fast, always-current vector search for ScyllaDB and Apache Cassandra.
+#[derive(Parser)]
+#[command(name = "pilotfish", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    /// A TOML file of settings, with the flags' names as keys
+    #[arg(long, global = true, env = "PILOTFISH_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(Box<serve::Args>),
+    Dev(Box<dev::Args>),
+    Demo(demo::Args),
+    Status(status::Args),
+    Verify(verify::Args),
+    Explain(explain::Args),
+    Completions(completions::Args),
+}
+
+impl Cli {
+    pub(crate) fn run(self, extras: &Extras) -> anyhow::Result<ExitCode> {
+        match self.command {
+            Command::Serve(args) => block_on(serve::run(*args, extras)),
+            Command::Dev(args) => block_on(dev::run(*args, extras)),
+            Command::Demo(_) => block_on(demo::run()),
+            Command::Status(args) => block_on(status::run(args)),
+            Command::Verify(args) => block_on(verify::run(args)),
+            Command::Explain(args) => block_on(explain::run(args)),
+            Command::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// Runs an asynchronous command, and does not wait for tasks that it leaves behind.
+pub(crate) fn block_on(
+    command: impl Future<Output = anyhow::Result<ExitCode>>,
+) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}

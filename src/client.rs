@@ -1,0 +1,127 @@
+//! Calls a running service, for the commands that look at one.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use pilotfish_http_api::Token;
+use pilotfish_http_api::wire::{Explanation, Overview, Unavailable, Verification, VerifyRequest};
+use pilotfish_model::IndexName;
+use reqwest::{Certificate, RequestBuilder, StatusCode, Url};
+use serde::de::DeserializeOwned;
+
+use crate::args::values;
+use crate::output::printable;
+
+/// For connecting, and for every call but `verify`, which reads the whole table.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Service")]
+pub(crate) struct ClientArgs {
+    /// Where the service listens
+    #[arg(long, env = "PILOTFISH_URL", default_value = "http://127.0.0.1:6080")]
+    #[arg(value_parser = service_url)]
+    url: Url,
+
+    /// A file with the service's token, needed from another machine
+    #[arg(long, env = "PILOTFISH_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// The authorities that sign the service's certificate, in PEM [default: the system's]
+    #[arg(long, env = "PILOTFISH_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+/// Also takes a bare `HOST:PORT`, as `--listen` does.
+fn service_url(text: &str) -> Result<Url, String> {
+    let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
+    url.ok()
+        .filter(|url: &Url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| "write a URL like http://127.0.0.1:6080".into())
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CallError {
+    #[error("cannot reach Pilotfish at {url} ({cause}); start it, or say where it is with --url")]
+    Unreachable { url: Url, cause: String },
+    #[error("{message} (HTTP {})", status.as_u16())]
+    Refused { status: StatusCode, message: String },
+    #[error("the answer from {url} is not Pilotfish's ({cause}); check --url")]
+    Foreign { url: Url, cause: serde_json::Error },
+}
+
+pub(crate) struct Client {
+    http: reqwest::Client,
+    url: Url,
+    token: Option<Token>,
+}
+
+impl ClientArgs {
+    pub(crate) fn client(&self) -> anyhow::Result<Client> {
+        // A proxy would see the token, and would make a local call a remote one.
+        let mut http = reqwest::Client::builder().no_proxy().connect_timeout(PATIENCE);
+        if let Some(path) = &self.ca_file {
+            let unusable = || format!("cannot use {} as a CA file", path.display());
+            let pem = std::fs::read(path).with_context(unusable)?;
+            http = http.tls_certs_only(Certificate::from_pem_bundle(&pem).with_context(unusable)?);
+        } else if self.url.scheme() == "http" {
+            // Loading the system's authorities is slow, and fails where there are none.
+            http = http.tls_certs_only([]);
+        }
+        let token = self.token_file.as_deref().map(values::read_token).transpose()?;
+        Ok(Client { http: http.build()?, url: self.url.clone(), token })
+    }
+}
+
+impl Client {
+    pub(crate) async fn overview(&self) -> Result<Overview, CallError> {
+        self.call(self.http.get(self.route(&["overview"])).timeout(PATIENCE)).await
+    }
+
+    pub(crate) async fn verify(
+        &self,
+        name: &IndexName,
+        repair: bool,
+    ) -> Result<Verification, CallError> {
+        let url = self.route(&["indexes", &name.keyspace, &name.index, "verify"]);
+        self.call(self.http.post(url).json(&VerifyRequest { repair })).await
+    }
+
+    pub(crate) async fn explain(
+        &self,
+        name: &IndexName,
+        key: &str,
+    ) -> Result<Explanation, CallError> {
+        let url = self.route(&["indexes", &name.keyspace, &name.index, "explain"]);
+        self.call(self.http.get(url).query(&[("key", key)]).timeout(PATIENCE)).await
+    }
+
+    fn route(&self, segments: &[&str]) -> Url {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["api", "v1"]).extend(segments);
+        }
+        url
+    }
+
+    async fn call<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, CallError> {
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token.expose());
+        }
+        let unreachable = |error: reqwest::Error| CallError::Unreachable {
+            url: self.url.clone(),
+            cause: anyhow::Error::from(error).root_cause().to_string(),
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let body = response.text().await.map_err(unreachable)?;
+        if status != StatusCode::OK {
+            let message =
+                serde_json::from_str(&body).map_or(body, |body: Unavailable| body.message);
+            return Err(CallError::Refused { status, message: printable(&message) });
+        }
+        serde_json::from_str(&body)
+            .map_err(|cause| CallError::Foreign { url: self.url.clone(), cause })
+    }
+}

@@ -1,0 +1,9 @@
+//! One module for each subcommand: its `Args` and its `run`.
+
+pub(crate) mod completions;
+pub(crate) mod demo;
+pub(crate) mod dev;
+pub(crate) mod explain;
+pub(crate) mod serve;
+pub(crate) mod status;
+pub(crate) mod verify;
