@@ -28,6 +28,15 @@ pub(crate) struct Version<T> {
     pub(crate) expires: Option<NonZeroU32>,
 }
 
+/// How far back what is remembered can be relied on.
+#[derive(Clone, Copy)]
+pub(crate) struct Horizon {
+    /// Removals stamped up to here may be unknown, or undone, so a change this old proves nothing.
+    pub(crate) floor: Timestamp,
+    /// Removals learnt up to here may be forgotten, so a read this old proves nothing.
+    pub(crate) blind_until: Moment,
+}
+
 /// What merging did to a cell, and whether the table must have the last word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Merged {
@@ -57,7 +66,7 @@ impl<T> Default for Cell<T> {
 impl<T: PartialEq> Cell<T> {
     /// Merges a logged write. Tombstones up to `floor` may be unknown.
     pub(crate) fn write(&mut self, new: Version<T>, floor: Timestamp, now: Moment) -> Merged {
-        if self.is(&new) {
+        if self.is(&new) && new.written > floor {
             self.learnt = now;
             Merged::default()
         } else if new.written > self.written.max(floor) {
@@ -80,13 +89,12 @@ impl<T: PartialEq> Cell<T> {
         Merged { changed, doubt: changed && at <= floor }
     }
 
-    /// Merges what a read sent at `started` found. Reads sent before `blind_until` may show rows
-    /// whose removal is no longer remembered.
+    /// Merges what a read sent at `started` found.
     pub(crate) fn observe(
         &mut self,
         found: Option<Version<T>>,
         started: Moment,
-        blind_until: Moment,
+        horizon: Horizon,
         now: Moment,
     ) -> Merged {
         let agrees = found.as_ref().map_or(self.value.is_none(), |found| self.is(found));
@@ -97,8 +105,8 @@ impl<T: PartialEq> Cell<T> {
             return Merged::default();
         }
         let found_at = found.as_ref().map(|found| found.written);
-        if started <= self.learnt.max(blind_until) {
-            let superseded = found_at.is_some_and(|at| at < self.written);
+        if started <= self.learnt.max(horizon.blind_until) {
+            let superseded = found_at.is_some_and(|at| at.max(horizon.floor) < self.written);
             return Merged { changed: false, doubt: !superseded };
         }
         // The table is the truth. But if it contradicts what has only just been logged, it may
@@ -106,6 +114,15 @@ impl<T: PartialEq> Cell<T> {
         let contradicts = found_at.is_none_or(|at| at <= self.written);
         let doubt = contradicts && started < self.learnt + SETTLE;
         Merged { changed: self.replace(found, now), doubt }
+    }
+
+    /// Merges the fact that a pass begun at `started` never met the row. It may have gone by
+    /// before a later write, so this says nothing of what was learnt since.
+    pub(crate) fn miss(&mut self, started: Moment, horizon: Horizon, now: Moment) -> Merged {
+        if self.learnt >= started {
+            return Merged::default();
+        }
+        self.observe(None, started, horizon, now)
     }
 
     /// Drops the value if its time has come. The timestamp stays, and still hides older writes.

@@ -59,7 +59,7 @@ impl Rows {
         let prompt = now.wall.since(at).max(at.since(now.wall)) <= SETTLE;
         let arrived = if prompt { at.min(now.wall) } else { now.wall };
         let expires = ttl.and_then(|ttl| NonZeroU32::new(arrived.seconds().saturating_add(ttl)));
-        let write = Write { at, expires, floor: self.floor, now };
+        let write = Write { at, expires, floor: self.horizon.floor, now };
         let (vector, offered) = match vector {
             Update::Keep => (Update::Keep, None),
             Update::Clear => (Update::Clear, None),
@@ -76,14 +76,10 @@ impl Rows {
             }
             effect
         });
-        // The pass under way may have gone by this key before the row was there.
-        if let Some(pass) = self.pass.as_mut().filter(|_| sets_a_cell) {
-            pass.mark(id);
-        }
     }
 
     fn delete(&mut self, id: RowId, at: Timestamp, now: Now) {
-        let floor = self.floor;
+        let floor = self.horizon.floor;
         self.change(id, now, |vector, values| {
             let mut effect =
                 Effect { vector: vector.delete(at, floor, now.moment), ..Effect::default() };

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use pilotfish_model::{ColumnKind, LiveCell, Moment, Now, Observation, PrimaryKey, RowId};
+use pilotfish_model::{ColumnKind, LiveCell, Moment, Now, Observation, RowId};
 
 use crate::cell::{Merged, Version};
 use crate::rejection::digest;
@@ -15,7 +15,7 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub(crate) fn mark(&mut self, id: RowId) {
+    fn mark(&mut self, id: RowId) {
         let at = id.0 as usize;
         if self.met.len() <= at {
             self.met.resize(at + 1, false);
@@ -62,7 +62,7 @@ impl Rows {
             None if self.turns_away(&key) => return false,
             known => known.unwrap_or_else(|| self.find_or_add(&key)),
         };
-        let blind_until = self.blind_until;
+        let horizon = self.horizon;
         let has_values = vector.as_ref().is_none_or(|cell| cell.value.is_some());
         let mut differed = false;
         let disputed = self.change(id, now, |vector_cell, value_cells| {
@@ -72,7 +72,7 @@ impl Rows {
                 vector.as_ref().is_some_and(|cell| cell.written == vector_cell.written)
             });
             effect.vector = match vector {
-                None => vector_cell.observe(None, started, blind_until, now.moment),
+                None => vector_cell.observe(None, started, horizon, now.moment),
                 Some(cell) => match cell.value.as_deref().map(digest).or(known) {
                     Some(value) => {
                         let found = version(LiveCell {
@@ -81,18 +81,18 @@ impl Rows {
                             expires: cell.expires,
                         });
                         effect.offered = cell.value;
-                        vector_cell.observe(Some(found), started, blind_until, now.moment)
+                        vector_cell.observe(Some(found), started, horizon, now.moment)
                     }
                     None => Merged::DOUBT,
                 },
             };
             for (cell, value) in value_cells.iter_mut().zip(values) {
-                effect.values |= cell.observe(value.map(version), started, blind_until, now.moment);
+                effect.values |= cell.observe(value.map(version), started, horizon, now.moment);
             }
             differed = effect.vector != Merged::default() || effect.values != Merged::default();
             effect
         });
-        if has_values && !disputed && started > blind_until {
+        if has_values && !disputed && started > horizon.blind_until {
             self.answer(id, started, now);
         }
         if let Some(pass) = self.pass.as_mut().filter(|pass| started >= pass.started) {
@@ -124,10 +124,20 @@ impl Rows {
     pub fn end_pass(&mut self, now: Now) -> u64 {
         let Some(pass) = self.pass.take() else { return 0 };
         let unmet = self.store.ids().filter(|&id| !pass.has_met(id) && !self.store.is_blank(id));
-        let keys: Vec<PrimaryKey> = unmet.map(|id| self.store.row(id).key.clone()).collect();
-        let width = self.definition.value_columns.len();
-        let absent = keys.into_iter().map(|key| Observation::absent(key, pass.started, width));
-        absent.map(|row| u64::from(self.observe_cells(row, now))).sum()
+        let horizon = self.horizon;
+        let mut gone = 0;
+        for id in unmet.collect::<Vec<_>>() {
+            self.change(id, now, |vector, values| {
+                let vector = vector.miss(pass.started, horizon, now.moment);
+                let mut effect = Effect { vector, ..Effect::default() };
+                for cell in values {
+                    effect.values |= cell.miss(pass.started, horizon, now.moment);
+                }
+                gone += u64::from(vector != Merged::default());
+                effect
+            });
+        }
+        gone
     }
 }
 

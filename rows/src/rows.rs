@@ -9,7 +9,7 @@ use pilotfish_model::{
     ColumnKind, Edit, IndexDefinition, Moment, Now, PrimaryKey, RowId, SmallBytes, Timestamp,
 };
 
-use crate::cell::{Cell, Merged};
+use crate::cell::{Cell, Horizon, Merged};
 use crate::doubts::Doubts;
 use crate::position;
 use crate::read::Pass;
@@ -29,10 +29,7 @@ pub struct Rows {
     /// Rows that were left with only tombstones, oldest first.
     pub(crate) graveyard: VecDeque<(Moment, RowId)>,
     pub(crate) keep_tombstones: Duration,
-    /// Removals stamped up to here may be unknown, so a write this old proves nothing.
-    pub(crate) floor: Timestamp,
-    /// Removals learnt up to here may be forgotten, so a read this old proves nothing.
-    pub(crate) blind_until: Moment,
+    pub(crate) horizon: Horizon,
     pub(crate) pass: Option<Pass>,
     pub(crate) admits_new_rows: bool,
     pub(crate) output: Output,
@@ -75,8 +72,7 @@ impl Rows {
             deadlines: BTreeSet::new(),
             graveyard: VecDeque::new(),
             keep_tombstones,
-            floor: Timestamp::MAX,
-            blind_until: Moment::default(),
+            horizon: Horizon { floor: Timestamp::MAX, blind_until: Moment::default() },
             pass: None,
             admits_new_rows: true,
             output: Output::default(),
@@ -86,14 +82,14 @@ impl Rows {
     /// Promises that every delete stamped after `floor` has been or will be given to
     /// [`apply`](Self::apply), and that no write stamped after it has been truncated away.
     pub fn trust_log_after(&mut self, floor: Timestamp) {
-        self.floor = floor;
+        self.horizon.floor = floor;
     }
 
     /// Notes that rows may have vanished unseen, as by TRUNCATE. Nothing written or read before
     /// now is believed from here on; a full pass must follow to find what is left.
     pub fn lose_track(&mut self, now: Now) {
-        self.floor = self.floor.max(now.wall + Timestamp::FUTURE_LIMIT);
-        self.blind_until = now.moment;
+        self.horizon.floor = self.horizon.floor.max(now.wall + Timestamp::FUTURE_LIMIT);
+        self.horizon.blind_until = now.moment;
     }
 
     /// While this is off, known rows are updated and deleted, but no row is added.

@@ -39,8 +39,8 @@ impl Rows {
     /// From now on, the table is asked about whatever this removal could have overruled.
     pub(crate) fn forget_removal(&mut self, at: Timestamp, learnt: Moment, now: Now) {
         // Cells written before the log existed can be stamped years ahead. No logged write can.
-        self.floor = self.floor.max(at.min(now.wall + Timestamp::FUTURE_LIMIT));
-        self.blind_until = self.blind_until.max(learnt);
+        self.horizon.floor = self.horizon.floor.max(at.min(now.wall + Timestamp::FUTURE_LIMIT));
+        self.horizon.blind_until = self.horizon.blind_until.max(learnt);
     }
 
     /// Takes a row out of the index and has it read afresh, whatever was believed of it.

@@ -1,0 +1,137 @@
+//! A plain model of one CQL table: it keeps every change, and works out a row when asked.
+//!
+//! The table is `(p, up, down, v, f, s STATIC)`, clustered by `up ASC, down DESC`.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use pilotfish_model::{
+    Action, Bound, Change, Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions,
+    LiveCell, Now, Observation, PrimaryKey, SmallBytes, TableName, Timestamp, Update,
+};
+
+pub(crate) fn definition() -> Arc<IndexDefinition> {
+    let column = |name: &str, kind| Column { name: name.into(), cql_type: CqlType::Int, kind };
+    Arc::new(IndexDefinition {
+        name: IndexName { keyspace: "shop".into(), index: "by_v".into() },
+        table: TableName { keyspace: "shop".into(), table: "items".into() },
+        table_id: Default::default(),
+        version: None,
+        key_columns: vec![
+            column("p", ColumnKind::Partition),
+            column("up", ColumnKind::Clustering { descending: false }),
+            column("down", ColumnKind::Clustering { descending: true }),
+        ],
+        vector_column: "v".into(),
+        value_columns: vec![column("f", ColumnKind::Regular), column("s", ColumnKind::Static)],
+        local_partition: vec![],
+        filtering: vec!["f".into(), "s".into()],
+        options: IndexOptions::new(2),
+    })
+}
+
+pub(crate) fn key(values: &[i32]) -> PrimaryKey {
+    let bytes: Vec<_> = values.iter().map(|value| value.to_be_bytes()).collect();
+    PrimaryKey::new(bytes.iter().map(|bytes| &bytes[..]))
+}
+
+pub(crate) fn int(value: i32) -> SmallBytes {
+    value.to_be_bytes()[..].into()
+}
+
+fn ints(key: &PrimaryKey) -> Vec<i32> {
+    key.values().map(|bytes| i32::from_be_bytes(bytes.try_into().unwrap())).collect()
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    /// Each with the second in which it arrived.
+    changes: Vec<(Change, u32)>,
+}
+
+impl Table {
+    pub(crate) fn write(&mut self, change: Change, now: Now) {
+        self.changes.push((change, now.wall.seconds()));
+    }
+
+    pub(crate) fn truncate(&mut self) {
+        self.changes.clear();
+    }
+
+    /// Every row that a scan returns. A partition with only static cells has a short key.
+    pub(crate) fn scan(&self, now: Now) -> Vec<Observation> {
+        let keys: BTreeSet<_> = self.changes.iter().map(|(change, _)| &change.key).collect();
+        let rows = keys.into_iter().map(|key| self.read(key, now));
+        rows.filter(|row| row.vector.is_some() || row.values.iter().any(Option::is_some)).collect()
+    }
+
+    pub(crate) fn read(&self, key: &PrimaryKey, now: Now) -> Observation {
+        let vector = self.cell(key, now, |vector, _| vector.clone());
+        let regular = self.cell(key, now, |_, values| values[0].clone());
+        let exists = vector.is_some() || regular.is_some() || ints(key).len() == 1;
+        let shared =
+            self.cell(&key.prefix(1), now, |_, values| values[1].clone()).filter(|_| exists);
+        let vector = vector.map(|LiveCell { value, written, expires }| LiveCell {
+            value: Some(value),
+            written,
+            expires,
+        });
+        Observation { key: key.clone(), started: now.moment, vector, values: vec![regular, shared] }
+    }
+
+    /// The latest write wins. At one timestamp a delete does, and then the greater value.
+    fn cell<T: PartialOrd>(
+        &self,
+        key: &PrimaryKey,
+        now: Now,
+        update_of: impl Fn(&Update<Vec<f32>>, &[Update<SmallBytes>]) -> Update<T>,
+    ) -> Option<LiveCell<T>> {
+        let mut deleted = Timestamp::MIN;
+        let mut best: Option<LiveCell<T>> = None;
+        for (change, arrived) in &self.changes {
+            match &change.action {
+                Action::Write { vector, values, ttl } if change.key == *key => {
+                    match update_of(vector, values) {
+                        Update::Keep => {}
+                        Update::Clear => deleted = deleted.max(change.at),
+                        Update::Set(value) => {
+                            let beats =
+                                |old: &LiveCell<T>| (change.at, &value) > (old.written, &old.value);
+                            if best.as_ref().is_none_or(beats) {
+                                let expires = ttl.map(|ttl| arrived + ttl);
+                                best = Some(LiveCell { value, written: change.at, expires });
+                            }
+                        }
+                    }
+                }
+                _ if deletes(change, key) => deleted = deleted.max(change.at),
+                _ => {}
+            }
+        }
+        best.filter(|cell| cell.written > deleted)
+            .filter(|cell| cell.expires.is_none_or(|at| at > now.wall.seconds()))
+    }
+}
+
+fn deletes(change: &Change, key: &PrimaryKey) -> bool {
+    let row = ints(key);
+    let side = |bound: &Bound, inside: Ordering| {
+        let bound_values = ints(&bound.prefix);
+        let order = match bound_values[..] {
+            [] => return true,
+            [up] => row[1].cmp(&up),
+            [up, down, ..] => (row[1], Reverse(row[2])).cmp(&(up, Reverse(down))),
+        };
+        order == inside || (order.is_eq() && bound.inclusive)
+    };
+    match &change.action {
+        Action::DeleteRow => change.key == *key,
+        Action::DeletePartition => change.key == key.prefix(1),
+        Action::DeleteRange { start, end } => {
+            let in_partition = change.key == key.prefix(1) && row.len() == 3;
+            in_partition && side(start, Ordering::Greater) && side(end, Ordering::Less)
+        }
+        Action::Write { .. } | Action::Touch => false,
+    }
+}

@@ -1,0 +1,6 @@
+//! The merge, against hand-made histories and against a plain model of CQL.
+
+mod cql;
+mod histories;
+mod merge;
+mod mirror;

@@ -1,0 +1,150 @@
+//! One rule of the merge at a time.
+
+use std::time::Duration;
+
+use pilotfish_model::{Action, Bound, Change, Observation, Update};
+use pilotfish_rows::{Rejection, VectorState};
+
+use crate::cql::{Table, int, key};
+use crate::mirror::{KEEP_TOMBSTONES, Mirror, START};
+
+const KETTLE: &[i32] = &[1, 1, 1];
+
+fn change(row: &[i32], micros: u64, action: Action) -> Change {
+    Change { key: key(row), at: START + Duration::from_micros(micros), action }
+}
+
+fn put(row: &[i32], micros: u64, vector: [f32; 2]) -> Change {
+    let values = vec![Update::Keep; 2];
+    change(row, micros, Action::Write { vector: Update::Set(vector.into()), values, ttl: None })
+}
+
+fn state(mirror: &Mirror, row: &[i32]) -> Option<VectorState> {
+    mirror.rows.facts(&key(row)).map(|facts| facts.vector)
+}
+
+#[test]
+fn a_replayed_insert_does_not_revive_a_deleted_row() {
+    let mut mirror = Mirror::following();
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    mirror.apply(change(KETTLE, 20, Action::DeleteRow));
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    assert!(mirror.contents().is_empty());
+    assert_eq!(state(&mirror, KETTLE), Some(VectorState::Deleted));
+}
+
+#[test]
+fn a_delete_wins_a_tie_in_either_order() {
+    let changes = [put(KETTLE, 10, [1.0, 0.0]), change(KETTLE, 10, Action::DeleteRow)];
+    for order in [[0, 1], [1, 0]] {
+        let mut mirror = Mirror::following();
+        order.into_iter().for_each(|at| mirror.apply(changes[at].clone()));
+        assert!(mirror.contents().is_empty());
+    }
+}
+
+#[test]
+fn an_ordinary_write_needs_no_read() {
+    let mut mirror = Mirror::following();
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
+    mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
+    assert_eq!(mirror.contents()[&key(KETTLE)].0, [2.0, 0.0]);
+    assert_eq!(mirror.rows.doubted(), 0);
+}
+
+#[test]
+fn a_log_row_older_than_the_scan_leads_to_a_read_and_not_to_an_insert() {
+    let mut mirror = Mirror::following();
+    mirror.apply(Change { at: START - Duration::from_secs(2), ..put(KETTLE, 0, [1.0, 0.0]) });
+    assert!(mirror.contents().is_empty());
+    let now = mirror.now();
+    assert_eq!(mirror.rows.due_for_reading(now.moment, 10), [key(KETTLE)]);
+}
+
+#[test]
+fn a_range_on_a_descending_column_starts_at_its_larger_value() {
+    let mut mirror = Mirror::following();
+    (0..5).for_each(|down| mirror.apply(put(&[1, 1, down], 10, [1.0, 0.0])));
+    let start = Bound { prefix: key(&[1, 3]), inclusive: true };
+    let end = Bound { prefix: key(&[1, 1]), inclusive: false };
+    mirror.apply(change(&[1], 20, Action::DeleteRange { start, end }));
+    assert!(mirror.contents().into_keys().eq([0, 1, 4].map(|down| key(&[1, 1, down]))));
+}
+
+#[test]
+fn a_static_cell_is_a_value_of_every_row_in_its_partition() {
+    let mut mirror = Mirror::following();
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    let values = vec![Update::Keep, Update::Set(int(7))];
+    mirror.apply(change(&[1], 20, Action::Write { vector: Update::Keep, values, ttl: None }));
+    mirror.apply(put(&[1, 2, 2], 30, [1.0, 0.0]));
+    assert!(mirror.contents().into_values().map(|row| row.1).eq(vec![vec![None, Some(int(7))]; 2]));
+}
+
+#[test]
+fn a_vector_leaves_when_its_ttl_runs_out() {
+    let mut mirror = Mirror::following();
+    let (vector, values) = (Update::Set(vec![1.0, 0.0]), vec![Update::Keep; 2]);
+    mirror.apply(change(KETTLE, 1, Action::Write { vector, values, ttl: Some(5) }));
+    mirror.wait(Duration::from_secs(4));
+    assert_eq!(mirror.contents().len(), 1);
+    mirror.wait(Duration::from_secs(1));
+    assert!(mirror.contents().is_empty());
+    assert_eq!(state(&mirror, KETTLE), Some(VectorState::Expired));
+}
+
+#[test]
+fn an_unfit_vector_is_named_once_and_a_later_good_one_is_indexed() {
+    let mut mirror = Mirror::following();
+    mirror.apply(put(KETTLE, 10, [1.0, f32::NAN]));
+    mirror.apply(put(KETTLE, 20, [2.0, f32::NAN]));
+    let named = mirror.rows.take_output().rejections;
+    assert_eq!(named, [(key(KETTLE), Rejection::NotFinite { position: 1 })]);
+    mirror.apply(put(KETTLE, 30, [1.0, 0.0]));
+    assert_eq!((mirror.contents().len(), mirror.rows.rejected().len()), (1, 0));
+}
+
+#[test]
+fn tombstones_are_forgotten_and_what_they_hid_stays_hidden() {
+    let (mut mirror, mut table) = (Mirror::following(), Table::default());
+    for delete in [change(KETTLE, 20, Action::DeleteRow), change(&[2], 20, Action::DeletePartition)]
+    {
+        table.write(delete.clone(), mirror.now());
+        mirror.apply(delete);
+    }
+    assert_eq!(mirror.rows.remembered(), 2);
+    mirror.wait(KEEP_TOMBSTONES);
+    assert_eq!(mirror.rows.remembered(), 0);
+
+    for late in [put(KETTLE, 10, [1.0, 0.0]), put(&[2, 0, 0], 10, [1.0, 0.0])] {
+        table.write(late.clone(), mirror.now());
+        mirror.apply(late);
+    }
+    mirror.settle(&table);
+    assert!(mirror.contents().is_empty());
+    mirror.wait(KEEP_TOMBSTONES);
+    assert_eq!(mirror.rows.remembered(), 0);
+}
+
+#[test]
+fn a_null_that_was_read_is_no_tombstone() {
+    let mut mirror = Mirror::following();
+    mirror.apply(change(KETTLE, 50, Action::Touch));
+    let now = mirror.now();
+    mirror.rows.observe(Observation::absent(key(KETTLE), now.moment, 2), now);
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    assert_eq!(mirror.contents().len(), 1);
+}
+
+#[test]
+fn without_room_known_rows_change_and_new_ones_are_reported() {
+    let mut mirror = Mirror::following();
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    mirror.contents();
+    mirror.rows.admit_new_rows(false);
+    mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
+    mirror.apply(put(&[1, 2, 2], 20, [3.0, 0.0]));
+    let output = mirror.rows.take_output();
+    assert_eq!((output.edits.len(), output.inserts, output.turned_away), (1, 0, true));
+}
