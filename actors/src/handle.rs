@@ -9,10 +9,10 @@ use pilotfish_cdc::ReadError;
 use pilotfish_model::{
     DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp,
 };
-use pilotfish_search::Searcher;
+use pilotfish_search::{Request, Searcher};
 use tokio::sync::watch;
 
-use crate::pipeline::{Pipeline, Stopped};
+use crate::pipeline::{Pipeline, Sampler, Stopped};
 use crate::problems::Problems;
 use crate::{Explanation, IndexSettings, IndexState, IndexStatus, Verification};
 
@@ -28,6 +28,7 @@ pub struct IndexHandle {
     searcher: ArcSwapOption<Searcher>,
     status: Mutex<IndexStatus>,
     pub(crate) problems: Problems,
+    pub(crate) sampler: Sampler,
     pub(crate) pipeline: watch::Sender<Option<Arc<Pipeline>>>,
 }
 
@@ -72,8 +73,8 @@ impl IndexHandle {
         definition: Result<Arc<IndexDefinition>, DefinitionError>,
         settings: IndexSettings,
     ) -> Self {
-        let (searcher, status, problems, pipeline) = Default::default();
-        Self { name, table, definition, settings, searcher, status, problems, pipeline }
+        let (searcher, status, problems, sampler, pipeline) = Default::default();
+        Self { name, table, definition, settings, searcher, status, problems, sampler, pipeline }
     }
 
     /// The index's name.
@@ -104,6 +105,11 @@ impl IndexHandle {
     /// Sends searches to `searcher` from now on.
     pub fn publish(&self, searcher: Arc<Searcher>) {
         self.searcher.store(Some(searcher));
+    }
+
+    /// Offers a search that was answered to the measurement of live recall.
+    pub fn note_search(&self, request: &Request) {
+        self.sampler.offer(request);
     }
 
     /// Its state and health.

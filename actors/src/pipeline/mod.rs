@@ -13,6 +13,7 @@ mod explain;
 mod monitor;
 mod passes;
 mod pool;
+mod recall;
 mod rereads;
 mod scan;
 mod tail;
@@ -37,6 +38,7 @@ pub use self::explain::{Explanation, Verdict};
 use self::monitor::Monitor;
 use self::passes::Passes;
 pub(crate) use self::pool::Pool;
+pub(crate) use self::recall::Sampler;
 use self::tail::Tail;
 pub use self::verify::{Findings, Verification};
 use crate::discovery::Cues;
@@ -162,6 +164,9 @@ impl Pipeline {
         tokio::select! {
             exit = actors.first_exit() => return Ok(exit),
             () = self.publish_when_built(began) => {}
+        }
+        if self.handle.settings().recall_budget > 0.0 {
+            actors.spawn(self.clone().measure_recall());
         }
         Ok(actors.first_exit().await)
     }
