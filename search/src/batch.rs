@@ -97,5 +97,5 @@ fn checked(
             return Err(ApplyError::NotFinite(id));
         }
     }
-    Ok(Put { row: Row::new(definition, id, key, values)?, vector })
+    Ok(Put { row: Row::new(definition, key, values)?, vector })
 }

@@ -47,8 +47,8 @@ impl SearchError {
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
     /// The key or the values are not those of the index's columns.
-    #[error("row {} does not have one value for each of the index's columns", .0.0)]
-    Shape(RowId),
+    #[error("a row does not have one value for each of the index's columns")]
+    Shape,
     /// A value's bytes are not of its column's type.
     #[error("column {column:?}: {cause}")]
     Value {

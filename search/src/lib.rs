@@ -17,11 +17,12 @@ mod request;
 mod route;
 mod row;
 mod searcher;
+mod snapshot;
 mod suggestion;
 mod table;
 
 pub use error::{ApplyError, FilterError, SearchError};
-pub use pilotfish_index::{Engine, IndexError};
+pub use pilotfish_index::{Engine, IndexError, LoadError};
 pub use request::{Hit, Request};
 pub use route::route;
 pub use searcher::{Held, Searcher};

@@ -12,7 +12,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::{RwLock, RwLockWriteGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use pilotfish_index::{IndexError, Neighbour, Slot, VectorIndex};
 use pilotfish_model::{IndexOptions, PrimaryKey};
 use rayon::prelude::*;
@@ -57,6 +57,11 @@ impl Partition {
         &*self.vectors
     }
 
+    /// The writer waits while this is held, and searches wait behind the writer.
+    pub(crate) fn table(&self) -> RwLockReadGuard<'_, Table> {
+        self.table.read()
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.vectors.count()
     }
@@ -67,7 +72,13 @@ impl Partition {
     }
 
     pub(crate) fn slots(&self) -> Vec<Slot> {
-        self.table.read().slots().collect()
+        let mut table = self.table.read();
+        let span = table.span();
+        let is_filled = |slot: &Slot| {
+            RwLockReadGuard::bump(&mut table);
+            table.is_filled(*slot)
+        };
+        (0..span).map(Slot).filter(is_filled).collect()
     }
 
     pub(crate) fn key(&self, slot: Slot) -> Option<PrimaryKey> {

@@ -1,7 +1,7 @@
 //! A row as a table takes it: checked, and with its values turned into sort keys.
 
 use pilotfish_index::IndexError;
-use pilotfish_model::{IndexDefinition, PrimaryKey, RowId, SmallBytes};
+use pilotfish_model::{Column, IndexDefinition, PrimaryKey, SmallBytes};
 
 use crate::ApplyError;
 
@@ -14,27 +14,37 @@ pub(crate) struct Row {
 impl Row {
     pub(crate) fn new(
         definition: &IndexDefinition,
-        id: RowId,
         key: PrimaryKey,
         values: &[Option<SmallBytes>],
     ) -> Result<Self, ApplyError> {
-        if key.values().count() != definition.key_columns.len()
-            || values.len() != definition.value_columns.len()
-        {
-            return Err(ApplyError::Shape(id));
+        if values.len() != definition.value_columns.len() {
+            return Err(ApplyError::Shape);
         }
-        let wires = key.values().map(Some).chain(values.iter().map(Option::as_deref));
-        let mut cells = Vec::with_capacity(definition.key_columns.len() + values.len());
-        let mut sort_key = Vec::with_capacity(32);
-        for (column, wire) in definition.columns().zip(wires) {
-            sort_key.clear();
-            let written = wire.map(|wire| column.cql_type.write_sort_key(wire, &mut sort_key));
-            let written = written
-                .transpose()
-                .map_err(|cause| ApplyError::Value { column: column.name.clone(), cause })?;
-            cells.push(written.map(|()| sort_key.as_slice().into()));
+        let mut row = Self::of_key(definition, key)?;
+        for (column, value) in definition.value_columns.iter().zip(values) {
+            row.cells.push(value.as_deref().map(|wire| sort_key(column, wire)).transpose()?);
+        }
+        Ok(row)
+    }
+
+    /// A row that still lacks the cells of its value columns.
+    pub(crate) fn of_key(definition: &IndexDefinition, key: PrimaryKey) -> Result<Self, ApplyError> {
+        if key.values().count() != definition.key_columns.len() {
+            return Err(ApplyError::Shape);
+        }
+        let mut cells = Vec::with_capacity(definition.columns().count());
+        for (column, wire) in definition.key_columns.iter().zip(key.values()) {
+            cells.push(Some(sort_key(column, wire)?));
         }
         Ok(Self { key, cells })
+    }
+}
+
+fn sort_key(column: &Column, wire: &[u8]) -> Result<SmallBytes, ApplyError> {
+    let mut key = Vec::with_capacity(wire.len() + 16);
+    match column.cql_type.write_sort_key(wire, &mut key) {
+        Ok(()) => Ok(key.as_slice().into()),
+        Err(cause) => Err(ApplyError::Value { column: column.name.clone(), cause }),
     }
 }
 

@@ -1,8 +1,9 @@
 //! One index, searched while it is written.
 
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use pilotfish_index::{Engine, IndexError, Slot};
+use pilotfish_index::{Engine, IndexError, LoadError, Slot};
 use pilotfish_model::{Edit, IndexDefinition, PrimaryKey, RowId, SmallBytes};
 
 use crate::batch::{self, Faults};
@@ -11,7 +12,7 @@ use crate::local::Local;
 use crate::partition::{Changes, Partition};
 use crate::row::{self, Row};
 use crate::table::Table;
-use crate::{ApplyError, Hit, Request, SearchError, route};
+use crate::{ApplyError, Hit, Request, SearchError, route, snapshot};
 
 /// About a millisecond of comparing vectors, counted in their components.
 const LONG_SEARCH: usize = 16_000_000;
@@ -56,6 +57,44 @@ impl Searcher {
             Partitions::Local(Local::new(Arc::clone(&definition), engine))
         };
         Ok(Self { definition, partitions })
+    }
+
+    /// Reads what [`save`](Self::save) wrote for the same definition and engine, and not a byte
+    /// more. `input` should be buffered.
+    ///
+    /// No bytes can make it panic or allocate much more than their own size, but only a checksum
+    /// around them can tell that a value was changed into another.
+    pub fn load(
+        definition: Arc<IndexDefinition>,
+        engine: Engine,
+        input: &mut dyn Read,
+    ) -> Result<Self, LoadError> {
+        let mut searcher = Self::new(Arc::clone(&definition), engine)?;
+        match &mut searcher.partitions {
+            Partitions::Global(partition) => {
+                let layout = (Table::new(&definition, &[]), definition.options);
+                *partition = snapshot::load_partition(&definition, layout, engine, input, |_| true)?;
+            }
+            Partitions::Local(local) => local.load(input)?,
+        }
+        Ok(searcher)
+    }
+
+    /// Streams the index out. Searches go on meanwhile, but [`apply`](Self::apply) must not.
+    ///
+    /// `out` should be buffered. It gets no version and no checksum, and is not flushed.
+    pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        match &self.partitions {
+            Partitions::Global(partition) => snapshot::save_partition(&self.definition, partition, out),
+            Partitions::Local(local) => local.save(out),
+        }
+    }
+
+    /// The memory that each row of a large index takes, leaving out text and blobs over 20 bytes.
+    pub fn bytes_per_row(definition: &IndexDefinition, engine: Engine) -> usize {
+        let place = if definition.local_partition.is_empty() { 0 } else { Local::BYTES_PER_ROW };
+        let table = Table::new(definition, &definition.local_partition);
+        place + table.bytes_per_row() + engine.bytes_per_row(&definition.options)
     }
 
     /// The index as the schema defines it.
@@ -156,7 +195,7 @@ impl Searcher {
     ) -> Held {
         let held = self.at(row, |partition, slot| {
             partition.key(slot)?;
-            let expected = Row::new(&self.definition, row, key.clone(), values);
+            let expected = Row::new(&self.definition, key.clone(), values);
             Some(expected.is_ok_and(|expected| partition.holds(slot, &expected, vector)))
         });
         match held {

@@ -57,7 +57,11 @@ impl Table {
     }
 
     pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
-        (0..self.span()).map(Slot).filter(|&slot| self.keys.get(slot).is_some())
+        (0..self.span()).map(Slot).filter(|&slot| self.is_filled(slot))
+    }
+
+    pub(crate) fn is_filled(&self, slot: Slot) -> bool {
+        self.keys.get(slot).is_some()
     }
 
     pub(crate) fn key(&self, slot: Slot) -> Option<PrimaryKey> {
@@ -91,7 +95,7 @@ impl Table {
     /// make them, which is quicker for many rows at once.
     pub(crate) fn put_unindexed(&mut self, slot: Slot, row: &Row) {
         self.emptied_by.resize(self.emptied_by.len().max(slot.0 as usize + 1), 0);
-        self.len += usize::from(self.keys.get(slot).is_none());
+        self.len += usize::from(!self.is_filled(slot));
         self.keys.set(slot, Some(row.key.packed()));
         for (column, cell) in self.columns.iter_mut().zip(&row.cells) {
             column.set(slot, cell.as_ref());
@@ -112,6 +116,16 @@ impl Table {
         self.emptied_by[slot.0 as usize] = removal;
         self.keys.set(slot, None);
         self.columns.iter_mut().for_each(|column| column.set(slot, None));
+    }
+
+    /// What a row of a large table takes, if its values are short.
+    pub(crate) fn bytes_per_row(&self) -> usize {
+        let column = |column: &Column| match column.cells.bytes_per_slot() {
+            0 => 0,
+            bytes => bytes + size_of::<Slot>(),
+        };
+        let columns: usize = self.columns.iter().map(column).sum();
+        self.keys.bytes_per_slot() + size_of::<u32>() + columns
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

@@ -200,9 +200,12 @@ fn random_filters_over_random_rows_equal_a_brute_force_answer() {
     for seed in 0..24 {
         let size = if seed % 8 == 2 { 3000 } else { [40, 300, 700][seed % 3] };
         let mut world = World::new(seed, size);
-        for _ in 0..3 {
+        for round in 0..3 {
             let edits = (0..size).map(|_| world.edit()).collect();
             world.searcher.apply(edits).unwrap();
+            if round == 1 {
+                world.searcher = fixture::load(&world.searcher, &fixture::save(&world.searcher)).unwrap();
+            }
             world.check_rows();
             for _ in 0..40 {
                 let (these, of) = world.check_search();

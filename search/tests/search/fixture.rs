@@ -6,7 +6,7 @@ use pilotfish_model::{
     Column, ColumnKind, Edit, Filter, IndexDefinition, IndexName, IndexOptions, PrimaryKey, RowId,
     Similarity, SmallBytes, TableName,
 };
-use pilotfish_search::{Engine, Hit, Request, Searcher};
+use pilotfish_search::{Engine, Hit, LoadError, Request, Searcher};
 use rand::Rng;
 use serde_json::{Value, json};
 
@@ -48,6 +48,17 @@ pub(crate) fn searcher(definition: IndexDefinition) -> Searcher {
 /// An empty index with the key `id` and the value columns `shelf` and `price`, all of them `int`.
 pub(crate) fn shelves(local: &[&str]) -> Searcher {
     searcher(definition(&["id int"], &["shelf int", "price int"], local))
+}
+
+pub(crate) fn save(searcher: &Searcher) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    searcher.save(&mut bytes).unwrap();
+    bytes
+}
+
+/// Loads an index of the same definition as `like`.
+pub(crate) fn load(like: &Searcher, mut bytes: &[u8]) -> Result<Searcher, LoadError> {
+    Searcher::load(Arc::clone(like.definition()), Engine::default(), &mut bytes)
 }
 
 pub(crate) fn key(id: i32) -> PrimaryKey {

@@ -7,3 +7,4 @@ mod edits;
 mod fixture;
 mod planning;
 mod routing;
+mod snapshots;

@@ -1,5 +1,7 @@
 //! A local index: one partition for each value of its partition columns.
 
+mod snapshot;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -75,6 +77,9 @@ impl Local {
         let (directory, places, count, member_bytes) = Default::default();
         Self { definition, engine, directory, places, count, member_bytes }
     }
+
+    /// What a row's place takes, beyond the row itself.
+    pub(crate) const BYTES_PER_ROW: usize = size_of::<Option<Place>>();
 
     pub(crate) fn count(&self) -> usize {
         self.count.load(Relaxed)
