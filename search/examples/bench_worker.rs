@@ -106,7 +106,10 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
         version: None,
         key_columns: vec![column("id", CqlType::BigInt, ColumnKind::Partition)],
         vector_column: "vector".into(),
-        value_columns: names.clone().map(|it| column(it, CqlType::Int, ColumnKind::Regular)).collect(),
+        value_columns: names
+            .clone()
+            .map(|it| column(it, CqlType::Int, ColumnKind::Regular))
+            .collect(),
         local_partition: build.local.clone(),
         filtering: names.filter(|name| !build.local.contains(name)).cloned().collect(),
         options: IndexOptions::new(build.dimensions),
@@ -157,7 +160,8 @@ fn run(subject: &Subject, queries: &[&[f32]], search: &Search) -> Outcome<Value>
                 Subject::Pilotfish(searcher) => {
                     let plain = Request::new(vector, search.limit);
                     searcher.search(&Request { filter, beam: search.beam, ..plain }, &mut hits)?;
-                    let ids = hits.iter().flat_map(|hit| hit.key.values()).flat_map(<[u8; 8]>::try_from);
+                    let ids =
+                        hits.iter().flat_map(|hit| hit.key.values()).flat_map(<[u8; 8]>::try_from);
                     ids.map(u64::from_be_bytes).collect()
                 }
                 Subject::Usearch(index) => {

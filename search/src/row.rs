@@ -28,7 +28,10 @@ impl Row {
     }
 
     /// A row that still lacks the cells of its value columns.
-    pub(crate) fn of_key(definition: &IndexDefinition, key: PrimaryKey) -> Result<Self, ApplyError> {
+    pub(crate) fn of_key(
+        definition: &IndexDefinition,
+        key: PrimaryKey,
+    ) -> Result<Self, ApplyError> {
         if key.values().count() != definition.key_columns.len() {
             return Err(ApplyError::Shape);
         }

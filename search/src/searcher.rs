@@ -73,7 +73,8 @@ impl Searcher {
         match &mut searcher.partitions {
             Partitions::Global(partition) => {
                 let layout = (Table::new(&definition, &[]), definition.options);
-                *partition = snapshot::load_partition(&definition, layout, engine, input, |_| true)?;
+                *partition =
+                    snapshot::load_partition(&definition, layout, engine, input, |_| true)?;
             }
             Partitions::Local(local) => local.load(input)?,
         }
@@ -85,7 +86,9 @@ impl Searcher {
     /// `out` should be buffered. It gets no version and no checksum, and is not flushed.
     pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         match &self.partitions {
-            Partitions::Global(partition) => snapshot::save_partition(&self.definition, partition, out),
+            Partitions::Global(partition) => {
+                snapshot::save_partition(&self.definition, partition, out)
+            }
             Partitions::Local(local) => local.save(out),
         }
     }

@@ -64,7 +64,8 @@ pub(crate) fn save_partition(
         write_string(out, key.as_ref().map(|key| &**key.packed()))?;
         if key.is_some() {
             let mut positions = definition.key_columns.len()..definition.columns().count();
-            positions.try_for_each(|position| write_string(out, table.column(position).get(slot)))?;
+            positions
+                .try_for_each(|position| write_string(out, table.column(position).get(slot)))?;
         }
     }
     partition.vectors().save(out)

@@ -27,7 +27,8 @@ impl Local {
         let places = self.places.read();
         write_number(out, places.len() as u32)?;
         for place in &*places {
-            let found = |place: &Place| Some((*positions.get(&Arc::as_ptr(&place.member))?, place.slot));
+            let found =
+                |place: &Place| Some((*positions.get(&Arc::as_ptr(&place.member))?, place.slot));
             match place.as_ref().and_then(found) {
                 Some((position, slot)) => {
                     write_number(out, position)?;
@@ -51,7 +52,8 @@ impl Local {
         }
         for _ in 0..read_number(input)? {
             let mut place = None;
-            if let position @ ..NULL = read_number(input)? {
+            let position = read_number(input)?;
+            if position != NULL {
                 let slot = Slot(read_number(input)?);
                 place = members.get_mut(position as usize).and_then(|(member, filled)| {
                     let is_unclaimed = std::mem::take(filled.get_mut(slot.0 as usize)?);

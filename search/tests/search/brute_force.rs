@@ -204,7 +204,8 @@ fn random_filters_over_random_rows_equal_a_brute_force_answer() {
             let edits = (0..size).map(|_| world.edit()).collect();
             world.searcher.apply(edits).unwrap();
             if round == 1 {
-                world.searcher = fixture::load(&world.searcher, &fixture::save(&world.searcher)).unwrap();
+                world.searcher =
+                    fixture::load(&world.searcher, &fixture::save(&world.searcher)).unwrap();
             }
             world.check_rows();
             for _ in 0..40 {
