@@ -8,7 +8,6 @@ use scylla::frame::response::result::ColumnType;
 use scylla::serialize::value::SerializeValue;
 use scylla::serialize::writers::{CellWriter, WrittenCellProof};
 
-pub(crate) use self::schema::IsKey;
 pub use self::schema::{Destination, Table};
 pub(crate) use self::select::{Select, Term};
 use crate::names::printable;

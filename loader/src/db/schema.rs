@@ -129,7 +129,7 @@ impl Destination {
 fn in_order(rows: &[SchemaColumn], user_types: &UserTypes) -> Result<Vec<Column>, DbError> {
     let mut rows: Vec<_> = rows.iter().collect();
     rows.sort_by_key(|row| (row.kind != "partition_key", row.kind != "clustering", row.position));
-    rows.into_iter().map(|row| to_column(row, user_types).map_err(DbError::unreadable)).collect()
+    rows.into_iter().map(|row| row.to_column(user_types).map_err(DbError::unreadable)).collect()
 }
 
 fn smallest_datacenter(session: &Session) -> usize {
@@ -162,31 +162,4 @@ where
         .try_collect()
         .await
         .map_err(DbError::unreadable)
-}
-
-pub(crate) trait IsKey {
-    fn is_key(&self) -> bool;
-}
-
-impl IsKey for ColumnKind {
-    fn is_key(&self) -> bool {
-        matches!(self, Self::Partition | Self::Clustering { .. })
-    }
-}
-
-fn to_column(
-    row: &SchemaColumn,
-    user_types: &UserTypes,
-) -> Result<Column, pilotfish_model::TypeError> {
-    let kind = match row.kind.as_str() {
-        "partition_key" => ColumnKind::Partition,
-        "clustering" => ColumnKind::Clustering { descending: row.clustering_order == "desc" },
-        "static" => ColumnKind::Static,
-        _ => ColumnKind::Regular,
-    };
-    Ok(Column {
-        name: row.name.clone(),
-        cql_type: CqlType::parse(&row.type_text, user_types)?,
-        kind,
-    })
 }

@@ -4,7 +4,6 @@ use pilotfish_model::{Column, CqlType};
 
 use super::LoadError;
 use super::seen::SeenKeys;
-use crate::db::IsKey;
 use crate::db::{Cell, Term};
 use crate::fault::Fault;
 use crate::input::Records;

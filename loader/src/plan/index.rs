@@ -6,7 +6,6 @@ use super::PlanError;
 use crate::choices::Choices;
 use crate::cql::MAX_NAME_BYTES;
 use crate::db::Destination;
-use crate::db::IsKey;
 use crate::names;
 
 #[derive(Clone, Debug)]

@@ -15,7 +15,6 @@ pub(crate) use self::index::IndexPlan;
 use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
-use crate::db::IsKey;
 use crate::input::Input;
 use crate::names::excerpt;
 use crate::survey::{Survey, VectorSource};
