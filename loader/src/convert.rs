@@ -1,10 +1,10 @@
 //! A field as the wire bytes of a column's type.
 
-use chrono::{DateTime, NaiveTime};
+use chrono::NaiveTime;
 use pilotfish_model::{CqlType, ValueError};
 
 use crate::fault::VectorFault;
-use crate::literal::{self, DecimalMark};
+use crate::literal::{self, Notation};
 use crate::names::excerpt;
 use crate::record::{Kind, Value};
 use crate::vector;
@@ -19,7 +19,7 @@ pub enum ConvertError {
     Vector(#[from] VectorFault),
     #[error("{} is not a number as this column writes them; see --decimal-mark", excerpt(.0))]
     Number(String),
-    #[error("{} is not a date; write it with the year first, as in 2031-03-04", excerpt(.0))]
+    #[error("{} is not clearly a date; write it with the year first, as in 2031-03-04", excerpt(.0))]
     Date(String),
     #[error("its bytes are not UTF-8 text")]
     NotText,
@@ -29,7 +29,7 @@ pub enum ConvertError {
 pub(crate) fn to_wire(
     value: &Value,
     cql_type: &CqlType,
-    mark: DecimalMark,
+    notation: Notation,
 ) -> Result<Option<Vec<u8>>, ConvertError> {
     Ok(Some(match (value, cql_type) {
         (Value::Null, _) => return Ok(None),
@@ -46,22 +46,20 @@ pub(crate) fn to_wire(
             vector::to_wire(&vector::of_length(vector::parse(value)?, *length)?)
         }
         (Value::Scalar(Kind::Cell | Kind::Text, text), _) => {
-            cql_type.parse_text(&respell(text.trim(), cql_type, mark)?)?
+            cql_type.parse_text(&respell(text.trim(), cql_type, notation)?)?
         }
-        _ => cql_type.parse_text(&respell(&value.to_text(), cql_type, DecimalMark::Point)?)?,
+        _ => cql_type.parse_text(&respell(&value.to_text(), cql_type, Notation::PLAIN)?)?,
     }))
 }
 
 /// Text as people write it, in the one spelling that the type's own parser reads.
-fn respell(text: &str, cql_type: &CqlType, mark: DecimalMark) -> Result<String, ConvertError> {
+fn respell(text: &str, cql_type: &CqlType, notation: Notation) -> Result<String, ConvertError> {
     use CqlType::*;
-    let midnight = || Some(literal::date(text)?.and_time(NaiveTime::MIN).and_utc());
-    let instant =
-        || midnight().or_else(|| DateTime::from_timestamp_millis(literal::timestamp(text)?));
+    let instant = || literal::instant(text, notation.order);
     let not_a_date = || ConvertError::Date(text.to_owned());
     let spelled = match cql_type {
         TinyInt | SmallInt | Int | BigInt | VarInt | Float | Double | Decimal => {
-            match literal::number(text, mark) {
+            match literal::number(text, notation.mark) {
                 Some(plain) if matches!(cql_type, Float | Double | Decimal) => Some(plain.into()),
                 Some(plain) if !literal::is_rounded(&plain) => {
                     Some(literal::whole(&plain).unwrap_or_else(|| plain.into()))
@@ -77,10 +75,12 @@ fn respell(text: &str, cql_type: &CqlType, mark: DecimalMark) -> Result<String, 
         },
         Date => {
             let day = instant().filter(|instant| instant.time() == NaiveTime::MIN);
-            Some(day.ok_or_else(not_a_date)?.date_naive().to_string())
+            Some(day.ok_or_else(not_a_date)?.date().to_string())
         }
         Timestamp if text.parse::<i64>().is_ok() => None,
-        Timestamp => Some(instant().ok_or_else(not_a_date)?.timestamp_millis().to_string()),
+        Timestamp => {
+            Some(instant().ok_or_else(not_a_date)?.and_utc().timestamp_millis().to_string())
+        }
         Uuid | TimeUuid => uuid::Uuid::try_parse(text).ok().map(|uuid| uuid.to_string()),
         _ => None,
     };
@@ -90,11 +90,17 @@ fn respell(text: &str, cql_type: &CqlType, mark: DecimalMark) -> Result<String, 
 /// A value as JSON, or as hex if JSON has no form for it.
 pub(crate) fn to_json(wire: Option<&[u8]>, cql_type: &CqlType) -> String {
     let Some(wire) = wire else { return "null".to_owned() };
-    // The coordinator's JSON has doubles in strings; people and scripts expect numbers.
-    if let (CqlType::Double, Ok(bytes)) = (cql_type, wire.try_into())
-        && let Some(number) = serde_json::Number::from_f64(f64::from_be_bytes(bytes))
-    {
-        return number.to_string();
+    // The coordinator's JSON has doubles in strings, and floats with a double's digits.
+    let numbers = match (cql_type, wire.try_into()) {
+        (CqlType::Double, Ok(bytes)) => serde_json::to_string(&f64::from_be_bytes(bytes)).ok(),
+        (CqlType::Float, _) => serde_json::to_string(&vector::from_wire(wire).first()).ok(),
+        (CqlType::Vector(of, _), _) if **of == CqlType::Float => {
+            serde_json::to_string(&vector::from_wire(wire)).ok()
+        }
+        _ => None,
+    };
+    if let Some(numbers) = numbers.filter(|json| !json.contains("null")) {
+        return numbers;
     }
     let mut json = Vec::new();
     match cql_type.write_json(wire, &mut json) {

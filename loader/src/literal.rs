@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
 
 /// What parts a number's fraction from its whole. The other of the two may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,12 +13,36 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// Which comes first in a date such as `01/02/2031`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// How one column writes its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Notation {
+    pub(crate) mark: DecimalMark,
+    /// Known only if the column's dates show it.
+    pub(crate) order: Option<DateOrder>,
+}
+
+impl Notation {
+    /// As programs write.
+    pub(crate) const PLAIN: Self = Self { mark: DecimalMark::Point, order: None };
+}
+
 /// Whether a cell stands for no value. In a text column such a cell is kept as it is.
 pub(crate) fn is_missing(text: &str) -> bool {
     const MARKERS: [&str; 10] =
         ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"];
     let text = text.trim();
     MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+}
+
+pub(crate) fn is_infinite(text: &str) -> bool {
+    ["inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(text.trim_start_matches('-')))
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
@@ -91,31 +115,40 @@ pub(crate) fn is_rounded(text: &str) -> bool {
         && whole(&plain).is_none()
 }
 
-/// A date with the year first. `01/02/2024` is two different days, so it is not read.
-pub(crate) fn date(text: &str) -> Option<NaiveDate> {
-    let text = text.trim();
-    let parse = |format| NaiveDate::parse_from_str(text, format).ok();
-    starts_with_year(text).then(|| parse("%Y-%m-%d").or_else(|| parse("%Y/%m/%d")))?
-}
-
-/// An ISO 8601 date and time, in milliseconds since 1970. Without a zone it is UTC.
-pub(crate) fn timestamp(text: &str) -> Option<i64> {
-    let text = text.trim();
-    if !starts_with_year(text) {
-        return None;
-    }
-    let text = text.trim_end_matches(" UTC").replacen('T', " ", 1).replacen('/', "-", 2);
-    ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"].into_iter().find_map(|format| {
-        let zoned = DateTime::parse_from_str(&text, &format!("{format}%#z"));
-        let time = zoned.map(|time| time.naive_utc());
-        let time = time.or_else(|_| NaiveDateTime::parse_from_str(&text, format)).ok()?;
-        Some(time.and_utc().timestamp_millis())
+/// The date at the start of a text, and what follows it. The year must have four digits.
+fn split_date(text: &str, order: Option<DateOrder>) -> Option<(NaiveDate, &str)> {
+    const UNAMBIGUOUS: [&str; 6] =
+        ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y"];
+    const LONGEST: usize = 48;
+    let ordered: &[&str] = match order {
+        Some(DateOrder::DayFirst) => &["%d/%m/%Y", "%d-%m-%Y"],
+        Some(DateOrder::MonthFirst) => &["%m/%d/%Y", "%m-%d-%Y"],
+        None => &[],
+    };
+    let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
+    text.split(|letter: char| !letter.is_ascii_digit()).find(|digits| digits.len() == 4)?;
+    UNAMBIGUOUS.iter().chain(ordered).find_map(|format| {
+        let parsed = NaiveDate::parse_and_remainder(text, format).ok();
+        parsed.filter(|(date, _)| (1000..10_000).contains(&date.year()))
     })
 }
 
-fn starts_with_year(text: &str) -> bool {
-    matches!(text.as_bytes().split_at_checked(4), Some((year, [b'-' | b'/', ..]))
-        if year.iter().all(u8::is_ascii_digit))
+pub(crate) fn date(text: &str, order: Option<DateOrder>) -> Option<NaiveDate> {
+    split_date(text, order).filter(|(_, rest)| rest.is_empty()).map(|(date, _)| date)
+}
+
+/// A date, with or without a time. Without a zone it is UTC.
+pub(crate) fn instant(text: &str, order: Option<DateOrder>) -> Option<NaiveDateTime> {
+    let (date, time) = split_date(text, order)?;
+    if time.is_empty() {
+        return Some(date.into());
+    }
+    let text = format!("{date} {}", time.strip_prefix(['T', ' '])?.trim_end_matches(" UTC"));
+    ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"].into_iter().find_map(|clock| {
+        let zoned = DateTime::parse_from_str(&text, &format!("%F {clock}%#z"));
+        let plain = |_| NaiveDateTime::parse_from_str(&text, &format!("%F {clock}"));
+        zoned.map(|time| time.naive_utc()).or_else(plain).ok()
+    })
 }
 
 #[cfg(test)]
@@ -161,14 +194,20 @@ mod tests {
         for text in [
             "2024-02-01T10:30:00Z",
             "2024-02-01 10:30",
+            "2/1/2024 10:30 AM",
+            "01.02.2024 10:30",
+            "1 Feb 2024 10:30",
+            "February 1, 2024 10:30",
             "2024/02/01 10:30:00.000",
             "2024-02-01T16:00:00+05:30",
             "2024-02-01 11:30:00+0100",
             "2024-02-01 10:30:00 UTC",
         ] {
-            assert_eq!(timestamp(text), Some(1_706_783_400_000), "{text}");
+            let seconds =
+                instant(text, Some(DateOrder::MonthFirst)).map(|time| time.and_utc().timestamp());
+            assert_eq!(seconds, Some(1_706_783_400), "{text}");
         }
-        assert_eq!(date("01/02/2024"), None);
-        assert_eq!(date("24-02-01"), None);
+        assert_eq!(date("01/02/2024", None), None);
+        assert_eq!(date("24-02-01", None), None);
     }
 }

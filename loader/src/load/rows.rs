@@ -7,7 +7,7 @@ use super::seen::SeenKeys;
 use crate::db::{Cell, Term};
 use crate::fault::Fault;
 use crate::input::Records;
-use crate::literal::DecimalMark;
+use crate::literal::Notation;
 use crate::plan::{Feed, Plan, Source};
 use crate::read::MAX_ROW_BYTES;
 use crate::record::{Fields, Kind, Projection, Record, Value};
@@ -118,16 +118,16 @@ impl<'a> Items<'a> {
         for (Feed { column, source }, value) in
             self.plan.feeds.iter().zip(self.projection.of(fields))
         {
-            let (made, mark) = match source {
-                Source::Field(name, mark) => {
-                    (self.plan.vector_source.remainder(name, value), *mark)
+            let (made, notation) = match source {
+                Source::Field(name, notation) => {
+                    (self.plan.vector_source.remainder(name, value), *notation)
                 }
                 Source::RowNumber { first } => {
                     let number = Value::scalar(Kind::Integer, u64::from(*first) + self.number);
-                    (Some(number), DecimalMark::Point)
+                    (Some(number), Notation::PLAIN)
                 }
             };
-            cells.push(cell(made.as_ref().unwrap_or(value), column, mark)?);
+            cells.push(cell(made.as_ref().unwrap_or(value), column, notation)?);
         }
         cells.push(Some(vector::to_wire(&vector)));
         if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
@@ -145,7 +145,7 @@ impl Iterator for Items<'_> {
     }
 }
 
-fn cell(value: &Value, column: &Column, mark: DecimalMark) -> Result<Cell, Fault> {
+fn cell(value: &Value, column: &Column, notation: Notation) -> Result<Cell, Fault> {
     let is_key = column.kind.is_key();
     if let Value::Scalar(Kind::Cell | Kind::Float, text) = value
         && is_key
@@ -154,7 +154,7 @@ fn cell(value: &Value, column: &Column, mark: DecimalMark) -> Result<Cell, Fault
     {
         return Err(Fault::RoundedKey(text.clone()));
     }
-    match convert::to_wire(value, &column.cql_type, mark) {
+    match convert::to_wire(value, &column.cql_type, notation) {
         Ok(cell) if is_key && cell.as_ref().is_none_or(Vec::is_empty) => {
             Err(Fault::EmptyKey(column.name.clone()))
         }

@@ -5,7 +5,7 @@ use pilotfish_model::{Column, ColumnKind, CqlType};
 use super::PlanError;
 use crate::choices::{Choices, IdChoice};
 use crate::db::Table;
-use crate::literal::DecimalMark;
+use crate::literal::Notation;
 use crate::names::{self, PANDAS_INDEX, excerpt, listed, loose};
 use crate::survey::{Field, Survey};
 
@@ -18,13 +18,13 @@ pub(crate) struct Feed {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
-    Field(String, DecimalMark),
+    Field(String, Notation),
     RowNumber { first: u32 },
 }
 
 impl From<&Field> for Source {
     fn from(field: &Field) -> Self {
-        Self::Field(field.name.clone(), field.mark)
+        Self::Field(field.name.clone(), field.notation)
     }
 }
 
@@ -139,9 +139,18 @@ impl<'a> Mapper<'a> {
             self.notes
                 .push(format!("column {name} is text, since {origin} has {text}; --type chooses"));
         }
-        let is_key = kind != ColumnKind::Regular;
-        let guessed =
-            if is_key { field.profile.key_type() } else { field.profile.cql_type(field.mark) };
+        if let Some(date) = field.profile.ambiguous_date() {
+            let (name, date) = (excerpt(&field.name), excerpt(date));
+            self.notes.push(format!(
+                "column {name} is text, since {date} may have the day or the month first; write the year first"
+            ));
+        }
+        let is_key = kind.is_key();
+        let guessed = if is_key {
+            field.profile.key_type()
+        } else {
+            field.profile.cql_type(field.notation.mark)
+        };
         let name = match field.name.as_str() {
             PANDAS_INDEX if is_key => self.free_name("id", "row_label"),
             PANDAS_INDEX => self.free_name("row_label", "row_label"),

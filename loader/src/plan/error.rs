@@ -23,6 +23,11 @@ pub enum PlanError {
          or give the npy file of vectors as well"
     )]
     NoVectors(String),
+    #[error(
+        "the file is one JSON object with all the rows inside {}; give it an object a row, as \
+         `jq -c '.data[]'` or pandas' `to_json(orient='records', lines=True)` do", excerpt(.0)
+    )]
+    OneDocument(String),
     #[error("no vector in {place} can be read: {fault}")]
     UnreadableVectors { place: String, fault: VectorFault },
     #[error("the vectors have {0} components; at most {MAX_DIMENSIONS} can be indexed")]

@@ -10,7 +10,7 @@ use crate::convert::{self, ConvertError};
 use crate::cql::{identifier, table_name};
 use crate::db::{DbError, Destination, Select, Table, Term};
 use crate::fault::VectorFault;
-use crate::literal::DecimalMark;
+use crate::literal::Notation;
 use crate::names::{self, excerpt, listed, printable};
 use crate::record::{Kind, Value};
 use crate::vector;
@@ -160,7 +160,7 @@ fn column<'a>(table: &'a Table, name: &str) -> Result<&'a Column, QueryError> {
 fn term(table: &Table, condition: &Condition) -> Result<Term, QueryError> {
     let Column { name, cql_type, .. } = column(table, &condition.column)?;
     let wire = |text: &String| {
-        convert::to_wire(&Value::scalar(Kind::Text, text), cql_type, DecimalMark::Point)
+        convert::to_wire(&Value::scalar(Kind::Text, text), cql_type, Notation::PLAIN)
             .map_err(|cause| QueryError::Value { column: name.clone(), cause })?
             .ok_or_else(|| QueryError::NoValue(name.clone()))
     };

@@ -12,6 +12,9 @@ use crate::fault::Fault;
 use crate::names::Header;
 use crate::record::{Fields, Kind, Value};
 
+/// What stands in for `Infinity`, which JSON lacks.
+const INFINITY: &str = "1e999";
+
 pub(super) struct JsonRows {
     splitter: Splitter,
     /// The keys of the last row, which the next most likely shares, and their header.
@@ -66,13 +69,13 @@ fn fault_of(error: &serde_json::Error) -> Fault {
 fn mend(text: &str) -> String {
     let (mut mended, mut strings, mut copied) = (String::new(), Strings::default(), 0);
     for (position, byte) in text.bytes().enumerate() {
-        if strings.holds(byte) || position < copied || !b"NI-,".contains(&byte) {
+        if strings.holds(byte) || position < copied || !b"NI,".contains(&byte) {
             continue;
         }
         let rest = &text[position..];
         let is_last_comma = byte == b','
             && rest[1..].trim_start().chars().next().is_none_or(|next| "]}".contains(next));
-        let replacements = [("NaN", "null"), ("Infinity", "1e999"), ("-Infinity", "-1e999")];
+        let replacements = [("NaN", "null"), ("Infinity", INFINITY)];
         let replacement = replacements.into_iter().find(|(word, _)| rest.starts_with(word));
         if let Some((word, replacement)) = replacement.or(is_last_comma.then_some((",", ""))) {
             mended.push_str(&text[copied..position]);
@@ -99,6 +102,9 @@ pub(crate) fn value_of(raw: &RawValue) -> Result<Value, serde_json::Error> {
         Some(b'"') => Value::Scalar(Kind::Text, serde_json::from_str(text)?),
         Some(b't' | b'f') => Value::scalar(Kind::Boolean, text),
         Some(b'[' | b'{') => Value::scalar(Kind::Json, text),
+        _ if text.trim_start_matches('-') == INFINITY => {
+            Value::scalar(Kind::Float, text.replace(INFINITY, "Infinity"))
+        }
         _ if text.contains(['.', 'e', 'E']) => Value::scalar(Kind::Float, text),
         _ => Value::scalar(Kind::Integer, text),
     })

@@ -165,8 +165,10 @@ impl Sample {
         let values: Vec<_> = values.filter(|value| vector::may_be_one(value)).collect();
         let numbers =
             values.iter().filter(|value| vector::component((0, &value.to_text())).is_ok());
-        (numbers.count() * 2 > values.len())
-            .then(|| Candidate { dimensions: Ok(names.len()), source: VectorSource::Spread(names) })
+        (numbers.count() * 2 > values.len()).then_some(Candidate {
+            dimensions: Ok(names.len()),
+            source: VectorSource::Spread(names),
+        })
     }
 }
 

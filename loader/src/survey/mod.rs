@@ -15,7 +15,7 @@ pub(crate) use self::source::{VectorReader, VectorSource};
 use crate::choices::Choices;
 use crate::fault::Fault;
 use crate::input::Input;
-use crate::literal::DecimalMark;
+use crate::literal::{DecimalMark, Notation};
 use crate::names::{PANDAS_INDEX, excerpt, listed, loose};
 use crate::plan::PlanError;
 use crate::record::{Fields, Value};
@@ -47,7 +47,7 @@ pub(crate) struct Survey {
 pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) profile: Profile,
-    pub(crate) mark: DecimalMark,
+    pub(crate) notation: Notation,
 }
 
 impl Survey {
@@ -66,7 +66,7 @@ impl Survey {
         drop(sample);
         let mut survey = Self { rows: 0, vector, dimensions, fields: Vec::new(), id, notes };
         survey.profile(input, progress)?;
-        survey.settle_marks(choices.decimal_mark, has_commas);
+        survey.settle_notations(choices.decimal_mark, has_commas);
         Ok(survey)
     }
 
@@ -92,7 +92,7 @@ impl Survey {
                     }
                     places.insert(name.to_owned(), Some(self.fields.len()));
                     let (name, profile) = (name.to_owned(), Profile::default());
-                    self.fields.push(Field { name, profile, mark: DecimalMark::Point });
+                    self.fields.push(Field { name, profile, notation: Notation::PLAIN });
                 }
                 if let Some(place) = places[name] {
                     self.fields[place].profile.add(value, &record.origin);
@@ -104,16 +104,17 @@ impl Survey {
     }
 
     /// A column whose own numbers do not show their mark follows the others.
-    fn settle_marks(&mut self, chosen: Option<DecimalMark>, has_commas: bool) {
+    fn settle_notations(&mut self, chosen: Option<DecimalMark>, has_commas: bool) {
         let shown = |mark| self.fields.iter().any(|field| field.profile.mark() == Some(mark));
         let usual = match (has_commas || shown(DecimalMark::Comma), shown(DecimalMark::Point)) {
             (true, false) => Some(DecimalMark::Comma),
             (false, true) => Some(DecimalMark::Point),
             _ => None,
         };
-        for Field { name, profile, mark } in &mut self.fields {
+        for Field { name, profile, notation } in &mut self.fields {
             let known = chosen.or(profile.mark()).or(usual);
-            *mark = known.unwrap_or(DecimalMark::Point);
+            *notation =
+                Notation { mark: known.unwrap_or(DecimalMark::Point), order: profile.order() };
             if let (None, Some(number)) = (known, profile.ambiguous()) {
                 self.notes.push(format!(
                     "the comma of {} in column {} is taken to group thousands; \
@@ -163,7 +164,14 @@ fn find_vector(
 ) -> Result<(VectorSource, usize), PlanError> {
     let Candidate { source, dimensions } = if choices.vector_columns.is_empty() {
         let mut candidates = sample.candidates(expected).into_iter();
-        let best = candidates.next().ok_or_else(|| PlanError::NoVectors(listed(&sample.names)))?;
+        let best = candidates.next();
+        if let ([only], None | Some(VectorSource::Nested { .. })) =
+            (&sample.rows[..], best.as_ref().map(|best| &best.source))
+            && let Some((name, _)) = only.iter().find(|(_, value)| nested::holds_several(value))
+        {
+            return Err(PlanError::OneDocument(name.to_owned()));
+        }
+        let best = best.ok_or_else(|| PlanError::NoVectors(listed(&sample.names)))?;
         if let Some(Candidate { source: other, .. }) =
             candidates.find(|other| other.dimensions.is_ok())
         {

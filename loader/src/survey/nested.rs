@@ -35,6 +35,15 @@ fn find_in(json: &str, depth: usize) -> Option<(Vec<String>, usize)> {
     found.max_by_key(|(_, dimensions)| *dimensions)
 }
 
+/// Whether a value is a list or a map of things that each are, or hold, a vector.
+pub(super) fn holds_several(value: &Value) -> bool {
+    let Value::Scalar(Kind::Json, json) = value else { return false };
+    let items =
+        serde_json::from_str(json).unwrap_or_else(|_| Vec::from_iter(children(json).into_values()));
+    let has_list = |item: &&RawValue| item.get().contains('[');
+    items.len() > 1 && items.iter().all(has_list)
+}
+
 fn locate<'a>(value: &'a Value, path: &[String]) -> Option<(&'a str, &'a RawValue)> {
     let Value::Scalar(Kind::Json, json) = value else { return None };
     let root = serde_json::from_str(json).ok()?;

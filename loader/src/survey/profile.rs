@@ -4,9 +4,11 @@ use pilotfish_model::CqlType;
 use serde_json::Value as Json;
 use uuid::fmt::Hyphenated;
 
-use crate::literal::{self, DecimalMark};
+use crate::literal::{self, DateOrder, DecimalMark};
 use crate::names::excerpt;
 use crate::record::{Kind, Origin, Value};
+
+const ORDERS: [Option<DateOrder>; 2] = [Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)];
 
 /// What has been seen of one column.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +23,10 @@ pub(crate) struct Profile {
     votes: [u64; 2],
     /// A number such as `1,234`, which either mark reads, differently.
     ambiguous: Option<String>,
+    /// A date such as `01/02/2031`, which needs an order.
+    unordered: Option<String>,
+    /// Whether some such date cannot have the day first, and the month.
+    ruled_out: [bool; 2],
     /// The first value that is text, and where.
     first_text: Option<(String, Origin)>,
 }
@@ -101,8 +107,11 @@ impl Guess {
             Some(plain) if !plain.contains(['.', 'e', 'E']) => Self::of_whole(&plain),
             Some(plain) if plain.parse().is_ok_and(f64::is_finite) => Self::Double,
             _ if literal::boolean(text).is_some() => Self::Boolean,
-            _ if literal::date(text).is_some() => Self::Date,
-            _ if literal::timestamp(text).is_some() => Self::Timestamp,
+            _ if literal::is_infinite(text) => Self::Double,
+            _ if ORDERS.iter().any(|order| literal::date(text, *order).is_some()) => Self::Date,
+            _ if ORDERS.iter().any(|order| literal::instant(text, *order).is_some()) => {
+                Self::Timestamp
+            }
             _ if text.parse::<Hyphenated>().is_ok() => Self::Uuid,
             _ => Self::Text,
         }
@@ -168,6 +177,16 @@ impl Profile {
             }
             _ => {}
         }
+        if matches!(
+            (value, guesses[0]),
+            (Value::Scalar(Kind::Cell, _), Guess::Date | Guess::Timestamp)
+        ) && literal::instant(text, None).is_none()
+        {
+            self.unordered.get_or_insert_with(|| text.into());
+            for (ruled_out, order) in self.ruled_out.iter_mut().zip(ORDERS) {
+                *ruled_out |= literal::instant(text, order).is_none();
+            }
+        }
         // A rounded id is rejected, so it has no say.
         if !literal::is_rounded(text) {
             let whole =
@@ -198,16 +217,34 @@ impl Profile {
         self.ambiguous.as_deref().filter(|_| self.numbers * 2 > self.values)
     }
 
+    /// The order that this column's own dates show, if they show one.
+    pub(super) fn order(&self) -> Option<DateOrder> {
+        match self.ruled_out {
+            [false, true] => Some(DateOrder::DayFirst),
+            [true, false] => Some(DateOrder::MonthFirst),
+            _ => None,
+        }
+    }
+
+    /// A date whose order no other settles. Its column stays text.
+    pub(crate) fn ambiguous_date(&self) -> Option<&str> {
+        self.unordered.as_deref().filter(|_| self.order().is_none())
+    }
+
+    fn settle(&self, guess: Option<Guess>) -> CqlType {
+        guess.filter(|_| self.ambiguous_date().is_none()).map_or(CqlType::Text, Guess::cql_type)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.values == 0
     }
 
     pub(crate) fn cql_type(&self, mark: DecimalMark) -> CqlType {
-        self.types[usize::from(mark == DecimalMark::Comma)].map_or(CqlType::Text, Guess::cql_type)
+        self.settle(self.types[usize::from(mark == DecimalMark::Comma)])
     }
 
     pub(crate) fn key_type(&self) -> CqlType {
-        self.key_type.map_or(CqlType::Text, Guess::cql_type)
+        self.settle(self.key_type)
     }
 
     /// The first text in a column that mostly holds numbers.

@@ -82,7 +82,7 @@ fn shards_are_numbered_on_in_the_order_of_their_numbers() {
     let shard = |number| npy("<f4", false, "(1, 2)", &singles(&[number, 0.0]));
     let files =
         file("part-10.npy", shard(10.0)).and("part-2.npy", shard(2.0)).and("meta.json", "{}");
-    let loaded = files.as_folder().load();
+    let loaded = files.whole_folder().load();
     assert_eq!(loaded.rows, ["0 [2.0,0.0]", "1 [10.0,0.0]"]);
     assert_has(&loaded.notes, "left out 1 file(s) of another format, such as meta.json");
 }

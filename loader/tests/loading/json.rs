@@ -77,6 +77,24 @@ fn the_embedding_is_told_from_other_lists_and_a_flag_overrides_that() {
 }
 
 #[test]
+fn a_whole_table_in_one_object_is_not_taken_for_one_row() {
+    for text in [
+        r#"{"title":{"0":"a","1":"b"},"embedding":{"0":[1,2],"1":[3,4]}}"#,
+        r#"{"object":"list","data":[{"embedding":[1,2]},{"embedding":[3,4]}]}"#,
+    ] {
+        file("a.json", text).assert_refused("orient='records'");
+    }
+}
+
+#[test]
+fn infinity_outside_the_vector_is_a_number() {
+    for (name, text) in [("a.jsonl", r#"{"x":-Infinity,"v":[1,2]}"#), ("a.csv", "x,v\n-inf,[1 2]")]
+    {
+        assert_eq!(file(name, text).load().rows, [r#"0 "-Infinity" [1.0,2.0]"#]);
+    }
+}
+
+#[test]
 fn keys_that_are_data_are_refused_before_they_fill_the_memory() {
     let lines: String = (0..2000).map(|row| format!("{{\"k{row}x\":1,\"v\":[1,2]}}\n")).collect();
     file("a.jsonl", lines).assert_refused("more than 1000");

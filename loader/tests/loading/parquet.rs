@@ -117,7 +117,7 @@ fn a_folder_of_shards_gives_the_columns_in_its_names() {
         .and("_SUCCESS", "")
         .and(".part-0.parquet", "checksum")
         .and("README.md", "# Data");
-    let loaded = files.as_folder().load();
+    let loaded = files.whole_folder().load();
     assert_eq!(loaded.columns, "id bigint, kind text, emb vector<float, 2>");
     assert_eq!(
         [&loaded.rows[1], &loaded.rows[2]],

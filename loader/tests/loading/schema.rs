@@ -113,7 +113,7 @@ fn an_existing_table_decides_the_types() {
     let loaded = into_table(file("a.csv", text), &columns).try_load().unwrap();
     assert_eq!(loaded.rows, [r#"1 "02134" "2.50" true "2031-03-04T00:00:00.000Z" [1.0,2.0]"#]);
     loaded.assert_rejected(&[
-        "column `day`: `04/03/2031` is not a date",
+        "column `day`: `04/03/2031` is not clearly a date",
         "column `item`: `3000000000` is not a valid int",
     ]);
     assert_has(&loaded.notes, "left out `extra`");

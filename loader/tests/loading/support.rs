@@ -50,7 +50,7 @@ impl Files {
         self
     }
 
-    pub(crate) fn as_folder(mut self) -> Self {
+    pub(crate) fn whole_folder(mut self) -> Self {
         self.paths = vec![self.folder.path().to_owned()];
         self
     }

@@ -103,6 +103,14 @@ fn cells_become_the_types_that_they_spell() {
 }
 
 #[test]
+fn a_date_with_slashes_is_read_only_if_its_column_shows_the_order() {
+    let text = "us,uk,unsure,v\n3/4/2031,04/03/2031,04/03/2031,[1 2]\n3/14/2031,14/03/2031,05/03/2031,[1 2]\n";
+    let loaded = file("a.csv", text).load();
+    assert_eq!(loaded.rows[0], r#"0 "2031-03-04" "2031-03-04" "04/03/2031" [1.0,2.0]"#);
+    assert_has(&loaded.notes, "column `unsure` is text, since `04/03/2031` may have the day or");
+}
+
+#[test]
 fn a_bad_row_is_named_and_the_others_go_on() {
     let text = "id,note,v\n1,\"two\nlines\",[1 2]\n\n2,,\n3,,[1 2 3]\n4,,[1 nan]\n5,,[1 ... 2]\n\
                 6,[1 2]\n,,[1 2]\n1,,[3 4]\n1.23457E+17,,[1 2]\n7,,[1 1e40]\n2,,[5 6]\n";
