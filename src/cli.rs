@@ -5,13 +5,15 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{completions, demo, dev, explain, serve, status, verify};
+use crate::commands::{completions, demo, dev, explain, load, query, serve, status, verify};
 use crate::settings::Extras;
 
 const EXAMPLES: &str = "\
 Examples:
   pilotfish demo                       see it work, on a sample and a database of its own
   pilotfish dev                        a local Cassandra and Pilotfish to develop against
+  pilotfish load v.npy --table ks.t    a file of embeddings into an indexed table
+  pilotfish query ks.t --like 42       the rows nearest to one of them
   pilotfish serve --db 10.0.0.5:9042   the service, beside your database
   pilotfish status --watch             what it is doing";
 
@@ -32,6 +34,8 @@ enum Command {
     Serve(Box<serve::Args>),
     Dev(Box<dev::Args>),
     Demo(demo::Args),
+    Load(Box<load::Args>),
+    Query(Box<query::Args>),
     Status(status::Args),
     Verify(verify::Args),
     Explain(explain::Args),
@@ -44,6 +48,8 @@ impl Cli {
             Command::Serve(args) => block_on(serve::run(*args, extras)),
             Command::Dev(args) => block_on(dev::run(*args, extras)),
             Command::Demo(_) => block_on(demo::run()),
+            Command::Load(args) => block_on(load::run(*args)),
+            Command::Query(args) => block_on(query::run(*args)),
             Command::Status(args) => block_on(status::run(args)),
             Command::Verify(args) => block_on(verify::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),

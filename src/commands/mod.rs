@@ -4,6 +4,8 @@ pub(crate) mod completions;
 pub(crate) mod demo;
 pub(crate) mod dev;
 pub(crate) mod explain;
+pub(crate) mod load;
+pub(crate) mod query;
 pub(crate) mod serve;
 pub(crate) mod status;
 pub(crate) mod verify;

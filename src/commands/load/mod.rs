@@ -1,0 +1,124 @@
+//! `pilotfish load`: files of embeddings into a table.
+
+mod args;
+mod console;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use pilotfish_loader::{Destination, Event, Input, Load, Plan, Tally, rehearse};
+
+pub(crate) use self::args::Args;
+use self::console::Console;
+use self::report::Report;
+use crate::client::Client;
+use crate::output::{print_json, printable};
+use crate::signals::Stop;
+
+const LAG_POLL: Duration = Duration::from_millis(100);
+const LAG_PATIENCE: Duration = Duration::from_secs(600);
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let input = Input::open(&args.files, args.read_options())?;
+    let tally = if args.dry_run { dry_run(&args, input).await } else { load(&args, input).await }?;
+    Ok(if tally.rejected == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn dry_run(args: &Args, input: Input) -> anyhow::Result<Tally> {
+    let mut console = Console::new();
+    let destination = match args.db.config()?.connect().await {
+        Ok(session) => Destination::read(&session, &args.table).await?,
+        Err(_) => {
+            console.note("the database cannot be reached, so this is the CQL for one empty node");
+            Destination::empty(args.table.clone())
+        }
+    };
+    let plan = plan(args, input, &destination, &console)?;
+    let tally = rehearse(&plan, &mut |event| console.tell(event))?;
+    drop(console);
+    report::print_rehearsal(&plan, &tally)?;
+    Ok(tally)
+}
+
+async fn load(args: &Args, input: Input) -> anyhow::Result<Tally> {
+    let started = Instant::now();
+    let (session, service) = (args.db.config()?.connect().await?, args.service.client()?);
+    let mut console = Console::new();
+    let plan = plan(args, input, &Destination::read(&session, &args.table).await?, &console)?;
+
+    let (options, mut stop) = (args.load_options(), Stop::listen()?);
+    let write = async {
+        let tell = &mut |event: Event<'_>| console.tell(event);
+        let mut load = Load::begin(&session, &plan, options.clone(), tell).await?;
+        load.write(tell).await.map(|()| load)
+    };
+    let Some(load) = stop.unless_requested(write).await.transpose()? else {
+        bail!("interrupted; run the same command again to resume");
+    };
+    let written = Instant::now();
+    let mut report = Report::new(&plan, &load.tally, &options.rejects, written - started);
+    if !args.json {
+        console.suspend(|| writeln!(io::stdout(), "{}", report.summary()))?;
+    }
+
+    let mut waited = Ok(());
+    if !args.no_wait && load.tally.loaded > 0 {
+        console.begin_waiting();
+        let wait = async {
+            load.until_searchable(&mut |event| console.tell(event)).await?;
+            until_applied(&service, &plan, written).await
+        };
+        let interrupted =
+            || bail!("interrupted; the rows are written, and will be indexed all the same");
+        waited = stop.unless_requested(wait).await.unwrap_or_else(interrupted);
+        report.searchable = waited.is_ok();
+    }
+    drop(console);
+    if args.json {
+        print_json(&report)?;
+    } else if waited.is_ok() {
+        report::print_query_to_try(&plan, &load.tally)?;
+    }
+    waited.map(|()| load.tally.clone())
+}
+
+fn plan(
+    args: &Args,
+    input: Input,
+    destination: &Destination,
+    console: &Console,
+) -> anyhow::Result<Plan> {
+    let plan = Plan::make(input, &args.choices(), destination, &console.counter())?;
+    console.say(&format!("Found {}: {}.", report::rows(plan.rows), plan.guesses()));
+    plan.notes.iter().for_each(|note| console.note(note));
+    console.begin_rows(plan.rows);
+    Ok(plan)
+}
+
+/// Through CQL, a row whose vector was replaced looks indexed all along. The service knows
+/// better, so it is asked too, if it can be reached.
+async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyhow::Result<()> {
+    let name = plan.index_name();
+    while plan.index_exists() {
+        let since_written = written.elapsed();
+        let indexes = service.overview().await.map(|overview| overview.indexes).unwrap_or_default();
+        let index = indexes
+            .into_iter()
+            .find(|index| index.keyspace == name.keyspace && index.index == name.index);
+        let Some(index) =
+            index.filter(|index| index.lag_seconds > Some(since_written.as_secs_f64()))
+        else {
+            break;
+        };
+        if since_written > LAG_PATIENCE {
+            let problem =
+                printable(&index.problem.unwrap_or_else(|| "see `pilotfish status`".into()));
+            bail!("the rows are in the table, but {name} has not caught up with them: {problem}");
+        }
+        tokio::time::sleep(LAG_POLL).await;
+    }
+    Ok(())
+}
