@@ -15,7 +15,7 @@ mod wire;
 
 pub use config::{ConnectError, DbConfig, Login, ReadLevel, UnknownLevel};
 pub use db::{Db, Load, ReadError};
-pub use log::{LogReader, Sink};
+pub use log::{Found, LogReader, Sink};
 pub use scan::Scan;
 pub use schema::{News, SchemaReader};
 pub use table::{Detail, TableReader};

@@ -1,6 +1,8 @@
 //! Reading a token range, a page at a time, so that no failure skips a row.
 
-use pilotfish_model::{Now, Observation};
+use std::time::Duration;
+
+use pilotfish_model::{Moment, Now, Observation};
 use scylla::response::PagingState;
 use scylla::statement::prepared::PreparedStatement;
 
@@ -9,6 +11,10 @@ use crate::{Detail, ReadError, TableReader, TokenRange};
 
 const SMALLEST_PAGE: u32 = 8;
 
+/// A database may keep a query's readers open between pages, so a later page need not show what
+/// was written since the first. A query is therefore begun anew when it is this old.
+const QUERY_LIFE: Duration = Duration::from_secs(10);
+
 /// A read of one token range in progress.
 pub struct Scan<'a> {
     table: &'a TableReader,
@@ -16,7 +22,8 @@ pub struct Scan<'a> {
     detail: Detail,
     /// What is left to read. The last is under way.
     ranges: Vec<TokenRange>,
-    paging: PagingState,
+    /// Where the query under way goes on, and when it began.
+    paging: Option<(PagingState, Moment)>,
     /// The token of the last row read in the range under way.
     reached: Option<i64>,
     heavy_failures: u32,
@@ -29,9 +36,9 @@ impl<'a> Scan<'a> {
         range: TokenRange,
         detail: Detail,
     ) -> Self {
-        let paging = PagingState::start();
+        
         let ranges = vec![range];
-        Self { table, statement, detail, ranges, paging, reached: None, heavy_failures: 0 }
+        Self { table, statement, detail, ranges, paging: None, reached: None, heavy_failures: 0 }
     }
 
     /// Asks for at most this many rows at a time.
@@ -60,9 +67,11 @@ impl<'a> Scan<'a> {
     }
 
     async fn read_page(&mut self, range: TokenRange) -> Result<Vec<Observation>, ReadError> {
-        let sent = Now::read();
+        let now = Now::read();
+        let (from, began) = self.paging.clone().unwrap_or((PagingState::start(), now.moment));
+        let sent = Now { moment: began, ..now };
         let bounds = (range.first, range.last);
-        let page = self.table.db.page(&self.statement, bounds, self.paging.clone()).await?;
+        let page = self.table.db.page(&self.statement, bounds, from).await?;
         let mut reached = self.reached;
         let mut observations = Vec::new();
         for row in page.rows()? {
@@ -71,9 +80,14 @@ impl<'a> Scan<'a> {
             let key = columns.key(self.table.index.key_columns.len())?;
             observations.push(self.table.observation(key, columns, self.detail, sent)?);
         }
+        self.reached = reached;
+        let rest = self.rest_of(range);
         match page.next {
-            Some(paging) => (self.paging, self.reached) = (paging, reached),
             None => self.replace_range([]),
+            Some(_) if now.moment.since(began) > QUERY_LIFE && rest != range => {
+                self.replace_range([rest]);
+            }
+            Some(next) => self.paging = Some((next, began)),
         }
         Ok(observations)
     }
@@ -87,7 +101,7 @@ impl<'a> Scan<'a> {
     fn replace_range(&mut self, parts: impl IntoIterator<Item = TokenRange>) {
         self.ranges.pop();
         self.ranges.extend(parts);
-        (self.paging, self.reached) = (PagingState::start(), None);
+        (self.paging, self.reached) = (None, None);
     }
 
     fn rest_of(&self, range: TokenRange) -> TokenRange {

@@ -3,7 +3,9 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use pilotfish_model::{Moment, Now, Timestamp};
+use pilotfish_model::{Moment, Now, SmallBytes, Timestamp};
+
+use crate::rejection::Digest;
 
 /// How long a write in progress may show in the log but not in the table, or the reverse.
 pub const SETTLE: Duration = Duration::from_secs(1);
@@ -63,7 +65,21 @@ impl<T> Default for Cell<T> {
     }
 }
 
-impl<T: PartialEq> Cell<T> {
+/// What a cell can hold.
+pub(crate) trait Value: PartialEq {
+    /// Whether two that are equal are surely the same.
+    const IS_WHOLE: bool;
+}
+
+impl Value for SmallBytes {
+    const IS_WHOLE: bool = true;
+}
+
+impl Value for Digest {
+    const IS_WHOLE: bool = false;
+}
+
+impl<T: Value> Cell<T> {
     /// Merges a logged write. Tombstones up to `floor` may be unknown.
     pub(crate) fn write(&mut self, new: Version<T>, floor: Timestamp, now: Moment) -> Merged {
         if self.is(&new) && new.written > floor {
@@ -87,6 +103,12 @@ impl<T: PartialEq> Cell<T> {
         self.written = at;
         // A delete from before a TRUNCATE has no power over what was written after it.
         Merged { changed, doubt: changed && at <= floor }
+    }
+
+    /// Brings a cell without a value under a tombstone that was kept elsewhere.
+    pub(crate) fn cover(&mut self, at: Timestamp, learnt: Moment) {
+        self.written = self.written.max(at);
+        self.learnt = self.learnt.max(learnt);
     }
 
     /// Merges what a read sent at `started` found.
@@ -154,8 +176,7 @@ impl<T: PartialEq> Cell<T> {
         self.expires = new.as_ref().and_then(|new| new.expires);
         self.written = new.as_ref().map_or(self.written, |new| new.written);
         let value = new.map(|new| new.value);
-        // An equal value under another timestamp counts, because vectors are compared by digest.
-        let changed = self.value.is_some() || value.is_some();
+        let changed = self.value != value || (value.is_some() && !T::IS_WHOLE);
         self.value = value;
         changed
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use pilotfish_model::{Action, Change, Now, PrimaryKey, RowId, SmallBytes, Timestamp, Update};
 
-use crate::cell::{Cell, Merged, SETTLE, Version};
+use crate::cell::{Cell, Merged, SETTLE, Value, Version};
 use crate::position::{self, Position};
 use crate::rejection::digest;
 use crate::rows::{Effect, Rows};
@@ -93,7 +93,10 @@ impl Rows {
     fn delete_range(&mut self, range: Range<Position>, key: PrimaryKey, at: Timestamp, now: Now) {
         // Backwards, so that the static cells go last and are not first spread over dying rows.
         for id in self.store.within(&range).into_iter().rev() {
-            self.delete(id, at, now);
+            // A dead row is left to grow old, or a delete that is repeated would keep it for ever.
+            if !self.store.is_blank(id) {
+                self.delete(id, at, now);
+            }
         }
         if let Some(old) = self.tombstones.add(key, Tombstone { range, at, learnt: now.moment }) {
             self.forget_removal(old.at, old.learnt, now);
@@ -110,7 +113,7 @@ struct Write {
 }
 
 impl Write {
-    fn to<T: PartialEq>(&self, cell: &mut Cell<T>, update: Update<T>) -> Merged {
+    fn to<T: Value>(&self, cell: &mut Cell<T>, update: Update<T>) -> Merged {
         match update {
             Update::Keep => Merged::default(),
             Update::Clear => cell.delete(self.at, self.floor, self.now.moment),

@@ -60,7 +60,7 @@ impl Rows {
                 return false;
             }
             None if self.turns_away(&key) => return false,
-            known => known.unwrap_or_else(|| self.find_or_add(&key)),
+            _ => self.find_or_add(&key),
         };
         let horizon = self.horizon;
         let has_values = vector.as_ref().is_none_or(|cell| cell.value.is_some());

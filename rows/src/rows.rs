@@ -123,23 +123,17 @@ impl Rows {
         self.doubts.owed() > 0
     }
 
-    /// Finds a row, or adds it under the tombstones that already cover it.
+    /// Finds or adds a row. If it has no values, it is brought under the tombstones that cover it.
     pub(crate) fn find_or_add(&mut self, key: &PrimaryKey) -> RowId {
-        if let Some(id) = self.store.find(key) {
-            return id;
-        }
-        let id = self.store.add(key.clone());
-        if self.tombstones.len() > 0 {
+        let id = self.store.find(key).unwrap_or_else(|| self.store.add(key.clone()));
+        if self.tombstones.len() > 0 && self.store.is_blank(id) {
             let position = position::of_key(&self.definition, key);
-            let covering = self.tombstones.of(&self.partition_of(key));
-            let (written, learnt) = covering
-                .filter(|tombstone| tombstone.range.contains(&position))
-                .fold((Timestamp::MIN, Moment::default()), |(written, learnt), tombstone| {
-                    (written.max(tombstone.at), learnt.max(tombstone.learnt))
-                });
+            let tombstones = self.tombstones.of(&self.partition_of(key));
             let (vector, values) = self.store.cells_mut(id);
-            *vector = Cell { written, learnt, ..Cell::default() };
-            values.fill(Cell { written, learnt, ..Cell::default() });
+            for tombstone in tombstones.filter(|tombstone| tombstone.range.contains(&position)) {
+                vector.cover(tombstone.at, tombstone.learnt);
+                values.iter_mut().for_each(|cell| cell.cover(tombstone.at, tombstone.learnt));
+            }
         }
         id
     }
@@ -162,9 +156,8 @@ impl Rows {
     ) -> bool {
         let was_indexed = self.is_indexed(id);
         let old_deadline = self.store.deadline(id);
-        let (vector, values) = self.store.cells_mut(id);
-        let effect = merge(vector, values);
-        let has_vector = vector.value.is_some();
+        let effect = self.store.update(id, merge);
+        let has_vector = self.store.row(id).vector.value.is_some();
 
         let new_deadline = self.store.deadline(id);
         if new_deadline != old_deadline {

@@ -36,7 +36,8 @@ pub(crate) struct Store {
     values: Vec<Cell<SmallBytes>>,
     unused: Vec<RowId>,
     lookup: Lookup,
-    long_key_bytes: usize,
+    /// Of the keys and values too long to be inline.
+    long_bytes: usize,
 }
 
 impl Store {
@@ -47,7 +48,7 @@ impl Store {
             Lookup::Ordered(BTreeMap::new())
         };
         let (rows, values, unused) = Default::default();
-        Self { definition, rows, values, unused, lookup, long_key_bytes: 0 }
+        Self { definition, rows, values, unused, lookup, long_bytes: 0 }
     }
 
     pub(crate) fn is_clustered(&self) -> bool {
@@ -94,7 +95,7 @@ impl Store {
     /// Adds a row of which nothing is known. The key must be new.
     pub(crate) fn add(&mut self, key: PrimaryKey) -> RowId {
         let id = self.unused.pop().unwrap_or_else(|| self.grow());
-        self.long_key_bytes += key.packed().heap_bytes();
+        self.long_bytes += key.packed().heap_bytes();
         match &mut self.lookup {
             Lookup::Hashed(table, hasher) => {
                 let rehash = |id: &RowId| hasher.hash_one(&self.rows[id.0 as usize].key);
@@ -102,7 +103,7 @@ impl Store {
             }
             Lookup::Ordered(map) => {
                 let position = SmallBytes::from(&position::of_key(&self.definition, &key)[..]);
-                self.long_key_bytes += position.heap_bytes();
+                self.long_bytes += position.heap_bytes();
                 map.insert(position, id);
             }
         }
@@ -119,7 +120,7 @@ impl Store {
     pub(crate) fn remove(&mut self, id: RowId) {
         let key = std::mem::take(&mut self.rows[id.0 as usize]).key;
         self.cells_mut(id).1.fill_with(Cell::default);
-        self.long_key_bytes -= key.packed().heap_bytes();
+        self.long_bytes -= key.packed().heap_bytes();
         match &mut self.lookup {
             Lookup::Hashed(table, hasher) => {
                 if let Ok(entry) = table.find_entry(hasher.hash_one(&key), |&other| other == id) {
@@ -128,7 +129,7 @@ impl Store {
             }
             Lookup::Ordered(map) => {
                 let entry = map.remove_entry(&position::of_key(&self.definition, &key)[..]);
-                self.long_key_bytes -= entry.map_or(0, |(position, _)| position.heap_bytes());
+                self.long_bytes -= entry.map_or(0, |(position, _)| position.heap_bytes());
             }
         }
         self.unused.push(id);
@@ -145,6 +146,23 @@ impl Store {
     pub(crate) fn cells_mut(&mut self, id: RowId) -> (&mut Cell<Digest>, &mut [Cell<SmallBytes>]) {
         let (at, width) = (id.0 as usize, self.width());
         (&mut self.rows[at].vector, &mut self.values[at * width..][..width])
+    }
+
+    /// Lets `change` set a row's values, and keeps count of their bytes.
+    pub(crate) fn update<T>(
+        &mut self,
+        id: RowId,
+        change: impl FnOnce(&mut Cell<Digest>, &mut [Cell<SmallBytes>]) -> T,
+    ) -> T {
+        let long_bytes = |cells: &[Cell<SmallBytes>]| -> usize {
+            cells.iter().flat_map(|cell| &cell.value).map(SmallBytes::heap_bytes).sum()
+        };
+        let (vector, values) = self.cells_mut(id);
+        let before = long_bytes(values);
+        let outcome = change(vector, values);
+        let after = long_bytes(values);
+        self.long_bytes = self.long_bytes + after - before;
+        outcome
     }
 
     /// Whether every cell of the row is null.
@@ -170,13 +188,12 @@ impl Store {
         values.chain(self.row(id).vector.deadline()).min()
     }
 
-    /// Long values are left out: the index shares them, and counts them.
     pub(crate) fn memory_bytes(&self) -> usize {
         let lookup = match &self.lookup {
             Lookup::Hashed(table, _) => table.allocation_size(),
             Lookup::Ordered(map) => map.len() * ORDERED_ENTRY_BYTES,
         };
-        size_of_val(&*self.rows) + size_of_val(&*self.values) + lookup + self.long_key_bytes
+        size_of_val(&*self.rows) + size_of_val(&*self.values) + lookup + self.long_bytes
     }
 
     fn width(&self) -> usize {

@@ -21,6 +21,9 @@ const IDLE_PERIOD: Duration = Duration::from_millis(250);
 /// Nearly every write is in the log this soon after its timestamp.
 const OVERLAP: Duration = Duration::from_millis(30);
 
+/// Fewer rows than this are not worth a second statement to avoid fetching again.
+const MANY_REPEATS: usize = 200;
+
 /// A reader that is behind takes the log in steps, so that a failure costs it only one.
 const CATCH_UP_STEP: Duration = Duration::from_secs(30);
 
@@ -55,6 +58,9 @@ struct Poller {
     last_write: Moment,
     /// The latest timestamp among the writes found.
     latest: Timestamp,
+    /// The window holds mostly delivered entries, as when writes are stamped ahead or all alike.
+    /// Then only their names are read, and less often.
+    is_repeating: bool,
 }
 
 impl Tail {
@@ -94,18 +100,19 @@ impl Pipeline {
             cursor,
             streams_listed: Moment::default(),
             last_write: Moment::now(),
-            latest: cursor,
+            latest: cursor, is_repeating: false,
         };
         let mut wanted = self.tail.wanted.subscribe();
         let mut changes = self.context.cues.change.clone();
         let mut retry = self.handle.problems.retry("read the log");
         loop {
+            let is_wanted = *wanted.borrow_and_update() > poller.streams_listed;
             let now = Now::read();
             if now.wall.since(poller.cursor) > self.safe_lag() {
                 self.rescan("the log has expired before it could be read").await?;
                 poller.cursor = now.wall;
             }
-            let list_streams = *wanted.borrow_and_update() > poller.streams_listed
+            let list_streams = is_wanted
                 || changes.borrow_and_update().has_changed()
                 || now.moment.since(poller.streams_listed) > STREAMS_INTERVAL;
             if let Err(error) = self.poll(&mut poller, now, list_streams).await {
@@ -143,12 +150,17 @@ impl Pipeline {
         }
         // Looking back as far as the latest write costs nothing, since no row lies in between.
         let is_idle = poller.period(now.moment) >= IDLE_PERIOD;
-        let from = if is_idle { poller.latest } else { poller.latest - OVERLAP };
+        let from = if is_idle { poller.latest + Duration::from_micros(1) } else { poller.latest - OVERLAP };
         let from = from.max(poller.cursor - horizon).min(poller.cursor - OVERLAP);
         let until = now.wall.min(poller.cursor + CATCH_UP_STEP);
         // Writes stamped ahead are already in the table, so the last step has no end.
         let end = if until == now.wall { Timestamp::MAX } else { until };
-        if let Some(latest) = self.tail.log.read(from..end, &self.monitor).await? {
+        let found = match poller.is_repeating {
+            true => self.tail.log.sweep(from..end, &self.monitor).await?,
+            false => self.tail.log.read(from..end, &self.monitor).await?,
+        };
+        poller.is_repeating = found.known > MANY_REPEATS.max(8 * found.new);
+        if let Some(latest) = found.latest {
             (poller.last_write, poller.latest) = (Moment::now(), latest.max(poller.latest));
         }
         poller.cursor = until;
@@ -229,7 +241,8 @@ impl Poller {
         if self.period(now) >= IDLE_PERIOD {
             return next_tick(IDLE_PERIOD).await;
         }
-        let rest = self.period(now).saturating_sub(now.since(poll_began));
-        tokio::time::sleep(rest.max(BUSY_PERIOD / 2)).await;
+        let took = now.since(poll_began);
+        let least = if self.is_repeating { took.min(IDLE_PERIOD) } else { BUSY_PERIOD / 2 };
+        tokio::time::sleep(self.period(now).saturating_sub(took).max(least)).await;
     }
 }

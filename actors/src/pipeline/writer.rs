@@ -68,7 +68,7 @@ async fn run(
         match pool.run(move || searcher.apply(edits)).await {
             Ok(Ok(())) => {}
             // Building again would meet the same value, so the other rows go on without this one.
-            Ok(Err(error @ ApplyError::Value { .. })) => {
+            Ok(Err(error @ (ApplyError::Value { .. } | ApplyError::NoVector(_)))) => {
                 left_out.get_or_insert_with(|| {
                     let text = format!("a row was left out; `pilotfish verify` names it: {error}");
                     tracing::warn!("{text}");

@@ -9,7 +9,7 @@ mod entry;
 mod streams;
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -32,8 +32,24 @@ const PARALLELISM: usize = 8;
 /// Small, so that a long look back does not hold up the polls that share the connection.
 const NAMES_PAGE: i32 = 2000;
 
-/// The latest timestamp among the new entries that a read found.
-type Latest = Result<Option<Timestamp>, ReadError>;
+/// What a read of the log came across.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Found {
+    /// Entries that it delivered.
+    pub new: usize,
+    /// Rows that had been delivered before.
+    pub known: usize,
+    /// The latest timestamp among the new entries.
+    pub latest: Option<Timestamp>,
+}
+
+impl AddAssign for Found {
+    fn add_assign(&mut self, other: Self) {
+        self.new += other.new;
+        self.known += other.known;
+        self.latest = self.latest.max(other.latest);
+    }
+}
 
 /// Takes changes from the log.
 pub trait Sink: Sync {
@@ -74,20 +90,19 @@ impl LogReader {
         self.streams.refresh().await
     }
 
-    /// Delivers the window's new entries, and returns the latest of their timestamps. For a window
-    /// that is mostly new.
-    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Latest {
+    /// Delivers the window's new entries. For a window that is mostly new.
+    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<Found, ReadError> {
         let (from, to) = (least_time(window.start), least_time(window.end));
         self.in_groups(&window, |group| self.deliver(&self.window, (group, from, to), sink)).await
     }
 
     /// The same for a window that has been read before: only new entries are fetched whole.
-    pub async fn sweep(&self, window: Range<Timestamp>, sink: &impl Sink) -> Latest {
+    pub async fn sweep(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<Found, ReadError> {
         self.in_groups(&window, |group| self.sweep_group(group, window.clone(), Some(sink))).await
     }
 
     /// Takes the entries now in the window for delivered, because a scan will show their effect.
-    pub async fn skip(&self, window: Range<Timestamp>) -> Latest {
+    pub async fn skip(&self, window: Range<Timestamp>) -> Result<Found, ReadError> {
         self.in_groups(&window, |group| self.sweep_group(group, window.clone(), None::<&Nowhere>))
             .await
     }
@@ -100,15 +115,14 @@ impl LogReader {
         drop((delivered, forgotten));
     }
 
-    async fn in_groups<F: Future<Output = Latest>>(
+    async fn in_groups<F: Future<Output = Result<Found, ReadError>>>(
         &self,
         window: &Range<Timestamp>,
         read: impl Fn(Vec<StreamId>) -> F,
-    ) -> Latest {
+    ) -> Result<Found, ReadError> {
         let groups = if window.is_empty() { Vec::new() } else { self.streams.groups(window) };
         self.db.count_stream_reads(groups.iter().map(Vec::len).sum());
-        let reads = stream::iter(groups).map(read).buffer_unordered(PARALLELISM);
-        reads.try_fold(None, |one, other| async move { Ok(other.max(one)) }).await
+        in_parallel(groups, read).await
     }
 
     async fn sweep_group(
@@ -116,42 +130,43 @@ impl LogReader {
         group: Vec<StreamId>,
         window: Range<Timestamp>,
         sink: Option<&impl Sink>,
-    ) -> Latest {
+    ) -> Result<Found, ReadError> {
         let values = (group, least_time(window.start), least_time(window.end));
-        let mut latest = None;
+        let mut found = Found::default();
         let mut next = Some(PagingState::start());
         while let Some(from) = next {
             let page = self.db.page(&self.names, &values, from).await?;
-            let new = self.undelivered(&page)?;
+            let (new, known) = self.undelivered(&page)?;
+            found.known += known;
             match sink {
-                Some(sink) => latest = latest.max(self.fetch(&new, sink).await?),
+                Some(sink) => found += self.fetch(&new, sink).await?,
                 None => self.delivered.lock().extend(new),
             }
             next = page.next;
         }
-        Ok(latest)
+        Ok(found)
     }
 
-    fn undelivered(&self, names: &Page) -> Result<Vec<Entry>, ReadError> {
+    /// The entries named that have not been delivered, and how many others there are.
+    fn undelivered(&self, names: &Page) -> Result<(Vec<Entry>, usize), ReadError> {
         let entries = names.rows()?.map(|row| Entry::read(&mut Columns(row?)));
         let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
         entries.dedup();
+        let named = entries.len();
         let delivered = self.delivered.lock();
         entries.retain(|entry| !delivered.contains(entry));
-        Ok(entries)
+        let known = named - entries.len();
+        Ok((entries, known))
     }
 
-    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Latest {
-        let mut latest = None;
-        for of_stream in entries.chunk_by(same_stream) {
-            for chunk in of_stream.chunks(statements::MOST_IN) {
-                let times: Vec<_> = chunk.iter().map(|entry| entry.time()).collect();
-                self.db.count_stream_reads(1);
-                let values = (chunk[0].stream, times);
-                latest = latest.max(self.deliver(&self.entries, values, sink).await?);
-            }
-        }
-        Ok(latest)
+    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Result<Found, ReadError> {
+        let of_streams = entries.chunk_by(|one, other| one.stream == other.stream);
+        let requests: Vec<(StreamId, Vec<_>)> = (of_streams)
+            .flat_map(|entries| entries.chunks(statements::MOST_IN))
+            .map(|chunk| (chunk[0].stream, chunk.iter().map(|entry| entry.time()).collect()))
+            .collect();
+        self.db.count_stream_reads(requests.len());
+        in_parallel(requests, |values| self.deliver(&self.entries, values, sink)).await
     }
 
     async fn deliver(
@@ -159,13 +174,13 @@ impl LogReader {
         statement: &PreparedStatement,
         values: impl SerializeRow,
         sink: &impl Sink,
-    ) -> Latest {
-        let mut latest = None;
+    ) -> Result<Found, ReadError> {
+        let mut found = Found::default();
         let mut gathered = Vec::new();
         let mut next = Some(PagingState::start());
         while let Some(from) = next {
             let page = self.db.page(statement, &values, from).await?;
-            self.gather(&page, &mut gathered)?;
+            found.known += self.gather(&page, &mut gathered)?;
             next = page.next;
             // The last entry may go on in the next page, even between the bounds of a range.
             let unfinished = gathered.pop_if(|(_, rows)| next.is_some() && !is_whole(rows));
@@ -179,27 +194,25 @@ impl LogReader {
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
-            latest = latest.max(whole.iter().map(|entry| entry.timestamp()).max());
+            let latest = whole.iter().map(|entry| entry.timestamp()).max();
+            found += Found { new: whole.len(), known: 0, latest };
             self.delivered.lock().extend(whole);
         }
-        Ok(latest)
+        Ok(found)
     }
 
-    /// Sorts a page's rows into their entries, leaving out those already delivered.
-    fn gather(&self, page: &Page, into: &mut Vec<(Entry, Vec<LogRow>)>) -> Result<(), ReadError> {
+    /// Sorts a page's rows into their entries. Returns how many it left out as delivered.
+    fn gather(&self, page: &Page, into: &mut Vec<(Entry, Vec<LogRow>)>) -> Result<usize, ReadError> {
+ let mut known = 0;
         for row in page.rows()? {
             let mut columns = Columns(row?);
             let entry = Entry::read(&mut columns)?;
-            if self.delivered.lock().contains(&entry) {
-                continue;
+            if self.delivered.lock().contains(&entry) { known += 1; continue;
             }
             let row = LogRow::read(columns, &self.index)?;
             match into.last_mut() {
                 Some((last, rows)) if *last == entry => rows.push(row),
-                _ => into.push((entry, vec![row])),
-            }
-        }
-        Ok(())
+                _ => into.push((entry, vec![row])), } } Ok(known)
     }
 }
 
@@ -207,8 +220,16 @@ fn is_whole(rows: &[LogRow]) -> bool {
     rows.last().is_some_and(|last| last.is_last && last.sequence as usize == rows.len() - 1)
 }
 
-fn same_stream(one: &Entry, other: &Entry) -> bool {
-    one.stream == other.stream
+async fn in_parallel<T, F: Future<Output = Result<Found, ReadError>>>(
+    requests: Vec<T>,
+    read: impl Fn(T) -> F,
+) -> Result<Found, ReadError> {
+    let mut reads = stream::iter(requests).map(read).buffer_unordered(PARALLELISM);
+    let mut found = Found::default();
+    while let Some(more) = reads.try_next().await? {
+        found += more;
+    }
+    Ok(found)
 }
 
 /// Gives a type to the sink that [`LogReader::skip`] does not have.

@@ -148,3 +148,29 @@ fn without_room_known_rows_change_and_new_ones_are_reported() {
     let output = mirror.rows.take_output();
     assert_eq!((output.edits.len(), output.inserts, output.turned_away), (1, 0, true));
 }
+
+#[test]
+fn a_rolling_delete_does_not_keep_the_dead() {
+    let mut mirror = Mirror::following();
+    for second in 1..=300 {
+        let micros = second as u64 * 1_000_000;
+        mirror.wait(Duration::from_secs(1));
+        mirror.apply(put(&[1, second, 0], micros, [1.0, 0.0]));
+        let end = Bound { prefix: key(&[second]), inclusive: false };
+        mirror.apply(change(&[1], micros, Action::DeleteRange { start: Bound::default(), end }));
+    }
+    assert_eq!(mirror.contents().len(), 1);
+    assert!(mirror.rows.remembered() <= 2 * KEEP_TOMBSTONES.as_secs() as usize + 1);
+}
+
+#[test]
+fn a_static_cell_written_again_unchanged_edits_no_row() {
+    let mut mirror = Mirror::following();
+    let values = vec![Update::Keep, Update::Set(int(7))];
+    let write = Action::Write { vector: Update::Keep, values, ttl: None };
+    mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
+    mirror.apply(change(&[1], 20, write.clone()));
+    mirror.contents();
+    mirror.apply(change(&[1], 30, write));
+    assert_eq!(mirror.rows.take_output().edits, []);
+}
