@@ -107,7 +107,7 @@ impl IndexHandle {
         self.searcher.store(Some(searcher));
     }
 
-    /// Offers a search that was answered to the measurement of live recall.
+    /// Offers a search to the measurement of live recall.
     pub fn note_search(&self, request: &Request) {
         self.sampler.offer(request);
     }

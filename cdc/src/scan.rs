@@ -36,7 +36,6 @@ impl<'a> Scan<'a> {
         range: TokenRange,
         detail: Detail,
     ) -> Self {
-        
         let ranges = vec![range];
         Self { table, statement, detail, ranges, paging: None, reached: None, heavy_failures: 0 }
     }

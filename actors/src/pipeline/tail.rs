@@ -100,7 +100,8 @@ impl Pipeline {
             cursor,
             streams_listed: Moment::default(),
             last_write: Moment::now(),
-            latest: cursor, is_repeating: false,
+            latest: cursor,
+            is_repeating: false,
         };
         let mut wanted = self.tail.wanted.subscribe();
         let mut changes = self.context.cues.change.clone();
@@ -150,7 +151,11 @@ impl Pipeline {
         }
         // Looking back as far as the latest write costs nothing, since no row lies in between.
         let is_idle = poller.period(now.moment) >= IDLE_PERIOD;
-        let from = if is_idle { poller.latest + Duration::from_micros(1) } else { poller.latest - OVERLAP };
+        let from = if is_idle {
+            poller.latest + Duration::from_micros(1)
+        } else {
+            poller.latest - OVERLAP
+        };
         let from = from.max(poller.cursor - horizon).min(poller.cursor - OVERLAP);
         let until = now.wall.min(poller.cursor + CATCH_UP_STEP);
         // Writes stamped ahead are already in the table, so the last step has no end.

@@ -91,13 +91,21 @@ impl LogReader {
     }
 
     /// Delivers the window's new entries. For a window that is mostly new.
-    pub async fn read(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<Found, ReadError> {
+    pub async fn read(
+        &self,
+        window: Range<Timestamp>,
+        sink: &impl Sink,
+    ) -> Result<Found, ReadError> {
         let (from, to) = (least_time(window.start), least_time(window.end));
         self.in_groups(&window, |group| self.deliver(&self.window, (group, from, to), sink)).await
     }
 
     /// The same for a window that has been read before: only new entries are fetched whole.
-    pub async fn sweep(&self, window: Range<Timestamp>, sink: &impl Sink) -> Result<Found, ReadError> {
+    pub async fn sweep(
+        &self,
+        window: Range<Timestamp>,
+        sink: &impl Sink,
+    ) -> Result<Found, ReadError> {
         self.in_groups(&window, |group| self.sweep_group(group, window.clone(), Some(sink))).await
     }
 
@@ -202,17 +210,26 @@ impl LogReader {
     }
 
     /// Sorts a page's rows into their entries. Returns how many it left out as delivered.
-    fn gather(&self, page: &Page, into: &mut Vec<(Entry, Vec<LogRow>)>) -> Result<usize, ReadError> {
- let mut known = 0;
+    fn gather(
+        &self,
+        page: &Page,
+        into: &mut Vec<(Entry, Vec<LogRow>)>,
+    ) -> Result<usize, ReadError> {
+        let mut known = 0;
         for row in page.rows()? {
             let mut columns = Columns(row?);
             let entry = Entry::read(&mut columns)?;
-            if self.delivered.lock().contains(&entry) { known += 1; continue;
+            if self.delivered.lock().contains(&entry) {
+                known += 1;
+                continue;
             }
             let row = LogRow::read(columns, &self.index)?;
             match into.last_mut() {
                 Some((last, rows)) if *last == entry => rows.push(row),
-                _ => into.push((entry, vec![row])), } } Ok(known)
+                _ => into.push((entry, vec![row])),
+            }
+        }
+        Ok(known)
     }
 }
 

@@ -66,6 +66,7 @@ pub(crate) async fn ann(
         handle.catch_up().await?;
         searcher = handle.searcher().unwrap_or(searcher);
     }
+    handle.note_search(&request.search());
     let long = searcher.is_long(&request.search());
     let answer = app.scheduler.run(long, move || answer(&searcher, &request)).await??;
 

@@ -1,0 +1,90 @@
+//! What the end-to-end tests are made of.
+
+mod database;
+mod items;
+mod keyspace;
+mod proxy;
+mod service;
+
+use std::fmt::Debug;
+use std::net::TcpListener;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Runtime;
+use tokio::sync::OnceCell;
+
+pub(crate) use self::database::Database;
+pub(crate) use self::items::Items;
+pub(crate) use self::keyspace::Keyspace;
+pub(crate) use self::proxy::Proxy;
+pub(crate) use self::service::Service;
+
+/// Generous, because it only ever runs out in a test that fails.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Drives what outlives a single test.
+static BACKGROUND: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+/// A node, and the service that its coordinator calls.
+pub(crate) struct Cluster {
+    pub(crate) db: Database,
+    pub(crate) service: Service,
+}
+
+pub(crate) async fn shared() -> &'static Cluster {
+    static SHARED: OnceCell<Cluster> = OnceCell::const_new();
+    let start = async || {
+        let db = Database::start(|_| {}).await;
+        let service = db.serve(&[]).await;
+        service.serving().await;
+        Cluster { db, service }
+    };
+    let in_background = move || BACKGROUND.block_on(start());
+    SHARED.get_or_init(async || tokio::task::spawn_blocking(in_background).await.unwrap()).await
+}
+
+/// Repeats `check` until it passes. At the deadline the test fails with its last complaint.
+pub(crate) async fn eventually<T, E: Debug>(mut check: impl AsyncFnMut() -> Result<T, E>) -> T {
+    let began = Instant::now();
+    loop {
+        match check().await {
+            Ok(value) => return value,
+            Err(complaint) => {
+                assert!(began.elapsed() < DEADLINE, "gave up waiting: {complaint:#?}")
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(40)).await;
+    }
+}
+
+/// Waits until `read` gives `wanted`.
+pub(crate) async fn becomes<T: Debug + PartialEq<U>, U: Debug>(
+    wanted: U,
+    mut read: impl AsyncFnMut() -> T,
+) {
+    eventually(async || {
+        let found = read().await;
+        if found == wanted { Ok(()) } else { Err(format!("wanted {wanted:?}, found {found:?}")) }
+    })
+    .await;
+}
+
+/// A port that nobody has. It lies below those that the system hands out, so it stays free while
+/// whatever listens there is restarted.
+pub(crate) fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    loop {
+        let first = (std::process::id() % 200) as u16 * 100;
+        let port = 10_000 + (first + TAKEN.fetch_add(1, Relaxed)) % 20_000;
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+}
+
+/// Microseconds since 1970, moved by `seconds`, for `USING TIMESTAMP`.
+pub(crate) fn stamp(seconds: i64) -> i64 {
+    pilotfish_model::Timestamp::now().0 + seconds * 1_000_000
+}

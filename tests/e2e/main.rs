@@ -1,0 +1,17 @@
+//! The real binary against a real Cassandra.
+//!
+//! Most tests share one node and one service, each in a keyspace of its own. Tests of faults put
+//! a service of their own behind a proxy, and those that stop the database have their own node.
+
+mod changes;
+mod chaos;
+mod faults;
+mod freshness;
+mod harness;
+mod life_cycle;
+mod restarts;
+mod searching;
+mod secure;
+mod trust;
+mod unlogged;
+mod witness;
