@@ -31,6 +31,26 @@
     </dependency>
   </dependencies>
 
+  <profiles>
+    <profile>
+      <!-- A profile, so that `pilotfish dev`, which builds no tests, does not download JUnit. -->
+      <id>tests</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>org.junit.jupiter</groupId>
+          <artifactId>junit-jupiter</artifactId>
+          <version>5.10.2</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
   <build>
     <finalName>pilotfish-cassandra</finalName>
     <plugins>
@@ -53,6 +73,10 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.2.5</version>
+        <configuration>
+          <argLine>@src/main/resources/pilotfish/cassandra/local/jvm.options -Dlogback.configurationFile=quiet.xml
+            -XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -1,11 +1,13 @@
 package pilotfish.cassandra.engine;
 
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;
 import java.net.Proxy;
 import java.net.SocketTimeoutException;
 import java.net.URI;
+import java.net.UnknownHostException;
 import java.util.Objects;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -67,9 +69,13 @@ final class Engine {
             failure.set("its status is " + reply.message());
             return reply.isServing();
         } catch (IOException | RuntimeException e) {
-            failure.set(e.toString());
+            failure.set(describe(e));
             return false;
         }
+    }
+
+    static String describe(Exception failure) {
+        return failure instanceof UnknownHostException ? "DNS has no address for it" : failure.toString();
     }
 
     /** Sends a POST, or a GET if there is no body, on a kept-alive connection. */
@@ -85,18 +91,30 @@ final class Engine {
             http.setDoOutput(true);
             http.setRequestProperty("Content-Type", "application/json");
         }
-        http.connect();
+        boolean connected = false;
         try {
+            http.connect();
+            connected = true;
             if (body != null) {
                 http.getOutputStream().write(body);
             }
-            int status = http.getResponseCode();
-            try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
-                return new Reply(status, in == null ? new byte[0] : in.readNBytes(MAX_REPLY_BYTES));
-            }
+            return read(http);
         } catch (SocketTimeoutException e) {
             http.disconnect();
-            throw new DeadlineException();
+            // One impatient query must not take the engine away from all the others.
+            throw connected || timeoutMillis < Settings.UNREACHABLE_DETECTION_MS ? new DeadlineException() : e;
+        }
+    }
+
+    private static Reply read(HttpURLConnection http) throws IOException {
+        int status = http.getResponseCode();
+        try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
+            byte[] body = in == null ? new byte[0] : in.readNBytes(MAX_REPLY_BYTES);
+            // The JDK does not report a body that ends early, as when the engine is killed.
+            if (body.length < Math.min(http.getContentLengthLong(), MAX_REPLY_BYTES)) {
+                throw new EOFException("the connection closed in the middle of an answer");
+            }
+            return new Reply(status, body);
         }
     }
 

@@ -4,6 +4,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import java.io.IOException;
+import java.net.URI;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -17,19 +18,19 @@ import pilotfish.cassandra.Settings;
 
 /** Sends a search to one of the engines, at random: the primary ones first, the secondary ones if those are down. */
 public final class Engines {
-    public static final Engines CONFIGURED = new Engines();
+    public static final Engines CONFIGURED =
+            new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, new Truststore(Settings.TRUSTSTORE));
 
     private static final int ROUNDS = 3;
 
     private final List<Engine> primary;
     private final List<Engine> secondary;
 
-    private Engines() {
+    Engines(List<URI> primaryUris, List<URI> secondaryUris, Truststore truststore) {
         // The JDK keeps only five idle connections to a server unless told otherwise.
         System.getProperties().putIfAbsent("http.maxConnections", "128");
-        Truststore truststore = new Truststore(Settings.TRUSTSTORE);
-        primary = Settings.PRIMARY_URIS.stream().map(uri -> new Engine(uri, truststore)).toList();
-        secondary = Settings.SECONDARY_URIS.stream().map(uri -> new Engine(uri, truststore)).toList();
+        primary = primaryUris.stream().map(uri -> new Engine(uri, truststore)).toList();
+        secondary = secondaryUris.stream().map(uri -> new Engine(uri, truststore)).toList();
     }
 
     /** The body of the engine's answer. Every failure is an invalid request, so that drivers do not retry it. */
@@ -75,7 +76,7 @@ public final class Engines {
         } catch (Engine.DeadlineException e) {
             throw aborted();
         } catch (IOException e) {
-            engine.markDown(e.toString());
+            engine.markDown(Engine.describe(e));
         }
         return Optional.empty();
     }

@@ -24,11 +24,12 @@ public final class LocalNode {
 
     private LocalNode() {}
 
-    public static void main(String[] args) throws InterruptedException {
-        System.setProperty("pilotfish.local", "true");
+    public static void main(String[] args) throws InterruptedException, ReflectiveOperationException {
+        System.getProperties().putIfAbsent("pilotfish.local", "true");
         System.setProperty("cassandra.custom_query_handler_class", Handler.class.getName());
         System.setProperty("cassandra.storage_hook", CaptureHook.class.getName());
         inBackground(LocalNode::watchParent);
+        WorkerSpin.shorten();
         CassandraDaemon.main(args);
         // The first login is created in the background.
         while (DatabaseDescriptor.getAuthenticator().requireAuthentication()

@@ -60,6 +60,8 @@ public final class CreateIndex {
         }
         IndexMetadata draft = Iterables.find(
                 after.getTableNullable(clause.table()).indexes, index -> !table.indexes.has(index.name));
+        checkFalse(draft.options.containsKey(IndexOptions.VERSION),
+                "The vector index option '%s' is set by the database; leave it out", IndexOptions.VERSION);
         Map<String, String> options = new HashMap<>(draft.options);
         options.put(IndexOptions.TARGET, columns.toTarget());
         options.put(IndexOptions.VERSION, TimeUUID.Generator.nextTimeUUID().toString());

@@ -1,0 +1,147 @@
+package pilotfish.cassandra;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.NullNode;
+import java.io.File;
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.cassandra.db.marshal.UTF8Type;
+import org.apache.cassandra.exceptions.InvalidRequestException;
+import org.apache.cassandra.utils.ByteBufferUtil;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.TestFactory;
+import pilotfish.cassandra.harness.OnSharedNode;
+import pilotfish.cassandra.json.Json;
+
+/** The coordinator's side of the conformance cases, which the engine's tests read too. */
+class ConformanceTest extends OnSharedNode {
+    private static final Map<String, String> TABLES_BY_KEY_TYPE = new HashMap<>();
+
+    private static JsonNode cases;
+
+    @BeforeAll
+    static void createFixture() throws IOException {
+        JsonNode file = Json.MAPPER.readTree(new File("../tests/data/cases.json"));
+        file.at("/about/fixture").forEach(statement -> CQL.run(statement.asText()));
+        // Otherwise the log would be dropped with each case's index, which is slow.
+        CQL.run("ALTER TABLE items WITH cdc = {'enabled': true}");
+        cases = file.get("cases");
+    }
+
+    private static Stream<JsonNode> ofKind(String kind) {
+        return cases.valueStream().filter(example -> example.get("kind").asText().equals(kind));
+    }
+
+    private static Stream<DynamicTest> tests(Stream<JsonNode> examples, Consumer<JsonNode> check) {
+        return DynamicTest.stream(examples, example -> example.get("id").asText(), check::accept);
+    }
+
+    @TestFactory
+    Stream<DynamicTest> keysRoundTripByteForByte() {
+        return tests(ofKind("key"), example -> {
+            String table = tableKeyedAs(example);
+            CQL.run("INSERT INTO " + table + " (p, k) VALUES (0, " + example.get("cql_literal").asText() + ")");
+            String search = "SELECT k FROM " + table + " ORDER BY v ANN OF [1, 0] LIMIT 1";
+            Stream.concat(Stream.of(example.get("response")), example.path("also_accepted").valueStream())
+                    .forEach(key -> {
+                        ENGINE.finds(1, "{\"p\":[0],\"k\":[" + key + "]}");
+                        List<String> found = CQL.rows(search).stream()
+                                .map(row -> ByteBufferUtil.bytesToHex(row.getBytes("k")))
+                                .toList();
+                        assertEquals(List.of(example.get("wire_hex").asText()), found, key.toString());
+                    });
+            for (JsonNode key : example.path("rejected")) {
+                ENGINE.finds(1, "{\"p\":[0],\"k\":[" + key + "]}");
+                CQL.refuses(search, "not a valid");
+            }
+        });
+    }
+
+    @TestFactory
+    Stream<DynamicTest> filterValuesArePrintedAsScyllaDbPrintsThem() {
+        return tests(ofKind("key"), example -> {
+            String literal = example.get("cql_literal").asText();
+            CQL.run("SELECT k FROM %s WHERE k = %s AND k IN (%2$s) ORDER BY v ANN OF [1, 0] LIMIT 1"
+                    .formatted(tableKeyedAs(example), literal));
+            JsonNode sent = ENGINE.lastSearch().json().at("/filter/restrictions");
+            assertSameJson(example.get("filter"), sent.at("/0/rhs"));
+            if (example.has("filter_nested")) {
+                assertSameJson(example.get("filter_nested"), sent.at("/1/rhs/0"));
+            }
+        });
+    }
+
+    @TestFactory
+    Stream<DynamicTest> whereClausesBecomeFilters() {
+        CQL.run("CREATE INDEX for_filters ON items (emb) USING 'vector_index'");
+        return tests(ofKind("filter"), example -> {
+            String where = example.get("where").asText();
+            String search = "SELECT id FROM items " + (where.isEmpty() ? "" : "WHERE " + where)
+                    + " ORDER BY emb ANN OF [1, 2, 3, 4] LIMIT 5"
+                    + (example.get("allow_filtering").asBoolean() ? " ALLOW FILTERING" : "");
+            ENGINE.searches.clear();
+            if (example.has("refused")) {
+                CQL.refuses(search, "Unsupported");
+                assertEquals(List.of(), ENGINE.searches);
+            } else {
+                CQL.run(search);
+                JsonNode sent = ENGINE.lastSearch().json().get("filter");
+                assertSameJson(example.get("filter"), Objects.requireNonNullElse(sent, NullNode.instance));
+            }
+        });
+    }
+
+    /** The plugin writes neither Alternator's definitions nor the old encoding; only the engine meets those. */
+    @TestFactory
+    Stream<DynamicTest> indexesAreStoredAsScyllaDbStoresThem() {
+        return tests(ofKind("index").filter(example -> example.has("ddl") && !example.has("old_encoding")), example -> {
+            String ddl = example.get("ddl").asText();
+            if (example.has("refused") || ddl.contains("fulltext_index")) {
+                assertThrows(InvalidRequestException.class, () -> CQL.run(ddl));
+                return;
+            }
+            CQL.run(ddl);
+            Map<String, String> options = new HashMap<>(CQL.rows("SELECT options FROM system_schema.indexes "
+                            + "WHERE keyspace_name = 'shop' AND table_name = 'items' AND index_name = 'ix'")
+                    .get(0).getFrozenMap("options", UTF8Type.instance, UTF8Type.instance));
+            CQL.run("DROP INDEX ix");
+            assertEquals(1, UUID.fromString(options.put("index_version", "<uuid>")).version());
+            assertEquals(example.get("options"), Json.MAPPER.valueToTree(options));
+        });
+    }
+
+    /** CQL has no function for the Hamming score of {@code b1}. */
+    @TestFactory
+    Stream<DynamicTest> similarityFunctionsAgreeWithTheEnginesScores() {
+        return tests(ofKind("score").filter(example -> example.get("quantization").asText().equals("F32")), example -> {
+            String query = "SELECT similarity_%s((vector<float, %d>) %s, (vector<float, %2$d>) %s) AS s FROM system.local"
+                    .formatted(example.get("similarity_function").asText(), example.get("query").size(),
+                            example.get("stored"), example.get("query"));
+            assertEquals(example.get("similarity_score").asDouble(), CQL.rows(query).get(0).getBytes("s").getFloat(), 1e-5);
+        });
+    }
+
+    private static String tableKeyedAs(JsonNode example) {
+        return TABLES_BY_KEY_TYPE.computeIfAbsent(example.get("cql_type").asText(),
+                type -> indexedTable("(p int, k " + type + ", v vector<float, 2>, PRIMARY KEY ((p, k)))"));
+    }
+
+    /** Numbers are compared by value. */
+    private static void assertSameJson(JsonNode expected, JsonNode actual) {
+        boolean same = expected.equals((a, b) -> a.isNumber() && b.isNumber()
+                ? a.decimalValue().compareTo(b.decimalValue())
+                : a.equals(b) ? 0 : 1, actual);
+        assertTrue(same, () -> "expected " + expected + " but got " + actual);
+    }
+}
