@@ -21,6 +21,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <!-- The plugin hooks into Cassandra's internals, so it fits exactly this version. -->
     <cassandra.version>5.0.9</cassandra.version>
+    <excludedGroups>cluster</excludedGroups>
   </properties>
 
   <dependencies>
@@ -48,6 +49,13 @@
           <scope>test</scope>
         </dependency>
       </dependencies>
+    </profile>
+    <profile>
+      <!-- `mvn verify -Pcluster` adds the tests on three nodes, which take over a minute. -->
+      <id>cluster</id>
+      <properties>
+        <excludedGroups/>
+      </properties>
     </profile>
   </profiles>
 

@@ -22,6 +22,7 @@ import org.apache.cassandra.utils.MD5Digest;
 import pilotfish.cassandra.schema.CreateIndex;
 import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
+import pilotfish.cassandra.schema.RingWatcher;
 import pilotfish.cassandra.search.AnnStatement;
 import pilotfish.cassandra.syntax.Dialect;
 import pilotfish.cassandra.syntax.Translation;
@@ -39,6 +40,7 @@ public final class Handler implements QueryHandler {
     public Handler() {
         Settings.load();
         SystemTables.register();
+        RingWatcher.start();
     }
 
     @Override

@@ -125,10 +125,12 @@ class ConformanceTest extends OnSharedNode {
     @TestFactory
     Stream<DynamicTest> similarityFunctionsAgreeWithTheEnginesScores() {
         return tests(ofKind("score").filter(example -> example.get("quantization").asText().equals("F32")), example -> {
-            String query = "SELECT similarity_%s((vector<float, %d>) %s, (vector<float, %2$d>) %s) AS s FROM system.local"
-                    .formatted(example.get("similarity_function").asText(), example.get("query").size(),
-                            example.get("stored"), example.get("query"));
-            assertEquals(example.get("similarity_score").asDouble(), CQL.rows(query).get(0).getBytes("s").getFloat(), 1e-5);
+            String type = "(vector<float, " + example.get("query").size() + ">) ";
+            String query = "SELECT similarity_%s(%s, %s) AS score FROM system.local".formatted(
+                    example.get("similarity_function").asText(),
+                    type + example.get("stored"), type + example.get("query"));
+            float score = CQL.rows(query).get(0).getBytes("score").getFloat();
+            assertEquals(example.get("similarity_score").asDouble(), score, 1e-5);
         });
     }
 

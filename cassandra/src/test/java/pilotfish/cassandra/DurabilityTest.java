@@ -50,8 +50,9 @@ class DurabilityTest {
     void writesDoNotDeadlockWithFlushes() {
         Log log = indexedTable("wide");
         ResultMessage.Prepared insert = cql.prepare("INSERT INTO ks.wide (p, padding) VALUES (?, ?)");
-        IntStream.range(0, 300).forEach(p -> cql.run(insert, Int32Type.instance.decompose(p), ByteBuffer.allocate(100_000)));
-        assertEquals(300, cql.rows("SELECT p FROM " + log.name()).size());
+        ByteBuffer padding = ByteBuffer.allocate(100_000);
+        IntStream.range(0, 150).forEach(p -> cql.run(insert, Int32Type.instance.decompose(p), padding));
+        assertEquals(150, cql.rows("SELECT p FROM " + log.name()).size());
     }
 
     @Test

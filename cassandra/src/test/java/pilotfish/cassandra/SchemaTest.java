@@ -28,8 +28,12 @@ class SchemaTest extends OnSharedNode {
                 + table + "_scylla_cdc_log'").isEmpty();
     }
 
+    /** The statements that DESCRIBE prints, less those that it comments out. */
     private static List<String> describe(String what) {
-        return CQL.rows("DESCRIBE " + what).stream().map(row -> row.getString("create_statement")).toList();
+        return CQL.rows("DESCRIBE " + what).stream()
+                .map(row -> row.getString("create_statement"))
+                .filter(text -> !text.lines().allMatch(line -> line.startsWith("--")))
+                .toList();
     }
 
     @Test
@@ -40,7 +44,9 @@ class SchemaTest extends OnSharedNode {
         assertTrue(warnings.toString().contains("lowered to 1"), warnings::toString);
         assertTrue(describe("ONLY KEYSPACE films").get(0).contains("'datacenter1': '1'"));
         CQL.run("ALTER KEYSPACE films WITH tablets = {'initial': 8}");
-        CQL.run("CREATE TABLE films.movies (id int PRIMARY KEY, plot vector<float, 384>) WITH cdc = {'enabled': 'true'}");
+        CQL.run("""
+                CREATE TABLE films.movies (id int PRIMARY KEY, plot vector<float, 384>)
+                WITH cdc = {'enabled': 'true'};""");
         CQL.run("""
                 CREATE INDEX IF NOT EXISTS ann_index ON films.movies(plot) USING 'vector_index'
                 WITH OPTIONS = {'similarity_function': 'DOT_PRODUCT', 'search_beam_width': 128, 'rescoring': True};""");
@@ -160,13 +166,16 @@ class SchemaTest extends OnSharedNode {
     @Test
     void describePrintsCqlThatCreatesTheSameSchema() {
         CQL.run("CREATE KEYSPACE \"Copy\" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
-        CQL.run("CREATE TABLE \"Copy\".\"T\" (p int PRIMARY KEY, \"a \"\"b\" text, \"V\" vector<float, 2>) WITH comment "
-                + "= 'extensions = {} AND cdc = false' AND cdc = {'postimage': true} AND tablets = {'min_tablet_count': 4}");
-        CQL.run("CREATE INDEX \"Local\" ON \"Copy\".\"T\" ((\"a \"\"b\"), \"V\", p) USING 'vector_index' "
-                + "WITH OPTIONS = {'source_model': 'it''s mine'}");
+        CQL.run("""
+                CREATE TABLE "Copy"."T" (p int PRIMARY KEY, "a ""b" text, "V" vector<float, 2>)
+                WITH comment = 'extensions = {} AND cdc = false'
+                AND cdc = {'postimage': true} AND tablets = {'min_tablet_count': 4}""");
+        CQL.run("""
+                CREATE INDEX "Local" ON "Copy"."T" (("a ""b"), "V", p) USING 'vector_index'
+                WITH OPTIONS = {'source_model': 'it''s mine'}""");
         List<String> described = describe("KEYSPACE \"Copy\"");
         CQL.run("DROP KEYSPACE \"Copy\"");
-        described.stream().filter(text -> !text.lines().allMatch(line -> line.startsWith("--"))).forEach(CQL::run);
+        described.forEach(CQL::run);
         assertEquals(described, describe("KEYSPACE \"Copy\""));
         assertTrue(described.toString().contains("((\"a \"\"b\"), \"V\", p)"), described::toString);
         assertTrue(described.toString().contains("cdc = {'postimage': 'true'}"), described::toString);

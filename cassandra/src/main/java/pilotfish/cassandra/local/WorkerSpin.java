@@ -8,7 +8,7 @@ import java.util.concurrent.TimeUnit;
  * reader that polls the log keep half a core of a laptop busy.
  */
 final class WorkerSpin {
-    private static final long NANOS = TimeUnit.MICROSECONDS.toNanos(Long.getLong("spin", 200));
+    private static final long NANOS = TimeUnit.MICROSECONDS.toNanos(200);
 
     private WorkerSpin() {}
 

@@ -4,13 +4,16 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 
 import java.util.List;
 import org.apache.cassandra.concurrent.Stage;
+import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.CassandraWriteContext;
 import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.Mutation;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.StorageHook;
+import org.apache.cassandra.db.WriteType;
 import org.apache.cassandra.db.commitlog.CommitLog;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.filter.ClusteringIndexFilter;
@@ -24,6 +27,9 @@ import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.SchemaConstants;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.StorageProxy;
+import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.transport.Dispatcher;
 
 /**
  * Writes the log as a replica applies a write ({@code -Dcassandra.storage_hook}).
@@ -56,13 +62,32 @@ public final class CaptureHook implements StorageHook {
         Loan loan = LOAN.get();
         LOAN.set(null);
         for (PartitionUpdate logged : LogWriter.of(table).map(log -> log.updatesFor(update)).orElse(List.of())) {
+            Keyspace keyspace = Schema.instance.getKeyspaceInstance(table.keyspace);
+            if (keyspace == null || !keyspace.hasColumnFamilyStore(logged.metadata().id)) {
+                return; // The log is being created or dropped, so nothing reads it.
+            }
             if (loan != null && loan.key == update.partitionKey()) {
-                applyWithin(loan.context, logged);
+                applyWithin(loan.context, keyspace, logged);
             } else {
                 // There is no index, or it is being created this instant. See applyWithin for why not on this thread.
                 Stage.MUTATION.execute(() -> new Mutation(logged).apply());
             }
+            // A starting node is replaying its commit log, and cannot reach the others yet.
+            if (!StorageService.instance.isStarting() && !Ring.sameReplicas(keyspace, update, logged)) {
+                Stage.MUTATION.execute(() -> forward(new Mutation(logged)));
+            }
         }
+    }
+
+    /**
+     * Sends log rows to their stream's replicas, with hints for those that are down. That is needed while the ring
+     * has changed and the next stream set is not yet in force, and for late writes to the sets before it.
+     */
+    private static void forward(Mutation logged) {
+        StorageProxy.performWrite(logged, ConsistencyLevel.ANY, DatabaseDescriptor.getLocalDataCenter(),
+                (unused, replicas, replies, datacenter, time) ->
+                        StorageProxy.sendToHintedReplicas(logged, replicas, replies, datacenter, Stage.MUTATION, time),
+                null, WriteType.SIMPLE, Dispatcher.RequestTime.forImmediateExecution());
     }
 
     /**
@@ -70,11 +95,7 @@ public final class CaptureHook implements StorageHook {
      * flush frees, while the flush waits for the base write. It needs its own place in the commit log, though, or
      * flushing the base table would discard the only record of it.
      */
-    private static void applyWithin(CassandraWriteContext base, PartitionUpdate logged) {
-        Keyspace keyspace = Schema.instance.getKeyspaceInstance(logged.metadata().keyspace);
-        if (keyspace == null || !keyspace.hasColumnFamilyStore(logged.metadata().id)) {
-            return; // The log is being created or dropped, so nothing reads it.
-        }
+    private static void applyWithin(CassandraWriteContext base, Keyspace keyspace, PartitionUpdate logged) {
         CommitLogPosition position = base.getPosition() == null ? null : CommitLog.instance.add(new Mutation(logged));
         keyspace.getColumnFamilyStore(logged.metadata().id)
                 .apply(logged, new CassandraWriteContext(base.getGroup(), position), false);

@@ -39,6 +39,9 @@ public final class LogTable {
     private static final String SUFFIX = "_scylla_cdc_log";
     private static final String STREAM_SETS = "pilotfish.streams";
 
+    /** Log rows are never deleted and so need no grace period, but it also limits how long a hint lives. */
+    private static final int HINT_SECONDS = 3 * 3600;
+
     private LogTable() {}
 
     public static boolean isLog(TableMetadata table) {
@@ -81,7 +84,7 @@ public final class LogTable {
                 .comment("CDC log for " + base)
                 .caching(CachingParams.CACHE_NOTHING)
                 .compaction(CompactionParams.fromMap(hourlyWindows))
-                .gcGraceSeconds(0)
+                .gcGraceSeconds(HINT_SECONDS)
                 .build();
         return withColumnsOf(base, withStreamSets(log, sets));
     }

@@ -5,6 +5,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.SortedSet;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
@@ -19,17 +20,21 @@ public record StreamSets(List<StreamSet> sets) {
     /** The sets travel with every copy of the schema. */
     private static final int MAX_SETS = 128;
 
-    public static StreamSets first(long openedAtMillis, int streams) {
-        return new StreamSets(List.of(StreamSet.evenlySliced(openedAtMillis, streams)));
+    public static StreamSets first(long openedAtMillis, SortedSet<Long> cuts, int streams) {
+        return new StreamSets(List.of(StreamSet.sliced(openedAtMillis, cuts, streams)));
     }
 
-    public StreamSets withNewSet(long notBeforeMillis, int streams) {
+    public StreamSets withNewSet(long notBeforeMillis, SortedSet<Long> cuts, int streams) {
         checkTrue(sets.size() < MAX_SETS,
                 "The log already has %s stream sets; wait until the oldest pass the cdc 'ttl'", MAX_SETS);
-        long opened = Math.max(notBeforeMillis, sets.get(sets.size() - 1).openedAtMillis() + 1);
+        long opened = Math.max(notBeforeMillis, newest().openedAtMillis() + 1);
         List<StreamSet> more = new ArrayList<>(sets);
-        more.add(StreamSet.evenlySliced(opened, streams));
+        more.add(StreamSet.sliced(opened, cuts, streams));
         return new StreamSets(more);
+    }
+
+    public StreamSet newest() {
+        return sets.get(sets.size() - 1);
     }
 
     public StreamSets withoutSetsClosedBefore(long millis) {

@@ -16,6 +16,7 @@ import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
 import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.log.Ring;
 import pilotfish.cassandra.syntax.Translation;
 
 /** Wraps each DDL statement that can affect a vector index or a log, so that all of it lands in one schema change. */
@@ -67,6 +68,6 @@ public final class Ddl {
         KeyspaceMetadata amended = LogRules.apply(before, after.withSwapped(after.tables.withSwapped(table)));
         boolean hadLog = before.tables.get(table.name).flatMap(base -> LogTable.of(before, base)).isPresent();
         boolean resized = translation.properties().containsKey(TableProperty.TABLETS.cqlName);
-        return hadLog && resized ? LogRules.publishStreamSet(amended, table) : amended;
+        return hadLog && resized ? LogRules.publishStreamSet(amended, table, Ring.current().cuts(amended)) : amended;
     }
 }

@@ -4,6 +4,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 
 import java.util.Optional;
+import java.util.SortedSet;
 import org.apache.cassandra.dht.Murmur3Partitioner;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.KeyspaceMetadata;
@@ -11,6 +12,7 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.schema.Tables;
 import pilotfish.cassandra.Settings;
 import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.log.Ring;
 import pilotfish.cassandra.log.StreamSets;
 
 /** Keeps each table's log in step with the table, and refuses DDL that would break either. */
@@ -31,39 +33,41 @@ final class LogRules {
             TableMetadata old = before.getTableNullable(table.name);
             if (!LogTable.isLog(table) && !table.equals(old)) {
                 check(after, old, table);
-                tables = withMatchingLog(tables, table, LogTable.of(after, table));
+                tables = withMatchingLog(tables, after, table);
             }
         }
         return after.withSwapped(tables);
     }
 
     /** Opens a new set of streams a little ahead, as ScyllaDB does when it splits or merges tablets. */
-    static KeyspaceMetadata publishStreamSet(KeyspaceMetadata keyspace, TableMetadata table) {
+    static KeyspaceMetadata publishStreamSet(KeyspaceMetadata keyspace, TableMetadata table, SortedSet<Long> cuts) {
         return LogTable.of(keyspace, table).map(log -> {
             long now = System.currentTimeMillis();
             int ttl = CdcOptions.of(table).ttl();
             StreamSets sets = LogTable.streamSets(log)
                     .withoutSetsClosedBefore(ttl == 0 ? Long.MIN_VALUE : now - ttl * 1000L)
-                    .withNewSet(now + Settings.STREAM_SET_DELAY_MS, TableProperty.streamCount(table));
+                    .withNewSet(now + Settings.STREAM_SET_DELAY_MS, cuts, TableProperty.streamCount(table));
             return keyspace.withSwapped(keyspace.tables.withSwapped(LogTable.withStreamSets(log, sets)));
         }).orElse(keyspace);
     }
 
-    private static Tables withMatchingLog(Tables tables, TableMetadata table, Optional<TableMetadata> log) {
+    private static Tables withMatchingLog(Tables tables, KeyspaceMetadata keyspace, TableMetadata table) {
+        Optional<TableMetadata> log = LogTable.of(keyspace, table);
         boolean logged = CdcOptions.isLogged(table);
         if (log.isEmpty()) {
-            return logged ? tables.with(newLog(tables, table)) : tables;
+            return logged ? tables.with(newLog(keyspace, table)) : tables;
         }
         // A log that only indexes asked for goes with the last of them. One that the user disabled stays readable.
         boolean keep = logged || CdcOptions.of(table).enabled().isPresent();
         return keep ? tables.withSwapped(LogTable.withColumnsOf(table, log.get())) : tables.without(log.get());
     }
 
-    private static TableMetadata newLog(Tables tables, TableMetadata table) {
+    private static TableMetadata newLog(KeyspaceMetadata keyspace, TableMetadata table) {
         String name = LogTable.nameFor(table);
-        checkTrue(tables.get(name).isEmpty(), "The log of %s needs the name %s, which a table has taken", table, name);
+        checkFalse(keyspace.hasTable(name), "The log of %s needs the name %s, which a table has taken", table, name);
         long opened = Math.max(0, System.currentTimeMillis() - Settings.FIRST_STREAM_SET_AGE_MS);
-        return LogTable.create(table, StreamSets.first(opened, TableProperty.streamCount(table)));
+        SortedSet<Long> cuts = Ring.current().cuts(keyspace);
+        return LogTable.create(table, StreamSets.first(opened, cuts, TableProperty.streamCount(table)));
     }
 
     private static void check(KeyspaceMetadata keyspace, TableMetadata old, TableMetadata table) {
@@ -78,7 +82,9 @@ final class LogRules {
         checkFalse(table.isCounter(), "The counter table %s cannot have a CDC log", table);
         checkFalse(table.isCompactTable(), "The COMPACT STORAGE table %s cannot have a CDC log", table);
         checkTrue(table.partitioner instanceof Murmur3Partitioner, "A CDC log needs the Murmur3Partitioner");
-        Replication.checkEveryNodeIsReplica(keyspace);
+        // A transient replica hands its rows over by streaming, which logs nothing.
+        checkFalse(keyspace.createReplicationStrategy().hasTransientReplicas(),
+                "A CDC log cannot be kept in keyspace %s, which has transient replicas", keyspace.name);
         if (old != null && LogTable.of(keyspace, table).isPresent()) {
             for (ColumnMetadata key : old.primaryKeyColumns()) {
                 checkTrue(key.equals(table.getColumn(key.name)),

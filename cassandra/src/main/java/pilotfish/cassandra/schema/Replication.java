@@ -1,17 +1,13 @@
 package pilotfish.cassandra.schema;
 
-import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
-
 import java.util.HashMap;
 import java.util.Map;
-import org.apache.cassandra.locator.TokenMetadata;
 import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.KeyspaceParams;
 import org.apache.cassandra.service.ClientWarn;
-import org.apache.cassandra.service.StorageService;
 import pilotfish.cassandra.Settings;
 
-/** What the plugin asks of a keyspace's replication. */
+/** Lets a keyspace be defined as ScyllaDB's tutorials define it. */
 final class Replication {
     private Replication() {}
 
@@ -21,24 +17,7 @@ final class Replication {
         tablets.allowOnly("enabled", "initial");
         tablets.flag("enabled");
         tablets.integer("initial", 0, Integer.MAX_VALUE);
-        KeyspaceMetadata amended = Settings.LOCAL ? withOneReplica(keyspace) : keyspace;
-        if (amended.tables.stream().anyMatch(CdcOptions::isLogged)) {
-            checkEveryNodeIsReplica(amended);
-        }
-        return amended;
-    }
-
-    /** A replica writes log rows to itself, which is only right if it also holds the stream's partition. */
-    static void checkEveryNodeIsReplica(KeyspaceMetadata keyspace) {
-        TokenMetadata ring = StorageService.instance.getTokenMetadata().cloneOnlyTokenMap();
-        int nodes = ring.getAllEndpoints().size();
-        int replicas = keyspace.createReplicationStrategy()
-                .calculateNaturalReplicas(ring.partitioner.getMinimumToken(), ring)
-                .size();
-        if (replicas < nodes) {
-            throw invalidRequest("A vector index or CDC log needs a replica on every node, but keyspace %s has %d "
-                    + "for %d nodes; raise its replication factor", keyspace.name, replicas, nodes);
-        }
+        return Settings.LOCAL ? withOneReplica(keyspace) : keyspace;
     }
 
     /** Tutorials ask for three replicas, and a lone node could then never reach a quorum. */

@@ -4,7 +4,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
 import org.apache.cassandra.cql3.CqlBuilder;
 import org.apache.cassandra.exceptions.SyntaxException;
 
@@ -39,14 +38,17 @@ final class PropertySyntax {
 
     /** The properties take the place of the extensions that store them, and of Cassandra's own {@code cdc = false}. */
     static void restore(Tokens tokens, Map<String, Map<String, String>> properties) {
-        int ownCdc = tokens.find(0, "and", "cdc", "=", "false");
-        if (ownCdc >= 0 && properties.containsKey("cdc")) {
-            tokens.replace(ownCdc, ownCdc + 4, "");
+        int with = tokens.find(0, "with");
+        List<String> printed = new ArrayList<>();
+        for (Tokens.Span property : tokens.split(new Tokens.Span(with + 1, tokens.size()), "and")) {
+            boolean replaced = tokens.at(property.from(), "extensions")
+                    || (tokens.at(property.from(), "cdc", "=", "false") && properties.containsKey("cdc"));
+            if (!replaced) {
+                printed.add(tokens.text(property));
+            }
         }
-        int extensions = tokens.find(0, "extensions", "=", "{");
-        tokens.replace(extensions, tokens.after(extensions + 2), properties.entrySet().stream()
-                .map(property -> property.getKey() + " = " + new CqlBuilder().append(property.getValue()))
-                .collect(Collectors.joining("\n    AND ")));
+        properties.forEach((name, values) -> printed.add(name + " = " + new CqlBuilder().append(values)));
+        tokens.replace(with + 1, tokens.size(), String.join("\n    AND ", printed));
     }
 
     private static boolean isMap(Tokens tokens, Tokens.Span property) {

@@ -144,7 +144,8 @@ class EnginesTest {
     @Test
     void aTrustedCertificateForAnotherAddressIsRefused(@TempDir Path dir) throws Exception {
         KeyStore identity = selfSigned(dir, "127.0.0.2");
-        Truststore truststore = new Truststore(Optional.of(Files.writeString(dir.resolve("trusted.pem"), pem(identity))));
+        Path pem = Files.writeString(dir.resolve("trusted.pem"), pem(identity));
+        Truststore truststore = new Truststore(Optional.of(pem));
         try (MockEngine engine = MockEngine.https(serverContext(identity))) {
             assertFails(new Engines(List.of(engine.uri()), List.of(), truststore), "No subject alternative names");
         }

@@ -77,7 +77,8 @@ public final class MockEngine implements AutoCloseable {
     /** Answers with this many rows, given as the {@code primary_keys} object. */
     public void finds(int rows, String primaryKeys) {
         List<String> scores = Collections.nCopies(rows, "0.5");
-        answers(200, "{\"primary_keys\":%s,\"distances\":%s,\"similarity_scores\":%2$s}".formatted(primaryKeys, scores));
+        answers(200, "{\"primary_keys\":%s,\"distances\":%s,\"similarity_scores\":%2$s}"
+                .formatted(primaryKeys, scores));
     }
 
     public void answers(int code, String body) {

@@ -38,15 +38,18 @@ class DialectTest {
 
     @Test
     void clausesAreFoundInAnyCaseAndAroundComments() {
-        Translation select = translate("select * from SYSTEM . \"cdc_streams\" bypass /* x */ Cache using timeout 1m30s;");
+        Translation select =
+                translate("select * from SYSTEM . \"cdc_streams\" bypass /* x */ Cache using timeout 1m30s;");
         assertEquals("select * from system_pilotfish . \"cdc_streams\"  ;", select.text());
         assertEquals(Optional.of(Duration.ofSeconds(90)), select.timeout());
     }
 
     @Test
     void aTimeoutIsLiftedFromAmongOtherOptions() {
-        assertEquals("UPDATE t USING  TTL 5 SET a = 1", translate("UPDATE t USING TIMEOUT 1s AND TTL 5 SET a = 1").text());
-        assertEquals("UPDATE t USING TTL :t  SET a = 1", translate("UPDATE t USING TTL :t AND TIMEOUT 1s SET a = 1").text());
+        assertEquals("UPDATE t USING  TTL 5 SET a = 1",
+                translate("UPDATE t USING TIMEOUT 1s AND TTL 5 SET a = 1").text());
+        assertEquals("UPDATE t USING TTL :t  SET a = 1",
+                translate("UPDATE t USING TTL :t AND TIMEOUT 1s SET a = 1").text());
     }
 
     @Test
