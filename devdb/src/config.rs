@@ -60,6 +60,9 @@ pub(crate) fn jvm_arguments(options: &Options) -> Vec<String> {
         ("cassandra.triggers_dir", TRIGGERS_FOLDER.to_owned()),
         ("pilotfish.primary_uri", options.engine_uris.join(",")),
     ];
+    if options.profile == Profile::Test {
+        properties.push(("cassandra.auth_bcrypt_gensalt_log2_rounds", "4".to_owned()));
+    }
     let must_survive_kill = options.yaml.iter().any(|(key, _)| key == SYNC_MODE);
     if options.profile == Profile::Test && !must_survive_kill {
         properties.push(("cassandra.unsafesystem", "true".to_owned()));
