@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{completions, demo, dev, explain, load, query, serve, status, verify};
+use crate::commands::{bench, completions, demo, dev, explain, load, query, serve, status, verify};
 use crate::settings::Extras;
 
 const EXAMPLES: &str = "\
@@ -39,6 +39,7 @@ enum Command {
     Status(status::Args),
     Verify(verify::Args),
     Explain(explain::Args),
+    Bench(bench::Args),
     Completions(completions::Args),
 }
 
@@ -53,6 +54,7 @@ impl Cli {
             Command::Status(args) => block_on(status::run(args)),
             Command::Verify(args) => block_on(verify::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),
+            Command::Bench(args) => bench::run(args),
             Command::Completions(args) => completions::run(&args),
         }
     }

@@ -16,13 +16,30 @@ use crate::output::printable;
 /// For connecting, and for every call but `verify`, which reads the whole table.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Service")]
-pub(crate) struct ClientArgs {
+#[derive(Clone, clap::Args)]
+pub(crate) struct ServiceUrl {
     /// Where the service listens
     #[arg(long, env = "PILOTFISH_URL", default_value = "http://127.0.0.1:6080")]
     #[arg(value_parser = service_url)]
     url: Url,
+}
+
+impl ServiceUrl {
+    /// The URL of a route under `/api/v1`.
+    pub(crate) fn route(&self, segments: &[&str]) -> Url {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["api", "v1"]).extend(segments);
+        }
+        url
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Service")]
+pub(crate) struct ClientArgs {
+    #[command(flatten)]
+    service: ServiceUrl,
 
     /// A file with the service's token, needed from another machine
     #[arg(long, env = "PILOTFISH_TOKEN_FILE", value_name = "FILE")]
@@ -53,7 +70,7 @@ pub(crate) enum CallError {
 
 pub(crate) struct Client {
     http: reqwest::Client,
-    url: Url,
+    service: ServiceUrl,
     token: Option<Token>,
 }
 
@@ -65,18 +82,18 @@ impl ClientArgs {
             let unusable = || format!("cannot use {} as a CA file", path.display());
             let pem = std::fs::read(path).with_context(unusable)?;
             http = http.tls_certs_only(Certificate::from_pem_bundle(&pem).with_context(unusable)?);
-        } else if self.url.scheme() == "http" {
+        } else if self.service.url.scheme() == "http" {
             // Loading the system's authorities is slow, and fails where there are none.
             http = http.tls_certs_only([]);
         }
         let token = self.token_file.as_deref().map(values::read_token).transpose()?;
-        Ok(Client { http: http.build()?, url: self.url.clone(), token })
+        Ok(Client { http: http.build()?, service: self.service.clone(), token })
     }
 }
 
 impl Client {
     pub(crate) async fn overview(&self) -> Result<Overview, CallError> {
-        self.call(self.http.get(self.route(&["overview"])).timeout(PATIENCE)).await
+        self.call(self.http.get(self.service.route(&["overview"])).timeout(PATIENCE)).await
     }
 
     pub(crate) async fn verify(
@@ -84,7 +101,7 @@ impl Client {
         name: &IndexName,
         repair: bool,
     ) -> Result<Verification, CallError> {
-        let url = self.route(&["indexes", &name.keyspace, &name.index, "verify"]);
+        let url = self.service.route(&["indexes", &name.keyspace, &name.index, "verify"]);
         self.call(self.http.post(url).json(&VerifyRequest { repair })).await
     }
 
@@ -93,16 +110,8 @@ impl Client {
         name: &IndexName,
         key: &str,
     ) -> Result<Explanation, CallError> {
-        let url = self.route(&["indexes", &name.keyspace, &name.index, "explain"]);
+        let url = self.service.route(&["indexes", &name.keyspace, &name.index, "explain"]);
         self.call(self.http.get(url).query(&[("key", key)]).timeout(PATIENCE)).await
-    }
-
-    fn route(&self, segments: &[&str]) -> Url {
-        let mut url = self.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["api", "v1"]).extend(segments);
-        }
-        url
     }
 
     async fn call<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, CallError> {
@@ -110,7 +119,7 @@ impl Client {
             request = request.bearer_auth(token.expose());
         }
         let unreachable = |error: reqwest::Error| CallError::Unreachable {
-            url: self.url.clone(),
+            url: self.service.url.clone(),
             cause: anyhow::Error::from(error).root_cause().to_string(),
         };
         let response = request.send().await.map_err(unreachable)?;
@@ -122,6 +131,6 @@ impl Client {
             return Err(CallError::Refused { status, message: printable(&message) });
         }
         serde_json::from_str(&body)
-            .map_err(|cause| CallError::Foreign { url: self.url.clone(), cause })
+            .map_err(|cause| CallError::Foreign { url: self.service.url.clone(), cause })
     }
 }

@@ -2,5 +2,6 @@
 
 mod dataset;
 pub mod index;
+pub mod sweep;
 
 pub use dataset::{Dataset, DatasetError, Matrix};

@@ -47,7 +47,7 @@ struct Request<'a> {
 
 #[derive(Deserialize)]
 struct Answer {
-    primary_keys: BTreeMap<String, Vec<i64>>,
+    primary_keys: BTreeMap<String, Vec<u32>>,
 }
 
 impl HttpTarget {
@@ -59,7 +59,8 @@ impl HttpTarget {
         options: HttpOptions,
     ) -> Result<Self, SweepError> {
         let request = |vector| {
-            let body = serde_json::to_vec(&Request { vector, limit: options.limit, ef: options.ef })?;
+            let body =
+                serde_json::to_vec(&Request { vector, limit: options.limit, ef: options.ef })?;
             let head = format!(
                 "POST {path} HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n\
                  content-length: {}\r\n\r\n",
@@ -84,9 +85,10 @@ impl Target for HttpTarget {
         &self,
         (stream, received): &mut Self::Connection,
         query: usize,
-    ) -> Result<Option<Vec<i64>>, SweepError> {
+    ) -> Result<Option<Vec<u32>>, SweepError> {
         let (request, body_start) = &self.requests[query];
-        let (first, rest) = request.split_at(if self.options.split_writes { *body_start } else { 0 });
+        let (first, rest) =
+            request.split_at(if self.options.split_writes { *body_start } else { 0 });
         stream.write_all(first).await?;
         stream.write_all(rest).await?;
 
@@ -113,17 +115,19 @@ impl Target for HttpTarget {
 fn whole_response(received: &[u8]) -> Result<Option<(u16, &[u8])>, SweepError> {
     let mut headers = [httparse::EMPTY_HEADER; 16];
     let mut response = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(start) = response.parse(received).or(Err(SweepError::Foreign))?
+    let httparse::Status::Complete(start) =
+        response.parse(received).or(Err(SweepError::Foreign))?
     else {
         return Ok(None);
     };
-    let length = response.headers.iter().find(|each| each.name.eq_ignore_ascii_case("content-length"));
+    let length =
+        response.headers.iter().find(|each| each.name.eq_ignore_ascii_case("content-length"));
     let length = length.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok());
     let (status, length): (_, usize) = response.code.zip(length).ok_or(SweepError::Foreign)?;
     Ok(received[start..].get(..length).map(|body| (status, body)))
 }
 
-fn row_numbers(body: &[u8]) -> Result<Vec<i64>, SweepError> {
+fn row_numbers(body: &[u8]) -> Result<Vec<u32>, SweepError> {
     let Answer { mut primary_keys } = serde_json::from_slice(body).or(Err(SweepError::Key))?;
     let only = primary_keys.pop_first().filter(|_| primary_keys.is_empty());
     only.map(|(_, rows)| rows).ok_or(SweepError::Key)

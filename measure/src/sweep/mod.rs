@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
+use pilotfish_model::TableName;
 use serde::Serialize;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -21,6 +22,7 @@ use tokio::time::timeout;
 pub use self::cql::CqlTarget;
 pub use self::http::{HttpOptions, HttpTarget};
 use self::schedule::Schedule;
+use crate::Dataset;
 
 /// How long after its end a run waits for the last answers.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -29,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum SweepError {
-    #[error("the connection to the service failed: {0}")]
+    #[error("the connection to the service failed; check that it is up, and its address")]
     Io(#[from] io::Error),
     #[error("the service answered {status}: {message}")]
     Refused { status: u16, message: String },
@@ -39,6 +41,8 @@ pub enum SweepError {
     Foreign,
     #[error("the table's key must be one integer column that holds each vector's row number")]
     Key,
+    #[error("there is no table {0} with one key column and one vector column")]
+    Table(TableName),
     #[error("a search got no answer within {PATIENCE:?}")]
     NoAnswer,
 }
@@ -56,7 +60,33 @@ pub trait Target: Send + Sync + 'static {
         &self,
         connection: &mut Self::Connection,
         query: usize,
-    ) -> impl Future<Output = Result<Option<Vec<i64>>, SweepError>> + Send;
+    ) -> impl Future<Output = Result<Option<Vec<u32>>, SweepError>> + Send;
+}
+
+/// The rows that count as right for each query.
+pub struct Truth {
+    limit: usize,
+    /// Sorted. Ties can make them more than `limit`.
+    correct: Vec<Vec<u32>>,
+}
+
+impl Truth {
+    /// For searches that ask for `limit` rows.
+    pub fn of(data: &Dataset, limit: usize) -> Self {
+        let mut correct: Vec<_> =
+            (0..data.test.rows().len()).map(|query| data.correct(query, limit)).collect();
+        correct.iter_mut().for_each(|rows| rows.sort_unstable());
+        Self { limit, correct }
+    }
+
+    /// The share of the true neighbours that one answer has. A row counts once.
+    pub fn recall(&self, query: usize, mut found: Vec<u32>) -> f64 {
+        found.truncate(self.limit);
+        found.sort_unstable();
+        found.dedup();
+        found.retain(|row| self.correct[query].binary_search(row).is_ok());
+        found.len() as f64 / self.limit as f64
+    }
 }
 
 /// The load of one run.
@@ -99,10 +129,10 @@ pub struct Point {
     pub max_ms: f64,
 }
 
-/// Runs one load. `truth` has the row numbers of each query's true neighbours.
+/// Runs one load.
 pub async fn run<T: Target>(
     target: &Arc<T>,
-    truth: &Arc<[Vec<i64>]>,
+    truth: &Arc<Truth>,
     load: Load,
 ) -> Result<Point, SweepError> {
     let mut connections = Vec::new();
@@ -129,12 +159,12 @@ pub async fn run<T: Target>(
 async fn client<T: Target>(
     target: Arc<T>,
     mut connection: T::Connection,
-    truth: Arc<[Vec<i64>]>,
+    truth: Arc<Truth>,
     schedule: Arc<Schedule>,
 ) -> Result<Tally, SweepError> {
     let mut tally = Tally::new();
     while let Some((number, due)) = schedule.next().await {
-        let query = (number % truth.len() as u64) as usize;
+        let query = (number % truth.correct.len() as u64) as usize;
         let found = target.search(&mut connection, query).await?;
         let now = Instant::now();
         match found {
@@ -143,8 +173,7 @@ async fn client<T: Target>(
             Some(found) => {
                 tally.record(now - due);
                 tally.answered += u64::from(now <= schedule.end);
-                tally.wanted += truth[query].len() as u64;
-                tally.found += truth[query].iter().filter(|row| found.contains(row)).count() as u64;
+                tally.recalls += truth.recall(query, found);
             }
         }
     }
@@ -155,14 +184,14 @@ struct Tally {
     microseconds: Histogram<u64>,
     answered: u64,
     shed: u64,
-    wanted: u64,
-    found: u64,
+    /// The sum over the searches that were answered.
+    recalls: f64,
 }
 
 impl Tally {
     fn new() -> Self {
         let microseconds = Histogram::new(3).expect("three significant figures are in range");
-        Self { microseconds, answered: 0, shed: 0, wanted: 0, found: 0 }
+        Self { microseconds, answered: 0, shed: 0, recalls: 0.0 }
     }
 
     fn record(&mut self, latency: Duration) {
@@ -174,8 +203,7 @@ impl Tally {
         _ = self.microseconds.add(&other.microseconds);
         self.answered += other.answered;
         self.shed += other.shed;
-        self.wanted += other.wanted;
-        self.found += other.found;
+        self.recalls += other.recalls;
     }
 
     fn point(&self, load: Load, unsent: u64) -> Point {
@@ -184,7 +212,7 @@ impl Tally {
             concurrency: load.concurrency,
             rate: load.rate,
             qps: self.answered as f64 / load.duration.as_secs_f64(),
-            recall: self.found as f64 / self.wanted.max(1) as f64,
+            recall: self.recalls / (self.microseconds.len() - unsent).max(1) as f64,
             shed: self.shed,
             unsent,
             p50_ms: at(0.5),
@@ -210,7 +238,7 @@ mod tests {
             Ok(())
         }
 
-        async fn search(&self, (): &mut (), _: usize) -> Result<Option<Vec<i64>>, SweepError> {
+        async fn search(&self, (): &mut (), _: usize) -> Result<Option<Vec<u32>>, SweepError> {
             tokio::time::sleep(Duration::from_millis(20)).await;
             Ok(Some(vec![1, 7]))
         }
@@ -219,7 +247,9 @@ mod tests {
     async fn measure(rate: Option<u32>) -> Point {
         let duration = Duration::from_millis(500);
         let load = Load { concurrency: 1, rate, warm_up: Duration::ZERO, duration };
-        run(&Arc::new(Slow), &[vec![1, 2]].into(), load).await.unwrap()
+        run(&Arc::new(Slow), &Arc::new(Truth { limit: 2, correct: vec![vec![1, 2]] }), load)
+            .await
+            .unwrap()
     }
 
     #[tokio::test]
