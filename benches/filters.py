@@ -217,6 +217,7 @@ def measure_filters(stack: ExitStack, data: Data, category: Column, with_peers: 
         ]
     filters["furthest category"] = far_groups(data, category, 0)
     filters["furthest large category"] = far_groups(data, category, LARGE_CATEGORY)
+    filters["largest category"] = [equal("category", category, int(np.bincount(category).argmax()), queries)]
 
     ours = Worker(stack, data, {"draw": draw, "category": category})
     peers: dict[str, Contestant] = {}

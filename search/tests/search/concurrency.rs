@@ -13,13 +13,16 @@ use serde_json::json;
 
 use crate::fixture::{self, put, random_vector, remove, squared_distance};
 
-const STEADY: u32 = 400;
+const STEADY: u32 = 3000;
 const CHURNED: u32 = 200;
 const LIMIT: usize = 20;
 
 /// A row's vector and price follow from its key, so a result can be checked by its key alone.
 fn vector_of(id: i32) -> Vec<f32> {
-    random_vector(&mut StdRng::seed_from_u64(id as u64))
+    let mut vector = random_vector(&mut StdRng::seed_from_u64(id as u64));
+    // The steady rows lie apart, so that searches find mostly those that change.
+    vector[0] += if id < STEADY as i32 { 1.5 } else { 0.0 };
+    vector
 }
 
 fn row(number: u32, id: i32, shelf: i32) -> Edit {
@@ -30,7 +33,7 @@ fn row(number: u32, id: i32, shelf: i32) -> Edit {
 fn churn(searcher: &Searcher, searches: &AtomicUsize) {
     let mut random = StdRng::seed_from_u64(3);
     let mut ids: Vec<i32> = (0..(STEADY + CHURNED) as i32).collect();
-    let mut fresh = 1000..;
+    let mut fresh = 10_000..;
     for batch in 0.. {
         if batch >= 200 && searches.load(Ordering::Relaxed) >= 1000 {
             return;
@@ -81,6 +84,7 @@ fn a_search_never_gives_a_reused_numbers_distance_to_the_wrong_key() {
 #[test]
 fn a_filtered_search_never_returns_a_row_that_took_a_matchs_place() {
     check_while_churning(&[], json!([["price", "==", 0]]), true);
+    check_while_churning(&[], json!([["price", "==", 0], ["id", ">", STEADY - 100]]), true);
 }
 
 #[test]

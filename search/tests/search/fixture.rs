@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 pub(crate) const DIMENSIONS: usize = 4;
 
 /// A Euclidean index on `shop.items (emb)`. Columns are written as `name type`.
+///
+/// Its graph is cheap to walk, so that the planner does not scan everything at a test's size.
 pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> IndexDefinition {
     let column = |text: &str, kind| {
         let (name, of) = text.split_once(' ').unwrap();
@@ -35,7 +37,9 @@ pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> Inde
         local_partition: local.iter().map(|name| name.to_string()).collect(),
         options: IndexOptions {
             similarity: Similarity::Euclidean,
+            connections: 8,
             build_beam: 32,
+            search_beam: 24,
             ..IndexOptions::new(DIMENSIONS)
         },
     }

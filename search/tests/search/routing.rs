@@ -1,6 +1,6 @@
 //! Which index answers, and what a refusal says.
 
-use pilotfish_model::{Filter, IndexDefinition, Quantization};
+use pilotfish_model::{Filter, IndexDefinition, IndexOptions, Quantization};
 use pilotfish_search::{FilterError, Request, route};
 use serde_json::{Value, json};
 
@@ -57,13 +57,14 @@ fn a_searcher_enforces_allow_filtering_itself() {
 #[test]
 fn a_refusal_prints_the_index_that_would_allow_the_filter_with_the_same_options() {
     let mut local = index(&["price int"], &["tenant"]);
-    local.options.quantization = Quantization::I8;
+    local.options =
+        IndexOptions { quantization: Quantization::I8, search_beam: 90, ..IndexOptions::new(4) };
     assert_eq!(
         refusal(&local, &filter(json!([["tenant", "==", "a"], ["In\"Stock", "==", true]]))),
         "index shop.ix cannot filter on column \"In\\\"Stock\"; create an index that allows it: \
          CREATE CUSTOM INDEX \"items_emb_per_tenant_by_price_In_Stock\" ON \"shop\".\"items\" \
          ((\"tenant\"), \"emb\", \"price\", \"In\"\"Stock\") USING 'vector_index' WITH OPTIONS = \
-         {'similarity_function': 'euclidean', 'quantization': 'i8', 'construction_beam_width': '32'}"
+         {'quantization': 'i8', 'search_beam_width': '90'}"
     );
 }
 
