@@ -15,13 +15,16 @@ pub(crate) struct Running {
 impl Running {
     pub(crate) async fn start(config: Config, http: ServerConfig) -> anyhow::Result<Self> {
         // Coordinators hold thousands of connections, and the usual soft limit is 1,024.
-        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or_else(|error| {
             tracing::warn!(%error, "cannot raise the limit on open files");
-        }
+            u64::MAX
+        });
+        // An eighth is kept for the database's connections and the snapshots.
+        let max_connections = http.max_connections.min((files / 8 * 7) as usize);
         if !http.listen.ip().is_loopback() && http.allow.is_empty() {
             tracing::warn!("whoever can reach {} can search; --allow narrows that", http.listen);
         }
-        let http = ServerConfig { engine: config.engine.to_string(), ..http };
+        let http = ServerConfig { engine: config.engine.to_string(), max_connections, ..http };
         let service = Service::start(config)?;
         match Server::start(http, service.directory().clone()) {
             Ok(server) => Ok(Self { service, server }),

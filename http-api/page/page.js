@@ -86,7 +86,7 @@ class Chart {
     });
     this.line.setAttribute("d", steps.join(""));
     this.value.textContent = value === null ? "–" : this.format(value);
-    this.scale.textContent = top ? `0 to ${this.format(top)}, last 2 min` : "last 2 min";
+    this.scale.textContent = top ? `2 min, up to ${this.format(top)}` : "2 min";
   }
 }
 

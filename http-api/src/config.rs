@@ -22,6 +22,8 @@ pub struct ServerConfig {
     pub token: Option<Token>,
     /// Where searches run, and how many may wait.
     pub threads: Threads,
+    /// Open connections, beyond which a new one is closed at once.
+    pub max_connections: usize,
     /// The time from a request's first byte to the end of its header, and again for its body.
     pub request_timeout: Duration,
     /// The name of the index back end, as `/api/v1/info` reports it.
@@ -36,6 +38,7 @@ impl Default for ServerConfig {
             allow: Vec::new(),
             token: None,
             threads: Threads::default(),
+            max_connections: 100_000,
             request_timeout: Duration::from_secs(10),
             engine: "native".to_owned(),
         }

@@ -10,7 +10,7 @@ use pilotfish_http_api::{MutualTls, ServerConfig, Threads, TlsConfig};
 
 use super::values::{self, MOST_THREADS, shown};
 
-const MOST_SEARCHES: u64 = 1_000_000;
+const MOST_AT_ONCE: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Serving")]
@@ -46,15 +46,21 @@ pub(crate) struct HttpArgs {
 
     /// Searches that may run or wait; more are answered with 429
     #[arg(long, env = "PILOTFISH_MAX_SEARCHES", value_name = "N")]
-    #[arg(value_parser = values::count(1, MOST_SEARCHES))]
+    #[arg(value_parser = values::count(1, MOST_AT_ONCE))]
     #[arg(default_value_t = Threads::default().max_searches)]
     max_searches: usize,
 
     /// The same for long searches: exact ones, and those with a huge limit
     #[arg(long, env = "PILOTFISH_MAX_LONG_SEARCHES", value_name = "N")]
-    #[arg(value_parser = values::count(1, MOST_SEARCHES))]
+    #[arg(value_parser = values::count(1, MOST_AT_ONCE))]
     #[arg(default_value_t = Threads::default().max_long_searches)]
     max_long_searches: usize,
+
+    /// Open connections; more are closed at once
+    #[arg(long, env = "PILOTFISH_MAX_CONNECTIONS", value_name = "N")]
+    #[arg(value_parser = values::count(1, MOST_AT_ONCE))]
+    #[arg(default_value_t = ServerConfig::default().max_connections)]
+    max_connections: usize,
 
     /// How long a request's header may take to arrive, and then its body
     #[arg(long, env = "PILOTFISH_REQUEST_TIMEOUT", value_name = "TIME")]
@@ -80,6 +86,7 @@ impl HttpArgs {
                 max_searches: self.max_searches,
                 max_long_searches: self.max_long_searches,
             },
+            max_connections: self.max_connections,
             request_timeout: self.request_timeout,
             ..default
         })

@@ -40,6 +40,15 @@ async fn a_flag_wins_over_a_variable_over_the_dot_env_file_over_the_toml_file() 
 }
 
 #[tokio::test]
+async fn settings_that_go_together_may_come_from_different_places() {
+    let sandbox = Sandbox::new();
+    sandbox.write("password", "swordfish");
+    sandbox.write("p.toml", "db-password-file = \"password\"");
+    let (_process, url) = serve(&sandbox, "--db-user indexer --config p.toml").await;
+    sandbox.run(&format!("status --url {url}")).await.assert(0, "CONNECTING_TO_DB");
+}
+
+#[tokio::test]
 async fn vector_store_variables_work_and_the_json_log_names_those_ignored_and_no_secret() {
     let mut sandbox = Sandbox::new();
     let db = sandbox.silent_db();

@@ -18,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use ipnet::IpNet;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -52,6 +53,8 @@ pub(super) struct Gate {
     pub(super) router: Router,
     pub(super) app: Arc<App>,
     pub(super) allow: Vec<IpNet>,
+    /// A permit for each.
+    pub(super) connections: Arc<Semaphore>,
     pub(super) bodies: BodyReader,
     pub(super) head_timeout: Duration,
     pub(super) stopping: CancellationToken,
@@ -64,10 +67,17 @@ impl Gate {
         stream: TcpStream,
         peer: IpAddr,
         security: Security,
+        _place: OwnedSemaphorePermit,
     ) {
-        if let Err(error) = self.open(stream, peer, security).await {
+        // A stranger stays just long enough to be told why it is refused.
+        let stay = if self.admits(peer) { Duration::MAX } else { LINGER };
+        if let Ok(Err(error)) = timeout(stay, self.open(stream, peer, security)).await {
             tracing::debug!(%peer, %error, "a connection failed");
         }
+    }
+
+    fn admits(&self, peer: IpAddr) -> bool {
+        self.allow.is_empty() || self.allow.iter().any(|network| network.contains(&peer))
     }
 
     async fn open(&self, stream: TcpStream, address: IpAddr, security: Security) -> io::Result<()> {
@@ -142,7 +152,7 @@ impl Gate {
     }
 
     async fn answer(&self, request: Request<Incoming>, caller: Caller) -> Response {
-        if !self.allow.is_empty() && !self.allow.iter().any(|net| net.contains(&caller.address)) {
+        if !self.admits(caller.address) {
             return closing(Refusal::NotAllowed(caller.address));
         }
         // Read before routing: a refusal that left the body unread would cost the connection.

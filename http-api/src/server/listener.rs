@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -18,6 +18,8 @@ const DEAD_PEER: Duration = Duration::from_secs(60);
 
 /// Accepting fails at once, again and again, for as long as the process is out of descriptors.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
 pub(super) struct Listener {
     socket: TcpListener,
@@ -38,11 +40,22 @@ impl Listener {
     }
 
     pub(super) async fn run(self, security: Security, gate: Arc<Gate>) {
+        let mut warned: Option<Instant> = None;
         while let Some(accepted) = gate.stopping.run_until_cancelled(self.accept()).await {
             match accepted {
-                Ok((stream, peer)) => {
-                    gate.tasks.spawn(gate.clone().serve(stream, peer, security.clone()));
-                }
+                Ok((stream, peer)) => match gate.connections.clone().try_acquire_owned() {
+                    Ok(place) => {
+                        gate.tasks.spawn(gate.clone().serve(stream, peer, security.clone(), place));
+                    }
+                    // Left waiting, a coordinator would not try another node.
+                    Err(_) if warned.is_some_and(|at| at.elapsed() < BETWEEN_WARNINGS) => {}
+                    Err(_) => {
+                        tracing::warn!(
+                            "closing new connections; raise --max-connections or `ulimit -n`"
+                        );
+                        warned = Some(Instant::now());
+                    }
+                },
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection; check `ulimit -n`");

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use pilotfish_actors::Directory;
 use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -67,6 +68,7 @@ impl Server {
             router: routes::router(app.clone()),
             app,
             allow: config.allow,
+            connections: Arc::new(Semaphore::new(config.max_connections)),
             bodies: BodyReader::new(config.request_timeout),
             head_timeout: config.request_timeout,
             stopping: CancellationToken::new(),

@@ -6,7 +6,7 @@ use pilotfish_http_api::{ServerConfig, Threads, limits};
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::support::{ANN, Api, Socket, eventually};
+use crate::support::{ANN, Api, Index, Socket, eventually};
 
 const STATUS: &str = "GET /api/v1/status HTTP/1.1\r\nhost: localhost\r\n\r\n";
 
@@ -103,6 +103,43 @@ async fn overload_is_a_429_and_never_marks_the_node_down() {
     api.post(ANN, &json!({"vector": [1, 0]})).await.assert(429, "too many searches");
     api.get("/api/v1/status").await.assert(200, "SERVING");
     api.get("/metrics").await.assert(200, "pilotfish_refused_requests_total{status=\"429\"} 1");
+}
+
+#[tokio::test]
+async fn a_connection_beyond_the_limit_is_closed_until_another_ends() {
+    let api = Api::with(ServerConfig { max_connections: 1, ..ServerConfig::default() });
+    let mut first = Socket::to(&api).await;
+    assert!(Socket::to(&api).await.is_closed_unanswered().await);
+    first.exchange(STATUS).await.assert(200, "SERVING");
+    drop(first);
+    eventually(async || api.client.get(api.url("/healthz")).send().await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_caller_outside_the_allow_list_cannot_hold_a_connection() {
+    let allow = vec!["192.0.2.0/24".parse().unwrap()];
+    let api = Api::with(ServerConfig { allow, ..ServerConfig::default() });
+    assert!(Socket::to(&api).await.is_closed_unanswered().await);
+}
+
+#[tokio::test]
+async fn the_search_of_a_caller_that_has_gone_is_dropped() {
+    let api = Api::start();
+    let mut index = Index::new("points", &[("id", "int")]);
+    index.settings.fresh_timeout = Duration::from_hours(1);
+    api.serve(index);
+    let in_progress = async |count| {
+        api.get("/metrics")
+            .await
+            .body
+            .contains(&format!("\npilotfish_searches_in_progress {count}"))
+    };
+
+    let (mut socket, body) = (Socket::to(&api).await, r#"{"vector":[1,0],"fresh":true}"#);
+    socket.send(&(post_head(body.len()) + body)).await;
+    eventually(async || in_progress(1).await).await;
+    drop(socket);
+    eventually(async || in_progress(0).await).await;
 }
 
 #[tokio::test]

@@ -65,8 +65,7 @@ impl Api {
     /// Lists an index that is not built, or is refused.
     pub(crate) fn discover(&self, index: &Index) -> Arc<IndexHandle> {
         let schema = index.schema();
-        let settings =
-            IndexSettings { fresh_timeout: Duration::from_millis(10), ..index.settings.clone() };
+        let settings = index.settings.clone();
         let handle = Arc::new(match IndexDefinition::from_schema(&schema) {
             Ok(definition) => IndexHandle::new(Arc::new(definition.unwrap()), settings),
             Err(why) => IndexHandle::refused(schema.name, schema.table, why),
@@ -131,7 +130,9 @@ impl Index {
                 ..regular(name, cql_type)
             });
         }
-        Self { settings: IndexSettings::default(), schema, dimensions: 2, edits: Vec::new() }
+        let fresh_timeout = Duration::from_millis(10);
+        let settings = IndexSettings { fresh_timeout, ..IndexSettings::default() };
+        Self { settings, schema, dimensions: 2, edits: Vec::new() }
     }
 
     pub(crate) fn named(mut self, keyspace: &str, index: &str) -> Self {
@@ -228,9 +229,17 @@ impl Socket {
         Self(BufReader::with_capacity(512, TcpStream::connect(api.server.address()).await.unwrap()))
     }
 
-    pub(crate) async fn exchange(&mut self, request: &str) -> Answer {
+    pub(crate) async fn send(&mut self, request: &str) {
         // The server may refuse before it has read everything.
         _ = self.0.write_all(request.as_bytes()).await;
+    }
+
+    pub(crate) async fn is_closed_unanswered(mut self) -> bool {
+        timeout(DEADLINE, self.0.read_u8()).await.expect("it stayed open").is_err()
+    }
+
+    pub(crate) async fn exchange(&mut self, request: &str) -> Answer {
+        self.send(request).await;
         timeout(DEADLINE, self.answer()).await.expect("no answer came")
     }
 

@@ -1,5 +1,6 @@
 //! What the demo does and says. It speaks only CQL, as an application would.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
@@ -137,7 +138,7 @@ impl Tour {
     }
 
     async fn search(&self, search: &PreparedStatement, vector: &[f32]) -> anyhow::Result<Vec<Hit>> {
-        let values = std::collections::HashMap::from([("phrase", vector)]);
+        let values = HashMap::from([("phrase", vector)]);
         let result = self.session.execute_unpaged(search, values).await?;
         Ok(result.into_rows_result()?.rows()?.collect::<Result<_, _>>()?)
     }
