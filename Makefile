@@ -1,11 +1,12 @@
 VENV := target/venv
+BENCH_VENV := target/vectordbbench-venv
 MAVEN = JAVA_HOME="$$(scripts/install-tools --jdk-home)" mvn --batch-mode --quiet --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak examples tools test-tools
+.PHONY: demo test lint soak examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 demo: tools
@@ -15,6 +16,7 @@ demo: tools
 test: lint
 	ulimit -n "$$(ulimit -Hn)" 2>/dev/null; cargo test --locked --workspace --no-fail-fast
 	$(MAVEN) verify
+	cd benches/vectordbbench && ../../$(VENV)/bin/python -m unittest tests/test_truth.py
 
 lint: test-tools
 	cargo fmt --all --check
@@ -34,6 +36,20 @@ examples: test-tools
 	$(VENV)/bin/pip install --quiet --requirement examples/recommender/requirements.txt
 	PATH="$(CURDIR)/target/debug:$$PATH" $(VENV)/bin/python examples/recommender/test_recommend.py
 
+# A tarball for this machine, in target/dist.
+dist: tools
+	scripts/dist
+
+# VectorDBBench on a running `pilotfish dev`: make vectordbbench DATASET=data/wordnet-384 FLAGS='--cases int:1'
+vectordbbench: $(BENCH_VENV)/installed
+	$(BENCH_VENV)/bin/pilotfish-vdbbench run "$(or $(DATASET),$(error give DATASET=FOLDER))" $(FLAGS)
+
+# Every case of that client on a small set. VectorDBBench is too large an install for `make test`.
+test-vectordbbench: tools $(BENCH_VENV)/installed
+	cargo build --locked
+	PATH="$(CURDIR)/target/debug:$(CURDIR)/$(BENCH_VENV)/bin:$$PATH" \
+		$(BENCH_VENV)/bin/python -m unittest discover benches/vectordbbench/tests
+
 tools:
 	@scripts/install-tools jdk maven c++
 
@@ -44,4 +60,10 @@ $(VENV)/installed: tests/requirements.txt
 	@scripts/install-tools python
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(BENCH_VENV)/installed: benches/vectordbbench/pyproject.toml
+	@scripts/install-tools python
+	python3 -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet --editable './benches/vectordbbench[pgvector]'
 	touch $@
