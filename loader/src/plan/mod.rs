@@ -16,7 +16,7 @@ use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
 use crate::input::Input;
-use crate::names::excerpt;
+use crate::names::{PANDAS_INDEX, excerpt};
 use crate::survey::{Survey, VectorSource};
 
 /// How an input becomes rows of a table.
@@ -115,7 +115,8 @@ impl Plan {
     /// The two main guesses, in words.
     pub fn guesses(&self) -> String {
         let key = self.key().iter().map(|feed| match &feed.source {
-            Source::Field(name, _) => excerpt(name),
+            Source::Field(name, _) if name == PANDAS_INDEX => "pandas' index".to_owned(),
+Source::Field(name, _) => excerpt(name),
             Source::RowNumber { first } => format!("the row number from {first}"),
         });
         let key = key.collect::<Vec<_>>().join(" and ");
