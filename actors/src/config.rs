@@ -102,4 +102,9 @@ impl IndexSettings {
     pub(crate) fn horizon(&self) -> Duration {
         self.late_horizon.max(self.fresh_window)
     }
+
+    /// How far a reader may fall behind before the log can have lost entries that it needs.
+    pub(crate) fn safe_lag(&self) -> Duration {
+        self.log_retention - self.horizon().min(self.log_retention / 2)
+    }
 }

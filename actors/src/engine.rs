@@ -10,7 +10,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::discovery::{Catalog, Found};
-use crate::pipeline::{self, Context, Exit};
+use crate::memory::Share;
+use crate::pipeline::{self, Context, Exit, Start};
 use crate::{Directory, IndexHandle, NodeStatus};
 
 const STARTUP_CHECK: Duration = Duration::from_millis(20);
@@ -22,6 +23,8 @@ const FIRST_RESTART_PAUSE: Duration = Duration::from_secs(1);
 
 /// Each restart scans the table again, so one that keeps failing must do so seldom.
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_mins(5);
+
+const REESTIMATE_INTERVAL: Duration = Duration::from_mins(30);
 
 struct Running {
     found: Found,
@@ -82,6 +85,7 @@ fn follow(
     for (name, _) in running.extract_if(.., |name, _| !catalog.contains_key(name)) {
         tracing::info!("index {name} was dropped");
         directory.remove(&name);
+        context.folder.iter().for_each(|folder| folder.remove(&name));
     }
     for (name, found) in catalog {
         if running.get(name).is_some_and(|index| index.found == *found) {
@@ -110,26 +114,51 @@ fn follow(
 /// Whatever a pipeline last published goes on serving until the next one has built its own.
 async fn supervise(context: Arc<Context>, handle: Arc<IndexHandle>, index: Arc<IndexDefinition>) {
     let mut pause = FIRST_RESTART_PAUSE;
+    let mut start = Start { from_snapshot: true, memory: context.budget.share() };
     loop {
-        let started = Instant::now();
-        let attempt = pipeline::run(context.clone(), handle.clone(), index.clone());
+        let began = Instant::now();
+        let attempt = pipeline::run(context.clone(), handle.clone(), index.clone(), start);
         let outcome = AbortOnDropHandle::new(tokio::spawn(attempt.in_current_span())).await;
-        match outcome.unwrap_or_else(Exit::from) {
-            Exit::Stopping => return,
-            Exit::Emptied => tracing::info!("most rows are gone; building the index anew"),
-            Exit::Failed(cause) => {
-                if started.elapsed() > LONGEST_RESTART_PAUSE {
-                    pause = FIRST_RESTART_PAUSE;
+        if began.elapsed() > LONGEST_RESTART_PAUSE {
+            pause = FIRST_RESTART_PAUSE;
+        }
+        let waiting = prepare_restart(outcome.unwrap_or_else(Exit::from), &context, &handle, pause);
+        let Some(memory) = context.stopping.run_until_cancelled(waiting).await else { return };
+        start = Start { from_snapshot: false, memory };
+        pause = (2 * pause).min(LONGEST_RESTART_PAUSE);
+    }
+}
+
+/// Waits until another pipeline may start, showing why the last one ended.
+async fn prepare_restart(
+    exit: Exit,
+    context: &Context,
+    handle: &IndexHandle,
+    pause: Duration,
+) -> Share {
+    match exit {
+        Exit::Stopping => std::future::pending().await,
+        Exit::Emptied => tracing::info!("most rows are gone; building the index anew"),
+        Exit::Failed(cause) => {
+            let text = format!("indexing failed, and starts again after {pause:?}: {cause}");
+            tracing::error!("{text}");
+            handle.record().restarts += 1;
+            let _shown = handle.problems.show(text);
+            tokio::time::sleep(pause).await;
+        }
+        Exit::DoesNotFit { bytes, why } => {
+            tracing::warn!("the index cannot be built: {why}");
+            let _shown = handle.problems.show(why);
+            handle.forget_the_build();
+            // The table may shrink too, and only another scan can tell.
+            let began = Instant::now();
+            while began.elapsed() < REESTIMATE_INTERVAL {
+                tokio::time::sleep(FIRST_RESTART_PAUSE).await;
+                if let Some(share) = context.budget.reserve(bytes) {
+                    return share;
                 }
-                let text = format!("indexing failed, and starts again after {pause:?}: {cause}");
-                tracing::error!("{text}");
-                handle.record().restarts += 1;
-                let _shown = handle.problems.show(text);
-                if context.stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
-                    return;
-                }
-                pause = (2 * pause).min(LONGEST_RESTART_PAUSE);
             }
         }
     }
+    context.budget.share()
 }

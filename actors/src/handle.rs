@@ -48,6 +48,8 @@ pub enum RequestError {
     Read(#[from] ReadError),
     #[error("the log has not been read for {0:?}; `pilotfish status` says why")]
     LogStalled(Duration),
+    #[error("the index has left out rows for want of memory; raise --memory-limit")]
+    ShortOfMemory,
 }
 
 impl From<Stopped> for RequestError {
@@ -162,6 +164,13 @@ impl IndexHandle {
     /// Says why a row is or is not found.
     pub async fn explain(&self, key: PrimaryKey) -> Result<Explanation, RequestError> {
         self.running()?.explain(key).await
+    }
+
+    /// Notes that what had been built was freed.
+    pub(crate) fn forget_the_build(&self) {
+        let mut status = self.record();
+        (status.count, status.remembered, status.memory_bytes) = (0, 0, 0);
+        (status.build_progress, status.time_left) = (0.0, None);
     }
 
     /// The status as the actors keep it.

@@ -9,9 +9,11 @@ mod directory;
 mod discovery;
 mod engine;
 mod handle;
+mod memory;
 mod pipeline;
 mod problems;
 mod service;
+mod snapshot;
 mod status;
 mod tick;
 
@@ -20,4 +22,5 @@ pub use directory::{Directory, NodeStatus, Serving, Unavailable};
 pub use handle::{IndexHandle, RequestError};
 pub use pipeline::{Explanation, Findings, Verdict, Verification};
 pub use service::{Service, StartError};
+pub use snapshot::FolderError;
 pub use status::{Distribution, IndexState, IndexStatus, ReaderStatus, RejectedRow};

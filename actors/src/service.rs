@@ -9,7 +9,9 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::discovery::Discovery;
+use crate::memory::Budget;
 use crate::pipeline::{Context, Pool};
+use crate::snapshot::{Folder, FolderError};
 use crate::{Config, Directory, NodeStatus, engine};
 
 /// The actors only move batches between the database and the build threads.
@@ -29,6 +31,8 @@ pub struct Service {
 pub enum StartError {
     #[error(transparent)]
     Db(#[from] ConnectError),
+    #[error(transparent)]
+    Folder(#[from] FolderError),
     #[error("cannot start threads: {0}; check the limit on processes")]
     Threads(io::Error),
 }
@@ -37,6 +41,7 @@ impl Service {
     /// Starts the actors. They wait for a database that is not up yet.
     pub fn start(config: Config) -> Result<Self, StartError> {
         config.db.check()?;
+        let folder = config.data_dir.as_deref().map(Folder::open).transpose()?;
         let pool = Pool::new(config.build_threads).map_err(StartError::Threads)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(config.build_threads.clamp(2, MOST_THREADS))
@@ -48,7 +53,7 @@ impl Service {
         directory.count_tasks_of(runtime.handle().clone());
         directory.set_node_status(NodeStatus::ConnectingToDb);
         let stopping = CancellationToken::new();
-        let root = runtime.spawn(run(config, pool, directory.clone(), stopping.clone()));
+        let root = runtime.spawn(run(config, pool, folder, directory.clone(), stopping.clone()));
         Ok(Self { directory, stopping, root, runtime: Some(runtime) })
     }
 
@@ -73,12 +78,19 @@ impl Drop for Service {
     }
 }
 
-async fn run(config: Config, pool: Pool, directory: Directory, stopping: CancellationToken) {
+async fn run(
+    config: Config,
+    pool: Pool,
+    folder: Option<Folder>,
+    directory: Directory,
+    stopping: CancellationToken,
+) {
     let connecting = connect(&config, &directory);
     let Some(db) = stopping.run_until_cancelled(connecting).await else { return };
     let (discovery, catalogs, cues) = Discovery::new(db.clone(), directory.problems().clone());
     let discovering = discovery.run(config.discovery_interval);
-    let context = Arc::new(Context { config, db, pool, cues, stopping });
+    let budget = Budget::new(config.memory_limit);
+    let context = Arc::new(Context { config, db, pool, folder, budget, cues, stopping });
     tokio::select! {
         () = engine::run(context, &directory, catalogs) => {}
         never = discovering => match never {},

@@ -1,9 +1,10 @@
 //! Questions about the rows, for status, verification and noticing a TRUNCATE.
 
-use pilotfish_model::{Moment, Now, PrimaryKey, RowId, Timestamp};
+use pilotfish_model::{IndexDefinition, Moment, Now, PrimaryKey, RowId, Timestamp};
 
 use crate::rejection::Rejection;
 use crate::rows::Rows;
+use crate::store::Store;
 
 /// The witness is chosen among about this many rows, so that choosing takes bounded time.
 const WITNESS_SAMPLE: u32 = 1 << 14;
@@ -87,6 +88,16 @@ impl Rows {
     /// The rows whose vectors are unfit.
     pub fn rejected(&self) -> impl ExactSizeIterator<Item = (&PrimaryKey, Rejection)> {
         self.rejected.iter().map(|(&id, &rejection)| (&self.store.row(id).key, rejection))
+    }
+
+    /// The rows that the index should hold, in ascending order.
+    pub fn indexed(&self) -> impl Iterator<Item = RowId> {
+        self.store.ids().filter(|&id| self.is_indexed(id))
+    }
+
+    /// What each row takes, leaving out long keys and values.
+    pub fn bytes_per_row(definition: &IndexDefinition) -> usize {
+        Store::bytes_per_row(definition)
     }
 
     /// How many rows and tombstones are remembered.

@@ -17,6 +17,7 @@ mod position;
 mod read;
 mod rejection;
 mod rows;
+mod snapshot;
 mod store;
 mod tombstones;
 mod upkeep;

@@ -31,7 +31,8 @@ pub struct Rows {
     pub(crate) keep_tombstones: Duration,
     pub(crate) horizon: Horizon,
     pub(crate) pass: Option<Pass>,
-    pub(crate) admits_new_rows: bool,
+    /// How many more rows may be added to the index.
+    room: u64,
     pub(crate) output: Output,
 }
 
@@ -74,7 +75,7 @@ impl Rows {
             keep_tombstones,
             horizon: Horizon { floor: Timestamp::MAX, blind_until: Moment::default() },
             pass: None,
-            admits_new_rows: true,
+            room: u64::MAX,
             output: Output::default(),
         }
     }
@@ -92,9 +93,9 @@ impl Rows {
         self.horizon.blind_until = now.moment;
     }
 
-    /// While this is off, known rows are updated and deleted, but no row is added.
-    pub fn admit_new_rows(&mut self, admit: bool) {
-        self.admits_new_rows = admit;
+    /// Lets this many more rows be added. After that, known rows are still updated and deleted.
+    pub fn set_room(&mut self, rows: u64) {
+        self.room = rows;
     }
 
     /// Takes what merging has produced.
@@ -141,7 +142,7 @@ impl Rows {
     /// Whether a value for this key must be passed over for want of memory.
     pub(crate) fn turns_away(&mut self, key: &PrimaryKey) -> bool {
         let refuse =
-            !self.admits_new_rows && self.store.find(key).is_none_or(|id| self.store.is_blank(id));
+            self.room == 0 && self.store.find(key).is_none_or(|id| self.store.is_blank(id));
         self.output.turned_away |= refuse;
         refuse
     }
@@ -180,6 +181,7 @@ impl Rows {
             self.output.edits.extend(was_indexed.then_some(Edit::Remove { row: id }));
         } else if new_vector.is_some() || effect.values.changed {
             self.output.inserts += u64::from(!was_indexed);
+            self.room = self.room.saturating_sub(u64::from(!was_indexed));
             self.output.edits.push(self.put(id, new_vector));
         }
         if effect.values.changed && self.is_static(&self.store.row(id).key) {

@@ -111,10 +111,15 @@ impl Store {
         id
     }
 
-    fn grow(&mut self) -> RowId {
+    /// Adds a number that is neither in use nor up for reuse.
+    pub(crate) fn grow(&mut self) -> RowId {
         self.rows.push(Row::default());
         self.values.resize_with(self.rows.len() * self.width(), Cell::default);
         RowId(self.span() - 1)
+    }
+
+    pub(crate) fn reuse(&mut self, unused: Vec<RowId>) {
+        self.unused.extend(unused);
     }
 
     pub(crate) fn remove(&mut self, id: RowId) {
@@ -186,6 +191,12 @@ impl Store {
     pub(crate) fn deadline(&self, id: RowId) -> Option<NonZeroU32> {
         let values = self.values(id).iter().filter_map(Cell::deadline);
         values.chain(self.row(id).vector.deadline()).min()
+    }
+
+    pub(crate) fn bytes_per_row(definition: &IndexDefinition) -> usize {
+        let is_clustered = definition.partition_key_length() < definition.key_columns.len();
+        let lookup = if is_clustered { ORDERED_ENTRY_BYTES } else { 2 * size_of::<RowId>() };
+        size_of::<Row>() + definition.value_columns.len() * size_of::<Cell<SmallBytes>>() + lookup
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

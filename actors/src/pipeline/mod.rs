@@ -10,18 +10,20 @@
 //! pass when rows vanish without a trace in the log.
 
 mod explain;
+mod meter;
 mod monitor;
 mod passes;
 mod pool;
 mod recall;
 mod rereads;
 mod scan;
+mod shortage;
+mod snapshots;
 mod tail;
 mod verify;
 mod watchdog;
 mod writer;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -35,6 +37,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub use self::explain::{Explanation, Verdict};
+use self::meter::Meter;
 use self::monitor::Monitor;
 use self::passes::Passes;
 pub(crate) use self::pool::Pool;
@@ -42,6 +45,8 @@ pub(crate) use self::recall::Sampler;
 use self::tail::Tail;
 pub use self::verify::{Findings, Verification};
 use crate::discovery::Cues;
+use crate::memory::{Budget, Share};
+use crate::snapshot::{Folder, Snapshot};
 use crate::{Config, IndexHandle, IndexState, RequestError};
 
 /// What all pipelines share.
@@ -49,8 +54,17 @@ pub(crate) struct Context {
     pub(crate) config: Config,
     pub(crate) db: Db,
     pub(crate) pool: Pool,
+    pub(crate) folder: Option<Folder>,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) cues: Cues,
     pub(crate) stopping: CancellationToken,
+}
+
+/// How a pipeline starts.
+pub(crate) struct Start {
+    /// Only an index's first pipeline tries its snapshot, which may be what made the last one end.
+    pub(crate) from_snapshot: bool,
+    pub(crate) memory: Share,
 }
 
 /// Why a pipeline ended.
@@ -59,6 +73,8 @@ pub(crate) enum Exit {
     Stopping,
     /// So few rows are left that indexing them anew is quicker than removing the others.
     Emptied,
+    /// The first build needs this much memory, and there is less.
+    DoesNotFit { bytes: u64, why: String },
     /// A fault that retrying a read cannot cure.
     Failed(String),
 }
@@ -98,16 +114,21 @@ pub(crate) async fn run(
     context: Arc<Context>,
     handle: Arc<IndexHandle>,
     index: Arc<IndexDefinition>,
+    start: Start,
 ) -> Exit {
     let mut actors = Actors::default();
     let stopping = context.stopping.clone();
-    let running = async {
-        let pipeline = Pipeline::assemble(context, handle, index, &mut actors).await?;
-        let _listed = Listed::new(&pipeline);
-        actors.spawn(pipeline.clone().build_and_follow());
-        Err::<Infallible, _>(actors.first_exit().await)
+    let assembling = Pipeline::assemble(context, handle, index, start, &mut actors);
+    let pipeline = match stopping.run_until_cancelled(assembling).await {
+        Some(Ok(pipeline)) => Listed::new(pipeline),
+        Some(Err(exit)) => return exit,
+        None => return Exit::Stopping,
     };
-    stopping.run_until_cancelled(running).await.map_or(Exit::Stopping, |Err(exit)| exit)
+    if let Some(exit) = stopping.run_until_cancelled(actors.first_exit()).await {
+        return exit;
+    }
+    _ = pipeline.0.save().await;
+    Exit::Stopping
 }
 
 impl Pipeline {
@@ -115,25 +136,36 @@ impl Pipeline {
         context: Arc<Context>,
         handle: Arc<IndexHandle>,
         index: Arc<IndexDefinition>,
+        start: Start,
         actors: &mut Actors,
     ) -> Result<Arc<Self>, Exit> {
+        let began = Instant::now();
         let (db, problems) = (&context.db, &handle.problems);
         let table = || TableReader::new(db.clone(), index.clone());
         let table = problems.persist("read the table", table).await;
         let log = || LogReader::new(db.clone(), index.clone(), TokenRange::ALL);
         let log = problems.persist("read the log", log).await;
 
-        let searcher = Searcher::new(index.clone(), context.config.engine);
-        let searcher = Arc::new(searcher.map_err(|error| Exit::Failed(error.to_string()))?);
-        let rows = Rows::new(index.clone(), handle.settings().horizon());
+        handle.record().state = IndexState::Bootstrapping;
+        let engine = context.config.engine;
+        let snapshot = start.from_snapshot.then(|| snapshots::load(&context, &handle, &index));
+        let (rows, searcher, log_from) = match snapshot.flatten() {
+            Some(Snapshot { rows, searcher, log_from }) => (rows, searcher, Some(log_from)),
+            None => {
+                let empty = Searcher::new(index.clone(), engine);
+                let empty = empty.map_err(|error| Exit::Failed(error.to_string()))?;
+                (Rows::new(index.clone(), handle.settings().horizon()), empty, None)
+            }
+        };
+        let searcher = Arc::new(searcher);
         let (writer, writing) =
             writer::start(context.pool.clone(), searcher.clone(), handle.clone());
-        let (monitor, merging) = Monitor::start(rows, searcher.clone(), writer, handle.clone());
-        actors.spawn(writing);
-        actors.spawn(merging);
-        Ok(Arc::new(Self {
+        let meter = Meter::new(start.memory, shortage::bytes_per_row(&index, engine));
+        let (monitor, merging) =
+            Monitor::start(rows, searcher.clone(), writer, meter, handle.clone());
+        let pipeline = Arc::new(Self {
             tail: Tail::new(log),
-            passes: Passes::default(),
+            passes: Passes::new(log_from.is_some()),
             is_published: watch::Sender::new(false),
             last_refresh: Mutex::default(),
             verifying: Mutex::default(),
@@ -145,44 +177,69 @@ impl Pipeline {
             table,
             searcher,
             monitor,
-        }))
+        });
+        actors.spawn(writing);
+        actors.spawn(merging);
+        actors.spawn(pipeline.clone().build_and_follow(log_from, began));
+        Ok(pipeline)
     }
 
-    async fn build_and_follow(self: Arc<Self>) -> Ending {
-        let began = Instant::now();
-        self.handle.record().state = IndexState::Bootstrapping;
-        tracing::info!("scanning {}", self.index.table);
-        let start = self.start_tail().await?;
-
+    /// `log_from` is given if the rows come from a snapshot.
+    async fn build_and_follow(
+        self: Arc<Self>,
+        log_from: Option<Timestamp>,
+        began: Instant,
+    ) -> Ending {
+        let loaded = log_from.map(|_| Moment::now());
+        let cursor = match log_from {
+            Some(log_from) => {
+                tracing::info!("loaded {} rows from a snapshot", self.searcher.count());
+                self.tail.resume(log_from)
+            }
+            None => {
+                tracing::info!("scanning {}", self.index.table);
+                self.start_tail().await?
+            }
+        };
         let mut actors = Actors::default();
-        actors.spawn(self.clone().poll_log(start));
-        actors.spawn(self.clone().sweep_fresh_window(start));
-        actors.spawn(self.clone().sweep_horizon(start));
+        actors.spawn(self.clone().poll_log(cursor));
+        actors.spawn(self.clone().sweep_fresh_window());
+        actors.spawn(self.clone().sweep_horizon());
         actors.spawn(self.clone().reread_doubted_rows());
         actors.spawn(self.clone().run_passes());
         actors.spawn(self.clone().watch_for_truncation());
         tokio::select! {
             exit = actors.first_exit() => return Ok(exit),
-            () = self.publish_when_built(began) => {}
+            built = self.build(loaded) => built?,
         }
+        self.handle.publish(self.searcher.clone());
+        self.is_published.send_replace(true);
+        tracing::info!("serving {} rows, after {:.1?}", self.searcher.count(), began.elapsed());
+
+        actors.spawn(self.clone().catch_up_when_there_is_room());
+        actors.spawn(self.clone().save_periodically(loaded.is_some()));
         if self.handle.settings().recall_budget > 0.0 {
             actors.spawn(self.clone().measure_recall());
         }
         Ok(actors.first_exit().await)
     }
 
-    async fn publish_when_built(&self, began: Instant) {
-        self.passes.finished().await;
+    /// Waits until the index may be searched. `loaded` is when it came from a snapshot, if it did.
+    async fn build(&self, loaded: Option<Moment>) -> Result<(), Stopped> {
         let catch_up = || self.catch_up(Timestamp::now() - self.handle.settings().fresh_window);
+        if let Some(loaded) = loaded {
+            self.handle.problems.persist("catch up with the log", catch_up).await;
+            self.rescan_unless_untruncated_since(loaded).await?;
+            self.passes.reconcile_soon();
+        }
+        self.passes.finished().await;
         self.handle.problems.persist("catch up with the log", catch_up).await;
-        self.handle.publish(self.searcher.clone());
-        self.is_published.send_replace(true);
-        tracing::info!("serving {} rows, after {:.1?}", self.searcher.count(), began.elapsed());
+        Ok(())
     }
 
     /// Whether the index that is being searched is this pipeline's, and lacks only the log's end.
     pub(crate) fn is_in_step(&self) -> bool {
-        *self.is_published.borrow() && self.passes.are_finished()
+        *self.is_published.borrow() && !self.monitor.room().is_short && self.passes.are_finished()
     }
 
     /// Catches up for a fresh search.
@@ -198,7 +255,7 @@ impl Pipeline {
                 self.catch_up(since).await?;
                 *last_refresh = started;
             }
-            Ok(())
+            if self.monitor.room().is_short { Err(RequestError::ShortOfMemory) } else { Ok(()) }
         })
         .await
     }
@@ -244,9 +301,9 @@ impl Actors {
 struct Listed(Arc<Pipeline>);
 
 impl Listed {
-    fn new(pipeline: &Arc<Pipeline>) -> Self {
+    fn new(pipeline: Arc<Pipeline>) -> Self {
         pipeline.handle.pipeline.send_replace(Some(pipeline.clone()));
-        Self(pipeline.clone())
+        Self(pipeline)
     }
 }
 

@@ -9,6 +9,7 @@ use pilotfish_rows::{Output, Rows};
 use pilotfish_search::Searcher;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::meter::{Meter, Room};
 use super::writer::Writer;
 use super::{Ending, Stopped};
 use crate::tick::next_tick;
@@ -31,12 +32,14 @@ type Work = Box<dyn FnOnce(&mut Rows, Now) + Send>;
 
 enum Message {
     Work(Work),
+    AtRest(Work),
     Flush(oneshot::Sender<()>),
 }
 
 pub(super) struct Monitor {
     mailbox: mpsc::Sender<Message>,
     doubted: watch::Receiver<usize>,
+    room: watch::Sender<Room>,
     handle: Arc<IndexHandle>,
 }
 
@@ -45,12 +48,28 @@ impl Monitor {
         rows: Rows,
         searcher: Arc<Searcher>,
         writer: Writer,
+        meter: Meter,
         handle: Arc<IndexHandle>,
     ) -> (Self, impl Future<Output = Ending>) {
         let (mailbox, inbox) = mpsc::channel(MAILBOX);
-        let doubted = watch::Sender::new(0);
-        let monitor = Self { mailbox, doubted: doubted.subscribe(), handle: handle.clone() };
-        let actor = Actor { rows, searcher, writer, handle, doubted, flushes: vec![], logged: 0 };
+        let (doubted, room) = (watch::Sender::default(), watch::Sender::default());
+        let monitor = Self {
+            mailbox,
+            doubted: doubted.subscribe(),
+            room: room.clone(),
+            handle: handle.clone(),
+        };
+        let actor = Actor {
+            rows,
+            searcher,
+            writer,
+            meter,
+            handle,
+            doubted,
+            room,
+            flushes: vec![],
+            logged: 0,
+        };
         (monitor, actor.run(inbox))
     }
 
@@ -61,6 +80,16 @@ impl Monitor {
     ) -> Result<T, Stopped> {
         let (reply, result) = oneshot::channel();
         self.send(Message::Work(Box::new(|rows, now| _ = reply.send(work(rows, now))))).await?;
+        result.await.map_err(|_| Stopped)
+    }
+
+    /// Runs `work`, which may block, while the index holds just what the rows say. Changes wait.
+    pub(super) async fn at_rest<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Rows) -> T + Send + 'static,
+    ) -> Result<T, Stopped> {
+        let (reply, result) = oneshot::channel();
+        self.send(Message::AtRest(Box::new(|rows, _| _ = reply.send(work(rows))))).await?;
         result.await.map_err(|_| Stopped)
     }
 
@@ -79,6 +108,23 @@ impl Monitor {
     /// Waits while too many rows wait for a read.
     pub(super) async fn room_for_doubts(&self) {
         _ = self.doubted().wait_for(|&count| count < MOST_DOUBTS).await;
+    }
+
+    pub(super) fn room(&self) -> Room {
+        *self.room.borrow()
+    }
+
+    /// Waits until a row has been turned away for want of memory.
+    pub(super) async fn runs_short(&self) {
+        _ = self.room.subscribe().wait_for(|room| room.is_short).await;
+    }
+
+    /// Forgets that, in the same instant as `want_scan` takes over the debt.
+    pub(super) fn forgive_shortage(&self, want_scan: impl FnOnce()) {
+        self.room.send_modify(|room| {
+            want_scan();
+            room.is_short = false;
+        });
     }
 
     async fn send(&self, message: Message) -> Result<(), Stopped> {
@@ -105,8 +151,10 @@ struct Actor {
     rows: Rows,
     searcher: Arc<Searcher>,
     writer: Writer,
+    meter: Meter,
     handle: Arc<IndexHandle>,
     doubted: watch::Sender<usize>,
+    room: watch::Sender<Room>,
     flushes: Vec<oneshot::Sender<()>>,
     /// Rejections logged in this tick.
     logged: usize,
@@ -115,24 +163,32 @@ struct Actor {
 impl Actor {
     async fn run(mut self, mut inbox: mpsc::Receiver<Message>) -> Ending {
         let mut tick = Box::pin(next_tick(TICK));
+        self.measure();
+        self.pass_on().await?;
         loop {
             tokio::select! {
-                message = inbox.recv() => self.receive(message.ok_or(Stopped)?),
+                message = inbox.recv() => self.receive(message.ok_or(Stopped)?).await?,
                 () = &mut tick => {
                     tick.set(next_tick(TICK));
                     self.rows.tick(Now::read());
                     self.logged = 0;
-                    self.show_size();
+                    self.measure();
                 }
             }
             self.pass_on().await?;
         }
     }
 
-    fn receive(&mut self, message: Message) {
+    async fn receive(&mut self, message: Message) -> Result<(), Stopped> {
         let now = Now::read();
         match message {
             Message::Work(work) => work(&mut self.rows, now),
+            Message::AtRest(work) => {
+                let (reply, flushed) = oneshot::channel();
+                self.writer.flush(vec![reply]).await?;
+                flushed.await.map_err(|_| Stopped)?;
+                tokio::task::block_in_place(|| work(&mut self.rows, now));
+            }
             Message::Flush(reply) => {
                 self.rows.tick(now);
                 self.rows.call_in_doubts(now.moment);
@@ -140,11 +196,17 @@ impl Actor {
                 self.flushes.push(reply);
             }
         }
+        Ok(())
     }
 
     async fn pass_on(&mut self) -> Result<(), Stopped> {
         let output = self.rows.take_output();
-        self.show(&output);
+        let removes = output.edits.iter().filter(|edit| matches!(edit, Edit::Remove { .. }));
+        let removes = removes.count() as u64;
+        self.show(&output, removes);
+        self.meter.count(output.inserts, removes);
+        self.room.send_modify(|room| *room = self.meter.room(room.is_short || output.turned_away));
+        self.rows.set_room(self.room.borrow().rows);
         let doubted = self.rows.doubted();
         let is_due = !self.rows.due_for_reading(Moment::now(), 1).is_empty();
         self.doubted
@@ -156,18 +218,17 @@ impl Actor {
         Ok(())
     }
 
-    fn show(&mut self, output: &Output) {
+    fn show(&mut self, output: &Output, removes: u64) {
         let index = self.searcher.definition();
         for (key, why) in output.rejections.iter().take(REJECTIONS_LOGGED - self.logged) {
             tracing::warn!("the vector of row {} cannot be indexed: {why}", index.key_to_text(key));
             self.logged += 1;
         }
-        let removes =
-            output.edits.iter().filter(|edit| matches!(edit, Edit::Remove { .. })).count();
+
         let mut status = self.handle.record();
         status.inserts += output.inserts;
-        status.removes += removes as u64;
-        status.updates += (output.edits.len() - removes) as u64 - output.inserts;
+        status.removes += removes;
+        status.updates += output.edits.len() as u64 - removes - output.inserts;
         let rejected = self.rows.rejected();
         if status.rejected != rejected.len() as u64 || !output.rejections.is_empty() {
             status.rejected = rejected.len() as u64;
@@ -180,11 +241,12 @@ impl Actor {
         }
     }
 
-    fn show_size(&self) {
-        let bytes = self.rows.memory_bytes() + self.searcher.memory_bytes();
+    fn measure(&mut self) {
+        let bytes = (self.rows.memory_bytes() + self.searcher.memory_bytes()) as u64;
+        self.meter.measured(bytes);
         let mut status = self.handle.record();
         status.count = self.searcher.count() as u64;
         status.remembered = self.rows.remembered() as u64;
-        status.memory_bytes = bytes as u64;
+        status.memory_bytes = bytes;
     }
 }

@@ -5,6 +5,7 @@
 //! else can, such as heavily backdated writes and restored files.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use pilotfish_cdc::Detail;
@@ -21,6 +22,8 @@ const MANY_ROWS: u64 = 2000;
 pub(super) struct Passes {
     full: watch::Sender<FullPasses>,
     reconcile: Notify,
+    /// By the pass under way.
+    rows_read: AtomicU64,
 }
 
 #[derive(Clone, Copy)]
@@ -29,16 +32,17 @@ struct FullPasses {
     done: u64,
 }
 
-impl Default for Passes {
-    fn default() -> Self {
-        Self {
-            full: watch::Sender::new(FullPasses { wanted: 1, done: 0 }),
-            reconcile: Notify::new(),
-        }
-    }
-}
-
 impl Passes {
+    /// Unless the index `is_built` already, the first full pass is due at once.
+    pub(super) fn new(is_built: bool) -> Self {
+        let full = watch::Sender::new(FullPasses { wanted: 1, done: is_built.into() });
+        Self { full, reconcile: Notify::new(), rows_read: AtomicU64::new(0) }
+    }
+
+    pub(super) fn want_full(&self) {
+        self.full.send_modify(|full| full.wanted += 1);
+    }
+
     /// Whether no full pass is due or under way.
     pub(super) fn are_finished(&self) -> bool {
         let full = self.full.borrow();
@@ -61,7 +65,7 @@ impl Pipeline {
     pub(super) async fn rescan(&self, why: &str) -> Result<(), Stopped> {
         tracing::info!("{why}; scanning the table again");
         self.monitor.with(|rows, now| rows.lose_track(now)).await?;
-        self.passes.full.send_modify(|full| full.wanted += 1);
+        self.passes.want_full();
         Ok(())
     }
 
@@ -74,6 +78,10 @@ impl Pipeline {
             };
             // What a pass read before rows vanished is of no use, so a request starts it afresh.
             let outcome = tokio::select! {
+                biased;
+                () = self.monitor.runs_short(), if done == 0 => {
+                    return Ok(self.does_not_fit(self.estimate_rows()));
+                }
                 outcome = pass => outcome?,
                 _ = requests.changed() => continue,
             };
@@ -82,6 +90,13 @@ impl Pipeline {
                 Outcome::Merged => self.passes.full.send_modify(|full| full.done = wanted),
             }
         }
+    }
+
+    /// Tokens are spread evenly, so what a pass has read is a fair sample.
+    fn estimate_rows(&self) -> u64 {
+        let share_read = self.handle.record().build_progress / 100.0;
+        let rows_read = self.passes.rows_read.load(Relaxed);
+        if share_read > 0.0 { (rows_read as f64 / share_read) as u64 } else { rows_read }
     }
 
     async fn read_in_full(&self) -> Result<Outcome, Stopped> {
@@ -99,17 +114,11 @@ impl Pipeline {
     async fn pass(&self, plan: Plan) -> Result<Outcome, Stopped> {
         let began = Instant::now();
         self.monitor.with(|rows, now| rows.begin_pass(now.moment)).await?;
-        let take = |page, share: f64| async move {
+        self.passes.rows_read.store(0, Relaxed);
+        let take = |page: Vec<Observation>, share: f64| async move {
+            self.note_progress(plan, began, &page, share);
             let differed = self.merge(page).await?;
-            let mut status = self.handle.record();
-            if plan.detail == Detail::Timestamps {
-                status.reconciled += differed;
-            } else {
-                status.build_progress = (status.build_progress + 100.0 * share).min(100.0);
-                let times_left = 100.0 / status.build_progress - 1.0;
-                status.time_left =
-                    (times_left < 1000.0).then(|| began.elapsed().mul_f64(times_left));
-            }
+            self.note_drift(plan, differed);
             Ok(())
         };
         // With endless patience, only the monitor's end fails a scan.
@@ -125,10 +134,25 @@ impl Pipeline {
             (gone, is_emptied)
         };
         let (gone, is_emptied) = self.monitor.with(end).await?;
-        if plan.detail == Detail::Timestamps {
-            self.handle.record().reconciled += gone;
-        }
+        self.note_drift(plan, gone);
         Ok(if is_emptied { Outcome::Emptied } else { Outcome::Merged })
+    }
+
+    fn note_progress(&self, plan: Plan, began: Instant, page: &[Observation], share: f64) {
+        if plan.detail == Detail::Vectors {
+            let rows = page.iter().filter(|row| row.vector.is_some()).count();
+            self.passes.rows_read.fetch_add(rows as u64, Relaxed);
+            let mut status = self.handle.record();
+            status.build_progress = (status.build_progress + 100.0 * share).min(100.0);
+            let times_left = 100.0 / status.build_progress - 1.0;
+            status.time_left = (times_left < 1000.0).then(|| began.elapsed().mul_f64(times_left));
+        }
+    }
+
+    fn note_drift(&self, plan: Plan, rows: u64) {
+        if plan.detail == Detail::Timestamps {
+            self.handle.record().reconciled += rows;
+        }
     }
 
     /// Returns how many rows differed from what was known.

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pilotfish_cdc::{LogReader, ReadError};
 use pilotfish_model::{Moment, Now, Timestamp};
 use pilotfish_rows::SETTLE;
@@ -38,6 +39,8 @@ pub(super) struct Tail {
     polled: watch::Sender<Polled>,
     /// Someone waits for a poll that begins after this.
     wanted: watch::Sender<Moment>,
+    /// Entries stamped before this have been delivered, or are beyond the horizon.
+    settled_until: Mutex<Timestamp>,
 }
 
 /// What the last poll covered.
@@ -66,7 +69,18 @@ struct Poller {
 impl Tail {
     pub(super) fn new(log: LogReader) -> Self {
         let polled = Polled { from: Timestamp::MIN, complete_at: Moment::default() };
-        Self { log, polled: watch::Sender::new(polled), wanted: watch::Sender::default() }
+        let (polled, settled_until) = (watch::Sender::new(polled), Mutex::new(Timestamp::MIN));
+        Self { log, polled, wanted: watch::Sender::default(), settled_until }
+    }
+
+    pub(super) fn settled_until(&self) -> Timestamp {
+        *self.settled_until.lock()
+    }
+
+    /// Goes on from an earlier [`settled_until`](Self::settled_until), which is the poll's cursor.
+    pub(super) fn resume(&self, from: Timestamp) -> Timestamp {
+        *self.settled_until.lock() = from;
+        from
     }
 }
 
@@ -81,8 +95,11 @@ impl Pipeline {
         // These may be truncated too, even if stamped ahead. Until the rows trust the log, each
         // only sends us to the table.
         let latest = passed.end..start + 2 * Timestamp::FUTURE_LIMIT;
-        problems.persist("read the log", || log.read(latest.clone(), &self.monitor)).await;
-        self.monitor.with(move |rows, _| rows.trust_log_after(start)).await?;
+        let read = || log.read(latest.clone(), &self.monitor);
+        let found = problems.persist("read the log", read).await;
+        let floor = found.latest.map_or(start, |latest| latest.max(start));
+        self.monitor.with(move |rows, _| rows.trust_log_after(floor)).await?;
+        self.tail.resume(passed.start);
         Ok(start)
     }
 
@@ -109,7 +126,7 @@ impl Pipeline {
         loop {
             let is_wanted = *wanted.borrow_and_update() > poller.streams_listed;
             let now = Now::read();
-            if now.wall.since(poller.cursor) > self.safe_lag() {
+            if now.wall.since(poller.cursor) > self.handle.settings().safe_lag() {
                 self.rescan("the log has expired before it could be read").await?;
                 poller.cursor = now.wall;
             }
@@ -178,27 +195,24 @@ impl Pipeline {
         Ok(())
     }
 
-    /// How far the poll may fall behind before the log can have lost entries that it needs.
-    pub(super) fn safe_lag(&self) -> Duration {
-        let settings = self.handle.settings();
-        settings.log_retention - settings.horizon().min(settings.log_retention / 2)
-    }
-
-    pub(super) async fn sweep_fresh_window(self: Arc<Self>, start: Timestamp) -> Ending {
+    pub(super) async fn sweep_fresh_window(self: Arc<Self>) -> Ending {
         let reach = self.handle.settings().fresh_window;
-        let mut sweep = Sweep { reach, from: start - reach, period: Duration::from_secs(1) };
+        let mut sweep =
+            Sweep { reach, from: Timestamp::now() - reach, period: Duration::from_secs(1) };
         loop {
             self.sweep(&mut sweep).await;
         }
     }
 
-    pub(super) async fn sweep_horizon(self: Arc<Self>, start: Timestamp) -> Ending {
+    pub(super) async fn sweep_horizon(self: Arc<Self>) -> Ending {
         let reach = self.handle.settings().horizon();
-        let mut sweep = Sweep { reach, from: start - reach, period: Duration::from_secs(5) };
+        let mut sweep =
+            Sweep { reach, from: self.tail.settled_until(), period: Duration::from_secs(5) };
         loop {
             let until = self.sweep(&mut sweep).await;
             self.handle.record().wide.reached(until);
             self.tail.log.forget_before(sweep.from);
+            *self.tail.settled_until.lock() = sweep.from;
         }
     }
 

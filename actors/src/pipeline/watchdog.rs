@@ -22,6 +22,19 @@ const ALERT_PERIOD: Duration = Duration::from_millis(250);
 /// How long after its request a TRUNCATE has usually ended.
 const ALERT_TIME: Duration = Duration::from_secs(3);
 
+/// A probe proves nothing if its witness is being written just then.
+const PROBES_AT_START: usize = 3;
+
+/// What reading the witness showed.
+enum Probe {
+    /// The table has not been truncated since this moment.
+    Present {
+        learnt: Moment,
+    },
+    Lost,
+    Inconclusive,
+}
+
 impl Pipeline {
     pub(super) async fn watch_for_truncation(self: Arc<Self>) -> Ending {
         let mut cues = self.context.cues.truncation.clone();
@@ -47,27 +60,46 @@ impl Pipeline {
                     }
                 }
             }
-            match self.has_lost_the_witness(is_alert).await {
-                Ok(false) => _ = retry.succeeded(),
-                Ok(true) => {
+            match self.probe(is_alert).await {
+                Ok(Probe::Lost) => {
                     retry.succeeded();
                     self.rescan("rows have vanished from the table, as by TRUNCATE").await?;
                     self.passes.finished().await;
                 }
+                Ok(_) => _ = retry.succeeded(),
                 Err(error) => retry.failed(error).await,
             }
         }
+    }
+
+    /// For an index that was loaded from a snapshot, and has caught up with the log. The cluster's
+    /// history is of no help here, since it lasts only an hour.
+    pub(super) async fn rescan_unless_untruncated_since(
+        &self,
+        loaded: Moment,
+    ) -> Result<(), Stopped> {
+        let probe = || self.probe(false);
+        for _ in 0..PROBES_AT_START {
+            match self.handle.problems.persist("read a row from the table", probe).await {
+                Probe::Present { learnt } if learnt < loaded => return Ok(()),
+                Probe::Lost => {
+                    return self.rescan("the table was truncated after the snapshot").await;
+                }
+                Probe::Present { .. } | Probe::Inconclusive => {}
+            }
+        }
+        self.rescan("no row of the snapshot is unchanged, so a TRUNCATE cannot be ruled out").await
     }
 
     async fn witness(&self) -> Result<Option<RowFacts>, Stopped> {
         self.monitor.with(|rows, now| rows.witness(now)).await
     }
 
-    async fn has_lost_the_witness(&self, is_alert: bool) -> Result<bool, RequestError> {
-        let Some(witness) = self.witness().await? else { return Ok(false) };
+    async fn probe(&self, is_alert: bool) -> Result<Probe, RequestError> {
+        let Some(witness) = self.witness().await? else { return Ok(Probe::Inconclusive) };
         let written = self.table.read(witness.key.clone()).await?.vector.map(|cell| cell.written);
         if written == witness.written {
-            return Ok(false);
+            return Ok(Probe::Present { learnt: witness.learnt });
         }
         // Nearly always the log explains it, and the nearer look is far cheaper.
         let settings = self.handle.settings();
@@ -75,14 +107,14 @@ impl Pipeline {
             self.read_log_since(Timestamp::now() - reach).await?;
             let key = witness.key.clone();
             let Some(row) = self.monitor.with(move |rows, _| rows.facts(&key)).await? else {
-                return Ok(false);
+                return Ok(Probe::Inconclusive);
             };
             // A table that is loaded again after its TRUNCATE can bring the witness back meanwhile.
             let is_reloaded = is_alert && written.is_none() && row.vector == VectorState::Indexed;
             if row != witness && !is_reloaded {
-                return Ok(false);
+                return Ok(Probe::Inconclusive);
             }
         }
-        Ok(true)
+        Ok(Probe::Lost)
     }
 }

@@ -142,7 +142,7 @@ fn without_room_known_rows_change_and_new_ones_are_reported() {
     let mut mirror = Mirror::following();
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
     mirror.contents();
-    mirror.rows.admit_new_rows(false);
+    mirror.rows.set_room(0);
     mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
     mirror.apply(put(&[1, 2, 2], 20, [3.0, 0.0]));
     let output = mirror.rows.take_output();

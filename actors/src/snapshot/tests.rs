@@ -1,0 +1,171 @@
+use pilotfish_model::{
+    Action, Change, Column, ColumnKind, CqlType, IndexName, IndexOptions, Now, PrimaryKey,
+    TableName, Update,
+};
+use pilotfish_rows::{Rejection, VectorState};
+use pilotfish_search::Request;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::*;
+
+/// Written by [`sample`] when version 1 was new. It must never be written again.
+const VERSION_1: &[u8] = include_bytes!("version-1.snapshot");
+
+const LOG_FROM: Timestamp = Timestamp(1_800_000_000_000_000);
+const HEADER: usize = MAGIC.len() + 4;
+
+/// Enough for the index to have a graph.
+const ROWS: i32 = 300;
+
+fn wanted() -> Wanted {
+    let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
+    let index = IndexDefinition {
+        name: IndexName { keyspace: "shop".into(), index: "by_v".into() },
+        table: TableName { keyspace: "shop".into(), table: "items".into() },
+        table_id: "5f1e0b1c-7c7e-4a55-9d0a-2f6b8c1d3e4f".parse().unwrap(),
+        version: "e3a1f7a0-4c2d-11ee-be56-0242ac120002".parse().ok(),
+        key_columns: vec![column("id", CqlType::Int, ColumnKind::Partition)],
+        vector_column: "v".into(),
+        value_columns: vec![column("colour", CqlType::Text, ColumnKind::Regular)],
+        local_partition: vec![],
+        filtering: vec!["colour".into()],
+        options: IndexOptions { connections: 4, ..IndexOptions::new(2) },
+    };
+    let keep_tombstones = Duration::from_secs(60);
+    Wanted { index: index.into(), engine: Engine::Native, keep_tombstones, log_start: LOG_FROM }
+}
+
+fn key(id: i32) -> PrimaryKey {
+    PrimaryKey::new([&id.to_be_bytes()[..]])
+}
+
+fn vector(id: i32) -> Vec<f32> {
+    let (sin, cos) = (id as f32 / 100.0).sin_cos();
+    vec![cos, sin]
+}
+
+/// Row 1 is rejected, 2 is doubted, 3 has a TTL, and 4 is deleted.
+fn sample() -> Vec<u8> {
+    let Wanted { index, engine, keep_tombstones, .. } = wanted();
+    let mut rows = Rows::new(index.clone(), keep_tombstones);
+    rows.trust_log_after(LOG_FROM);
+    let now = Now { wall: LOG_FROM + Duration::from_secs(1), moment: Moment::now() };
+    let mut apply = |id, action| rows.apply(Change { key: key(id), at: now.wall, action }, now);
+    for id in 0..ROWS {
+        let vector = Update::Set(if id == 1 { vec![0.0; 2] } else { vector(id) });
+        let values = vec![Update::Set([&b"red"[..], b"green"][id as usize % 2].into())];
+        apply(id, Action::Write { vector, values, ttl: (id == 3).then_some(90) });
+    }
+    apply(2, Action::Touch);
+    apply(4, Action::DeleteRow);
+    let searcher = Searcher::new(index, engine).unwrap();
+    searcher.apply(rows.take_output().edits).unwrap();
+    let mut file = Vec::new();
+    write(&rows, &searcher, LOG_FROM, &mut file).unwrap();
+    file
+}
+
+fn assert_is_the_sample(file: &[u8]) {
+    let Snapshot { rows, searcher, log_from } = read(&wanted(), file).unwrap();
+    assert_eq!((log_from, searcher.count()), (LOG_FROM, ROWS as usize - 2));
+    let facts = |id| rows.facts(&key(id));
+    assert_eq!(facts(1).unwrap().vector, VectorState::Rejected(Rejection::Zero));
+    assert!(facts(2).unwrap().doubted);
+    assert_eq!(facts(3).unwrap().expires, Some(LOG_FROM.seconds() + 91));
+    assert_eq!(facts(4), None);
+    for id in 5..ROWS {
+        let colour = [Some([&b"red"[..], b"green"][id as usize % 2].into())];
+        let held = searcher.holds(facts(id).unwrap().row, &key(id), &colour, &vector(id));
+        assert_eq!(held, pilotfish_search::Held::Same);
+    }
+    let mut hits = Vec::new();
+    searcher.search(&Request::new(&vector(200), 1), &mut hits).unwrap();
+    assert_eq!(hits[0].key, key(200));
+}
+
+#[test]
+fn what_is_written_is_read_back() {
+    assert_is_the_sample(&sample());
+}
+
+#[test]
+fn version_1_still_opens() {
+    assert_is_the_sample(VERSION_1);
+}
+
+#[test]
+fn a_snapshot_of_something_else_is_refused_with_the_reason() {
+    let file = sample();
+    let reason = |wanted: Wanted, file: &[u8]| read(&wanted, file).err().unwrap().to_string();
+    let index = IndexDefinition { version: None, ..IndexDefinition::clone(&wanted().index) }.into();
+    assert!(reason(Wanted { index, ..wanted() }, &file).contains("earlier index"));
+    assert!(reason(Wanted { log_start: Timestamp::MAX, ..wanted() }, &file).contains("TTL"));
+    assert!(reason(Wanted { engine: Engine::Usearch, ..wanted() }, &file).contains("engine"));
+    assert!(reason(wanted(), b"PK\x03\x04 some archive").contains("not a Pilotfish snapshot"));
+    assert!(reason(wanted(), b"PILOTFSH\x02\0\0\0").contains("later release"));
+}
+
+#[test]
+fn any_cut_or_changed_byte_is_noticed() {
+    let file = sample();
+    let mut random = StdRng::seed_from_u64(7);
+    let ends = (0..40).chain(file.len() - 20..file.len());
+    for at in ends.chain((0..100).map(|_| random.random_range(0..file.len()))) {
+        let mut changed = file.clone();
+        changed[at] ^= 1 << (at % 8);
+        assert!(read(&wanted(), &changed[..]).is_err(), "byte {at} changed");
+        assert!(read(&wanted(), &file[..at]).is_err(), "cut at {at}");
+    }
+}
+
+#[test]
+fn damage_under_good_checksums_causes_no_panic() {
+    let file = sample();
+    let mut contents = Vec::new();
+    BlockReader::new(&file[HEADER..]).read_to_end(&mut contents).unwrap();
+    let mut random = StdRng::seed_from_u64(7);
+    let mut refused = 0;
+    for _ in 0..1000 {
+        let mut damaged = contents.clone();
+        let at = random.random_range(0..damaged.len() - 4);
+        let bytes =
+            [[0xff; 4], [0; 4], [0, 0, 0, 0x7f], random.random()][random.random_range(0..4)];
+        damaged[at..at + 4].copy_from_slice(&bytes);
+        let mut file = file[..HEADER].to_vec();
+        let mut out = BlockWriter::new(&mut file);
+        out.write_all(&damaged).unwrap();
+        out.finish().unwrap();
+        match read(&wanted(), &file[..]) {
+            Ok(it) => _ = it.searcher.search(&Request::new(&vector(9), 10), &mut Vec::new()),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 100, "only {refused} were refused");
+}
+
+#[test]
+fn a_stream_of_many_blocks_comes_back_whole() {
+    let bytes: Vec<u8> = (0..700_000_u32).map(|at| (at % 251) as u8).collect();
+    let (mut file, mut back) = (Vec::new(), Vec::new());
+    let mut out = BlockWriter::new(&mut file);
+    out.write_all(&bytes).unwrap();
+    out.finish().unwrap();
+    BlockReader::new(&file[..]).read_to_end(&mut back).unwrap();
+    assert!(back == bytes);
+}
+
+#[test]
+fn a_folder_has_one_user_and_keeps_no_unfinished_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let folder = Folder::open(dir.path()).unwrap();
+    assert!(matches!(Folder::open(dir.path()), Err(FolderError::InUse(_))));
+    let (_, left_by_a_crash) = folder.begin().unwrap().keep().unwrap();
+    drop(folder);
+    let folder = Folder::open(dir.path()).unwrap();
+    assert!(!left_by_a_crash.exists());
+
+    let odd = IndexName { keyspace: "..".into(), index: "/a/".repeat(500) };
+    folder.keep(folder.begin().unwrap(), &odd).unwrap();
+    assert_eq!(folder.path_of(&odd).parent(), Some(dir.path()));
+}
