@@ -27,6 +27,8 @@ async fn an_index_whose_column_is_dropped_is_refused_and_the_others_go_on() {
     assert!(refused.await.problem.unwrap().contains("no column \"f\""));
     items.run("INSERT INTO ks.items (p, up, down, v) VALUES (1, 0, 0, [1, 1])").await;
     let nearest = "SELECT p FROM ks.items ORDER BY v ANN OF [1, 0] LIMIT 9";
+    assert!(items.ints(nearest).await.unwrap_err().contains("drop the index too"));
+    items.run("DROP INDEX ks.by_v").await;
     becomes(Ok(vec![1]), async || items.ints(nearest).await).await;
 }
 

@@ -49,9 +49,11 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
     assert!(search("growing", true).await.unwrap_err().contains("memory"));
     assert!((200..450).contains(&search("growing", false).await.unwrap()));
     ks.run("DELETE FROM ks.growing WHERE id = 7").await;
-    let has_7 = json!({"restrictions": [{"type": "==", "lhs": "id", "rhs": 7}], "allow_filtering": true});
+    let has_7 =
+        json!({"restrictions": [{"type": "==", "lhs": "id", "rhs": 7}], "allow_filtering": true});
     let body = json!({"vector": vec![1; DIMENSIONS], "limit": 1, "filter": has_7});
-    let found = async || service.ann(&ks, "growing", body.clone()).await.unwrap()["distances"].clone();
+    let found =
+        async || service.ann(&ks, "growing", body.clone()).await.unwrap()["distances"].clone();
     becomes(json!([]), found).await;
 
     ks.run("DROP INDEX ks.other").await;

@@ -31,7 +31,9 @@ impl Saved {
     }
 
     async fn serve(&self, flags: &[&str]) -> Service {
-        self.proxy.serve(&[&["--data-dir", self.dir.path().to_str().unwrap()], flags].concat()).await
+        self.proxy
+            .serve(&[&["--data-dir", self.dir.path().to_str().unwrap()], flags].concat())
+            .await
     }
 
     fn file(&self) -> Option<PathBuf> {

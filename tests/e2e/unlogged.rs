@@ -66,21 +66,24 @@ async fn a_large_table_that_is_truncated_is_indexed_anew_and_frees_its_memory() 
 #[tokio::test]
 async fn reconciliation_finds_what_is_stamped_beyond_the_horizon() {
     let db = &shared().await.db;
-    let service = Service::start(&db.address(), &["--reconcile-interval", "1s"]).await;
-    let items = Items::served(db, &service, "").await;
+    let flags = ["--reconcile-interval", "1s", "--scan-parallelism", "1"];
+    let service = Service::start(&db.address(), &flags).await;
+    let items = Items::without_index(db, "").await;
     let long_ago = stamp(-3600);
-    items.put(0, "").await;
-    for p in 1..=3 {
+    for p in 0..3 {
         items.put(p, &format!("USING TIMESTAMP {long_ago}")).await;
     }
-    assert_eq!(items.in_step(&service).await, 4);
+    items.create_index().await;
+    service.index_serving(&items, "by_v").await;
+    // The first row is the one that the watch for a TRUNCATE reads, and would mend sooner.
+    let scanned = items.ints("SELECT p FROM ks.items").await.unwrap();
     let later = format!("USING TIMESTAMP {}", long_ago + 1);
-    items
-        .run(format!("UPDATE ks.items {later} SET v = [9, 9] WHERE p = 1 AND up = 0 AND down = 0"))
-        .await;
-    items.run(format!("DELETE FROM ks.items {later} WHERE p = 2")).await;
+    let row = |at: usize| format!("WHERE p = {} AND up = 0 AND down = 0", scanned[at]);
+    items.run(format!("UPDATE ks.items {later} SET v = [9, 9] {}", row(1))).await;
+    items.run(format!("DELETE FROM ks.items {later} {}", row(2))).await;
+    items.put(7, &later).await;
     assert_eq!(items.in_step(&service).await, 3);
-    service.index_when(&items, "by_v", |it| it.reconciled >= 5).await;
+    service.index_when(&items, "by_v", |it| it.reconciled >= 3).await;
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ pub(crate) use self::database::Database;
 pub(crate) use self::items::Items;
 pub(crate) use self::keyspace::Keyspace;
 pub(crate) use self::proxy::Proxy;
-pub(crate) use self::service::Service;
+pub(crate) use self::service::{Service, pilotfish};
 
 /// Generous, because it only ever runs out in a test that fails.
 const DEADLINE: Duration = Duration::from_secs(60);

@@ -68,9 +68,13 @@ impl Proxy {
         Self { port, state, listener }
     }
 
+    pub(crate) fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     /// Starts a service that reaches the database through this proxy.
     pub(crate) async fn serve(&self, flags: &[&str]) -> Service {
-        Service::start(&format!("127.0.0.1:{}", self.port), flags).await
+        Service::start(&self.address(), flags).await
     }
 
     pub(crate) fn cut(&self, is_cut: bool) {
