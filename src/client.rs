@@ -7,6 +7,7 @@ use anyhow::Context;
 use pilotfish_http_api::Token;
 use pilotfish_http_api::wire::{Explanation, Overview, Unavailable, Verification, VerifyRequest};
 use pilotfish_model::IndexName;
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Certificate, RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
@@ -27,9 +28,13 @@ pub(crate) struct ServiceUrl {
 impl ServiceUrl {
     /// The URL of a route under `/api/v1`.
     pub(crate) fn route(&self, segments: &[&str]) -> Url {
+        self.at(&[&["api", "v1"], segments].concat())
+    }
+
+    fn at(&self, segments: &[&str]) -> Url {
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["api", "v1"]).extend(segments);
+            path.pop_if_empty().extend(segments);
         }
         url
     }
@@ -114,7 +119,27 @@ impl Client {
         self.call(self.http.get(url).query(&[("key", key)]).timeout(PATIENCE)).await
     }
 
-    async fn call<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, CallError> {
+    /// `body` is the JSON of a request to `/ann`.
+    pub(crate) async fn search(
+        &self,
+        name: &IndexName,
+        body: &str,
+    ) -> Result<serde_json::Value, CallError> {
+        let url = self.service.route(&["indexes", &name.keyspace, &name.index, "ann"]);
+        let request = self.http.post(url).header(CONTENT_TYPE, "application/json");
+        self.call(request.body(body.to_owned()).timeout(PATIENCE)).await
+    }
+
+    pub(crate) async fn metrics(&self) -> Result<String, CallError> {
+        self.text(self.http.get(self.service.at(&["metrics"])).timeout(PATIENCE)).await
+    }
+
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+        serde_json::from_str(&self.text(request).await?)
+            .map_err(|cause| CallError::Foreign { url: self.service.url.clone(), cause })
+    }
+
+    async fn text(&self, mut request: RequestBuilder) -> Result<String, CallError> {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose());
         }
@@ -130,7 +155,6 @@ impl Client {
                 serde_json::from_str(&body).map_or(body, |body: Unavailable| body.message);
             return Err(CallError::Refused { status, message: printable(&message) });
         }
-        serde_json::from_str(&body)
-            .map_err(|cause| CallError::Foreign { url: self.service.url.clone(), cause })
+        Ok(body)
     }
 }

@@ -11,7 +11,7 @@ use crate::output::colors_wanted;
 #[command(next_help_heading = "Logging")]
 pub(crate) struct LogArgs {
     /// A level, and levels for single crates, like `debug,scylla=info`
-    #[arg(long, env = "PILOTFISH_LOG", value_name = "FILTER", default_value = "info")]
+    #[arg(long, env = "PILOTFISH_LOG", value_name = "FILTER", default_value = "info,scylla=warn")]
     log: Targets,
 
     /// Lines for people, or a JSON object on each line

@@ -1,6 +1,7 @@
 //! `pilotfish bench`: the measurements in the docs.
 
 mod cql;
+mod freshness;
 mod http;
 mod sweep;
 
@@ -15,7 +16,7 @@ Examples:
   pilotfish load data/wordnet-384/train.npy --table bench.words
   pilotfish bench cql data/wordnet-384 --table bench.words";
 
-/// Measure speed and recall on a data set
+/// Measure speed, recall and freshness
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -28,6 +29,7 @@ enum What {
     Index(pilotfish_measure::index::Args),
     Http(Box<http::Args>),
     Cql(Box<cql::Args>),
+    Freshness(Box<freshness::Args>),
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -38,5 +40,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         What::Index(args) => Ok(pilotfish_measure::index::run(&args).map(|()| ExitCode::SUCCESS)?),
         What::Http(args) => block_on(http::run(*args)),
         What::Cql(args) => block_on(cql::run(*args)),
+        What::Freshness(args) => block_on(freshness::run(*args)),
     }
 }
