@@ -166,7 +166,7 @@ async fn a_vector_that_cannot_be_indexed_is_named_and_harms_no_other_row() {
     let mut named: Vec<_> = status.rejected_sample.iter().map(|row| &row.key).collect();
     named.sort();
     assert_eq!(named, ["7001", "7002", "7003"]);
-    service.logs("row 7003 cannot be indexed: it is all zeros").await;
+    service.logs(&["row 7003 cannot be indexed: it is all zeros"]).await;
 
     ks.run("UPDATE ks.t SET v = [1, 0] WHERE id = 7001").await;
     ks.run("UPDATE ks.t SET v = [NaN, 0] WHERE id = 7004").await;

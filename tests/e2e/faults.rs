@@ -100,8 +100,8 @@ async fn a_reader_behind_the_log_s_ttl_scans_again_and_serves_meanwhile() {
     items.put(300, "").await;
     // As its TTL would.
     items.run("TRUNCATE ks.items_scylla_cdc_log").await;
-    service.logs("the log has expired before it could be read").await;
-    assert!(service.index_serving(&items, "by_v").await.behind);
+    service.logs(&[&items.name, "the log has expired before it could be read"]).await;
+    service.index_when(&items, "by_v", |it| it.behind).await;
     assert_eq!(items.found(&service, false).await.unwrap().len(), 300);
     proxy.release();
     assert_eq!(items.in_step(&service).await, 299);

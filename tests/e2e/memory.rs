@@ -8,7 +8,9 @@ use crate::harness::{Database, Keyspace, becomes};
 const DIMENSIONS: usize = 1000;
 
 async fn fill(ks: &Keyspace, table: &str, ids: std::ops::Range<i32>) {
-    let vector = |id: i32| (0..DIMENSIONS as i32).map(|at| (id * at) % 7 - 3).collect::<Vec<_>>();
+    let vector = |id: i32| {
+        (0..DIMENSIONS as i32).map(|at| (id + 1) * (at + 1) % 997 - 498).collect::<Vec<_>>()
+    };
     let insert = |id| format!("INSERT INTO ks.{table} (id, v) VALUES ({id}, {:?})", vector(id));
     ks.run_all(ids.map(insert)).await;
 }

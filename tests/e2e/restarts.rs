@@ -32,7 +32,7 @@ async fn searches_come_back_after_either_process_is_restarted() {
     db.kill().await;
     assert_eq!(items.found(&service, false).await.unwrap().len(), 6);
     let early = Service::start(&db.address(), &[]).await;
-    early.logs("cannot connect to the database").await;
+    early.logs(&["cannot connect to the database"]).await;
     assert_eq!(early.overview().await.status, NodeState::ConnectingToDb);
     let refusal = items.found(&early, false).await.unwrap_err();
     assert!(refusal.starts_with("503") && refusal.contains("NODE_BOOTSTRAPPING"), "{refusal}");

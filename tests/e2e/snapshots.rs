@@ -46,8 +46,7 @@ impl Saved {
         let service = self.serve(flags).await;
         service.index_serving(&self.items, "by_v").await;
         let rows = self.items.compare(&service).await.unwrap();
-        let says = |line: &str| line.contains(&self.items.name) && line.contains(why);
-        eventually(async || service.log().lines().any(says).then_some(()).ok_or(why)).await;
+        service.logs(&[&self.items.name, why]).await;
         (service, rows)
     }
 }

@@ -18,22 +18,26 @@ pub(super) struct Meter {
     bytes_per_row: u64,
     /// Places that removed rows have left. They are used again, and cost nothing more.
     vacant: u64,
+    /// Rows were counted since the last measurement, and the writer may not have added them yet.
+    is_growing: bool,
 }
 
 impl Meter {
     pub(super) fn new(share: Share, bytes_per_row: u64) -> Self {
-        Self { share, bytes_per_row, vacant: 0 }
+        Self { share, bytes_per_row, vacant: 0, is_growing: false }
     }
 
     /// Keeps an estimate between measurements.
     pub(super) fn count(&mut self, inserts: u64, removes: u64) {
         let grown = inserts.saturating_sub(self.vacant + removes);
+        self.is_growing |= grown > 0;
         self.vacant = self.vacant + removes + grown - inserts;
         self.share.set_used(self.share.used() + grown * self.bytes_per_row);
     }
 
     pub(super) fn measured(&mut self, bytes: u64) {
-        self.share.set_used(bytes);
+        let least = if std::mem::take(&mut self.is_growing) { self.share.used() } else { 0 };
+        self.share.set_used(bytes.max(least));
     }
 
     pub(super) fn room(&self, is_short: bool) -> Room {

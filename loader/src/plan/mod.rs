@@ -116,7 +116,7 @@ impl Plan {
     pub fn guesses(&self) -> String {
         let key = self.key().iter().map(|feed| match &feed.source {
             Source::Field(name, _) if name == PANDAS_INDEX => "pandas' index".to_owned(),
-Source::Field(name, _) => excerpt(name),
+            Source::Field(name, _) => excerpt(name),
             Source::RowNumber { first } => format!("the row number from {first}"),
         });
         let key = key.collect::<Vec<_>>().join(" and ");

@@ -77,8 +77,10 @@ impl Service {
         self.log.lock().unwrap().clone()
     }
 
-    pub(crate) async fn logs(&self, text: &str) {
-        eventually(async || if self.log().contains(text) { Ok(()) } else { Err(self.log()) }).await;
+    /// Waits for a line that has all these words.
+    pub(crate) async fn logs(&self, words: &[&str]) {
+        let has_all = |line: &str| words.iter().all(|word| line.contains(word));
+        eventually(async || self.log().lines().any(has_all).then_some(()).ok_or(words)).await;
     }
 
     pub(crate) async fn kill(mut self) {
