@@ -26,6 +26,8 @@ impl Filter {
     pub const MAX_RESTRICTIONS: usize = 512;
     /// The most columns in one tuple, which is the most in a primary key.
     pub const MAX_COLUMNS: usize = 255;
+    /// The most mentions of columns in all the restrictions together.
+    pub const MAX_MENTIONS: usize = 1024;
     /// The most values in all the restrictions together.
     pub const MAX_VALUES: usize = 65_535;
 
@@ -155,6 +157,8 @@ fn restrictions<'a, D: Deserializer<'a>>(json: D) -> Result<Vec<Restriction>, D:
     let admit = |all: &[Restriction]| {
         if all.len() > Filter::MAX_RESTRICTIONS {
             Err(format!("a filter may hold at most {} restrictions", Filter::MAX_RESTRICTIONS))
+        } else if all.iter().map(|each| each.columns.len()).sum::<usize>() > Filter::MAX_MENTIONS {
+            Err(format!("a filter may mention columns at most {} times", Filter::MAX_MENTIONS))
         } else if all.iter().map(|each| each.values.len()).sum::<usize>() > Filter::MAX_VALUES {
             Err(Malformed::TooManyValues.to_string())
         } else {

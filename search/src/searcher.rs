@@ -20,6 +20,9 @@ const LONG_SEARCH: usize = 16_000_000;
 /// A filter with more values than this takes a while to read and to look up.
 const LONG_FILTER: usize = 256;
 
+/// So does one with more JSON than this, since converting a long number takes quadratic time.
+const LONG_FILTER_BYTES: usize = 16 << 10;
+
 /// How what an index holds of a row compares with the table's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
@@ -165,7 +168,8 @@ impl Searcher {
     /// Whether a search may take over a millisecond or so, and is best kept off an I/O thread.
     pub fn is_long(&self, request: &Request<'_>) -> bool {
         let restrictions = &request.filter.restrictions;
-        if restrictions.iter().map(|each| each.values().len()).sum::<usize>() > LONG_FILTER {
+        let lengths = restrictions.iter().flat_map(|each| each.values()).map(|it| it.get().len());
+        if lengths.clone().count() > LONG_FILTER || lengths.sum::<usize>() > LONG_FILTER_BYTES {
             return true;
         }
         let options = &self.definition.options;

@@ -50,4 +50,7 @@ fn a_filter_is_taken_up_to_its_limits_and_refused_past_them() {
     assert!(read(json!([list(Filter::MAX_VALUES), list(1)])).unwrap_err().contains("65535"));
     assert!(read(json!(vec![list(1); Filter::MAX_RESTRICTIONS])).is_ok());
     assert!(read(json!(vec![list(1); Filter::MAX_RESTRICTIONS + 1])).unwrap_err().contains("512"));
+    let wide = json!({"type": "()IN()", "lhs": vec!["a"; Filter::MAX_COLUMNS], "rhs": []});
+    assert!(read(json!(vec![&wide; 4])).is_ok());
+    assert!(read(json!(vec![&wide; 5])).unwrap_err().contains("1024"));
 }
