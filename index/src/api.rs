@@ -33,7 +33,7 @@ pub struct Query<'a> {
     pub exact: bool,
 }
 
-/// Says whether a slot may be a result. It may be asked twice, and must not call the index.
+/// Says whether a slot may be a result. It may be asked more than once, and must not call the index.
 pub type Accept<'a> = &'a mut dyn FnMut(Slot) -> bool;
 
 /// Why an index could not do what was asked.

@@ -1,4 +1,4 @@
-//! Kernels for AVX2 with FMA, F16C and POPCNT.
+//! Kernels for AVX2 with the extensions that came with it.
 //!
 //! Rust has no atomic vector load, and a plain one that races with a store is undefined. So stored
 //! words are loaded in assembly, which acts as a relaxed atomic load of each word.
@@ -13,9 +13,12 @@ pub(super) fn detected() -> bool {
         && is_x86_feature_detected!("fma")
         && is_x86_feature_detected!("f16c")
         && is_x86_feature_detected!("popcnt")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
 }
 
-#[target_feature(enable = "avx2,fma,f16c,popcnt")]
+#[target_feature(enable = "avx2,fma,f16c,popcnt,lzcnt,bmi1,bmi2")]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
@@ -39,6 +42,7 @@ macro_rules! load {
     }};
 }
 
+#[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],

@@ -1,4 +1,4 @@
-//! The code kernel for AVX-512 with VNNI, whose `vpdpbusd` multiplies and sums 64 bytes at once.
+//! Kernels for AVX-512 with VNNI, whose `vpdpbusd` multiplies and sums 64 bytes at once.
 
 use std::arch::asm;
 use std::arch::x86_64::*;
@@ -8,9 +8,49 @@ use super::{LINE, Word, avx2, top_level};
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vnni")
 }
 
+#[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")]
+#[target_feature(enable = "avx2,fma,f16c,popcnt,lzcnt,bmi1,bmi2")]
+pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,popcnt")]
+pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
+    let bound = _mm512_set1_epi64(bound.cast_signed());
+    let mut count = 0;
+    for block in sorted {
+        // SAFETY: a block is 64 bytes.
+        let keys = unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
+        count += _mm512_cmple_epu64_mask(keys, bound).count_ones() as usize;
+    }
+    count
+}
+
+/// Rewrites every block, which is quicker than mispredicting how many need it.
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub(super) fn insert(blocks: &mut [[u64; 8]], place: usize, key: u64) {
+    let (place, key) = (_mm512_set1_epi64(place as i64), _mm512_set1_epi64(key.cast_signed()));
+    let (mut places, mut before) = (_mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), key);
+    for block in blocks {
+        // SAFETY: a block is 64 bytes.
+        let keys = unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
+        let later = _mm512_cmpgt_epu64_mask(places, place);
+        let moved = _mm512_mask_alignr_epi64::<7>(keys, later, keys, before);
+        let done = _mm512_mask_mov_epi64(moved, _mm512_cmpeq_epu64_mask(places, place), key);
+        // SAFETY: as above.
+        unsafe { _mm512_storeu_si512(block.as_mut_ptr().cast(), done) };
+        (places, before) = (_mm512_add_epi64(places, _mm512_set1_epi64(8)), keys);
+    }
+}
+
+#[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vnni")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],

@@ -22,6 +22,10 @@ use crate::IndexError;
 pub(crate) use portable::widen;
 pub(crate) use words::{LINE, Word, copy, equal, float, prefetch, prefetch_lines, prefetch_word};
 
+/// Up to this many blocks of keys, touching them all beats a binary search.
+#[cfg(target_arch = "x86_64")]
+const FEW_BLOCKS: usize = 24;
+
 /// How a stored component is written. Components fill each word from its low end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Element {
@@ -138,7 +142,7 @@ impl Kernels {
     ///
     /// # Panics
     /// If a code has fewer components than the query.
-    #[inline]
+    #[inline(always)]
     pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[AtomicU32]; 4]) -> [i32; 4] {
         match width {
             CodeWidth::TwoBits => self.dots::<4>(query, codes),
@@ -147,10 +151,11 @@ impl Kernels {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn dots<const PER_BYTE: usize>(self, query: &[i8], codes: [&[Word]; 4]) -> [i32; 4] {
         let query = query.as_chunks::<64>().0.as_chunks::<PER_BYTE>().0;
-        let codes = codes.map(|code| &code.as_chunks::<LINE>().0[..query.len()]);
+        let blocks = |i: usize| &codes[i].as_chunks::<LINE>().0[..query.len()];
+        let codes = [blocks(0), blocks(1), blocks(2), blocks(3)];
         match self.0 {
             InstructionSet::Portable => codes.map(|code| portable::code_dot(query, code)),
             // SAFETY: `available` made this value only after detecting the kernel's features.
@@ -181,14 +186,61 @@ impl Kernels {
         )
     }
 
+    /// How many of the sorted keys are at most `bound`.
+    #[inline(always)]
+    pub(crate) fn count_up_to(self, sorted: &[[u64; 8]], bound: u64) -> usize {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == InstructionSet::Avx512 && sorted.len() <= FEW_BLOCKS {
+            // SAFETY: `available` made this value only after detecting the kernel's features.
+            return unsafe { avx512::count_up_to(sorted, bound) };
+        }
+        sorted.as_flattened().partition_point(|key| *key <= bound)
+    }
+
+    /// Puts a key at a place, and moves those from there on up by one. The last falls off.
+    #[inline(always)]
+    pub(crate) fn insert(self, blocks: &mut [[u64; 8]], place: usize, key: u64) {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == InstructionSet::Avx512 && blocks.len() <= FEW_BLOCKS {
+            // SAFETY: `available` made this value only after detecting the kernel's features.
+            return unsafe { avx512::insert(blocks, place, key) };
+        }
+        let keys = blocks.as_flattened_mut();
+        keys.copy_within(place..keys.len() - 1, place + 1);
+        keys[place] = key;
+    }
+
     /// Runs plain code, compiled for this instruction set as far as it is inlined.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
+        self.specialised(
+            #[inline(always)]
+            |_| work(),
+        )
+    }
+
+    /// Like [`vectorised`](Self::vectorised). `work` gets these kernels as a constant, so that
+    /// calls through them need no dispatch and can be inlined too.
+    #[inline(always)]
+    pub(crate) fn specialised<T>(self, work: impl FnOnce(Self) -> T) -> T {
         match self.0 {
-            InstructionSet::Portable => work(),
-            // SAFETY: both other sets are made only after detecting AVX2's features.
+            InstructionSet::Portable => work(Self::PORTABLE),
+            // SAFETY: `available` made this value only after detecting the features.
             #[cfg(target_arch = "x86_64")]
-            _ => unsafe { avx2::run(work) },
+            InstructionSet::Avx2 => unsafe {
+                avx2::run(
+                    #[inline(always)]
+                    || work(Self(InstructionSet::Avx2)),
+                )
+            },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 => unsafe {
+                avx512::run(
+                    #[inline(always)]
+                    || work(Self(InstructionSet::Avx512)),
+                )
+            },
         }
     }
 }

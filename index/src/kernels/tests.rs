@@ -81,6 +81,28 @@ fn comparisons_agree_with_double_precision_at_every_length() {
 }
 
 #[test]
+fn sorted_keys_are_counted_and_inserted_as_in_a_vector() {
+    let mut random = StdRng::seed_from_u64(4);
+    for kernels in Kernels::available() {
+        for length in [1, 2, 9, 24, 25] {
+            let mut blocks = vec![[u64::MAX; 8]; length];
+            let mut expected = blocks.concat();
+            for _ in 0..length * 20 {
+                let key = random.random_range(0..200) << 56;
+                let place = expected.partition_point(|other| *other <= key);
+                assert_eq!(kernels.count_up_to(&blocks, key), place, "{kernels:?}");
+                if place < expected.len() {
+                    kernels.insert(&mut blocks, place, key);
+                    expected.insert(place, key);
+                    expected.pop();
+                }
+                assert_eq!(blocks.concat(), expected, "{kernels:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn hamming_counts_the_bits_that_differ() {
     let mut random = StdRng::seed_from_u64(3);
     for length in 1..70 {

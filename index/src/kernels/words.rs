@@ -25,28 +25,30 @@ pub(crate) fn equal(left: &[Word], right: &[Word]) -> bool {
 /// Starts bringing a row into the cache.
 #[inline]
 pub(crate) fn prefetch(row: &[Word]) {
-    prefetch_lines(row);
+    row.iter().step_by(LINE).for_each(prefetch_word);
     row.last().into_iter().for_each(prefetch_word);
 }
 
-/// Like [`prefetch`], for a row that starts where a cache line does.
+/// Like [`prefetch`], for a row of whole cache lines.
 #[inline]
 pub(crate) fn prefetch_lines(row: &[Word]) {
-    row.chunks(LINE).for_each(|line| prefetch_word(&line[0]));
+    row.as_chunks::<LINE>().0.iter().for_each(|line| prefetch_word(&line[0]));
 }
 
+/// Into the second-level cache, which can wait for more lines at once than the first.
 #[inline]
 pub(crate) fn prefetch_word(word: &Word) {
     let address = word.as_ptr();
     // SAFETY: a prefetch changes nothing but the cache, and every x86-64 CPU has it.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
     }
     // SAFETY: a prefetch changes nothing but the cache.
     #[cfg(target_arch = "aarch64")]
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly));
     }
     _ = address;
 }

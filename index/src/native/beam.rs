@@ -1,13 +1,22 @@
 //! The nearest nodes that a walk has seen, in one sorted array.
 
+use std::hint::select_unpredictable;
+
 use super::node::{Gap, Near, Node};
+use crate::Kernels;
 
 const EXPANDED: u64 = 1;
+/// It counts as expanded, and its gap is [`Gap::EMPTY`].
+const VACANT: u64 = u64::MAX;
+
+/// How many turns ahead a node counts as about to be expanded.
+const SOON: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Beam {
-    /// From the top: the gap, the node, and whether it was expanded.
-    entries: Vec<u64>,
+    /// From the top bit down, an entry is the gap, the node, and whether it was expanded.
+    blocks: Vec<[u64; 8]>,
+    /// Entries from here on have fallen out.
     capacity: usize,
     /// The most copies of one vector that it holds. More would crowd out every way onward.
     copies: usize,
@@ -18,84 +27,115 @@ pub(super) struct Beam {
 impl Beam {
     /// Neither number may be zero.
     pub(super) fn reset(&mut self, capacity: usize, copies: usize) {
-        self.entries.clear();
+        self.blocks.clear();
+        self.blocks.resize(capacity.div_ceil(8), [VACANT; 8]);
         (self.capacity, self.copies, self.cursor) = (capacity, copies, 0);
     }
 
     /// Makes every node expandable again, for the next layer.
+    #[inline(always)]
     pub(super) fn rewind(&mut self) {
-        self.entries.iter_mut().for_each(|entry| *entry &= !EXPANDED);
+        for entry in self.blocks.as_flattened_mut() {
+            *entry &= !u64::from(*entry != VACANT);
+        }
         self.cursor = 0;
     }
 
     /// The gap that a node must beat to be among the first `width`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bound(&self, width: usize) -> Gap {
-        self.entries.get(width - 1).map_or(Gap::EMPTY, |entry| unpack(*entry).gap)
+        unpack(self.blocks.as_flattened()[width - 1]).gap
     }
 
     /// The gap that a node must beat to get in.
-    #[inline]
+    #[inline(always)]
     pub(super) fn threshold(&self) -> Gap {
         self.bound(self.capacity)
     }
 
-    /// Adds a node that beats the threshold, and returns its place, unless it is a copy too many.
-    #[inline]
+    /// Adds a node after any at the same gap, unless it is too far or a copy too many. Returns
+    /// whether its turn is about to come.
+    #[inline(always)]
     pub(super) fn insert(
         &mut self,
+        kernels: Kernels,
         near: Near,
         is_copy_of: impl Fn(Node) -> bool,
-    ) -> Option<usize> {
-        let place = self.entries.partition_point(|entry| unpack(*entry).gap <= near.gap);
-        let earlier = self.entries.get(place.wrapping_sub(self.copies));
-        if earlier.is_some_and(|entry| unpack(*entry).gap == near.gap)
-            && is_copy_of(unpack(self.entries[place - 1]).node)
+    ) -> bool {
+        let gap = u64::from(near.gap.0) << 32;
+        let place = kernels.count_up_to(&self.blocks, gap | u64::from(u32::MAX));
+        let entries = self.blocks.as_flattened();
+        let tied = place.saturating_sub(self.copies);
+        if unpack(entries[tied]).gap == near.gap
+            && place >= self.copies
+            && is_copy_of(unpack(entries[place - 1]).node)
         {
-            return None;
+            return false;
         }
-        self.entries.truncate(self.capacity - 1);
-        self.entries.insert(place, u64::from(near.gap.0) << 32 | u64::from(near.node.0) << 1);
-        self.cursor = self.cursor.min(place);
-        Some(place)
+        if place < entries.len() {
+            kernels.insert(&mut self.blocks, place, gap | u64::from(near.node.0) << 1);
+            self.cursor = self.cursor.min(place);
+        }
+        place < self.cursor + SOON
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(Near) -> bool) {
-        self.entries.retain(|entry| keep(unpack(*entry)));
+        let entries = self.blocks.as_flattened_mut();
+        let mut kept = 0;
+        for place in 0..self.capacity {
+            if entries[place] != VACANT && keep(unpack(entries[place])) {
+                entries[kept] = entries[place];
+                kept += 1;
+            }
+        }
+        entries[kept..].fill(VACANT);
         self.cursor = 0;
     }
 
     /// The nearest node among the first `width` that is not yet expanded.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&mut self, width: usize) -> Option<Near> {
-        while self.cursor < width {
-            match self.entries.get(self.cursor)? {
-                entry if entry & EXPANDED == 0 => return Some(unpack(*entry)),
-                _ => self.cursor += 1,
-            }
+        let entries = &self.blocks.as_flattened()[..width];
+        while entries.get(self.cursor)? & EXPANDED != 0 {
+            self.cursor += 1;
         }
-        None
+        Some(unpack(entries[self.cursor]))
+    }
+
+    /// The nodes whose turns come next, as far as a glance shows.
+    #[inline(always)]
+    pub(super) fn upcoming(&self) -> impl Iterator<Item = Node> {
+        let entries = self.blocks.as_flattened()[self.cursor..].iter().take(SOON - 1);
+        entries.map(|entry| {
+            select_unpredictable(entry & EXPANDED == 0, unpack(*entry).node, Node::NONE)
+        })
     }
 
     /// Marks what [`peek`](Self::peek) returned as expanded.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self) {
-        self.entries[self.cursor] |= EXPANDED;
+        self.blocks.as_flattened_mut()[self.cursor] |= EXPANDED;
         self.cursor += 1;
     }
 
     /// Nearest first.
-    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = Near> {
-        self.entries.iter().map(|entry| unpack(*entry))
+    pub(super) fn iter(&self) -> impl Iterator<Item = Near> {
+        self.filled().iter().map(|entry| unpack(*entry))
     }
 
     /// The node at a place, or the last if there are fewer.
     pub(super) fn around(&self, place: usize) -> Option<Near> {
-        self.entries.get(place).or(self.entries.last()).map(|entry| unpack(*entry))
+        let filled = self.filled();
+        filled.get(place).or(filled.last()).map(|entry| unpack(*entry))
+    }
+
+    fn filled(&self) -> &[u64] {
+        let entries = &self.blocks.as_flattened()[..self.capacity];
+        &entries[..entries.partition_point(|entry| *entry != VACANT)]
     }
 }
 
-#[inline]
+#[inline(always)]
 fn unpack(entry: u64) -> Near {
     Near { gap: Gap((entry >> 32) as u32), node: Node(entry as u32 >> 1) }
 }

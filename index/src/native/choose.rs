@@ -23,7 +23,8 @@ impl Native {
         nearest
     }
 
-    /// Up to `most` of `nearest`, leaving out each that is better reached through one chosen before.
+    /// Up to `most` of `nearest`, leaving out each that is better reached through one chosen before:
+    /// one whose score is lower by a factor of `slack`. Dot products have no scale for that.
     pub(super) fn diverse(
         &self,
         gauge: &mut Gauge,

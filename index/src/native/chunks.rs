@@ -34,8 +34,9 @@ impl Chunks {
         Self { width, starts, owned: Mutex::default() }
     }
 
-    pub(super) fn width(&self) -> usize {
-        self.width
+    /// How many rows to prefetch ahead of the one being read: about 4 KB of them.
+    pub(super) fn lead(&self) -> usize {
+        (1024 / self.width).clamp(2, 32)
     }
 
     /// Makes every row up to and including this one exist.
@@ -57,7 +58,7 @@ impl Chunks {
 
     /// # Panics
     /// If the row was never reserved.
-    #[inline]
+    #[inline(always)]
     pub(super) fn row(&self, row: usize) -> &[Word] {
         let (chunk, offset) = locate(row);
         let start = self.starts[chunk].load(Acquire);
@@ -85,7 +86,9 @@ struct Allocation {
 impl Allocation {
     /// Also returns an aligned address with `bytes` after it.
     fn zeroed(bytes: usize) -> Option<(Self, *mut Word)> {
-        let huge = bytes >= 2 * HUGE_PAGE;
+        // A walk touches a new page with nearly every node, and is a quarter quicker on huge ones.
+        let huge = bytes >= HUGE_PAGE / 2;
+        let bytes = if huge { bytes.checked_next_multiple_of(HUGE_PAGE)? } else { bytes };
         let alignment = if huge { HUGE_PAGE } else { LINE * size_of::<Word>() };
         // Asked for a large alignment, the allocator would write all the zeros itself.
         let layout = Layout::from_size_align(bytes.checked_add(alignment)?, 1).ok()?;

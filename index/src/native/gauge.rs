@@ -6,10 +6,10 @@ use super::probe::Probe;
 use super::vectors::Vectors;
 use crate::exact::Exact;
 use crate::form::Form;
-use crate::kernels;
+use crate::kernels::{self, Kernels};
 
 /// Codes are too blurred to steer by once their error is this share of the gaps.
-const MOST_BLUR: f64 = 0.07;
+const MOST_BLUR: f64 = 0.09;
 
 /// Where the nodes are.
 pub(super) struct Points {
@@ -63,27 +63,37 @@ impl Gauge {
         );
     }
 
-    /// Words that are read to measure one node.
-    pub(super) fn words(&self, points: &Points) -> usize {
-        self.codes(points).map_or(&points.vectors.rows, |codes| &codes.levels).width()
+    /// How many nodes to prefetch ahead of the one being measured.
+    pub(super) fn lead(&self, points: &Points) -> usize {
+        self.codes(points).map_or(&points.vectors.rows, |codes| &codes.levels).lead()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prefetch(&self, points: &Points, batch: &[Near]) {
         match self.codes(points) {
-            Some(codes) => batch.iter().for_each(|near| {
-                kernels::prefetch_lines(codes.levels.row(near.node.row()));
-                kernels::prefetch_word(&codes.marks.row(near.node.row())[0]);
-            }),
+            Some(codes) => {
+                for near in batch {
+                    kernels::prefetch_lines(codes.levels.row(near.node.row()));
+                    kernels::prefetch_word(&codes.marks.row(near.node.row())[0]);
+                }
+            }
             None => batch.iter().for_each(|near| points.vectors.prefetch(near.node)),
         }
     }
 
     /// Sets the gap of each node.
-    #[inline]
     pub(super) fn measure(&self, points: &Points, batch: &mut [Near]) {
+        points.form.kernels.specialised(
+            #[inline(always)]
+            |kernels| self.measure_with(kernels, points, batch),
+        );
+    }
+
+    /// [`measure`](Self::measure), for a caller that is already specialised.
+    #[inline(always)]
+    pub(super) fn measure_with(&self, kernels: Kernels, points: &Points, batch: &mut [Near]) {
         match self.codes(points) {
-            Some(codes) => self.probe.measure(codes, batch),
+            Some(codes) => self.probe.measure(kernels, codes, batch),
             None => batch.iter_mut().for_each(|near| {
                 let score = |row| Gap::of(self.exact.score(&points.form, row));
                 near.gap = points.vectors.glance(near.node).map_or(Gap::EMPTY, score);
@@ -93,7 +103,7 @@ impl Gauge {
 
     /// Like [`measure`](Self::measure), for nodes that are not in the cache yet.
     pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Near]) {
-        let stride = (1024 / self.words(points)).clamp(1, 16).next_multiple_of(4);
+        let stride = self.lead(points).next_multiple_of(4);
         self.prefetch(points, &batch[..stride.min(batch.len())]);
         let mut rest = batch;
         while !rest.is_empty() {

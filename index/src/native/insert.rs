@@ -8,6 +8,10 @@ use crate::kernels::Word;
 /// The most copies of one vector in the beam of a walk that builds or repairs.
 pub(super) const COPIES: usize = 4;
 
+/// A new node keeps a link unless another is this much nearer to its end. Pruning allows no slack,
+/// or full rows would stay full and be pruned at every insert.
+const SLACK: f64 = 1.1;
+
 impl Native {
     /// Puts a row in a node, and links the node to those around it.
     pub(super) fn insert(&self, scratch: &mut Scratch, node: Node, row: &[Word]) {
@@ -23,8 +27,9 @@ impl Native {
         let mut chosen = Vec::new();
         for (layer, nearest) in found.iter().enumerate().take(node.level() + 1) {
             let places = self.layers.row(layer, node).len();
-            let most = if layer == 0 { (places as f64 * 1.0) as usize } else { places };
-            chosen.push(self.diverse(gauge, nearest, most, 1.0));
+            // Some room is left for the nodes that will link to this one.
+            let most = if layer == 0 { places - places / 4 } else { places };
+            chosen.push(self.diverse(gauge, nearest, most, SLACK));
             self.relink(&self.layers.edit(layer, node), &chosen[layer]);
         }
         self.attach(gauge, node, found.iter().flatten().map(|near| near.node));

@@ -29,6 +29,7 @@ mod snapshot;
 mod tree;
 mod upkeep;
 mod vectors;
+mod visited;
 mod walk;
 
 use std::cell::Cell;

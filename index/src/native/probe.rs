@@ -1,6 +1,7 @@
 //! Estimating scores from codes, and knowing how far to trust the estimates.
 
 use std::array;
+use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
@@ -8,7 +9,7 @@ use pilotfish_model::Similarity;
 use super::codes::{BASE, Codes, FACTOR};
 use super::node::{Gap, Near, Node};
 use crate::floats;
-use crate::kernels::{LINE, Word, float};
+use crate::kernels::{Kernels, LINE, Word, float};
 
 /// The typical error of a rounded component, in steps.
 const ROUNDING: f64 = 0.32;
@@ -93,19 +94,34 @@ impl Probe {
     }
 
     /// Sets the gap of each node.
-    #[inline]
-    pub(super) fn measure(&self, codes: &Codes, batch: &mut [Near]) {
-        for four in batch.chunks_mut(4) {
-            let row = |i: usize| codes.levels.row(four[i.min(four.len() - 1)].node.row());
-            let rows = [row(0), row(1), row(2), row(3)];
-            let dots = codes.form.kernels.code_dots(codes.shape.width, &self.bytes, rows);
-            for (near, dot) in four.iter_mut().zip(dots) {
-                let marks = codes.marks.row(near.node.row());
-                let (base, factor) = (f64::from(float(&marks[BASE])), float(&marks[FACTOR]));
-                let score = self.constant + base * (self.linear + self.square * base)
-                    - self.slope * f64::from(factor) * (f64::from(dot) - self.offset);
-                near.gap = if factor.to_bits() == 0 { Gap::EMPTY } else { Gap::of(score) };
+    #[inline(always)]
+    pub(super) fn measure(&self, kernels: Kernels, codes: &Codes, batch: &mut [Near]) {
+        let (fours, rest) = batch.as_chunks_mut::<4>();
+        let mut last = [rest.first().copied().unwrap_or(Near::unmeasured(Node::NONE)); 4];
+        for (padded, near) in last.iter_mut().zip(&*rest) {
+            *padded = *near;
+        }
+        for four in fours.iter_mut().chain((!rest.is_empty()).then_some(&mut last)) {
+            let (mut levels, mut bases, mut factors) = ([&[][..]; 4], [0.0; 4], [0; 4]);
+            for i in 0..4 {
+                let marks = codes.marks.row(four[i].node.row());
+                (factors[i], bases[i]) = (marks[FACTOR].load(Relaxed), float(&marks[BASE]));
+                levels[i] = codes.levels.row(four[i].node.row());
             }
+            let dots = kernels.code_dots(codes.shape.width, &self.bytes, levels);
+            let mut gaps = [Gap::EMPTY; 4];
+            for i in 0..4 {
+                let (base, factor) = (f64::from(bases[i]), f64::from(f32::from_bits(factors[i])));
+                let score = self.constant + base * (self.linear + self.square * base)
+                    - self.slope * factor * (f64::from(dots[i]) - self.offset);
+                gaps[i] = select_unpredictable(factors[i] == 0, Gap::EMPTY, Gap::of(score));
+            }
+            for i in 0..4 {
+                four[i].gap = gaps[i];
+            }
+        }
+        for (near, padded) in rest.iter_mut().zip(last) {
+            *near = padded;
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::gauge::Gauge;
 use super::node::{Gap, Near, Node};
-use super::walk::{Freely, Guide, Visited};
+use super::visited::Visited;
+use super::walk::{Freely, Guide};
 use super::{Native, Scratch};
 use crate::exact::{self, Scored};
 use crate::{Accept, Query};
@@ -86,7 +87,7 @@ impl Native {
         batch.clear();
         batch.extend(walk.beam.iter());
         // Who pays for a wider beam wants to lose less to the codes as well.
-        let caution = 0.6 + 0.4 * (width as f64 / limit as f64).ln();
+        let caution = 0.8 + 0.4 * (width as f64 / limit as f64).ln();
         self.shortlist(gauge, batch, limit, caution);
         self.score(gauge, batch, scored);
     }
@@ -145,7 +146,7 @@ impl Native {
     /// Compares the query with the stored vectors of `batch`.
     fn score(&self, gauge: &Gauge, batch: &[Near], scored: &mut Vec<Scored>) {
         let (form, vectors) = (&self.points.form, &self.points.vectors);
-        let ahead = (1024 / form.words()).clamp(1, 16);
+        let ahead = vectors.rows.lead();
         batch.iter().take(ahead).for_each(|near| vectors.prefetch(near.node));
         for (place, near) in batch.iter().enumerate() {
             if let Some(later) = batch.get(place + ahead) {

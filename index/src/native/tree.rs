@@ -133,7 +133,7 @@ impl Native {
     /// Finds a node a place at or below `elder`, which outranks it.
     fn descend(&self, gauge: &mut Gauge, mut node: Node, mut elder: Node) {
         while !self.adopt(gauge, elder, node) {
-            let children: Vec<_> = self.children(elder).collect();
+            let children: Vec<_> = self.children(elder).filter(|n| *n != node).collect();
             let child = children[scramble(node.0 ^ elder.0) as usize % children.len()];
             if child.rank() > node.rank() {
                 elder = child;

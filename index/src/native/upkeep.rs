@@ -11,7 +11,8 @@ use pilotfish_model::Similarity;
 
 use super::insert::COPIES;
 use super::node::Node;
-use super::walk::{Freely, Guide, Visited};
+use super::visited::Visited;
+use super::walk::{Freely, Guide};
 use super::{Native, Scratch};
 
 /// Nodes whose links are checked for each removal.

@@ -5,13 +5,19 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::hint::select_unpredictable;
 
 use super::Native;
 use super::beam::Beam;
 use super::gauge::Gauge;
 use super::node::{Gap, Near, Node};
-use crate::kernels::{self, Word};
+use super::visited::Visited;
+use crate::kernels::{self, Kernels, Word};
+
+/// Another node is expanded when fewer than this many are waiting to be measured.
+const QUEUE: usize = 24;
+/// Nodes that are measured between one round of prefetching and the next.
+const BATCH: usize = 8;
 
 /// Says which nodes may enter the beam, and when to give up.
 pub(super) trait Guide {
@@ -29,58 +35,6 @@ pub(super) trait Guide {
 pub(super) struct Freely;
 
 impl Guide for Freely {}
-
-/// The nodes that a walk has come across.
-#[derive(Default)]
-pub(super) struct Visited {
-    bits: Vec<u32>,
-    /// The first `count` are the nodes in order. They say which bits to clear, however large the
-    /// index, and their tail is the queue.
-    log: Vec<Near>,
-    count: usize,
-    /// Nodes from here on are newer than the walk, which ignores them.
-    bound: u32,
-}
-
-impl Visited {
-    fn reset(&mut self, bound: u32) {
-        if self.count > self.bits.len() / 16 {
-            self.bits.fill(0);
-        } else {
-            self.log[..self.count].iter().for_each(|near| self.bits[near.node.row() / 32] = 0);
-        }
-        self.bits.resize(bound as usize / 32 + 1, 0);
-        self.bits[0] = 1 << Node::NONE.0;
-        (self.count, self.bound) = (0, bound);
-    }
-
-    pub(super) fn nodes(&self) -> &[Near] {
-        &self.log[..self.count]
-    }
-
-    pub(super) fn contains(&self, node: Node) -> bool {
-        self.bits.get(node.row() / 32).is_some_and(|word| word >> (node.0 % 32) & 1 == 1)
-    }
-
-    /// Logs the links that are new, without a branch that depends on them.
-    #[inline]
-    fn gather(&mut self, links: &[Word]) {
-        if self.log.len() < self.count + links.len() {
-            self.log.resize(2 * (self.count + links.len()), Near::unmeasured(Node::NONE));
-        }
-        let (log, bits) = (&mut self.log[..], &mut self.bits[..]);
-        let (mut count, bound) = (self.count, self.bound);
-        for link in links {
-            let link = link.load(Relaxed);
-            let link = std::hint::select_unpredictable(link < bound, link, Node::NONE.0);
-            let (word, bit) = (&mut bits[link as usize / 32], 1 << (link % 32));
-            log[count].node = Node(link);
-            count += usize::from(*word & bit == 0);
-            *word |= bit;
-        }
-        self.count = count;
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Walk {
@@ -114,7 +68,7 @@ impl Walk {
         gauge.measure(&index.points, &mut self.visited.log[..1]);
         // An entry point that was removed just now has left its links behind.
         let gap = self.visited.log[0].gap.min(Gap::FARTHEST);
-        self.beam.insert(Near { gap, node: entry }, |_| false);
+        self.beam.insert(index.points.form.kernels, Near { gap, node: entry }, |_| false);
         entry.level()
     }
 
@@ -129,8 +83,8 @@ impl Walk {
         if !self.detours.is_empty() {
             for place in 0..self.visited.count {
                 let near = self.visited.log[place];
-                if near.gap > threshold {
-                    self.offer(index, near, guide);
+                if near.gap > threshold && near.gap < self.beam.threshold() {
+                    self.offer(index.points.form.kernels, index, near, guide);
                 }
             }
         }
@@ -147,50 +101,81 @@ impl Walk {
         width: usize,
         guide: &mut impl Guide,
     ) {
-        let points = &index.points;
-        let ahead = (1024 / gauge.words(points)).clamp(4, 32);
-        let (low, step) = (12, 8);
-        let mut fetched = self.measured;
         self.beam.rewind();
-        loop {
-            while self.visited.count - self.measured < low {
-                let Some(node) = self.next(width) else { break };
-                self.visited.gather(index.layers.row(layer, node));
-            }
-            let (start, count) = (self.measured, self.visited.count);
-            if start == count || guide.is_done(&self.visited) {
-                return;
-            }
-            self.measured = count.min(start + step);
-            let horizon = count.min(self.measured + ahead);
-            gauge.prefetch(points, &self.visited.log[fetched..horizon]);
-            fetched = horizon;
-
-            gauge.measure(points, &mut self.visited.log[start..self.measured]);
-            for place in start..self.measured {
-                let near = self.visited.log[place];
-                if self.offer(index, near, guide).is_some_and(|place| place < width) {
-                    kernels::prefetch(index.layers.row(layer, near.node));
+        index.points.form.kernels.specialised(
+            #[inline(always)]
+            |kernels| {
+                let (lead, mut fetched) = (gauge.lead(&index.points), self.measured);
+                loop {
+                    self.fill_queue(index, layer, width);
+                    let (start, count) = (self.measured, self.visited.count);
+                    if start == count || guide.is_done(&self.visited) {
+                        return;
+                    }
+                    self.measured = count.min(start + BATCH);
+                    let horizon = count.min(self.measured + lead);
+                    gauge.prefetch(&index.points, &self.visited.log[fetched..horizon]);
+                    fetched = horizon;
+                    let batch = &mut self.visited.log[start..self.measured];
+                    gauge.measure_with(kernels, &index.points, batch);
+                    self.offer_batch(kernels, index, layer, start, guide);
                 }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn fill_queue(&mut self, index: &Native, layer: usize, width: usize) {
+        while self.visited.count - self.measured < QUEUE {
+            let Some(node) = self.next(width) else { break };
+            for next in self.beam.upcoming() {
+                kernels::prefetch(index.layers.row(layer, next));
             }
+            self.visited.gather(index.layers.row(layer, node));
         }
     }
 
-    /// Returns the node's place in the beam, or 0 for a detour.
-    #[inline]
-    fn offer(&mut self, index: &Native, near: Near, guide: &mut impl Guide) -> Option<usize> {
-        if near.gap >= self.beam.threshold() {
-            return None;
+    /// Offers the measured nodes from `start` on that beat the beam's threshold.
+    #[inline(always)]
+    fn offer_batch(
+        &mut self,
+        kernels: Kernels,
+        index: &Native,
+        layer: usize,
+        start: usize,
+        guide: &mut impl Guide,
+    ) {
+        // A mask spares a mispredicted branch for each node.
+        let (batch, threshold) = (&self.visited.log[start..self.measured], self.beam.threshold());
+        let mut nearer = batch.iter().rfold(0, |mask, n| mask << 1 | u32::from(n.gap < threshold));
+        while nearer != 0 {
+            let near = self.visited.log[start + nearer.trailing_zeros() as usize];
+            nearer &= nearer - 1;
+            let soon = self.offer(kernels, index, near, guide);
+            let wanted = select_unpredictable(soon, near.node, Node::NONE);
+            kernels::prefetch(index.layers.row(layer, wanted));
         }
-        if !guide.accepts(near.node) {
+    }
+
+    /// Returns whether the node may be expanded soon.
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        kernels: Kernels,
+        index: &Native,
+        near: Near,
+        guide: &mut impl Guide,
+    ) -> bool {
+        if guide.accepts(near.node) {
+            self.beam.insert(kernels, near, |tie| index.points.coincide(tie, near.node))
+        } else {
             self.detours.push(Reverse(near));
-            return Some(0);
+            true
         }
-        self.beam.insert(near, |tie| index.points.coincide(tie, near.node))
     }
 
     /// Takes the nearest node that is worth expanding.
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, width: usize) -> Option<Node> {
         let nearest = self.beam.peek(width);
         if let Some(&Reverse(detour)) = self.detours.peek() {

@@ -1,20 +1,12 @@
 //! What `VectorIndex` promises to one thread.
 
-use pilotfish_index::{Engine, IndexError, Query, Slot};
+use std::env;
+use std::process::Command;
+
+use pilotfish_index::{Engine, IndexError, Kernels, Query, Slot};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
 
 use crate::support::*;
-
-/// Runs `check` on a small and a large index of every engine.
-fn on_each(options: IndexOptions, check: impl Fn(Subject, Source)) {
-    for engine in ENGINES {
-        for size in SIZES {
-            println!("{engine}, {size} rows, {options:?}");
-            let mut source = Source::new(options.dimensions, 7);
-            check(Subject::new(engine, options, &source.vectors(size)), source);
-        }
-    }
-}
 
 fn every_form(dimensions: usize) -> impl Iterator<Item = IndexOptions> {
     SIMILARITIES.into_iter().flat_map(move |similarity| {
@@ -212,6 +204,7 @@ fn bad_arguments_are_refused_by_name() {
         for error in errors {
             assert!(matches!(error, Err(IndexError::WrongDimension { expected: 8, found: 7 })));
         }
+        assert!(matches!(index.upsert(Slot(0), &[f32::NAN; 8]), Err(IndexError::NotFinite)));
         assert!(matches!(index.upsert(Slot(u32::MAX), &[1.0; 8]), Err(IndexError::Full)));
     });
     let refused = Engine::default().create(&IndexOptions::new(0)).err().unwrap();
@@ -224,4 +217,21 @@ fn engines_are_named_as_they_are_parsed() {
         assert_eq!(engine.to_string().parse::<Engine>().unwrap(), engine);
     }
     assert!("faiss".parse::<Engine>().unwrap_err().to_string().contains("usearch"));
+}
+
+#[test]
+fn every_set_of_kernels_can_be_forced_and_finds_the_neighbours() {
+    let run_with = |kernels: &str| {
+        Command::new(env::current_exe().unwrap())
+            .args(["--exact", "shapes::all_positive_components"])
+            .env("PILOTFISH_KERNELS", kernels)
+            .output()
+            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+            .unwrap()
+    };
+    for kernels in Kernels::available() {
+        let output = run_with(kernels.name());
+        assert!(output.contains("ok. 1 passed"), "{kernels:?}: {output}");
+    }
+    assert!(run_with("mmx").contains("KernelsUnavailable"));
 }

@@ -1,5 +1,8 @@
 //! One suite for every engine. What only the native one promises is in `churn` and `shapes`.
 
+mod churn;
 mod concurrency;
 mod contract;
+mod shapes;
+mod snapshots;
 mod support;

@@ -20,6 +20,17 @@ pub(crate) fn options(dimensions: usize, similarity: Similarity) -> IndexOptions
     IndexOptions { similarity, ..IndexOptions::new(dimensions) }
 }
 
+/// Runs `check` on a small and a large index of every engine.
+pub(crate) fn on_each(options: IndexOptions, check: impl Fn(Subject, Source)) {
+    for engine in ENGINES {
+        for size in SIZES {
+            println!("{engine}, {size} rows, {options:?}");
+            let mut source = Source::new(options.dimensions, 7);
+            check(Subject::new(engine, options, &source.vectors(size)), source);
+        }
+    }
+}
+
 /// Draws vectors that, like embeddings, fill few of their many dimensions.
 pub(crate) struct Source {
     pub(crate) random: StdRng,
@@ -79,6 +90,7 @@ pub(crate) fn assert_well_formed(results: &[Neighbour]) {
 
 /// An index, and the vectors that it should hold.
 pub(crate) struct Subject {
+    pub(crate) engine: Engine,
     pub(crate) index: Box<dyn VectorIndex>,
     pub(crate) options: IndexOptions,
     pub(crate) rows: BTreeMap<u32, Vec<f32>>,
@@ -87,7 +99,7 @@ pub(crate) struct Subject {
 impl Subject {
     pub(crate) fn new(engine: Engine, options: IndexOptions, vectors: &[Vec<f32>]) -> Self {
         let index = engine.create(&options).unwrap();
-        let mut subject = Self { index, options, rows: BTreeMap::new() };
+        let mut subject = Self { engine, index, options, rows: BTreeMap::new() };
         (0..).zip(vectors).for_each(|(slot, vector)| subject.upsert(slot, vector));
         subject
     }
@@ -104,6 +116,23 @@ impl Subject {
 
     pub(crate) fn search(&self, vector: &[f32], limit: usize) -> Vec<Neighbour> {
         search(&*self.index, &query(vector, limit))
+    }
+
+    pub(crate) fn saved(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.index.save(&mut bytes).unwrap();
+        bytes
+    }
+
+    /// Every row is there and reachable, the graph's invariants hold, and rows find themselves.
+    pub(crate) fn assert_healthy(&self) {
+        assert_eq!((self.index.count(), self.index.unreachable()), (self.rows.len(), vec![]));
+        // Loading checks every link, and every node's chain of parents.
+        self.engine.load(&self.options, &mut &self.saved()[..]).unwrap();
+        if self.options.similarity != Similarity::DotProduct {
+            let lost = self.rows.values().filter(|row| self.search(row, 1)[0].distance > 1e-6);
+            assert!(lost.count() <= self.rows.len() / 1000, "{:?}", self.options);
+        }
     }
 
     /// The distance by its definition, but without the `1 -` of a dot product, which hides small ones.

@@ -1,0 +1,65 @@
+//! The nodes that a walk has come across.
+
+use std::hint::select_unpredictable;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::node::{Near, Node};
+use crate::kernels::Word;
+
+#[derive(Default)]
+pub(super) struct Visited {
+    bits: Vec<u32>,
+    /// The first `count` are the nodes in order. They say which bits to clear, however large the
+    /// index, and their tail is the queue.
+    pub(super) log: Vec<Near>,
+    pub(super) count: usize,
+    /// Nodes from here on are newer than the walk, which ignores them.
+    bound: u32,
+}
+
+impl Visited {
+    pub(super) fn reset(&mut self, bound: u32) {
+        if self.count > self.bits.len() / 16 {
+            self.bits.fill(0);
+        } else {
+            self.log[..self.count].iter().for_each(|near| self.bits[near.node.row() / 32] = 0);
+        }
+        self.bits.resize(bound as usize / 32 + 1, 0);
+        self.bits[0] = 1 << Node::NONE.0;
+        (self.count, self.bound) = (0, bound);
+    }
+
+    pub(super) fn nodes(&self) -> &[Near] {
+        &self.log[..self.count]
+    }
+
+    pub(super) fn contains(&self, node: Node) -> bool {
+        self.bits.get(node.row() / 32).is_some_and(|word| word >> (node.0 % 32) & 1 == 1)
+    }
+
+    /// Logs the links that are new, without a branch that depends on them.
+    #[inline(always)]
+    pub(super) fn gather(&mut self, links: &[Word]) {
+        if self.log.len() < self.count + links.len() {
+            self.log.resize(2 * (self.count + links.len()), Near::unmeasured(Node::NONE));
+        }
+        let (log, bits) = (&mut self.log[self.count..], &mut self.bits[..]);
+        let (mut new, bound) = (0, self.bound);
+        for link in links {
+            let link = link.load(Relaxed);
+            let link = select_unpredictable(link < bound, link, Node::NONE.0);
+            log[new].node = Node(link);
+            new += (!bits[link as usize / 32] >> (link % 32) & 1) as usize;
+        }
+        // Setting bits in the loop above would make each of its loads wait for the last store.
+        for Near { node, .. } in &mut log[..new] {
+            let (word, bit) = (&mut bits[node.row() / 32], 1 << (node.0 % 32));
+            if *word & bit != 0 {
+                // The link was dropped and made again while its row was being read.
+                *node = Node::NONE;
+            }
+            *word |= bit;
+        }
+        self.count += new;
+    }
+}
