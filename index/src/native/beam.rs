@@ -9,6 +9,9 @@ const EXPANDED: u64 = 1;
 /// It counts as expanded, and its gap is [`Gap::EMPTY`].
 const VACANT: u64 = u64::MAX;
 
+/// The most copies of one vector in a beam, unless they are wanted as results.
+pub(super) const COPIES: usize = 3;
+
 /// How many turns ahead a node counts as about to be expanded.
 const SOON: usize = 4;
 
@@ -20,6 +23,8 @@ pub(super) struct Beam {
     capacity: usize,
     /// The most copies of one vector that it holds. More would crowd out every way onward.
     copies: usize,
+    /// The least gap of a copy that was refused.
+    refused: Gap,
     /// Every entry before this was expanded.
     cursor: usize,
 }
@@ -30,6 +35,7 @@ impl Beam {
         self.blocks.clear();
         self.blocks.resize(capacity.div_ceil(8), [VACANT; 8]);
         (self.capacity, self.copies, self.cursor) = (capacity, copies, 0);
+        self.refused = Gap::EMPTY;
     }
 
     /// Makes every node expandable again, for the next layer.
@@ -53,6 +59,11 @@ impl Beam {
         self.bound(self.capacity)
     }
 
+    /// Whether a copy was refused that belongs among the first `count`.
+    pub(super) fn lacks_copies(&self, count: usize) -> bool {
+        self.refused < self.bound(count)
+    }
+
     /// Adds a node after any at the same gap, unless it is too far or a copy too many. Returns
     /// whether its turn is about to come.
     #[inline(always)]
@@ -70,6 +81,7 @@ impl Beam {
             && place >= self.copies
             && is_copy_of(unpack(entries[place - 1]).node)
         {
+            self.refused = self.refused.min(near.gap);
             return false;
         }
         if place < entries.len() {

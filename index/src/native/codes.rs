@@ -60,6 +60,16 @@ impl Shape {
         kernels::top_level(self.width.per_byte())
     }
 
+    /// Codes are given up once their error is this share of the gaps. The more they save over the
+    /// vectors, the more recall they may cost.
+    pub(super) fn most_blur(self) -> f64 {
+        match self.width {
+            CodeWidth::TwoBits => 0.08,
+            CodeWidth::FourBits => 0.05,
+            CodeWidth::SevenBits => 0.02,
+        }
+    }
+
     /// The step that rounds a standard normal number with the least error.
     fn step(self) -> f32 {
         match self.width {

@@ -8,9 +8,6 @@ use crate::exact::Exact;
 use crate::form::Form;
 use crate::kernels::{self, Kernels};
 
-/// Codes are too blurred to steer by once their error is this share of the gaps.
-const MOST_BLUR: f64 = 0.09;
-
 /// Where the nodes are.
 pub(super) struct Points {
     pub(super) form: Form,
@@ -127,7 +124,7 @@ impl Gauge {
     pub(super) fn is_blurred(&self, points: &Points, near: Near) -> bool {
         self.codes(points).is_some_and(|codes| {
             let doubt = self.probe.doubt(codes, near);
-            doubt.deviation > MOST_BLUR * doubt.scale
+            doubt.deviation > codes.shape.most_blur() * doubt.scale
         })
     }
 }

@@ -1,12 +1,13 @@
 //! Adding a vector, or moving a node to a new one.
 
+use super::beam::COPIES;
 use super::node::{Near, Node};
 use super::walk::Freely;
 use super::{Native, Scratch};
 use crate::kernels::Word;
 
-/// The most copies of one vector in the beam of a walk that builds or repairs.
-pub(super) const COPIES: usize = 4;
+/// The least width of a walk that builds or repairs: well more than the copies that it may hold.
+const NARROWEST: usize = 8;
 
 /// A new node keeps a link unless another is this much nearer to its end. Pruning allows no slack,
 /// or full rows would stay full and be pruned at every insert.
@@ -17,7 +18,7 @@ impl Native {
     pub(super) fn insert(&self, scratch: &mut Scratch, node: Node, row: &[Word]) {
         let former = self.tree.contains(node).then(|| self.surroundings(scratch, node));
         let vector = self.points.form.decode_for_comparing(row);
-        let found = self.survey(scratch, node, &vector, self.options.build_beam);
+        let found = self.survey(scratch, node, &vector, node.level(), self.options.build_beam);
         let gauge = &mut scratch.gauge;
 
         self.points.vectors.write(node, Some(row));
@@ -46,18 +47,19 @@ impl Native {
         }
     }
 
-    /// The other nodes nearest to a vector in each layer: `width` of them in the layers that hold
-    /// `node`, and one in those above. Leaves the gauge precise if codes are blurred there.
+    /// The other nodes nearest to a vector in each layer: `width` of them in the layers up to
+    /// `level`, and one in those above. Leaves the gauge precise if codes are blurred there.
     pub(super) fn survey(
         &self,
         scratch: &mut Scratch,
         node: Node,
         vector: &[f32],
+        level: usize,
         width: usize,
     ) -> Vec<Vec<Near>> {
         let Scratch { gauge, walk, .. } = scratch;
         // The node itself may take a place.
-        let (width, level) = (width.max(2 * COPIES) + 1, node.level());
+        let width = width.max(NARROWEST) + 1;
         gauge.aim(&self.points, vector);
         loop {
             let top = walk.begin(self, gauge, width, COPIES);
@@ -67,7 +69,7 @@ impl Native {
                 walk.explore(self, gauge, layer, width, &mut Freely);
                 found[layer].extend(walk.beam.iter().filter(|near| near.node != node).take(width));
             }
-            let typical = walk.beam.around(self.options.connections.max(2 * COPIES));
+            let typical = walk.beam.around(self.options.connections.max(NARROWEST));
             if !typical.is_some_and(|near| gauge.is_blurred(&self.points, near)) {
                 return found;
             }

@@ -169,7 +169,7 @@ impl VectorIndex for Native {
         if !self.points.vectors.glance(node).is_some_and(|held| kernels::equal(held, &row)) {
             with_scratch(|scratch| {
                 self.insert(scratch, node, &row);
-                self.seek_strays(scratch);
+                self.seek_strays(scratch, node);
             });
         }
         Ok(())
@@ -180,7 +180,7 @@ impl VectorIndex for Native {
             with_scratch(|scratch| {
                 self.take_out(scratch, node);
                 self.sweep(scratch);
-                self.seek_strays(scratch);
+                self.seek_strays(scratch, node);
             });
         }
         Ok(())

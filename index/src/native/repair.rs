@@ -12,6 +12,8 @@ use crate::kernels;
 const WIDTH: usize = 48;
 /// How many nodes are tried as the replacement for a lost link.
 const TRIES: usize = 12;
+/// How many of the nearest are linked besides.
+const EXTRA: usize = 1;
 
 /// The nodes around one that is about to leave.
 pub(super) struct Surroundings {
@@ -49,7 +51,7 @@ impl Native {
 
     pub(super) fn surroundings(&self, scratch: &mut Scratch, node: Node) -> Surroundings {
         let vector = self.points.form.decode_for_comparing(self.points.vectors.split(node).1);
-        let found = self.survey(scratch, node, &vector, WIDTH);
+        let found = self.survey(scratch, node, &vector, node.level(), WIDTH);
         let visited = scratch.walk.visited.nodes();
         let linked_in = |layer: usize| {
             let mut linked: Vec<_> = self.layers.links(layer, node).collect();
@@ -90,7 +92,7 @@ impl Native {
     }
 
     /// Drops a node's link to `lost`, and links it both ways with the nearest of `pool` that none
-    /// of its other links leads towards.
+    /// of its other links leads towards. If there is room, it links to the very nearest as well.
     pub(super) fn mend(
         &self,
         gauge: &mut Gauge,
@@ -104,7 +106,7 @@ impl Native {
         let is_new = |other: &Node| !self.layers.leads(layer, node, *other);
         let offers = self.by_gap_from(gauge, node, pool.iter().copied().filter(is_new));
         let gaps: Vec<_> = links.iter().map(|link| link.gap).collect();
-        let replacement = offers.into_iter().take(TRIES).find(|offer| {
+        let replacement = offers.iter().take(TRIES).find(|offer| {
             let nearer = &mut links[..gaps.partition_point(|gap| *gap <= offer.gap)];
             gauge.aim_at_node(&self.points, offer.node);
             gauge.measure(&self.points, nearer);
@@ -113,6 +115,10 @@ impl Native {
 
         let edit = self.layers.edit(layer, node);
         edit.retain(|link| link != lost || self.tree.protects(&edit, link));
+        // Without these, rows thin out over time, since pruning is stricter than a first choice.
+        for offer in offers.iter().take(EXTRA) {
+            edit.add(offer.node);
+        }
         if let Some(replacement) = replacement {
             self.link(gauge, &edit, replacement.node);
             drop(edit);

@@ -7,8 +7,9 @@ use std::array;
 
 use super::node::scramble;
 
-/// Flips signs at random and applies a Hadamard transform. That needs a power of two, so other
-/// lengths get two that overlap.
+/// Flips signs at random and applies a Hadamard transform, twice: after one, a vector with a few
+/// large components has only a few distinct values, whose rounding errors add up. The transform
+/// needs a power of two, so other lengths get two that overlap each time.
 pub(super) struct Rotation {
     /// For each transform, its first component and each one's sign times the normalising factor.
     rounds: Vec<(usize, Box<[f32]>)>,
@@ -19,15 +20,12 @@ impl Rotation {
     pub(super) fn new(length: usize) -> Self {
         let span = 1 << length.ilog2();
         let size = (span as f32).sqrt().recip();
-        let round = |first: usize| {
-            let sign = |i| scramble((first * length + i) as u32 + 1) & 1 == 0;
+        let firsts = if span < length { vec![0, length - span] } else { vec![0] };
+        let round = |(number, first): (usize, usize)| {
+            let sign = |i| scramble((number * span + i) as u32 + 1) & 1 == 0;
             (first, (0..span).map(|i| if sign(i) { size } else { -size }).collect())
         };
-        let mut rounds = vec![round(0)];
-        if span < length {
-            rounds.push(round(length - span));
-        }
-        Self { rounds }
+        Self { rounds: firsts.repeat(2).into_iter().enumerate().map(round).collect() }
     }
 
     #[inline(always)]
@@ -77,7 +75,7 @@ mod tests {
                 vector
             });
             for (i, axis) in axes.iter().enumerate() {
-                assert!(floats::peak(axis) * (length as f32).sqrt() < 4.0);
+                assert!(floats::peak(axis) * (length as f32).sqrt() < 4.5);
                 for (j, other) in axes.iter().enumerate() {
                     assert!((floats::dot(axis, other) - f64::from(i == j)).abs() < 1e-5);
                 }

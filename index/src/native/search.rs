@@ -1,5 +1,6 @@
 //! Answering a query: by a walk where that is quicker, by a scan where not, and then re-ranking.
 
+use super::beam::COPIES;
 use super::gauge::Gauge;
 use super::node::{Gap, Near, Node};
 use super::visited::Visited;
@@ -64,8 +65,9 @@ impl Native {
         let Scratch { gauge, walk, batch, scored, .. } = scratch;
         // Codes misplace some results, so the beam keeps a few nodes more than it expands.
         let capacity = width.max(limit + limit / 4 + 4);
+        let mut copies = COPIES;
         loop {
-            for layer in (1..=walk.begin(self, gauge, capacity, limit)).rev() {
+            for layer in (1..=walk.begin(self, gauge, capacity, copies)).rev() {
                 walk.explore(self, gauge, layer, 1, &mut Freely);
             }
             match accept {
@@ -79,17 +81,23 @@ impl Native {
                     }
                 }
             }
-            if !walk.beam.around(capacity).is_some_and(|far| gauge.is_blurred(&self.points, far)) {
+            if copies < limit && walk.beam.lacks_copies(limit) {
+                copies = limit;
+            } else if walk
+                .beam
+                .around(capacity)
+                .is_some_and(|far| gauge.is_blurred(&self.points, far))
+            {
+                gauge.precise = true;
+            } else {
                 break;
             }
-            gauge.precise = true;
         }
         batch.clear();
         batch.extend(walk.beam.iter());
         // Who pays for a wider beam wants to lose less to the codes as well.
         let caution = 0.8 + 0.4 * (width as f64 / limit as f64).ln();
-        self.shortlist(gauge, batch, limit, caution);
-        self.score(gauge, batch, scored);
+        self.rerank(gauge, batch, limit, caution, scored);
     }
 
     /// Leaves the best `query.limit` of `nodes` in `scratch.scored`.
@@ -109,15 +117,16 @@ impl Native {
             if batch.is_empty() {
                 return;
             }
-            if !query.exact && self.points.codes.is_some() {
+            if query.exact || self.points.codes.is_none() {
+                self.score(gauge, batch, scored);
+            } else {
                 gauge.fetch_and_measure(&self.points, batch);
                 batch.retain(|near| {
                     let margin = || 2.0 * SCAN_CAUTION * gauge.deviation(&self.points, *near);
                     near.gap != Gap::EMPTY && near.gap.score() - margin() <= worst
                 });
-                self.shortlist(gauge, batch, query.limit, SCAN_CAUTION);
+                self.rerank(gauge, batch, query.limit, SCAN_CAUTION, scored);
             }
-            self.score(gauge, batch, scored);
             exact::keep_best(scored, query.limit);
             if scored.len() == query.limit {
                 worst = scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);
@@ -125,9 +134,17 @@ impl Native {
         }
     }
 
-    /// Keeps those of `batch` that may be among its best `limit`, if each estimate is off by no
+    /// Scores those of `batch` that may be among its best `limit`, if each estimate is off by no
     /// more than `caution` deviations.
-    fn shortlist(&self, gauge: &Gauge, batch: &mut Vec<Near>, limit: usize, caution: f64) {
+    fn rerank(
+        &self,
+        gauge: &Gauge,
+        batch: &mut [Near],
+        limit: usize,
+        caution: f64,
+        scored: &mut Vec<Scored>,
+    ) {
+        let mut listed = batch.len().min(limit);
         if batch.len() > limit {
             if !batch.is_sorted_by_key(|near| near.gap) {
                 batch.select_nth_unstable(limit);
@@ -135,11 +152,18 @@ impl Native {
             let margin = |near: &Near| caution * gauge.deviation(&self.points, *near);
             let highest = |near: &Near| near.gap.score() + margin(near);
             let worst = batch[..limit].iter().map(highest).fold(f64::MIN, f64::max);
-            let mut place = 0;
-            batch.retain(|near| {
-                place += 1;
-                place <= limit || near.gap.score() - margin(near) < worst
-            });
+            for place in limit..batch.len() {
+                if batch[place].gap.score() - margin(&batch[place]) < worst {
+                    batch.swap(listed, place);
+                    listed += 1;
+                }
+            }
+        }
+        let before = scored.len();
+        self.score(gauge, &batch[..listed], scored);
+        if scored.len() - before < listed {
+            // Some were removed meanwhile, and any of the others may take their places.
+            self.score(gauge, &batch[listed..], scored);
         }
     }
 

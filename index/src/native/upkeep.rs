@@ -9,33 +9,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
 
-use super::insert::COPIES;
-use super::node::Node;
-use super::visited::Visited;
-use super::walk::{Freely, Guide};
+use super::node::{Near, Node, scramble};
 use super::{Native, Scratch};
 
 /// Nodes whose links are checked for each removal.
 const SWEPT: usize = 8;
 /// Nodes that are searched for with each change. With two, a pass ends before the index doubles.
 const SOUGHT: usize = 2;
+/// One new node in this many is searched for at once, so that a new cluster need not wait its turn.
+const RECENT: u32 = 8;
 /// The width of those searches. What this finds, the default width finds with room to spare.
-const WIDTH: usize = 16;
+const WIDTH: usize = 10;
 
 /// Where each kind of work has got to.
 #[derive(Default)]
 pub(super) struct Upkeep {
     swept: AtomicU32,
     sought: AtomicU32,
-}
-
-/// Ends a walk as soon as it comes across one node.
-struct Until(Node);
-
-impl Guide for Until {
-    fn is_done(&self, visited: &Visited) -> bool {
-        visited.contains(self.0)
-    }
 }
 
 impl Native {
@@ -60,38 +50,31 @@ impl Native {
         }
     }
 
-    pub(super) fn seek_strays(&self, scratch: &mut Scratch) {
+    pub(super) fn seek_strays(&self, scratch: &mut Scratch, changed: Node) {
         // Under dot product a vector is not its own nearest, and most are never anyone's.
         if self.options.similarity != Similarity::DotProduct || self.points.form.is_bits() {
-            for node in self.in_turn(&self.upkeep.sought, SOUGHT) {
+            let recent = Some(changed).filter(|node| scramble(node.0).is_multiple_of(RECENT));
+            for node in self.in_turn(&self.upkeep.sought, SOUGHT).chain(recent) {
                 self.seek(scratch, node);
             }
         }
     }
 
     fn seek(&self, scratch: &mut Scratch, node: Node) {
-        let Scratch { gauge, walk, .. } = scratch;
         let decode = |row: &_| self.points.form.decode_for_comparing(row);
         let Some(vector) = self.points.vectors.read(node, decode) else { return };
-        gauge.aim(&self.points, &vector);
-        loop {
-            for layer in (1..=walk.begin(self, gauge, WIDTH, COPIES)).rev() {
-                walk.explore(self, gauge, layer, 1, &mut Freely);
-            }
-            walk.explore(self, gauge, 0, WIDTH, &mut Until(node));
-            if walk.visited.contains(node) {
-                return;
-            }
-            if !walk.beam.around(WIDTH).is_some_and(|far| gauge.is_blurred(&self.points, far)) {
-                break;
-            }
-            gauge.precise = true;
+        let nearest = &self.survey(scratch, node, &vector, 0, WIDTH)[0];
+        // A link from farther away does not count: later walks may well not pass there.
+        let leads = |near: &Near| self.layers.leads(0, near.node, node);
+        let Some(first) = nearest.first() else { return };
+        if nearest.iter().any(leads) || self.points.coincide(first.node, node) {
+            return;
         }
-        if let Some(nearest) = walk.beam.around(0).filter(|n| !self.points.coincide(n.node, node)) {
-            // The walk ended at a node with no link nearer to this one, so pruning will keep it.
-            self.link(gauge, &self.layers.edit(0, nearest.node), node);
-            self.link(gauge, &self.layers.edit(0, node), nearest.node);
-            walk.beam.iter().take(3).any(|near| self.layers.edit(0, near.node).add(node));
+        // None of this node's links is nearer to the stray than it is, so pruning keeps the new one.
+        self.link(&mut scratch.gauge, &self.layers.edit(0, first.node), node);
+        self.link(&mut scratch.gauge, &self.layers.edit(0, node), first.node);
+        for near in nearest.iter().take(3) {
+            self.layers.edit(0, near.node).add(node);
         }
     }
 }

@@ -33,10 +33,6 @@ impl Visited {
         &self.log[..self.count]
     }
 
-    pub(super) fn contains(&self, node: Node) -> bool {
-        self.bits.get(node.row() / 32).is_some_and(|word| word >> (node.0 % 32) & 1 == 1)
-    }
-
     /// Logs the links that are new, without a branch that depends on them.
     #[inline(always)]
     pub(super) fn gather(&mut self, links: &[Word]) {

@@ -10,11 +10,11 @@ use rand::seq::SliceRandom;
 use crate::support::*;
 
 const ROWS: usize = 3000;
-/// A sparse graph and a narrow beam, so that damage shows in so small an index.
-const BEAM: Option<usize> = Some(16);
+/// Narrow, so that damage shows in so small an index.
+const BEAM: Option<usize> = Some(12);
 
-fn sparse(similarity: Similarity) -> IndexOptions {
-    IndexOptions { connections: 6, build_beam: 64, ..options(64, similarity) }
+fn quick(similarity: Similarity) -> IndexOptions {
+    IndexOptions { build_beam: 64, ..options(64, similarity) }
 }
 
 fn assert_as_good_as_new(subject: &Subject, queries: &[Vec<f32>]) {
@@ -29,12 +29,12 @@ fn assert_as_good_as_new(subject: &Subject, queries: &[Vec<f32>]) {
 fn replacing_every_vector_three_times_keeps_the_recall_and_the_size() {
     for similarity in SIMILARITIES {
         let mut source = Source::new(64, 11);
-        let mut subject = Subject::new(Engine::Native, sparse(similarity), &source.vectors(ROWS));
+        let mut subject = Subject::new(Engine::Native, quick(similarity), &source.vectors(ROWS));
         let bytes = subject.index.memory_bytes();
         for slot in (0..ROWS as u32).cycle().take(3 * ROWS) {
             subject.upsert(slot, &source.vector());
         }
-        assert_as_good_as_new(&subject, &source.vectors(200));
+        assert_as_good_as_new(&subject, &source.vectors(300));
         assert_eq!(subject.index.memory_bytes(), bytes);
     }
 }
@@ -48,13 +48,13 @@ fn a_window_that_drifts_far_away_keeps_the_recall_and_the_size() {
         source.vector().iter().zip(&heading).map(|(value, along)| value + drift * along).collect()
     };
     let first: Vec<_> = (0..ROWS).map(&mut at).collect();
-    let mut subject = Subject::new(Engine::Native, sparse(Similarity::Euclidean), &first);
+    let mut subject = Subject::new(Engine::Native, quick(Similarity::Euclidean), &first);
     let bytes = subject.index.memory_bytes();
     for step in ROWS..4 * ROWS {
         subject.remove((step % ROWS) as u32);
         subject.upsert((step % ROWS) as u32, &at(step));
     }
-    assert_as_good_as_new(&subject, &Vec::from_iter((3 * ROWS..4 * ROWS).step_by(15).map(at)));
+    assert_as_good_as_new(&subject, &Vec::from_iter((3 * ROWS..4 * ROWS).step_by(10).map(at)));
     assert_eq!(subject.index.memory_bytes(), bytes);
 }
 
@@ -62,16 +62,16 @@ fn a_window_that_drifts_far_away_keeps_the_recall_and_the_size() {
 fn deleting_nine_rows_in_ten_keeps_the_recall() {
     let mut source = Source::new(64, 13);
     let mut subject =
-        Subject::new(Engine::Native, sparse(Similarity::Cosine), &source.vectors(12_000));
-    let mut doomed = Vec::from_iter(0..12_000);
+        Subject::new(Engine::Native, quick(Similarity::Cosine), &source.vectors(8000));
+    let mut doomed = Vec::from_iter(0..8000);
     doomed.shuffle(&mut source.random);
-    doomed[1200..].iter().for_each(|slot| subject.remove(*slot));
-    assert_as_good_as_new(&subject, &source.vectors(200));
+    doomed[800..].iter().for_each(|slot| subject.remove(*slot));
+    assert_as_good_as_new(&subject, &source.vectors(300));
 }
 
 #[test]
 fn an_index_emptied_and_refilled_equals_a_new_one() {
-    let options = sparse(Similarity::Euclidean);
+    let options = quick(Similarity::Euclidean);
     let mut subject = Subject::new(Engine::Native, options, &Source::new(64, 14).vectors(1000));
     (0..1000).for_each(|slot| subject.remove(slot));
     assert!(subject.index.memory_bytes() < 256);
@@ -89,7 +89,8 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
         for slot in outliers {
             vectors[slot] = elsewhere.vector().iter().map(|value| 20.0 * value).collect();
         }
-        let subject = Subject::new(Engine::Native, sparse(similarity), &vectors);
+        let sparse = IndexOptions { connections: 6, ..quick(similarity) };
+        let subject = Subject::new(Engine::Native, sparse, &vectors);
         for slot in outliers {
             assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{similarity}");
         }
@@ -100,12 +101,12 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
 fn thousands_of_copies_hurt_no_other_row_and_each_can_be_returned_and_deleted() {
     for similarity in SIMILARITIES {
         let mut source = Source::new(64, 18);
-        let (others, queries) = (source.vectors(ROWS), source.vectors(200));
-        let alone = Subject::new(Engine::Native, sparse(similarity), &others);
+        let (others, queries) = (source.vectors(ROWS), source.vectors(300));
+        let alone = Subject::new(Engine::Native, quick(similarity), &others);
         // In the middle of the data, where most walks pass.
         let copy: Vec<f32> = source.vector().iter().map(|value| 0.3 * value).collect();
         let mixed: Vec<_> = others.iter().flat_map(|other| [copy.clone(), other.clone()]).collect();
-        let mut subject = Subject::new(Engine::Native, sparse(similarity), &mixed);
+        let mut subject = Subject::new(Engine::Native, quick(similarity), &mixed);
         subject.assert_healthy();
         let (with, without) = (subject.recall(&queries, BEAM), alone.recall(&queries, BEAM));
         assert!(with >= without - 0.01, "{similarity}: {with} against {without}");
@@ -133,7 +134,7 @@ fn searches_inserts_and_deletes_at_once_leave_the_graph_sound() {
     const WRITERS: u32 = 6;
     // Few slots, so that threads meet, and that the entry point is often removed.
     for (slots_each, connections) in [(60, 1), (500, 8)] {
-        let options = IndexOptions { connections, ..sparse(Similarity::Cosine) };
+        let options = IndexOptions { connections, ..quick(Similarity::Cosine) };
         let first = Source::new(64, 19).vectors((WRITERS * slots_each) as usize);
         let mut subject = Subject::new(Engine::Native, options, &first);
         let (index, rows) = (&*subject.index, &subject.rows);

@@ -3,6 +3,8 @@
 mod churn;
 mod drive;
 mod speed;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::fmt::Display;
@@ -72,8 +74,7 @@ pub fn run(args: &Args) -> Result<(), Error> {
     report(args, &mut io::stdout())
 }
 
-/// Like [`run`], to any stream.
-pub fn report(args: &Args, out: &mut dyn Write) -> Result<(), Error> {
+fn report(args: &Args, out: &mut dyn Write) -> Result<(), Error> {
     let data = Dataset::load(&args.dataset)?;
     let options = IndexOptions {
         similarity: data.similarity,
