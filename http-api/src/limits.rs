@@ -9,6 +9,9 @@ pub const BODY_BYTES: usize = 4 << 20;
 /// All the large bodies that are held at one time.
 pub const ALL_BODIES_BYTES: usize = 64 << 20;
 
+/// The values of all the filters that are held at one time. Each takes many times its text.
+pub const ALL_FILTER_VALUES: usize = 1 << 20;
+
 /// Arrays and objects inside one another.
 pub const NESTING: usize = 64;
 

@@ -59,6 +59,7 @@ pub(crate) async fn ann(
     } else {
         app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
     };
+    let room = app.scheduler.hold(request.search().filter)?;
 
     let Serving { handle, mut searcher } =
         app.directory.route(&named.into(), request.search().filter)?;
@@ -68,7 +69,11 @@ pub(crate) async fn ann(
     }
     handle.note_search(&request.search());
     let long = searcher.is_long(&request.search());
-    let answer = app.scheduler.run(long, move || answer(&searcher, &request)).await??;
+    let search = move || {
+        let _room = room;
+        answer(&searcher, &request)
+    };
+    let answer = app.scheduler.run(long, search).await??;
 
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];

@@ -10,15 +10,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use pilotfish_model::Filter;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
 
-use crate::Threads;
 use crate::refusal::Refusal;
+use crate::{Threads, limits};
+
+/// A filter with no more values than this costs little, and is never refused for want of room.
+const SMALL_FILTER: usize = 256;
 
 pub(crate) struct Scheduler {
     yield_first: bool,
     searches: Places,
+    filter_values: Places,
     short: Option<Pool>,
     long: Pool,
 }
@@ -31,6 +36,7 @@ impl Scheduler {
         Ok(Self {
             yield_first: threads.yield_first,
             searches: Places::new(threads.max_searches),
+            filter_values: Places::new(limits::ALL_FILTER_VALUES),
             short,
             long: Pool::new(
                 "long-search",
@@ -42,13 +48,23 @@ impl Scheduler {
 
     /// Admits a search, before any work is spent on it.
     pub(crate) async fn admit(&self) -> Result<Place, Refusal> {
-        let place = self.searches.take().ok_or(Refusal::Busy("searches"))?;
+        let place = self.searches.take(1).ok_or(Refusal::Busy("searches"))?;
         if self.yield_first {
             // Serves connections in turn, makes their queue countable, and lets the connection
             // notice a caller that has gone.
             tokio::task::yield_now().await;
         }
         Ok(place)
+    }
+
+    /// Makes room for a filter that has been read, for as long as its search may wait.
+    pub(super) fn hold(&self, filter: &Filter) -> Result<Option<Place>, Refusal> {
+        match filter.restrictions.iter().map(|each| each.values().len()).sum() {
+            ..=SMALL_FILTER => Ok(None),
+            values => {
+                self.filter_values.take(values).map(Some).ok_or(Refusal::Busy("large filters"))
+            }
+        }
     }
 
     /// Runs a search. If this future is dropped while the search waits, it never runs.
@@ -93,7 +109,7 @@ impl Pool {
         kind: &'static str,
     ) -> Result<T, Refusal> {
         // The job holds the place, so that abandoned jobs cannot pile up in the queue.
-        let place = self.places.take().ok_or(Refusal::Busy(kind))?;
+        let place = self.places.take(1).ok_or(Refusal::Busy(kind))?;
         let (reply, answer) = oneshot::channel();
         self.threads.spawn(move || {
             if !reply.is_closed() {
@@ -116,23 +132,26 @@ struct Places {
     most: usize,
 }
 
-/// One unit of work's place in a queue, given back when it drops.
-pub(crate) struct Place(Arc<AtomicUsize>);
+/// A share of [`Places`], given back when it drops.
+pub(crate) struct Place {
+    taken: Arc<AtomicUsize>,
+    size: usize,
+}
 
 impl Places {
     fn new(most: usize) -> Self {
         Self { taken: Arc::default(), most }
     }
 
-    fn take(&self) -> Option<Place> {
-        let place = Place(self.taken.clone());
-        (self.taken.fetch_add(1, Relaxed) < self.most).then_some(place)
+    fn take(&self, size: usize) -> Option<Place> {
+        let place = Place { taken: self.taken.clone(), size };
+        (self.taken.fetch_add(size, Relaxed) + size <= self.most).then_some(place)
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
+        self.taken.fetch_sub(self.size, Relaxed);
     }
 }
 
@@ -218,6 +237,17 @@ mod tests {
         assert!(matches!(scheduler.admit().await, Err(Refusal::Busy(_))));
         drop(places);
         assert_eq!(scheduler.in_progress(), 0);
+    }
+
+    #[test]
+    fn only_so_many_large_filters_are_held_at_once() {
+        let values = vec![0; Filter::MAX_VALUES];
+        let json = format!(r#"{{"restrictions":[{{"type":"IN","lhs":"id","rhs":{values:?}}}]}}"#);
+        let (scheduler, large) = (scheduler(0), serde_json::from_str(&json).unwrap());
+        let held: Vec<_> = (0..99).map_while(|_| scheduler.hold(&large).ok()).collect();
+        assert_eq!(held.len(), limits::ALL_FILTER_VALUES / Filter::MAX_VALUES);
+        drop(held);
+        assert!(scheduler.hold(&large).is_ok());
     }
 
     #[tokio::test]

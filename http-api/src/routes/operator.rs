@@ -67,13 +67,13 @@ pub(super) async fn verify(
     named: Named,
     body: Bytes,
 ) -> Result<Json<Verification>, Refusal> {
-    let VerifyRequest { repair } = match &*body {
-        [] => VerifyRequest::default(),
+    let request: Option<VerifyRequest> = match &*body {
+        [] => None,
         json => serde_json::from_slice(json).map_err(|error| BadRequest::of(json, &error))?,
     };
     let index = app.directory.index(&named.into())?;
     definition(&index)?;
-    let found = index.verify(repair).await?;
+    let found = index.verify(request.unwrap_or_default().repair).await?;
     let findings = |Findings { count, keys }| wire::Findings { count, keys };
     Ok(Json(Verification {
         clean: found.is_clean(),

@@ -109,7 +109,7 @@ async fn overload_is_a_429_and_never_marks_the_node_down() {
 async fn a_connection_beyond_the_limit_is_closed_until_another_ends() {
     let api = Api::with(ServerConfig { max_connections: 1, ..ServerConfig::default() });
     let mut first = Socket::to(&api).await;
-    assert!(Socket::to(&api).await.is_closed_unanswered().await);
+    assert!(Socket::to(&api).await.ends_unanswered().await);
     first.exchange(STATUS).await.assert(200, "SERVING");
     drop(first);
     eventually(async || api.client.get(api.url("/healthz")).send().await.is_ok()).await;
@@ -119,7 +119,7 @@ async fn a_connection_beyond_the_limit_is_closed_until_another_ends() {
 async fn a_caller_outside_the_allow_list_cannot_hold_a_connection() {
     let allow = vec!["192.0.2.0/24".parse().unwrap()];
     let api = Api::with(ServerConfig { allow, ..ServerConfig::default() });
-    assert!(Socket::to(&api).await.is_closed_unanswered().await);
+    assert!(Socket::to(&api).await.ends_unanswered().await);
 }
 
 #[tokio::test]

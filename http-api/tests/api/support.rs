@@ -234,7 +234,7 @@ impl Socket {
         _ = self.0.write_all(request.as_bytes()).await;
     }
 
-    pub(crate) async fn is_closed_unanswered(mut self) -> bool {
+    pub(crate) async fn ends_unanswered(mut self) -> bool {
         timeout(DEADLINE, self.0.read_u8()).await.expect("it stayed open").is_err()
     }
 
