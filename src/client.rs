@@ -65,12 +65,19 @@ fn service_url(text: &str) -> Result<Url, String> {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CallError {
-    #[error("cannot reach Pilotfish at {url} ({cause}); start it, or say where it is with --url")]
+    #[error("cannot reach Pilotfish at {url} ({cause}); {}", remedy(url))]
     Unreachable { url: Url, cause: String },
     #[error("{message} (HTTP {})", status.as_u16())]
     Refused { status: StatusCode, message: String },
     #[error("the answer from {url} is not Pilotfish's ({cause}); check --url")]
     Foreign { url: Url, cause: serde_json::Error },
+}
+
+fn remedy(url: &Url) -> &'static str {
+    match url.scheme() {
+        "https" => "check that it is up, then --url and --ca-file",
+        _ => "start it, or say where it is with --url",
+    }
 }
 
 pub(crate) struct Client {

@@ -7,11 +7,15 @@ use tracing_subscriber::prelude::*;
 
 use crate::output::colors_wanted;
 
+/// The driver's `cluster` module reports every failed attempt to connect, where the service reports
+/// the outage once.
+const DEFAULT_FILTER: &str = "info,scylla=warn,scylla::cluster=off";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
 pub(crate) struct LogArgs {
     /// A level, and levels for single crates, like `debug,scylla=info`
-    #[arg(long, env = "PILOTFISH_LOG", value_name = "FILTER", default_value = "info,scylla=warn")]
+    #[arg(long, env = "PILOTFISH_LOG", value_name = "FILTER", default_value = DEFAULT_FILTER)]
     log: Targets,
 
     /// Lines for people, or a JSON object on each line

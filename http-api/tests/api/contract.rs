@@ -47,19 +47,19 @@ async fn every_key_is_emitted_as_the_case_says_and_found_by_its_filter_form() {
         api.serve(index.put(PrimaryKey::new([wire.as_slice()]), vec![], &[1.0, 0.0]));
 
         let nested = case.get("filter_nested").unwrap_or(&case["filter"]);
-        let mut filters = vec![json!([])];
+        let (found, none) = (json!([case["response"]]), json!([]));
+        let mut filters = vec![(json!([]), &found)];
         if !case["filter"].is_null() {
-            filters.push(json!([{"type": "==", "lhs": "k", "rhs": case["filter"]}]));
-            filters.push(json!([{"type": "IN", "lhs": "k", "rhs": [nested]}]));
+            let compare = |operator, rhs| json!([{"type": operator, "lhs": "k", "rhs": rhs}]);
+            filters.push((compare("==", &case["filter"]), &found));
+            filters.push((compare("<", &case["filter"]), &none));
+            filters.push((compare(">", &case["filter"]), &none));
+            filters.push((json!([{"type": "IN", "lhs": "k", "rhs": [nested]}]), &found));
         }
-        for restrictions in filters {
+        for (restrictions, expected) in filters {
             let filter = json!({"restrictions": restrictions, "allow_filtering": true});
             let answer = api.post(ANN, &json!({"vector": [1, 0], "filter": filter})).await;
-            assert_eq!(
-                answer.json()["primary_keys"]["k"],
-                json!([case["response"]]),
-                "{id} {filter}"
-            );
+            assert_eq!(answer.json()["primary_keys"]["k"], *expected, "{id} {filter}");
         }
     }
 }

@@ -113,6 +113,17 @@ async fn a_search_goes_to_the_index_on_the_column_that_suits_its_filter() {
 }
 
 #[tokio::test]
+async fn a_selective_filter_is_answered_while_the_queue_of_long_searches_is_full() {
+    let threads = Threads { max_long_searches: 0, ..Threads::default() };
+    let api = Api::with(ServerConfig { threads, ..ServerConfig::default() });
+    api.add_points();
+    let mut long = equals("id", json!(Vec::from_iter(0..5000)), true);
+    long["filter"]["restrictions"][0]["type"] = json!("IN");
+    api.post(ANN, &long).await.assert(429, "too many long searches");
+    assert_eq!(api.ids(&equals("id", json!(4), true)).await, [4]);
+}
+
+#[tokio::test]
 async fn a_fresh_search_is_refused_rather_than_answered_stale() {
     let api = Api::start();
     api.add_points();
