@@ -89,7 +89,8 @@ pub enum IndexError {
 ///
 /// Two changes to one slot never overlap: that is the caller's duty.
 pub trait VectorIndex: Send + Sync {
-    /// Puts a vector in a slot. A slot that is being replaced stays findable throughout.
+    /// Puts a vector in a slot. A slot that is being replaced stays findable throughout, though
+    /// USearch may misjudge its distance for a moment.
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError>;
 
     /// Empties a slot, if it holds a vector.

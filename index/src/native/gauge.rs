@@ -90,7 +90,7 @@ impl Gauge {
     #[inline(always)]
     pub(super) fn measure_with(&self, kernels: Kernels, points: &Points, batch: &mut [Near]) {
         match self.codes(points) {
-            Some(codes) => self.probe.measure(kernels, codes, batch),
+            Some(codes) => _ = self.probe.measure(kernels, codes, batch),
             None => batch.iter_mut().for_each(|near| {
                 let score = |row| Gap::of(self.exact.score(&points.form, row));
                 near.gap = points.vectors.glance(near.node).map_or(Gap::EMPTY, score);
@@ -100,13 +100,47 @@ impl Gauge {
 
     /// Like [`measure`](Self::measure), for nodes that are not in the cache yet.
     pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Near]) {
+        self.fetching(points, batch, |nodes| self.measure(points, nodes));
+    }
+
+    /// Measures nodes by their codes, and keeps those that are within `caution` deviations of
+    /// beating `score`.
+    pub(super) fn screen(
+        &self,
+        points: &Points,
+        codes: &Codes,
+        batch: &mut Vec<Near>,
+        score: f64,
+        caution: f64,
+    ) {
+        let mut factor = 0.0_f32;
+        points.form.kernels.specialised(
+            #[inline(always)]
+            |kernels| {
+                self.fetching(
+                    points,
+                    batch,
+                    #[inline(always)]
+                    |nodes| factor = factor.max(self.probe.measure(kernels, codes, nodes)),
+                );
+            },
+        );
+        // One comparison settles nearly every node.
+        let reach = Gap::of(self.probe.reach(codes, factor, score, caution).min(f64::MAX));
+        let lowest = |near: &Near| near.gap.score() - caution * self.deviation(points, *near);
+        batch.retain(|near| near.gap <= reach && lowest(near) <= score);
+    }
+
+    /// Hands `work` the nodes a few at a time, while the next few are fetched.
+    #[inline(always)]
+    fn fetching(&self, points: &Points, batch: &mut [Near], mut work: impl FnMut(&mut [Near])) {
         let stride = self.lead(points).next_multiple_of(4);
         self.prefetch(points, &batch[..stride.min(batch.len())]);
         let mut rest = batch;
         while !rest.is_empty() {
             let (now, later) = rest.split_at_mut(stride.min(rest.len()));
             self.prefetch(points, &later[..stride.min(later.len())]);
-            self.measure(points, now);
+            work(now);
             rest = later;
         }
     }

@@ -93,9 +93,10 @@ impl Probe {
         };
     }
 
-    /// Sets the gap of each node.
+    /// Sets the gap of each node. Returns the greatest of their factors.
     #[inline(always)]
-    pub(super) fn measure(&self, kernels: Kernels, codes: &Codes, batch: &mut [Near]) {
+    pub(super) fn measure(&self, kernels: Kernels, codes: &Codes, batch: &mut [Near]) -> f32 {
+        let mut greatest = 0;
         let (fours, rest) = batch.as_chunks_mut::<4>();
         let mut last = [rest.first().copied().unwrap_or(Near::unmeasured(Node::NONE)); 4];
         for (padded, near) in last.iter_mut().zip(&*rest) {
@@ -118,20 +119,43 @@ impl Probe {
             }
             for i in 0..4 {
                 four[i].gap = gaps[i];
+                greatest = greatest.max(factors[i]);
             }
         }
         for (near, padded) in rest.iter_mut().zip(last) {
             *near = padded;
         }
+        f32::from_bits(greatest)
+    }
+
+    /// No node with at most this factor is estimated past the result, and yet within `caution`
+    /// deviations of `score`.
+    pub(super) fn reach(&self, codes: &Codes, factor: f32, score: f64, caution: f64) -> f64 {
+        let (held, asked, floor) = self.variances(codes, factor);
+        let score = score + 1e-5 * caution * score.abs();
+        if codes.form.similarity == Similarity::DotProduct {
+            let longest = f64::from(factor) * f64::from(codes.shape.top_level()) / 2.0;
+            let squared = longest * longest * codes.shape.components as f64;
+            return score + caution * (held * self.length.powi(2) + asked * squared + floor).sqrt();
+        }
+        // The deviation grows with the estimate, so this is the root of a quadratic.
+        let spread = caution * (held + asked);
+        score + 2.0 * caution * (spread + ((held + asked) * score + floor + spread * spread).sqrt())
+    }
+
+    /// Of a component of the code, of one of the query, and of the two errors' dot product.
+    #[inline]
+    fn variances(&self, codes: &Codes, factor: f32) -> (f64, f64, f64) {
+        let (held, asked) =
+            ((ROUNDING * f64::from(factor)).powi(2), (ROUNDING * self.step).powi(2));
+        (held, asked, codes.shape.components as f64 * held * asked)
     }
 
     /// Each rounding error counts in so far as it lies along the difference of the two vectors.
     #[inline]
     pub(super) fn doubt(&self, codes: &Codes, near: Near) -> Doubt {
         let (marks, score) = (codes.marks.row(near.node.row()), near.gap.score());
-        let held = (ROUNDING * f64::from(float(&marks[FACTOR]))).powi(2);
-        let asked = (ROUNDING * self.step).powi(2);
-        let floor = codes.shape.components as f64 * held * asked;
+        let (held, asked, floor) = self.variances(codes, float(&marks[FACTOR]));
         if codes.form.similarity != Similarity::DotProduct {
             let scale = score.max(0.0);
             let deviation = 2.0 * ((held + asked) * scale + floor).sqrt() + 1e-6 * scale;

@@ -79,14 +79,8 @@ impl Native {
             let stays = |other| stay.get(layer).is_some_and(|s| s.iter().any(|n| n.node == other));
             // A hub can have hundreds of inbound links; its own come first.
             let pool = &linked[..linked.len().min(2 * self.layers.row(layer, node).len())];
-            for other in linked {
-                self.mend(
-                    gauge,
-                    layer,
-                    *other,
-                    if stays(*other) { Node::NONE } else { node },
-                    pool,
-                );
+            for other in linked.iter().filter(|other| !stays(**other)) {
+                self.mend(gauge, layer, *other, node, pool);
             }
         }
     }

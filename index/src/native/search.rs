@@ -2,7 +2,7 @@
 
 use super::beam::COPIES;
 use super::gauge::Gauge;
-use super::node::{Gap, Near, Node};
+use super::node::{Near, Node};
 use super::visited::Visited;
 use super::walk::{Freely, Guide};
 use super::{Native, Scratch};
@@ -45,7 +45,7 @@ impl Native {
         let width = query.beam.unwrap_or(self.options.search_beam).max(query.limit);
         // Keeping a very wide beam sorted costs more than the measuring.
         let cost = width.saturating_mul(VISITS_PER_PLACE + width / 512);
-        if !query.exact && cost < self.tree.count() / SCAN_ADVANTAGE {
+        if !query.exact && query.limit <= self.tree.count() && cost < self.scan_cost() {
             self.find_by_walk(scratch, query.limit, width, &mut accept);
             if scratch.scored.len() >= query.limit {
                 return;
@@ -53,6 +53,12 @@ impl Native {
         }
         let nodes = self.nodes().filter(|node| accept.as_mut().is_none_or(|f| f(node.slot())));
         self.scan(scratch, query, nodes);
+    }
+
+    /// How many nodes a walk measures in the time of a scan, which also steps over empty slots.
+    fn scan_cost(&self) -> usize {
+        let filled = self.tree.count();
+        filled / SCAN_ADVANTAGE + (self.bound() as usize).saturating_sub(filled) / 32
     }
 
     fn find_by_walk(
@@ -73,7 +79,7 @@ impl Native {
             match accept {
                 None => walk.explore(self, gauge, 0, width, &mut Freely),
                 Some(accept) => {
-                    let mut filter = Filter { accept, budget: self.tree.count() / SCAN_ADVANTAGE };
+                    let mut filter = Filter { accept, budget: self.scan_cost() };
                     walk.sift(self, &mut filter);
                     walk.explore(self, gauge, 0, width, &mut filter);
                     if filter.is_done(&walk.visited) {
@@ -110,23 +116,21 @@ impl Native {
         let Scratch { gauge, batch, scored, .. } = scratch;
         gauge.precise = false;
         scored.clear();
-        let mut worst = f64::INFINITY;
+        // A small first block gives the others a score to beat.
+        let (mut worst, mut block) = (f64::INFINITY, SCAN_BLOCK / 16);
         loop {
             batch.clear();
-            batch.extend(nodes.by_ref().take(SCAN_BLOCK.max(query.limit)).map(Near::unmeasured));
+            batch.extend(nodes.by_ref().take(block.max(query.limit)).map(Near::unmeasured));
             if batch.is_empty() {
                 return;
             }
-            if query.exact || self.points.codes.is_none() {
-                self.score(gauge, batch, scored);
-            } else {
-                gauge.fetch_and_measure(&self.points, batch);
-                batch.retain(|near| {
-                    let margin = || 2.0 * SCAN_CAUTION * gauge.deviation(&self.points, *near);
-                    near.gap != Gap::EMPTY && near.gap.score() - margin() <= worst
-                });
+            if let Some(codes) = self.points.codes.as_ref().filter(|_| !query.exact) {
+                gauge.screen(&self.points, codes, batch, worst, 1.5 * SCAN_CAUTION);
                 self.rerank(gauge, batch, query.limit, SCAN_CAUTION, scored);
+            } else {
+                self.score(gauge, batch, scored);
             }
+            block = (4 * block).min(SCAN_BLOCK);
             exact::keep_best(scored, query.limit);
             if scored.len() == query.limit {
                 worst = scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);

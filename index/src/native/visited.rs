@@ -19,12 +19,14 @@ pub(super) struct Visited {
 
 impl Visited {
     pub(super) fn reset(&mut self, bound: u32) {
-        if self.count > self.bits.len() / 16 {
-            self.bits.fill(0);
+        let used = (self.bound as usize).div_ceil(32);
+        if self.count > used / 16 {
+            self.bits[..used].fill(0);
         } else {
             self.log[..self.count].iter().for_each(|near| self.bits[near.node.row() / 32] = 0);
         }
-        self.bits.resize(bound as usize / 32 + 1, 0);
+        // It never shrinks, since the thread may be back at a large index in a moment.
+        self.bits.resize(self.bits.len().max(bound as usize / 32 + 1), 0);
         self.bits[0] = 1 << Node::NONE.0;
         (self.count, self.bound) = (0, bound);
     }

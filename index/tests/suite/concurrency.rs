@@ -1,7 +1,7 @@
 //! What `VectorIndex` promises to many threads.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use pilotfish_index::{Engine, Slot};
@@ -48,22 +48,26 @@ fn a_slot_being_replaced_stays_findable_and_is_never_half_written() {
                 [0.01, -0.02].map(|step| middle.iter().map(|x| x + step).collect::<Vec<f32>>());
             let distances = versions.each_ref().map(|version| subject.score(&middle, version));
             subject.upsert(5, &versions[0]);
-            let (done, mut searches, mut misses) = (AtomicBool::new(false), 0, 0);
+            let (done, searches, mut misses) = (AtomicBool::new(false), AtomicUsize::new(0), 0);
             thread::scope(|scope| {
                 scope.spawn(|| {
-                    for version in versions.iter().cycle().take(1500) {
+                    let wanted = |(round, _): &(usize, _)| {
+                        *round < 1500 || (*round < 100_000 && searches.load(Relaxed) < 500)
+                    };
+                    for (_, version) in versions.iter().cycle().enumerate().take_while(wanted) {
                         subject.index.upsert(Slot(5), version).unwrap();
                     }
                     done.store(true, Relaxed);
                 });
                 while !done.load(Relaxed) {
+                    searches.fetch_add(1, Relaxed);
                     let nearest = subject.search(&middle, 3)[0];
                     let whole =
                         |distance: &f64| (f64::from(nearest.distance) - distance).abs() < 1e-5;
-                    searches += 1;
                     misses += usize::from(nearest.slot != Slot(5) || !distances.iter().any(whole));
                 }
             });
+            let searches = searches.into_inner();
             // USearch rewrites a freed node in place, with no care for searches that are reading it.
             let allowed = if engine == Engine::Usearch { 5 + searches / 5 } else { 0 };
             assert!(misses <= allowed, "{engine}, {size} rows: {misses} of {searches}");
