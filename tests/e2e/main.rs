@@ -5,11 +5,14 @@
 
 mod changes;
 mod chaos;
+mod clients;
 mod faults;
 mod freshness;
 mod harness;
 mod life_cycle;
+mod loading;
 mod memory;
+mod querying;
 mod restarts;
 mod searching;
 mod secure;

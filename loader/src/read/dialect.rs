@@ -30,7 +30,7 @@ pub(super) struct Dialect {
 /// `split` gives the rows of the file's start for a separator, with or without quoting.
 pub(super) fn sniff(separator: Option<u8>, split: impl Fn(u8, bool) -> Vec<Row>) -> Dialect {
     let separators = separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
-    let mut best = (0, separator.unwrap_or(b','), true);
+    let mut best = ((0, 0), separator.unwrap_or(b','), true);
     for separator in separators {
         // TSV and word vectors are often written with no thought for quotes.
         let quotings: &[bool] = if b"\t ".contains(&separator) { &[true, false] } else { &[true] };
@@ -46,8 +46,9 @@ pub(super) fn sniff(separator: Option<u8>, split: impl Fn(u8, bool) -> Vec<Row>)
     Dialect { separator, quoting, preamble, header, names }
 }
 
-/// How many rows the separator cuts into the same number of sound cells, if that is most of them.
-fn score(rows: &[Row], separator: u8) -> usize {
+/// How many rows the separator cuts into the same number of sound cells, if that is most of them;
+/// and, to break a tie, how many of those then hold a vector.
+fn score(rows: &[Row], separator: u8) -> (usize, usize) {
     let rows = &rows[..rows.len().min(ROWS)];
     let width = usual_width(rows);
     let is_whole = |cell: &String| cell.contains('[') == cell.contains(']');
@@ -58,8 +59,11 @@ fn score(rows: &[Row], separator: u8) -> usize {
         }
         _ => row.len() == width && row.iter().all(is_whole),
     };
-    let sound = rows.iter().filter(is_sound).count();
-    if width > 1 && sound * 3 > rows.len() { sound } else { 0 }
+    let sound: Vec<_> = rows.iter().filter(is_sound).collect();
+    if width < 2 || sound.len() * 3 <= rows.len() {
+        return (0, 0);
+    }
+    (sound.len(), sound.iter().filter(|row| is_data(row)).count())
 }
 
 /// The commonest width; of two that are as common, the greater.

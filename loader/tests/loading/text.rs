@@ -59,6 +59,12 @@ fn a_file_as_people_save_it_gives_the_same_table_as_a_clean_one() {
 }
 
 #[test]
+fn a_separator_in_every_row_of_text_does_not_win_over_the_true_one() {
+    let loaded = file("a.csv", "id,genre|mood,v\n1,drama|dark,[1 2]\n").load();
+    assert_eq!(loaded.rows, [r#"1 "drama|dark" [1.0,2.0]"#]);
+}
+
+#[test]
 fn ids_keep_every_digit() {
     for (ids, cql_type, shown) in [
         (["007", "7"], "text", ["\"007\"", "\"7\""]),

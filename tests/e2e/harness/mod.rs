@@ -5,6 +5,7 @@ mod items;
 mod keyspace;
 mod proxy;
 mod service;
+mod shell;
 
 use std::fmt::Debug;
 use std::net::TcpListener;
@@ -20,6 +21,7 @@ pub(crate) use self::items::Items;
 pub(crate) use self::keyspace::Keyspace;
 pub(crate) use self::proxy::Proxy;
 pub(crate) use self::service::{Service, pilotfish};
+pub(crate) use self::shell::{Ran, Shell, project_file};
 
 /// Generous, because it only ever runs out in a test that fails.
 const DEADLINE: Duration = Duration::from_secs(60);

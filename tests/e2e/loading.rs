@@ -1,0 +1,206 @@
+//! `pilotfish load`.
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+use tokio::process::{Child, Command};
+
+use crate::harness::{Proxy, Ran, Shell, becomes, free_port, project_file, shared};
+
+const LOAD: &str = "pilotfish load rows.csv --table ks.t";
+
+fn rows(ids: Range<i32>) -> String {
+    let lines = ids.map(|id| format!("{id},[{id} 1]\n"));
+    ["id,v\n".to_owned()].into_iter().chain(lines).collect()
+}
+
+async fn count(shell: &Shell) -> i64 {
+    shell.ks.select::<(i64,)>("SELECT count(*) FROM ks.t").await.unwrap()[0].0
+}
+
+#[tokio::test]
+async fn the_sample_is_searchable_as_soon_as_one_command_ends() {
+    let shell = Shell::new().await;
+    let load = "pilotfish load $SAMPLE/vectors.npy $SAMPLE/rows.jsonl --table loaded.words";
+    let ran = shell.run(load).await.ends(0, &["CREATE KEYSPACE", "Loaded 4,000 rows"]);
+    let suggested = ran.out.lines().find(|line| line.contains("pilotfish query")).unwrap();
+    shell.run(suggested).await.ends(0, &["1.0000", "almond"]);
+
+    let query = "pilotfish query loaded.words --vector-file $SAMPLE/queries.jsonl --json";
+    let phrases = std::fs::read_to_string(project_file("sample/queries.jsonl")).unwrap();
+    let phrase: Value = phrases.lines().next().unwrap().parse().unwrap();
+    assert_eq!(shell.run(query).await.json()["hits"][0]["row"]["id"], phrase["nearest"][0]);
+    assert!(!shell.path("loaded.words.rejects.jsonl").exists());
+    shell.ks.run("DROP INDEX loaded.words_embedding_idx").await;
+}
+
+#[tokio::test]
+async fn a_dry_run_writes_nothing_and_prints_cql_that_cqlsh_takes() {
+    let mut shell = Shell::new().await;
+    shell.write("rows.csv", "id,order,\"x\"\"; DROP\",v\n1,2,\"a\n;b\",[1 2]\n");
+    let line = format!("{LOAD} --filter-columns order --dry-run");
+    let cql = shell.run(&line).await.ends(0, &["1 row would be written"]).out;
+    assert!(shell.ks.try_run("SELECT * FROM ks.t").await.is_err());
+    shell.cqlsh(&cql).await.ends(0, &[]);
+    assert_eq!(count(&shell).await, 0);
+    assert!(!shell.run(&line).await.ends(0, &[]).out.contains("CREATE"));
+
+    shell.db = format!("127.0.0.1:{}", free_port());
+    shell
+        .run(&line)
+        .await
+        .ends(0, &["cannot be reached", "'NetworkTopologyStrategy'", "CREATE TABLE"]);
+    shell.run(LOAD).await.ends(2, &[&shell.db]);
+}
+
+#[tokio::test]
+async fn bad_rows_go_to_the_rejects_file_and_the_exit_status_says_so() {
+    let shell = Shell::new().await;
+    let long_key = "k".repeat(70_000);
+    shell.write(
+        "rows.csv",
+        format!("id,v\na,[1 2]\nb,[1 2 3]\n{long_key},[1 2]\na,[5 6]\nc,[3 4]\n"),
+    );
+    shell
+        .run(LOAD)
+        .await
+        .ends(1, &["rows.csv, row 2 (line 3): the vector has 3", "Rejected 3 rows"]);
+    assert_eq!(count(&shell).await, 2);
+    assert_eq!(
+        shell.ks.select("SELECT v FROM ks.t WHERE id = 'a'").await,
+        Ok(vec![(vec![1.0_f32, 2.0],)])
+    );
+
+    let rejects = std::fs::read_to_string(shell.path(&shell.ks.full("t.rejects.jsonl"))).unwrap();
+    let rejects: Vec<Value> = rejects.lines().map(|line| line.parse().unwrap()).collect();
+    let reason = "the vector has 3 components, not 2";
+    let data = json!({"id": "b", "v": "[1 2 3]"});
+    assert_eq!(
+        rejects[0],
+        json!({"file": "rows.csv", "row": 2, "line": 3, "reason": reason, "data": data})
+    );
+    assert!(rejects[1]["reason"].as_str().unwrap().starts_with("the database refused it"));
+    assert_eq!(rejects[2]["row"], 4);
+
+    shell.run(&format!("{LOAD} --rejects ./rows.csv")).await.ends(2, &["is part of the input"]);
+}
+
+#[tokio::test]
+async fn an_existing_table_gets_its_own_types_and_keeps_its_other_columns() {
+    let shell = Shell::new().await;
+    shell.ks.run("CREATE TYPE ks.size (w int, h int)").await;
+    let columns = "\"Shop\" ascii, n smallint, zip text, price decimal, seen timestamp, tags set<text>, \
+                   size frozen<size>, kept text, emb vector<float, 2>";
+    shell.ks.run(format!("CREATE TABLE ks.t ({columns}, PRIMARY KEY (\"Shop\", n))")).await;
+    shell.ks.run("INSERT INTO ks.t (\"Shop\", n, kept, zip) VALUES ('a', 2, 'mine', 'old')").await;
+    let first = r#"{"shop":"a","n":"1","zip":"02134","price":2.50,"seen":"2031-03-04 05:06+01:00","tags":["y","x"],"size":{"w":3},"vector":[1,2]}"#;
+    shell.write("rows.jsonl", format!("{first}\n{}", r#"{"shop":"a","n":2.0,"vector":[2,1]}"#));
+    shell.run("pilotfish load rows.jsonl --table ks.t").await.ends(0, &["CREATE CUSTOM INDEX"]);
+
+    let answer = shell.run("pilotfish query ks.t --vector 1,2 --json").await.json();
+    let expected = json!({"Shop": "a", "n": 1, "zip": "02134", "price": "2.50", "kept": null,
+        "seen": "2031-03-04T04:06:00.000Z", "tags": ["x", "y"], "size": {"w": 3, "h": null}});
+    assert_eq!(answer["hits"][0]["row"], expected);
+    let second = &answer["hits"][1]["row"];
+    assert_eq!([&second["kept"], &second["zip"]], [&json!("mine"), &Value::Null]);
+}
+
+#[tokio::test]
+async fn loading_again_changes_only_what_the_file_changed_and_waits_for_it() {
+    let shell = Shell::new().await;
+    shell.write("rows.csv", rows(0..300));
+    shell.run(&format!("{LOAD} --similarity euclidean")).await.ends(0, &[]);
+    shell.write("rows.csv", rows(0..400).replace("[7 1]", "[-50 1]"));
+    let ran = shell.run(&format!("{LOAD} --json")).await.ends(0, &[]);
+    assert!(!ran.err.contains("CREATE"), "{}", ran.err);
+    assert_eq!([&ran.json()["loaded"], &ran.json()["searchable"]], [&json!(400), &json!(true)]);
+    for (near, id) in [(-50, 7), (399, 399)] {
+        let search = format!("SELECT id FROM ks.t ORDER BY v ANN OF [{near}, 1] LIMIT 1");
+        assert_eq!(shell.ks.select(search).await, Ok(vec![(i64::from(id),)]));
+    }
+    assert_eq!(count(&shell).await, 400);
+}
+
+#[tokio::test]
+async fn row_numbers_never_overwrite_another_files_rows_unasked() {
+    let shell = Shell::new().await;
+    let load = async |text, flags| {
+        shell.write("rows.csv", text);
+        shell.run(&format!("{LOAD} --no-wait {flags}")).await
+    };
+    load("v\n[1 2]\n[3 4]\n", "").await.ends(0, &["the key is the row number from 0"]);
+    load("v\n[1 2]\n[3 4]\n", "").await.ends(0, &[]);
+    load("v\n[5 6]\n", "").await.ends(2, &["--row-numbers=FIRST"]);
+    load("v\n[5 6]\n", "--row-numbers=2").await.ends(0, &[]);
+    assert_eq!(count(&shell).await, 3);
+}
+
+/// A shell whose commands reach the database through a proxy, with 200 rows to load.
+async fn behind_proxy() -> (Shell, Proxy) {
+    let (mut shell, proxy) = (Shell::new().await, Proxy::to(&shared().await.db).await);
+    shell.db = proxy.address();
+    shell.write("rows.csv", rows(0..200));
+    (shell, proxy)
+}
+
+/// Starts a load, one row at a time, that gets no further than `written` rows.
+async fn stalled(shell: &Shell, proxy: &Proxy, written: usize) -> Child {
+    proxy.fail(&["INSERT"], written, usize::MAX);
+    let child = shell.command(&format!("{LOAD} --concurrency 1")).spawn().unwrap();
+    becomes(true, async || proxy.failures_left() < usize::MAX).await;
+    child
+}
+
+async fn interrupt(child: Child, proxy: &Proxy) {
+    let id = child.id().unwrap().to_string();
+    Command::new("sh").args(["-c", "kill -INT $0", &id]).status().await.unwrap();
+    Ran::from(child.wait_with_output().await.unwrap()).ends(2, &["again to resume"]);
+    proxy.release();
+}
+
+#[tokio::test]
+async fn timeouts_and_a_cut_link_lose_no_row() {
+    let (shell, proxy) = behind_proxy().await;
+    let child = stalled(&shell, &proxy, 50).await;
+    proxy.cut(true);
+    proxy.fail(&["INSERT"], 10, 4);
+    proxy.cut(false);
+    Ran::from(child.wait_with_output().await.unwrap()).ends(0, &["Loaded 200 rows"]);
+    assert_eq!((proxy.failures_left(), count(&shell).await), (0, 200));
+}
+
+#[tokio::test]
+async fn an_interrupted_load_resumes_where_it_stopped_and_still_lists_every_reject() {
+    let (shell, proxy) = behind_proxy().await;
+    shell.write("rows.csv", rows(0..200).replace("[3 1]", "[3]"));
+    interrupt(stalled(&shell, &proxy, 120).await, &proxy).await;
+    let report =
+        shell.run(&format!("{LOAD} --json")).await.ends(1, &["Resuming after row 121"]).json();
+    assert_eq!([&report["loaded"], &report["resumed"], &report["rejected"]], [199, 120, 1]);
+    assert_eq!(count(&shell).await, 199);
+    assert_eq!(shell.run(&format!("{LOAD} --json")).await.json()["resumed"], 0);
+}
+
+#[tokio::test]
+async fn a_killed_load_resumes_from_its_last_checkpoint() {
+    let (shell, proxy) = behind_proxy().await;
+    proxy.delay(std::time::Duration::from_millis(50));
+    let mut child = shell.command(&format!("{LOAD} --concurrency 1")).spawn().unwrap();
+    let is_checkpoint = |entry: std::fs::DirEntry| entry.path().extension().is_some();
+    let saved =
+        || Some(shell.path("state/pilotfish/loads").read_dir().ok()?.flatten().any(is_checkpoint));
+    becomes(Some(true), async || saved()).await;
+    child.kill().await.unwrap();
+    proxy.delay(Default::default());
+    shell.run(LOAD).await.ends(0, &["of them in an earlier run"]);
+    assert_eq!(count(&shell).await, 200);
+}
+
+#[tokio::test]
+async fn a_table_emptied_since_the_interruption_is_loaded_from_the_start() {
+    let (shell, proxy) = behind_proxy().await;
+    interrupt(stalled(&shell, &proxy, 120).await, &proxy).await;
+    shell.ks.run("TRUNCATE ks.t").await;
+    assert_eq!(shell.run(&format!("{LOAD} --json")).await.json()["resumed"], 0);
+    assert_eq!(count(&shell).await, 200);
+}
