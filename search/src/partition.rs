@@ -27,6 +27,9 @@ use crate::{Hit, Request};
 /// Searches wait while the table changes, for a few microseconds a row.
 const ROWS_PER_LOCK: usize = 16;
 
+/// What it costs to compare the query with a stored vector, in place of its code.
+const EXACT_COST: usize = 4;
+
 /// A thread keeps room for this many results between searches.
 const KEPT_RESULTS: usize = 4096;
 
@@ -116,6 +119,28 @@ impl Partition {
         }
     }
 
+    fn planner<'a>(&'a self, options: &'a IndexOptions, conditions: &'a Conditions) -> Planner<'a> {
+        Planner { options, table: &self.table, vectors: self.vectors(), conditions }
+    }
+
+    /// About what a search costs, where comparing the query with one row's code costs 1.
+    pub(crate) fn work(
+        &self,
+        options: &IndexOptions,
+        request: &Request<'_>,
+        conditions: &Conditions,
+    ) -> usize {
+        let beam = request.beam.unwrap_or(options.search_beam).max(request.limit);
+        let rows = if conditions.test_rows() {
+            self.planner(options, conditions).work(&request.query())
+        } else if request.exact {
+            self.count()
+        } else {
+            self.count().min(beam.saturating_mul(options.connections))
+        };
+        if request.exact { rows.saturating_mul(EXACT_COST) } else { rows }
+    }
+
     /// Appends the nearest rows that pass, nearest first.
     pub(crate) fn search(
         &self,
@@ -132,8 +157,7 @@ impl Partition {
         loop {
             let began = self.removals.load(Ordering::Acquire);
             if conditions.test_rows() {
-                Planner { options, table: &self.table, vectors: self.vectors(), conditions }
-                    .search(&query, &mut found)?;
+                self.planner(options, conditions).search(&query, &mut found)?;
             } else {
                 self.vectors.search(&query, None, &mut found)?;
             }

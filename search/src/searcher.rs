@@ -172,21 +172,14 @@ impl Searcher {
         if lengths.clone().count() > LONG_FILTER || lengths.sum::<usize>() > LONG_FILTER_BYTES {
             return true;
         }
+        // A refusal is quick.
+        let Ok(conditions) = self.conditions(request) else { return false };
         let options = &self.definition.options;
-        let beam = request.beam.unwrap_or(options.search_beam).max(request.limit);
-        let walked = beam.saturating_mul(options.connections);
-        let compared = |partition: &Partition, filtered: bool| match partition.count() {
-            rows if request.exact => rows.saturating_mul(4),
-            // A filter's walk may end in a scan, but hardly of more than a quarter of the rows.
-            rows if filtered => rows.min(walked.saturating_add(rows / 4)),
-            rows => rows.min(walked),
-        };
         let compared = match &self.partitions {
-            Partitions::Global(partition) => compared(partition, !restrictions.is_empty()),
+            Partitions::Global(partition) => partition.work(options, request, &conditions),
             Partitions::Local(local) => {
-                let Ok(conditions) = self.conditions(request) else { return false };
                 let Some(named) = local.named_by(&conditions, LONG_FILTER) else { return true };
-                named.iter().map(|it| compared(&it.partition, conditions.test_rows())).sum()
+                named.iter().map(|it| it.partition.work(options, request, &conditions)).sum()
             }
         };
         compared.saturating_mul(options.dimensions.max(128)) > LONG_SEARCH

@@ -62,6 +62,17 @@ impl Planner<'_> {
         self.vectors.search_among(query, &slots, found)
     }
 
+    /// About how many rows the search will compare with the query.
+    pub(crate) fn work(&self, query: &Query<'_>) -> usize {
+        let table = self.table.read();
+        let Some(candidates) = Candidates::narrowest(&table, self.conditions) else {
+            return table.len();
+        };
+        // A walk is seldom given up, but a vast scan behind it must still count for something.
+        let walk = self.plan_walk(&table, &candidates, query);
+        walk.map_or(candidates.count, |walk| walk.cost.max(candidates.count / 16))
+    }
+
     /// A walk that should cost less than a scan, if there is one.
     fn plan_walk(&self, table: &Table, candidates: &Candidates, query: &Query<'_>) -> Option<Walk> {
         let plan = |matches: f64| {

@@ -23,6 +23,8 @@ const BENEFIT_OF_DOUBT: usize = 3;
 
 pub(super) struct Walk {
     pub(super) beam: usize,
+    /// What it should cost.
+    pub(super) cost: usize,
     /// How many rows it can test for the price of the scan.
     allowance: usize,
     tested: usize,
@@ -43,7 +45,13 @@ impl Walk {
         let beam = query.beam.unwrap_or(narrowed).max(query.limit);
         let cost = LINK_COST * options.connections as f64 * (beam as f64 / share + APPROACH);
         let allowance = scan_cost as usize / TEST_COST;
-        (!query.exact && cost < scan_cost).then_some(Self { beam, allowance, tested: 0, passed: 0 })
+        (!query.exact && cost < scan_cost).then_some(Self {
+            beam,
+            cost: cost as usize,
+            allowance,
+            tested: 0,
+            passed: 0,
+        })
     }
 
     pub(super) fn note(&mut self, passed: bool) {

@@ -82,3 +82,17 @@ fn a_search_is_long_only_if_it_has_much_to_do() {
     };
     assert_eq!([1, 100, 1000].map(is_long), [false, true, true]);
 }
+
+#[test]
+fn a_selective_filter_makes_a_long_search_short() {
+    let mut definition = fixture::definition(&["id int"], &["shelf int", "price int"], &[]);
+    definition.options.dimensions = 16_000;
+    let (searcher, vector) = (fixture::searcher(definition), vec![1.0; 16_000]);
+    let rows = (0..255).map(|id| put(id as u32, id, [None; 2], Some(vector.clone())));
+    searcher.apply(rows.collect()).unwrap();
+    let is_long = |operator: &str| {
+        let filter = fixture::filter(json!([["id", operator, 1]]));
+        searcher.is_long(&Request { filter: &filter, exact: true, ..Request::new(&vector, 10) })
+    };
+    assert_eq!(["==", "<", ">"].map(is_long), [false, false, true]);
+}
