@@ -1,4 +1,4 @@
-//! The tables of `docs/serving.md`: the real server over an index that is filled straight from a
+//! Engines, thread layouts and sockets: the real server over an index filled straight from a
 //! data set, with no database, under the load generator of `pilotfish bench http`.
 //!
 //! `cargo bench -p pilotfish-http-api --bench serving -- DATASET_DIR [engines|layouts|sockets]...`

@@ -13,9 +13,9 @@ use crate::client::ServiceUrl;
 
 const EXAMPLES: &str = "\
 Examples:
-  pilotfish bench http data/wordnet-384 --index bench.words_idx --concurrency 1,16,256
-  pilotfish bench http data/wordnet-384 --index bench.words_idx --concurrency 64 --rate 5000
-  pilotfish bench http data/wordnet-384 --index bench.words_idx --split-writes --nagle";
+  pilotfish bench http data/wordnet-384 --index bench.words_embedding_idx --concurrency 1,16,256
+  pilotfish bench http data/wordnet-384 --index bench.words_embedding_idx --concurrency 64 --rate 5000
+  pilotfish bench http data/wordnet-384 --index bench.words_embedding_idx --split-writes --nagle";
 
 /// Measure a running service over HTTP, as a coordinator calls it
 #[derive(clap::Args)]
