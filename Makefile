@@ -6,7 +6,7 @@ PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint soak bench bench-large bench-freshness examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 demo: tools
@@ -29,6 +29,18 @@ lint: test-tools
 # The fault tests, for much longer and with a new seed.
 soak: tools
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- --nocapture chaos::
+
+# The index beside its peers, on the real data sets and on a million synthetic rows.
+bench: tools
+	benches/run.sh
+
+bench-large: tools
+	benches/run.sh large
+
+# How soon a write is found, beside the scylla-cdc crate.
+bench-freshness: tools
+	cargo build --locked --release
+	benches/freshness.sh
 
 # The recommender, which downloads an embedding model.
 examples: test-tools

@@ -61,6 +61,7 @@ struct Shared {
     problems: Problems,
     load: Arc<Load>,
     runtime: OnceLock<tokio::runtime::Handle>,
+    memory_limit: OnceLock<u64>,
 }
 
 #[derive(Clone, Default)]
@@ -96,6 +97,11 @@ impl Directory {
     /// How many tasks the actors are running.
     pub fn tasks(&self) -> usize {
         self.0.runtime.get().map_or(0, |runtime| runtime.metrics().num_alive_tasks())
+    }
+
+    /// The bytes that all indexes may take, if there is a limit.
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.0.memory_limit.get().copied().filter(|&limit| limit < u64::MAX)
     }
 
     /// What has been asked of the database.
@@ -174,8 +180,12 @@ impl Directory {
         &self.0.problems
     }
 
-    pub(crate) fn count_tasks_of(&self, runtime: tokio::runtime::Handle) {
-        _ = self.0.runtime.set(runtime);
+    /// The directory of a service that is starting.
+    pub(crate) fn of_service(runtime: tokio::runtime::Handle, memory_limit: u64) -> Self {
+        let (runtime, memory_limit) = (runtime.into(), memory_limit.into());
+        let directory = Self(Arc::new(Shared { runtime, memory_limit, ..Shared::default() }));
+        directory.set_node_status(NodeStatus::ConnectingToDb);
+        directory
     }
 }
 

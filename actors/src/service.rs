@@ -12,7 +12,7 @@ use crate::discovery::Discovery;
 use crate::memory::Budget;
 use crate::pipeline::{Context, Pool};
 use crate::snapshot::{Folder, FolderError};
-use crate::{Config, Directory, NodeStatus, engine};
+use crate::{Config, Directory, engine};
 
 /// The actors only move batches between the database and the build threads.
 const MOST_THREADS: usize = 4;
@@ -49,11 +49,11 @@ impl Service {
             .enable_all()
             .build()
             .map_err(StartError::Threads)?;
-        let directory = Directory::default();
-        directory.count_tasks_of(runtime.handle().clone());
-        directory.set_node_status(NodeStatus::ConnectingToDb);
+        let budget = Budget::new(config.memory_limit);
+        let directory = Directory::of_service(runtime.handle().clone(), budget.limit);
         let stopping = CancellationToken::new();
-        let root = runtime.spawn(run(config, pool, folder, directory.clone(), stopping.clone()));
+        let root =
+            runtime.spawn(run(config, pool, folder, budget, directory.clone(), stopping.clone()));
         Ok(Self { directory, stopping, root, runtime: Some(runtime) })
     }
 
@@ -82,6 +82,7 @@ async fn run(
     config: Config,
     pool: Pool,
     folder: Option<Folder>,
+    budget: Arc<Budget>,
     directory: Directory,
     stopping: CancellationToken,
 ) {
@@ -89,7 +90,6 @@ async fn run(
     let Some(db) = stopping.run_until_cancelled(connecting).await else { return };
     let (discovery, catalogs, cues) = Discovery::new(db.clone(), directory.problems().clone());
     let discovering = discovery.run(config.discovery_interval);
-    let budget = Budget::new(config.memory_limit);
     let context = Arc::new(Context { config, db, pool, folder, budget, cues, stopping });
     tokio::select! {
         () = engine::run(context, &directory, catalogs) => {}

@@ -28,6 +28,8 @@ const OF_SERVICE: &[Series<App>] = &[
         |app| Some(app.directory.load().statements() as f64)),
     ("pilotfish_cdc_stream_reads_total", Counter, "Partitions of CDC logs that those statements named.",
         |app| Some(app.directory.load().stream_reads() as f64)),
+    ("pilotfish_memory_limit_bytes", Gauge, "The memory that all indexes may take.",
+        |app| app.directory.memory_limit().map(|bytes| bytes as f64)),
     ("process_resident_memory_bytes", Gauge, "The process's resident memory.",
         |_| resident_bytes()),
 ];
