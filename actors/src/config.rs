@@ -18,6 +18,8 @@ pub struct Config {
     pub engine: Engine,
     /// Where snapshots are kept. Without it, nothing is kept on disk.
     pub data_dir: Option<PathBuf>,
+    /// The stored vectors are kept in files there too, and not in memory.
+    pub vectors_on_disk: bool,
     /// The time between an index's snapshots.
     pub snapshot_interval: Duration,
     /// The bytes that all indexes may take. Without it, the cgroup or the machine decides.
@@ -38,6 +40,7 @@ impl Default for Config {
             db: DbConfig::default(),
             engine: Engine::default(),
             data_dir: None,
+            vectors_on_disk: false,
             snapshot_interval: Duration::from_mins(10),
             memory_limit: None,
             build_threads: std::thread::available_parallelism().map_or(1, NonZero::get),

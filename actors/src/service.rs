@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use pilotfish_cdc::{ConnectError, Db};
+use pilotfish_search::Engine;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -35,12 +36,19 @@ pub enum StartError {
     Folder(#[from] FolderError),
     #[error("cannot start threads: {0}; check the limit on processes")]
     Threads(io::Error),
+    #[error("--vectors-on-disk needs --data-dir and the native engine")]
+    VectorsOnDisk,
 }
 
 impl Service {
     /// Starts the actors. They wait for a database that is not up yet.
-    pub fn start(config: Config) -> Result<Self, StartError> {
+    pub fn start(mut config: Config) -> Result<Self, StartError> {
         config.db.check()?;
+        if config.vectors_on_disk {
+            let folder = config.data_dir.as_deref().filter(|_| config.engine == Engine::Native);
+            let folder = folder.ok_or(StartError::VectorsOnDisk)?;
+            config.engine = Engine::NativeOnDisk(Box::leak(folder.into()));
+        }
         let folder = config.data_dir.as_deref().map(Folder::open).transpose()?;
         let pool = Pool::new(config.build_threads).map_err(StartError::Threads)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -59,6 +59,14 @@ pub enum IndexError {
         /// How much was asked for.
         bytes: usize,
     },
+    /// A file for more vectors could not be made.
+    #[error("the index cannot get {bytes} bytes on disk to grow: {cause}; check the data folder")]
+    OutOfDisk {
+        /// How much was asked for.
+        bytes: usize,
+        /// What the system said.
+        cause: std::io::ErrorKind,
+    },
     /// An option is outside its range.
     #[error("{name} is {found}, but must be from 1 to {most}")]
     OptionOutOfRange {

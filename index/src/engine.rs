@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
+use std::path::Path;
 use std::str::FromStr;
 
 use pilotfish_model::IndexOptions;
@@ -18,6 +19,8 @@ pub enum Engine {
     /// Pilotfish's own HNSW.
     #[default]
     Native,
+    /// The same, with only graph and codes in memory, and the vectors in files in this folder.
+    NativeOnDisk(&'static Path),
     /// The USearch library.
     Usearch,
 }
@@ -43,14 +46,24 @@ impl Engine {
     /// The memory that each row of a large index takes.
     pub fn bytes_per_row(self, options: &IndexOptions) -> usize {
         match self {
-            Self::Native => Native::bytes_per_row(options, &Form::new(options, Kernels::PORTABLE)),
+            Self::Native | Self::NativeOnDisk(_) => {
+                Native::bytes_per_row(options, &self.form(options, Kernels::PORTABLE))
+            }
             Self::Usearch => Usearch::bytes_per_row(options),
         }
     }
 
     fn empty(self, options: &IndexOptions) -> Result<Growing, IndexError> {
         check(options)?;
-        Ok(Growing::new(self, options, Form::new(options, Kernels::chosen()?)))
+        Ok(Growing::new(self, options, self.form(options, Kernels::chosen()?)))
+    }
+
+    fn form(self, options: &IndexOptions, kernels: Kernels) -> Form {
+        let mut form = Form::new(options, kernels);
+        if let Self::NativeOnDisk(folder) = self {
+            form.folder = Some(folder);
+        }
+        form
     }
 }
 
@@ -87,7 +100,7 @@ impl FromStr for Engine {
 impl fmt::Display for Engine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
-            Self::Native => "native",
+            Self::Native | Self::NativeOnDisk(_) => "native",
             Self::Usearch => "usearch",
         })
     }

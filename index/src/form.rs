@@ -11,6 +11,7 @@
 //! gain in the scale's place: under cosine it gives length 1, and otherwise the two are equal.
 //! Snapshots hold these rows as they are.
 
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use half::slice::HalfFloatSliceExt;
@@ -26,6 +27,8 @@ pub(crate) struct Form {
     pub(crate) dimensions: usize,
     pub(crate) similarity: Similarity,
     pub(crate) kernels: Kernels,
+    /// Where a graph keeps its rows, if not in memory.
+    pub(crate) folder: Option<&'static Path>,
     /// `None` for single bits.
     element: Option<Element>,
 }
@@ -39,7 +42,8 @@ impl Form {
             Quantization::I8 => Some(Element::U8),
             Quantization::B1 => None,
         };
-        Self { dimensions: options.dimensions, similarity: options.similarity, kernels, element }
+        let IndexOptions { dimensions, similarity, .. } = *options;
+        Self { dimensions, similarity, kernels, folder: None, element }
     }
 
     pub(crate) fn is_bits(&self) -> bool {

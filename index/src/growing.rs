@@ -47,7 +47,9 @@ impl Growing {
         let (options, form) = (&self.options, self.form);
         *self.stage.get_mut() = match (reader.number()?, self.engine) {
             (0, _) => Stage::Small(Flat::read_from(&form, input)?),
-            (1, Engine::Native) => Stage::Large(Box::new(Native::read_from(options, form, input)?)),
+            (1, Engine::Native | Engine::NativeOnDisk(_)) => {
+                Stage::Large(Box::new(Native::read_from(options, form, input)?))
+            }
             (1, Engine::Usearch) => {
                 Stage::Large(Box::new(Usearch::read_from(options, form, input)?))
             }
@@ -60,7 +62,7 @@ impl Growing {
     fn header(&self) -> [(&'static str, u32); 6] {
         [
             ("format", FORMAT),
-            ("engine", self.engine as u32),
+            ("engine", u32::from(self.engine == Engine::Usearch)),
             ("dimensions", self.options.dimensions as u32),
             ("similarity function", self.options.similarity as u32),
             ("quantization", self.options.quantization as u32),
@@ -73,7 +75,9 @@ impl Growing {
         let rows = || flat.rows().map(|(_, row)| row);
         let vectors: Vec<_> = rows().map(|row| self.form.decode(row)).collect();
         let large: Box<dyn VectorIndex> = match self.engine {
-            Engine::Native => Box::new(Native::new(&self.options, self.form, rows())?),
+            Engine::Native | Engine::NativeOnDisk(_) => {
+                Box::new(Native::new(&self.options, self.form, rows())?)
+            }
             Engine::Usearch => Box::new(Usearch::new(&self.options, self.form, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {

@@ -24,6 +24,10 @@ pub(crate) struct ServiceArgs {
     #[arg(default_value = shown(Config::default().snapshot_interval))]
     snapshot_interval: Duration,
 
+    /// Keep only graphs and codes in memory, and the vectors in files in the data folder
+    #[arg(long, env = "PILOTFISH_VECTORS_ON_DISK", requires = "data_dir")]
+    vectors_on_disk: bool,
+
     /// The index back end: native or usearch
     #[arg(long, env = "PILOTFISH_ENGINE", value_name = "NAME", default_value_t)]
     engine: Engine,
@@ -53,6 +57,7 @@ impl ServiceArgs {
             db,
             engine: self.engine,
             data_dir: self.data_dir.clone(),
+            vectors_on_disk: self.vectors_on_disk,
             snapshot_interval: self.snapshot_interval,
             memory_limit: self.memory_limit,
             build_threads: self.build_threads.unwrap_or(Config::default().build_threads),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Database, Keyspace, becomes};
+use crate::harness::{Database, Keyspace, Service, becomes};
 
 /// A row takes about 5 kB.
 const DIMENSIONS: usize = 1000;
@@ -61,4 +61,12 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
     ks.run("DROP INDEX ks.other").await;
     becomes(Ok(449), async || search("growing", true).await).await;
     service.index_when(&ks, "growing", |it| !it.behind && it.problem.is_none()).await;
+
+    // With their vectors on disk, all of them fit.
+    let dir = tempfile::tempdir().unwrap();
+    let flags = ["--memory-limit", "3MB", "--vectors-on-disk", "--data-dir"];
+    let flags = [&flags[..], &[dir.path().to_str().unwrap()]].concat();
+    let roomy = Service::start(&db.address(), &flags).await;
+    assert_eq!(roomy.index_serving(&ks, "large").await.count, 900);
+    assert!(roomy.command(&["verify", &ks.full("large")]).await.status.success());
 }

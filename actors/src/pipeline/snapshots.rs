@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use pilotfish_model::{IndexDefinition, Timestamp};
 use pilotfish_rows::Rows;
+use pilotfish_search::Engine;
 use tokio::task::block_in_place;
 
-use super::{Context, Ending, Pipeline, Stopped};
+use super::{Context, Ending, Pipeline, Stopped, shortage};
 use crate::IndexHandle;
 use crate::snapshot::{self, Folder, Snapshot, Wanted};
 
@@ -29,7 +30,11 @@ pub(super) fn load(
         keep_tombstones: handle.settings().horizon(),
         log_start: Timestamp::now() - handle.settings().safe_lag(),
     };
-    let loaded = block_in_place(|| folder.load(&wanted, context.budget.room()));
+    // A file is about as large as the index would be if it were all in memory.
+    let per_row = |engine| shortage::bytes_per_row(index, engine);
+    let in_file = per_row(Engine::Native).max(per_row(wanted.engine));
+    let largest = (context.budget.room() / per_row(wanted.engine)).saturating_mul(in_file);
+    let loaded = block_in_place(|| folder.load(&wanted, largest));
     loaded.unwrap_or_else(|why| {
         let path = folder.path_of(&index.name);
         tracing::warn!("building anew, and not from the snapshot {}: {why}", path.display());

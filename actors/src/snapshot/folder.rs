@@ -61,13 +61,13 @@ impl Folder {
         self.path.join(format!("{keyspace}-{index}-{checksum:08x}.snapshot"))
     }
 
-    /// `None` if the index has no snapshot. A file is about as large as the memory that it fills.
-    pub(crate) fn load(&self, wanted: &Wanted, room: u64) -> Result<Option<Snapshot>, Unusable> {
+    /// `None` if the index has no snapshot.
+    pub(crate) fn load(&self, wanted: &Wanted, largest: u64) -> Result<Option<Snapshot>, Unusable> {
         let file = match File::open(self.path_of(&wanted.index.name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             file => file?,
         };
-        if file.metadata()?.len() > room {
+        if file.metadata()?.len() > largest {
             return Err(Unusable::TooLarge);
         }
         super::read(wanted, file).map(Some)

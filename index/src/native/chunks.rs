@@ -6,12 +6,14 @@
 #![expect(unsafe_code, reason = "rows are found through raw pointers")]
 
 use std::alloc::{self, Layout};
+use std::path::Path;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{ptr, slice};
 
 use parking_lot::Mutex;
 
+use super::mapped;
 use crate::IndexError;
 use crate::kernels::{LINE, Word};
 
@@ -19,19 +21,28 @@ use crate::kernels::{LINE, Word};
 const FIRST: usize = 8;
 const HUGE_PAGE: usize = 2 << 20;
 
+/// A process may have only so many maps, and a local index has a graph for each large partition.
+const SMALLEST_FILE: usize = 256 << 10;
+
 /// A growing array of rows, each of which starts as zeros.
 pub(super) struct Chunks {
     /// Words in a row.
     width: usize,
     /// Chunk `n` has `1 << n` rows. It is null until it is allocated, and then never changes.
     starts: [AtomicPtr<Word>; usize::BITS as usize],
-    owned: Mutex<Vec<Allocation>>,
+    owned: Mutex<Vec<Backing>>,
+    folder: Option<&'static Path>,
 }
 
 impl Chunks {
     pub(super) fn new(width: usize) -> Self {
         let starts = [const { AtomicPtr::new(ptr::null_mut()) }; _];
-        Self { width, starts, owned: Mutex::default() }
+        Self { width, starts, owned: Mutex::default(), folder: None }
+    }
+
+    /// Keeps all but the small chunks in files there.
+    pub(super) fn in_folder(self, folder: Option<&'static Path>) -> Self {
+        Self { folder, ..self }
     }
 
     /// How many rows to prefetch ahead of the one being read: about 4 KB of them.
@@ -48,12 +59,23 @@ impl Chunks {
         let mut owned = self.owned.lock();
         for chunk in locate(0).0 + owned.len()..=last {
             let bytes = (self.width * size_of::<Word>()).saturating_mul(1 << chunk);
-            let (allocation, start) =
-                Allocation::zeroed(bytes).ok_or(IndexError::OutOfMemory { bytes })?;
-            owned.push(allocation);
+            let (backing, start) = self.allocate(bytes)?;
+            owned.push(backing);
             self.starts[chunk].store(start, Release);
         }
         Ok(())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<(Backing, *mut Word), IndexError> {
+        if let Some(folder) = self.folder.filter(|_| bytes >= SMALLEST_FILE) {
+            let failed =
+                |error: std::io::Error| IndexError::OutOfDisk { bytes, cause: error.kind() };
+            let mut map = mapped::zeroed(folder, bytes).map_err(failed)?;
+            let start = map.as_mut_ptr().cast();
+            return Ok((Backing::File(map), start));
+        }
+        let (block, start) = Allocation::zeroed(bytes).ok_or(IndexError::OutOfMemory { bytes })?;
+        Ok((Backing::Memory(block), start))
     }
 
     /// # Panics
@@ -75,6 +97,12 @@ fn locate(row: usize) -> (usize, usize) {
     let place = row.wrapping_add(FIRST);
     let chunk = (place | FIRST).ilog2() as usize;
     (chunk, place & ((1 << chunk) - 1))
+}
+
+#[expect(dead_code, reason = "each is held only to be freed")]
+enum Backing {
+    Memory(Allocation),
+    File(memmap2::MmapMut),
 }
 
 struct Allocation {

@@ -20,6 +20,7 @@ mod gauge;
 mod insert;
 mod layers;
 mod locks;
+mod mapped;
 mod node;
 mod probe;
 mod repair;
@@ -105,8 +106,9 @@ impl Native {
 
     pub(crate) fn bytes_per_row(options: &IndexOptions, form: &Form) -> usize {
         let places = |layer| Layers::places(options.connections, layer);
-        let (stamp, parent) = (1, 1);
-        let words = stamp + form.words() + Shape::of(form).map_or(0, Shape::words) + parent;
+        let parent = 1;
+        let words =
+            Vectors::resident_words(form) + Shape::of(form).map_or(0, Shape::words) + parent;
         // All the upper layers together hold a fifteenth as many rows.
         (words + places(0)) * size_of::<Word>() + (places(1) * size_of::<Word>()).div_ceil(15)
     }

@@ -1,9 +1,11 @@
 //! The stored vectors, each behind a stamp that tells a reader if it changed under them.
 
+use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 
 use super::chunks::Chunks;
+use super::codes::Shape;
 use super::locks::Locks;
 use super::node::Node;
 use crate::form::Form;
@@ -21,7 +23,12 @@ pub(super) struct Vectors {
 
 impl Vectors {
     pub(super) fn new(form: &Form) -> Self {
-        Self { rows: Chunks::new(1 + form.words()), locks: Locks::new() }
+        Self { rows: Chunks::new(1 + form.words()).in_folder(folder(form)), locks: Locks::new() }
+    }
+
+    /// The words of memory that a row takes.
+    pub(super) fn resident_words(form: &Form) -> usize {
+        if folder(form).is_some() { 0 } else { 1 + form.words() }
     }
 
     /// Fills a node's row, or with `None` empties it.
@@ -67,4 +74,9 @@ impl Vectors {
         let row = self.rows.row(node.row());
         (&row[0], &row[1..])
     }
+}
+
+/// Vectors too small to have codes are read by every step of a walk, so they stay in memory.
+fn folder(form: &Form) -> Option<&'static Path> {
+    form.folder.filter(|_| Shape::of(form).is_some())
 }

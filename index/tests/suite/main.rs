@@ -3,6 +3,7 @@
 mod churn;
 mod concurrency;
 mod contract;
+mod on_disk;
 mod shapes;
 mod snapshots;
 mod support;
