@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use pilotfish_http_api::wire::IndexState;
 use pilotfish_model::{IndexName, Timestamp};
 use scylla::client::session::Session;
@@ -101,11 +101,12 @@ impl BenchTable {
         let filter = json!({"restrictions": restrictions, "allow_filtering": true});
         let search = json!({"vector": vector, "limit": 1, "filter": filter}).to_string();
         while self.client.search(&self.name, &search).await?["primary_keys"]["id"] != json!([id]) {
-            ensure!(
-                acknowledged.elapsed() < PATIENCE,
-                "row {id} was not found within {PATIENCE:?}"
-            );
-            sleep(SEARCH_PAUSE).await;
+            if acknowledged.elapsed() > PATIENCE {
+                let why = self.client.explain(&self.name, &id.to_string()).await?.detail;
+                bail!("row {id} was not found within {PATIENCE:?}: {why}");
+            }
+            // Or a stall would pile up searches, and they would take the CPU that could end it.
+            sleep(SEARCH_PAUSE.max(acknowledged.elapsed() / 10)).await;
         }
         Ok(Sample { id, acknowledged, lag: acknowledged.elapsed() })
     }
