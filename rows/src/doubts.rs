@@ -6,9 +6,10 @@
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
-use pilotfish_model::{Moment, RowId};
+use pilotfish_model::Moment;
 
 use crate::cell::SETTLE;
+use crate::store::Id;
 
 struct Doubt {
     raised: Moment,
@@ -19,8 +20,8 @@ struct Doubt {
 
 #[derive(Default)]
 pub(crate) struct Doubts {
-    by_row: HashMap<RowId, Doubt>,
-    by_due: BTreeSet<(Moment, RowId)>,
+    by_row: HashMap<Id, Doubt>,
+    by_due: BTreeSet<(Moment, Id)>,
     owed: usize,
 }
 
@@ -33,21 +34,21 @@ impl Doubts {
         self.owed
     }
 
-    pub(crate) fn contains(&self, id: RowId) -> bool {
+    pub(crate) fn contains(&self, id: Id) -> bool {
         self.by_row.contains_key(&id)
     }
 
-    pub(crate) fn due(&self, now: Moment) -> impl Iterator<Item = RowId> {
+    pub(crate) fn due(&self, now: Moment) -> impl Iterator<Item = Id> {
         self.by_due.iter().take_while(move |(due, _)| *due <= now).map(|&(_, id)| id)
     }
 
-    pub(crate) fn raise(&mut self, id: RowId, now: Moment) {
+    pub(crate) fn raise(&mut self, id: Id, now: Moment) {
         let (due, owed) = self.take(id).map_or((now, None), |old| (old.due.min(now), old.owed));
         self.put(id, Doubt { raised: now, due, owed });
     }
 
     /// Notes that a read sent at `started` gave the row's state beyond dispute.
-    pub(crate) fn answer(&mut self, id: RowId, started: Moment, now: Moment) {
+    pub(crate) fn answer(&mut self, id: Id, started: Moment, now: Moment) {
         let Some(mut doubt) = self.take(id) else { return };
         doubt.owed = doubt.owed.filter(|&since| started <= since);
         if doubt.owed.is_some() || started <= doubt.raised {
@@ -72,14 +73,14 @@ impl Doubts {
         self.owed = self.by_row.len();
     }
 
-    fn take(&mut self, id: RowId) -> Option<Doubt> {
+    fn take(&mut self, id: Id) -> Option<Doubt> {
         let doubt = self.by_row.remove(&id)?;
         self.by_due.remove(&(doubt.due, id));
         self.owed -= usize::from(doubt.owed.is_some());
         Some(doubt)
     }
 
-    fn put(&mut self, id: RowId, doubt: Doubt) {
+    fn put(&mut self, id: Id, doubt: Doubt) {
         self.by_due.insert((doubt.due, id));
         self.owed += usize::from(doubt.owed.is_some());
         self.by_row.insert(id, doubt);

@@ -4,7 +4,7 @@ use pilotfish_model::{IndexDefinition, Moment, Now, PrimaryKey, RowId, Timestamp
 
 use crate::rejection::Rejection;
 use crate::rows::Rows;
-use crate::store::Store;
+use crate::store::{Id, Store};
 
 /// The witness is chosen among about this many rows, so that choosing takes bounded time.
 const WITNESS_SAMPLE: u32 = 1 << 14;
@@ -17,8 +17,8 @@ const WITNESS_LIFE_SECONDS: u32 = 10;
 pub struct RowFacts {
     /// Its key as first seen. Clustering values can be equal and yet differ in their bytes.
     pub key: PrimaryKey,
-    /// Its number in the index.
-    pub row: RowId,
+    /// Its number in the index, while it is there.
+    pub row: Option<RowId>,
     /// What became of its vector.
     pub vector: VectorState,
     /// The timestamp of the vector, or of its removal.
@@ -62,7 +62,7 @@ impl Rows {
         let statics = self.static_row_of(id).unwrap_or(id);
         Some(RowFacts {
             key: self.store.row(id).key.clone(),
-            row: id,
+            row: self.numbers.of(id),
             vector,
             written,
             expires: cell.expires.map(Into::into),
@@ -75,12 +75,16 @@ impl Rows {
     /// not been truncated since the others were written.
     pub fn witness(&self, now: Now) -> Option<RowFacts> {
         let lasts = now.wall.seconds().saturating_add(WITNESS_LIFE_SECONDS);
-        let stride = self.store.span().div_ceil(WITNESS_SAMPLE).max(1) as usize;
-        let fit = (0..self.store.span()).step_by(stride).map(RowId).filter(|&id| {
+        let is_fit = |&id: &Id| {
             let cell = &self.store.row(id).vector;
             let is_lasting = cell.expires.is_none_or(|at| at.get() > lasts);
             cell.value.is_some() && is_lasting && !self.doubts.contains(id)
-        });
+        };
+        let span = self.store.span();
+        let stride = span.div_ceil(WITNESS_SAMPLE).max(1);
+        // Rows without a vector can come at a regular beat, so each step tries a few.
+        let first_fit = |from| (from..span).take(stride.min(32) as usize).map(Id).find(is_fit);
+        let fit = (0..span).step_by(stride as usize).filter_map(first_fit);
         let oldest = fit.min_by_key(|&id| self.store.row(id).vector.learnt)?;
         self.facts(&self.store.row(oldest).key)
     }
@@ -90,14 +94,14 @@ impl Rows {
         self.rejected.iter().map(|(&id, &rejection)| (&self.store.row(id).key, rejection))
     }
 
-    /// The rows that the index should hold, in ascending order.
-    pub fn indexed(&self) -> impl Iterator<Item = RowId> {
-        self.store.ids().filter(|&id| self.is_indexed(id))
+    /// How many rows the index has ever held at once, and how many of their places are free.
+    pub fn places(&self) -> (u64, u64) {
+        (self.numbers.span().into(), self.numbers.vacancies() as u64)
     }
 
     /// What each row takes, leaving out long keys and values.
     pub fn bytes_per_row(definition: &IndexDefinition) -> usize {
-        Store::bytes_per_row(definition)
+        Store::bytes_per_row(definition) + size_of::<RowId>()
     }
 
     /// How many rows and tombstones are remembered.
@@ -110,6 +114,7 @@ impl Rows {
         const QUEUE_ENTRY_BYTES: usize = 16;
         const TOMBSTONE_BYTES: usize = 256;
         self.store.memory_bytes()
+            + self.numbers.memory_bytes()
             + (self.deadlines.len() + self.graveyard.len()) * QUEUE_ENTRY_BYTES
             + self.tombstones.len() * TOMBSTONE_BYTES
     }

@@ -13,6 +13,7 @@ mod cell;
 mod doubts;
 mod facts;
 mod log;
+mod numbers;
 mod position;
 mod read;
 mod rejection;

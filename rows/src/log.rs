@@ -3,12 +3,13 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use pilotfish_model::{Action, Change, Now, PrimaryKey, RowId, SmallBytes, Timestamp, Update};
+use pilotfish_model::{Action, Change, Now, PrimaryKey, SmallBytes, Timestamp, Update};
 
 use crate::cell::{Cell, Merged, SETTLE, Value, Version};
 use crate::position::{self, Position};
 use crate::rejection::digest;
 use crate::rows::{Effect, Rows};
+use crate::store::Id;
 use crate::tombstones::Tombstone;
 
 impl Rows {
@@ -78,7 +79,7 @@ impl Rows {
         });
     }
 
-    fn delete(&mut self, id: RowId, at: Timestamp, now: Now) {
+    fn delete(&mut self, id: Id, at: Timestamp, now: Now) {
         let floor = self.horizon.floor;
         self.change(id, now, |vector, values| {
             let mut effect =

@@ -2,11 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use pilotfish_model::{ColumnKind, LiveCell, Moment, Now, Observation, RowId};
+use pilotfish_model::{ColumnKind, LiveCell, Moment, Now, Observation};
 
 use crate::cell::{Merged, Version};
 use crate::rejection::digest;
 use crate::rows::{Effect, Rows};
+use crate::store::Id;
 
 /// A read of the whole table in progress. Rows that it never meets are gone.
 pub(crate) struct Pass {
@@ -15,7 +16,7 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    fn mark(&mut self, id: RowId) {
+    fn mark(&mut self, id: Id) {
         let at = id.0 as usize;
         if self.met.len() <= at {
             self.met.resize(at + 1, false);
@@ -23,7 +24,7 @@ impl Pass {
         self.met[at] = true;
     }
 
-    fn has_met(&self, id: RowId) -> bool {
+    fn has_met(&self, id: Id) -> bool {
         self.met.get(id.0 as usize) == Some(&true)
     }
 }
@@ -102,7 +103,7 @@ impl Rows {
     }
 
     /// Lets a read stand as the answer to the row's doubt, if it has one.
-    fn answer(&mut self, id: RowId, started: Moment, now: Now) {
+    fn answer(&mut self, id: Id, started: Moment, now: Now) {
         if !self.doubts.contains(id) {
             return;
         }

@@ -11,23 +11,25 @@ use pilotfish_model::{
 
 use crate::cell::{Cell, Horizon, Merged};
 use crate::doubts::Doubts;
+use crate::numbers::Numbers;
 use crate::position;
 use crate::read::Pass;
 use crate::rejection::{Digest, Rejection};
-use crate::store::Store;
+use crate::store::{Id, Store};
 use crate::tombstones::Tombstones;
 
 /// What is known of each row of an indexed table.
 pub struct Rows {
     pub(crate) definition: Arc<IndexDefinition>,
     pub(crate) store: Store,
+    pub(crate) numbers: Numbers,
     pub(crate) doubts: Doubts,
     pub(crate) tombstones: Tombstones,
-    pub(crate) rejected: BTreeMap<RowId, Rejection>,
+    pub(crate) rejected: BTreeMap<Id, Rejection>,
     /// Each row that has an expiring cell, under the first such second.
-    pub(crate) deadlines: BTreeSet<(NonZeroU32, RowId)>,
+    pub(crate) deadlines: BTreeSet<(NonZeroU32, Id)>,
     /// Rows that were left with only tombstones, oldest first.
-    pub(crate) graveyard: VecDeque<(Moment, RowId)>,
+    pub(crate) graveyard: VecDeque<(Moment, Id)>,
     pub(crate) keep_tombstones: Duration,
     pub(crate) horizon: Horizon,
     pub(crate) pass: Option<Pass>,
@@ -67,6 +69,7 @@ impl Rows {
         Self {
             store: Store::new(definition.clone()),
             definition,
+            numbers: Numbers::default(),
             doubts: Doubts::default(),
             tombstones: Tombstones::default(),
             rejected: BTreeMap::new(),
@@ -125,7 +128,7 @@ impl Rows {
     }
 
     /// Finds or adds a row. If it has no values, it is brought under the tombstones that cover it.
-    pub(crate) fn find_or_add(&mut self, key: &PrimaryKey) -> RowId {
+    pub(crate) fn find_or_add(&mut self, key: &PrimaryKey) -> Id {
         let id = self.store.find(key).unwrap_or_else(|| self.store.add(key.clone()));
         if self.tombstones.len() > 0 && self.store.is_blank(id) {
             let position = position::of_key(&self.definition, key);
@@ -139,10 +142,12 @@ impl Rows {
         id
     }
 
-    /// Whether a value for this key must be passed over for want of memory.
+    /// Whether a value for this key must be passed over for want of memory. What bears on rows
+    /// that are already indexed never is.
     pub(crate) fn turns_away(&mut self, key: &PrimaryKey) -> bool {
-        let refuse =
-            self.room == 0 && self.store.find(key).is_none_or(|id| self.store.is_blank(id));
+        let refuse = self.room == 0
+            && !self.is_static(key)
+            && self.store.find(key).and_then(|id| self.numbers.of(id)).is_none();
         self.output.turned_away |= refuse;
         refuse
     }
@@ -151,11 +156,10 @@ impl Rows {
     /// Returns whether the row was found in need of a read.
     pub(crate) fn change(
         &mut self,
-        id: RowId,
+        id: Id,
         now: Now,
         merge: impl FnOnce(&mut Cell<Digest>, &mut [Cell<SmallBytes>]) -> Effect,
     ) -> bool {
-        let was_indexed = self.is_indexed(id);
         let old_deadline = self.store.deadline(id);
         let effect = self.store.update(id, merge);
         let has_vector = self.store.row(id).vector.value.is_some();
@@ -177,12 +181,11 @@ impl Rows {
         if effect.vector.changed {
             self.judge(id, new_vector.as_deref());
         }
-        if !self.is_indexed(id) {
-            self.output.edits.extend(was_indexed.then_some(Edit::Remove { row: id }));
+        if !has_vector || self.rejected.contains_key(&id) {
+            self.output.edits.extend(self.numbers.take_back(id).map(|row| Edit::Remove { row }));
         } else if new_vector.is_some() || effect.values.changed {
-            self.output.inserts += u64::from(!was_indexed);
-            self.room = self.room.saturating_sub(u64::from(!was_indexed));
-            self.output.edits.push(self.put(id, new_vector));
+            let number = self.numbers.of(id).unwrap_or_else(|| self.admit(id));
+            self.output.edits.push(self.put(id, number, new_vector));
         }
         if effect.values.changed && self.is_static(&self.store.row(id).key) {
             self.spread_static_cells(id);
@@ -190,7 +193,13 @@ impl Rows {
         doubt
     }
 
-    fn judge(&mut self, id: RowId, vector: Option<&[f32]>) {
+    fn admit(&mut self, id: Id) -> RowId {
+        self.output.inserts += 1;
+        self.room = self.room.saturating_sub(1);
+        self.numbers.give(id)
+    }
+
+    fn judge(&mut self, id: Id, vector: Option<&[f32]>) {
         match vector.and_then(|vector| Rejection::of(vector, &self.definition.options)) {
             Some(rejection) => {
                 if self.rejected.insert(id, rejection) != Some(rejection) {
@@ -202,26 +211,22 @@ impl Rows {
     }
 
     /// Static cells are values of every row in their partition.
-    fn spread_static_cells(&mut self, id: RowId) {
+    fn spread_static_cells(&mut self, id: Id) {
         for row in self.store.within(&position::of_partition(&self.store.row(id).key)) {
-            if self.is_indexed(row) {
-                self.output.edits.push(self.put(row, None));
+            if let Some(number) = self.numbers.of(row) {
+                self.output.edits.push(self.put(row, number, None));
             }
         }
     }
 
-    fn put(&self, id: RowId, vector: Option<Vec<f32>>) -> Edit {
+    fn put(&self, id: Id, row: RowId, vector: Option<Vec<f32>>) -> Edit {
         let statics = self.static_row_of(id);
         let columns = self.definition.value_columns.iter().enumerate();
         let values = columns.map(|(at, column)| {
             let owner = if column.kind == ColumnKind::Static { statics? } else { id };
             self.store.values(owner)[at].value.clone()
         });
-        Edit::Put { row: id, key: self.store.row(id).key.clone(), values: values.collect(), vector }
-    }
-
-    pub(crate) fn is_indexed(&self, id: RowId) -> bool {
-        self.store.row(id).vector.value.is_some() && !self.rejected.contains_key(&id)
+        Edit::Put { row, key: self.store.row(id).key.clone(), values: values.collect(), vector }
     }
 
     /// Whether the key names a partition's static cells rather than a row.
@@ -233,7 +238,7 @@ impl Rows {
         self.definition.value_columns.iter().any(|column| column.kind == ColumnKind::Static)
     }
 
-    pub(crate) fn static_row_of(&self, id: RowId) -> Option<RowId> {
+    pub(crate) fn static_row_of(&self, id: Id) -> Option<Id> {
         let key = self.has_static_columns().then(|| self.partition_of(&self.store.row(id).key))?;
         self.store.find(&key)
     }

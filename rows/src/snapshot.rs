@@ -1,8 +1,8 @@
 //! Saving the rows and loading them again.
 //!
-//! Numbers are little-endian. After the floor and the count of row numbers comes one record for
-//! each number: a byte of flags, and unless that is zero the packed key, the rejection if there is
-//! one, the vector's cell, and a cell for each value column.
+//! Numbers are little-endian. After the floor come the rows, and then a zero. A row is a byte of
+//! flags, its packed key, its number in the index or its rejection if it has either, the vector's
+//! cell, and a cell for each value column.
 //!
 //! Tombstones are left out. Whoever loads the rows reads the log again from a known time, which
 //! brings back the later ones, and the floor is raised over the earlier.
@@ -21,6 +21,7 @@ use crate::rows::Rows;
 const PRESENT: u8 = 1;
 const DOUBTED: u8 = 2;
 const REJECTED: u8 = 4;
+const INDEXED: u8 = 8;
 
 /// In place of a value's length.
 const NULL: u32 = u32::MAX;
@@ -29,19 +30,23 @@ impl Rows {
     /// Streams out the rows, for a reader that will apply the log again from `log_from` on.
     pub fn save(&self, log_from: Timestamp, now: Moment, out: &mut dyn Write) -> io::Result<()> {
         out.write_i64::<LE>(self.horizon.floor.max(log_from).0)?;
-        out.write_u32::<LE>(self.store.span())?;
-        for id in (0..self.store.span()).map(RowId) {
+        for id in self.store.ids() {
             let is_doubted = self.doubts.contains(id);
             if self.store.is_blank(id) && !is_doubted {
-                out.write_u8(0)?;
                 continue;
             }
-            let (row, rejection) = (self.store.row(id), self.rejected.get(&id));
-            let flag = |flag, is_set: bool| if is_set { flag } else { 0 };
+            let (row, number) = (self.store.row(id), self.numbers.of(id));
+            let rejection = self.rejected.get(&id);
+            let flags = [
+                (DOUBTED, is_doubted),
+                (REJECTED, rejection.is_some()),
+                (INDEXED, number.is_some()),
+            ];
             out.write_u8(
-                PRESENT | flag(DOUBTED, is_doubted) | flag(REJECTED, rejection.is_some()),
+                flags.iter().fold(PRESENT, |all, &(flag, is_set)| all | (flag * u8::from(is_set))),
             )?;
             write_bytes(out, Some(row.key.packed()))?;
+            number.map(|number| out.write_u32::<LE>(number.0)).transpose()?;
             rejection.map(|&rejection| write_rejection(out, rejection)).transpose()?;
             out.write_u32::<LE>(row.vector.value.map_or(0, Digest::get))?;
             write_times(out, &row.vector, now)?;
@@ -50,21 +55,26 @@ impl Rows {
                 write_times(out, cell, now)?;
             }
         }
-        Ok(())
+        out.write_u8(0)
     }
 
     /// Fills new rows with what [`save`](Self::save) wrote for the same definition. It allocates
-    /// only for what it has read, whatever the lengths and counts claim.
-    pub fn load(mut self, now: Moment, input: &mut dyn Read) -> io::Result<Self> {
+    /// only for what it has read, whatever the lengths claim. `indexed` is what the index that was
+    /// saved with them holds, in ascending order.
+    pub fn load(
+        mut self,
+        indexed: &[RowId],
+        now: Moment,
+        input: &mut dyn Read,
+    ) -> io::Result<Self> {
         self.horizon.floor = Timestamp(input.read_i64::<LE>()?);
-        let mut unused = Vec::new();
-        for _ in 0..input.read_u32::<LE>()? {
-            match input.read_u8()? {
-                0 => unused.push(self.store.grow()),
-                flags => self.load_row(flags, now, input)?,
-            }
+        while let flags @ 1.. = input.read_u8()? {
+            self.load_row(flags, now, input)?;
         }
-        self.store.reuse(unused);
+        if self.numbers.in_use() != indexed {
+            return Err(invalid("number in the index"));
+        }
+        self.numbers.find_vacancies();
         Ok(self)
     }
 
@@ -76,6 +86,9 @@ impl Rows {
         let id = self.store.add(key);
         if flags & DOUBTED != 0 {
             self.doubts.raise(id, now);
+        }
+        if flags & INDEXED != 0 {
+            self.numbers.set(id, RowId(input.read_u32::<LE>()?));
         }
         if flags & REJECTED != 0 {
             self.rejected.insert(id, read_rejection(input)?);

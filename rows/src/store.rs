@@ -1,4 +1,4 @@
-//! The rows themselves, found by number, by key, or by range.
+//! The rows themselves, found by place, by key, or by range.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -7,7 +7,7 @@ use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use pilotfish_model::{IndexDefinition, Moment, PrimaryKey, RowId, SmallBytes, Timestamp};
+use pilotfish_model::{IndexDefinition, Moment, PrimaryKey, SmallBytes, Timestamp};
 
 use crate::cell::Cell;
 use crate::position::{self, Position};
@@ -15,6 +15,10 @@ use crate::rejection::Digest;
 
 /// What a B-tree spends on one entry, with its nodes about two-thirds full.
 const ORDERED_ENTRY_BYTES: usize = 44;
+
+/// A row's place in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id(pub(crate) u32);
 
 /// A row's key and vector cell. An unused one has an empty key.
 #[derive(Default)]
@@ -25,8 +29,8 @@ pub(crate) struct Row {
 
 enum Lookup {
     /// Without clustering columns no delete covers more than one row, and a hash is far smaller.
-    Hashed(HashTable<RowId>, DefaultHashBuilder),
-    Ordered(BTreeMap<SmallBytes, RowId>),
+    Hashed(HashTable<Id>, DefaultHashBuilder),
+    Ordered(BTreeMap<SmallBytes, Id>),
 }
 
 pub(crate) struct Store {
@@ -34,7 +38,7 @@ pub(crate) struct Store {
     rows: Vec<Row>,
     /// The value cells of all rows, one row after another.
     values: Vec<Cell<SmallBytes>>,
-    unused: Vec<RowId>,
+    unused: Vec<Id>,
     lookup: Lookup,
     /// Of the keys and values too long to be inline.
     long_bytes: usize,
@@ -59,20 +63,20 @@ impl Store {
         self.rows.len() - self.unused.len()
     }
 
-    /// One more than the highest number in use.
+    /// One more than the highest place in use.
     pub(crate) fn span(&self) -> u32 {
         self.rows.len() as u32
     }
 
-    pub(crate) fn contains(&self, id: RowId) -> bool {
+    pub(crate) fn contains(&self, id: Id) -> bool {
         self.rows.get(id.0 as usize).is_some_and(|row| !row.key.packed().is_empty())
     }
 
-    pub(crate) fn ids(&self) -> impl Iterator<Item = RowId> {
-        (0..self.span()).map(RowId).filter(|&id| self.contains(id))
+    pub(crate) fn ids(&self) -> impl Iterator<Item = Id> {
+        (0..self.span()).map(Id).filter(|&id| self.contains(id))
     }
 
-    pub(crate) fn find(&self, key: &PrimaryKey) -> Option<RowId> {
+    pub(crate) fn find(&self, key: &PrimaryKey) -> Option<Id> {
         match &self.lookup {
             Lookup::Hashed(table, hasher) => {
                 table.find(hasher.hash_one(key), |&id| self.row(id).key == *key).copied()
@@ -82,7 +86,7 @@ impl Store {
     }
 
     /// The rows of a clustered table at these positions.
-    pub(crate) fn within(&self, range: &Range<Position>) -> Vec<RowId> {
+    pub(crate) fn within(&self, range: &Range<Position>) -> Vec<Id> {
         match &self.lookup {
             Lookup::Ordered(map) if !range.is_empty() => {
                 let bounds = (Bound::Included(&range.start[..]), Bound::Excluded(&range.end[..]));
@@ -93,12 +97,12 @@ impl Store {
     }
 
     /// Adds a row of which nothing is known. The key must be new.
-    pub(crate) fn add(&mut self, key: PrimaryKey) -> RowId {
+    pub(crate) fn add(&mut self, key: PrimaryKey) -> Id {
         let id = self.unused.pop().unwrap_or_else(|| self.grow());
         self.long_bytes += key.packed().heap_bytes();
         match &mut self.lookup {
             Lookup::Hashed(table, hasher) => {
-                let rehash = |id: &RowId| hasher.hash_one(&self.rows[id.0 as usize].key);
+                let rehash = |id: &Id| hasher.hash_one(&self.rows[id.0 as usize].key);
                 table.insert_unique(hasher.hash_one(&key), id, rehash);
             }
             Lookup::Ordered(map) => {
@@ -111,18 +115,13 @@ impl Store {
         id
     }
 
-    /// Adds a number that is neither in use nor up for reuse.
-    pub(crate) fn grow(&mut self) -> RowId {
+    fn grow(&mut self) -> Id {
         self.rows.push(Row::default());
         self.values.resize_with(self.rows.len() * self.width(), Cell::default);
-        RowId(self.span() - 1)
+        Id(self.span() - 1)
     }
 
-    pub(crate) fn reuse(&mut self, unused: Vec<RowId>) {
-        self.unused.extend(unused);
-    }
-
-    pub(crate) fn remove(&mut self, id: RowId) {
+    pub(crate) fn remove(&mut self, id: Id) {
         let key = std::mem::take(&mut self.rows[id.0 as usize]).key;
         self.cells_mut(id).1.fill_with(Cell::default);
         self.long_bytes -= key.packed().heap_bytes();
@@ -140,15 +139,15 @@ impl Store {
         self.unused.push(id);
     }
 
-    pub(crate) fn row(&self, id: RowId) -> &Row {
+    pub(crate) fn row(&self, id: Id) -> &Row {
         &self.rows[id.0 as usize]
     }
 
-    pub(crate) fn values(&self, id: RowId) -> &[Cell<SmallBytes>] {
+    pub(crate) fn values(&self, id: Id) -> &[Cell<SmallBytes>] {
         &self.values[id.0 as usize * self.width()..][..self.width()]
     }
 
-    pub(crate) fn cells_mut(&mut self, id: RowId) -> (&mut Cell<Digest>, &mut [Cell<SmallBytes>]) {
+    pub(crate) fn cells_mut(&mut self, id: Id) -> (&mut Cell<Digest>, &mut [Cell<SmallBytes>]) {
         let (at, width) = (id.0 as usize, self.width());
         (&mut self.rows[at].vector, &mut self.values[at * width..][..width])
     }
@@ -156,7 +155,7 @@ impl Store {
     /// Lets `change` set a row's values, and keeps count of their bytes.
     pub(crate) fn update<T>(
         &mut self,
-        id: RowId,
+        id: Id,
         change: impl FnOnce(&mut Cell<Digest>, &mut [Cell<SmallBytes>]) -> T,
     ) -> T {
         let long_bytes = |cells: &[Cell<SmallBytes>]| -> usize {
@@ -171,31 +170,31 @@ impl Store {
     }
 
     /// Whether every cell of the row is null.
-    pub(crate) fn is_blank(&self, id: RowId) -> bool {
+    pub(crate) fn is_blank(&self, id: Id) -> bool {
         self.row(id).vector.value.is_none()
             && self.values(id).iter().all(|cell| cell.value.is_none())
     }
 
     /// When something was last learnt about the row.
-    pub(crate) fn learnt(&self, id: RowId) -> Moment {
+    pub(crate) fn learnt(&self, id: Id) -> Moment {
         self.values(id).iter().fold(self.row(id).vector.learnt, |last, cell| last.max(cell.learnt))
     }
 
     /// The latest timestamp among the row's cells and tombstones.
-    pub(crate) fn written(&self, id: RowId) -> Timestamp {
+    pub(crate) fn written(&self, id: Id) -> Timestamp {
         let vector = self.row(id).vector.written;
         self.values(id).iter().fold(vector, |last, cell| last.max(cell.written))
     }
 
     /// When the first of the row's cells will expire.
-    pub(crate) fn deadline(&self, id: RowId) -> Option<NonZeroU32> {
+    pub(crate) fn deadline(&self, id: Id) -> Option<NonZeroU32> {
         let values = self.values(id).iter().filter_map(Cell::deadline);
         values.chain(self.row(id).vector.deadline()).min()
     }
 
     pub(crate) fn bytes_per_row(definition: &IndexDefinition) -> usize {
         let is_clustered = definition.partition_key_length() < definition.key_columns.len();
-        let lookup = if is_clustered { ORDERED_ENTRY_BYTES } else { 2 * size_of::<RowId>() };
+        let lookup = if is_clustered { ORDERED_ENTRY_BYTES } else { 2 * size_of::<Id>() };
         size_of::<Row>() + definition.value_columns.len() * size_of::<Cell<SmallBytes>>() + lookup
     }
 

@@ -53,10 +53,10 @@ impl Rows {
         self.doubt(&self.partition_of(key), now);
     }
 
-    /// Removes an entry that the index holds, unless a row accounts for it.
-    pub fn disown(&mut self, row: RowId) {
-        if !(self.store.contains(row) && self.is_indexed(row)) {
-            self.output.edits.push(Edit::Remove { row });
-        }
+    /// Removes entries that the index holds, unless a row accounts for them.
+    pub fn disown(&mut self, mut entries: Vec<RowId>) {
+        let in_use = self.numbers.in_use();
+        entries.retain(|row| in_use.binary_search(row).is_err());
+        self.output.edits.extend(entries.into_iter().map(|row| Edit::Remove { row }));
     }
 }

@@ -1,9 +1,11 @@
 //! Random CQL of every kind while things break. `make soak` runs it for long.
 
+use std::path::Path;
+
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::harness::{Database, Items, Proxy, Service, stamp};
+use crate::harness::{Database, Items, NO_RECONCILIATION, Proxy, Service, becomes, stamp};
 
 const PARTITIONS: i32 = 12;
 const STATEMENTS_PER_FAULT: usize = 80;
@@ -38,8 +40,8 @@ async fn after_random_writes_and_faults_the_index_equals_the_table() {
     let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 1));
     let mut random = StdRng::seed_from_u64(seed);
     let mut db = Database::durable().await;
-    let proxy = Proxy::to(&db).await;
-    let mut service = proxy.serve(&[]).await;
+    let (proxy, snapshots) = (Proxy::to(&db).await, tempfile::tempdir().unwrap());
+    let mut service = proxy.serve(&NO_RECONCILIATION).await;
     let items = Items::served(&db, &service, "").await;
 
     for round in 0..rounds {
@@ -48,9 +50,12 @@ async fn after_random_writes_and_faults_the_index_equals_the_table() {
         for fault in faults {
             println!("seed {seed}, round {round}: {fault:?}");
             write(&items, &mut random).await;
-            service = strike(fault, &mut db, &proxy, service, &items, &mut random).await;
+            service =
+                strike(fault, &mut db, &proxy, service, &items, snapshots.path(), &mut random)
+                    .await;
             write(&items, &mut random).await;
             proxy.cut(false);
+            becomes(0, async || proxy.failures_left()).await;
             // Now and then, so that faults also meet an index that has not recovered yet.
             if random.random_bool(0.5) {
                 items.in_step(&service).await;
@@ -70,6 +75,7 @@ async fn strike(
     proxy: &Proxy,
     service: Service,
     items: &Items,
+    snapshots: &Path,
     random: &mut StdRng,
 ) -> Service {
     match fault {
@@ -78,10 +84,13 @@ async fn strike(
         Fault::FailedScanPage | Fault::KilledService => {
             service.kill().await;
             write(items, random).await;
-            if matches!(fault, Fault::FailedScanPage) {
-                proxy.fail(&["token("], random.random_range(0..12), 6);
+            if matches!(fault, Fault::KilledService) {
+                let snapshots =
+                    ["--data-dir", snapshots.to_str().unwrap(), "--snapshot-interval", "1s"];
+                return proxy.serve(&[&snapshots[..], &NO_RECONCILIATION].concat()).await;
             }
-            return proxy.serve(&[]).await;
+            proxy.fail(&["token("], random.random_range(0..12), 6);
+            return proxy.serve(&NO_RECONCILIATION).await;
         }
         Fault::NewStreams => {
             let tablets = 1 << random.random_range(0..8);

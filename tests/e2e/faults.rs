@@ -2,7 +2,9 @@
 
 use pilotfish_http_api::wire::IndexState;
 
-use crate::harness::{Items, Proxy, Service, becomes, eventually, shared, stamp};
+use crate::harness::{
+    Items, NO_RECONCILIATION, Proxy, Service, becomes, eventually, shared, stamp,
+};
 
 /// A table of 300 rows with no index yet, and a service that reaches it through a proxy.
 async fn start(flags: &[&str]) -> (Items, Proxy, Service) {
@@ -76,7 +78,7 @@ async fn an_index_dropped_in_the_middle_of_its_scan_is_gone() {
 
 #[tokio::test]
 async fn a_cut_link_costs_no_write_not_even_a_late_one() {
-    let (items, proxy, service) = start(&[]).await;
+    let (items, proxy, service) = start(&NO_RECONCILIATION).await;
     items.create_index().await;
     assert_eq!(items.in_step(&service).await, 300);
     proxy.cut(true);

@@ -45,12 +45,12 @@ async fn a_fresh_search_fails_rather_than_answer_stale() {
     let proxy = Proxy::to(db).await;
     let service = proxy.serve(&[]).await;
     let items = Items::served(db, &service, "").await;
-    proxy.fail(&[&items.name, "scylla_cdc_log"], 0, usize::MAX);
+    proxy.fail(&[&items.name], 0, usize::MAX);
     service.index_when(&items, "by_v", |it| it.problem.is_some()).await;
     items.put(1, "").await;
 
     let refusal = items.found(&service, true).await.unwrap_err();
-    assert!(refusal.starts_with("503") && refusal.contains("cannot read the log"), "{refusal}");
+    assert!(refusal.starts_with("503") && refusal.contains("injected by the test"), "{refusal}");
     assert_eq!(items.found(&service, false).await, Ok(vec![]));
     service.index_when(&items, "by_v", |it| it.behind).await;
 

@@ -7,7 +7,9 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
 
-use crate::harness::{Items, Proxy, Service, eventually, pilotfish, shared, stamp};
+use crate::harness::{
+    Items, NO_RECONCILIATION, Proxy, Service, eventually, pilotfish, shared, stamp,
+};
 
 struct Saved {
     items: Items,
@@ -134,13 +136,28 @@ async fn twenty_kills_under_writes_leave_nothing_for_verify_to_find() {
             };
         }
     };
-    // With no pause between snapshots, many of the kills fall in the middle of one.
-    let flags = ["--snapshot-interval", "1ms"];
+    let is_saving = || {
+        let mut names = fs::read_dir(&saved.dir).unwrap().map(|entry| entry.unwrap().file_name());
+        names.any(|name| name.to_str().unwrap().contains("unfinished"))
+    };
+    let flags = [["--snapshot-interval", "1ms"], NO_RECONCILIATION].concat();
     let mut service = saved.serve(&flags).await;
-    for kill in 0..20 {
-        write(5 + kill * 7 % 30).await;
-        tokio::join!(write(10), service.kill());
-        service = saved.restart(&flags, "loaded").await.0;
+    let (mut kills, mut in_mid_snapshot) = (0, 0);
+    while kills < 20 || in_mid_snapshot == 0 {
+        assert!(kills < 100, "no kill fell in the middle of a snapshot");
+        write(5 + kills * 7 % 30).await;
+        let kill = async {
+            while kills % 2 == 1 && !is_saving() {
+                tokio::task::yield_now().await;
+            }
+            service.kill().await;
+        };
+        tokio::select! { () = write(10_000) => panic!("no snapshot was begun"), () = kill => {} }
+        (kills, in_mid_snapshot) = (kills + 1, in_mid_snapshot + u32::from(is_saving()));
+
+        service = saved.serve(&flags).await;
+        service.logs(&[&items.name, "loaded"]).await;
+        items.in_step(&service).await;
         let verified = service.command(&["verify", &items.full("by_v")]).await;
         assert!(verified.status.success(), "{verified:?}");
     }

@@ -2,7 +2,7 @@
 
 use pilotfish_http_api::wire::{Explanation, Verification};
 
-use crate::harness::{Items, Service, becomes, shared, stamp};
+use crate::harness::{Items, NO_NEWS, Service, becomes, shared, stamp};
 
 async fn verify(service: &Service, items: &Items, flags: &[&str]) -> (Option<i32>, Verification) {
     let output =
@@ -21,7 +21,8 @@ async fn verify_names_each_kind_of_drift_and_repair_mends_it() {
         items.put(p, &format!("USING TIMESTAMP {long_ago}")).await;
     }
     items.create_index().await;
-    let service = Service::start(&db.address(), &["--scan-parallelism", "1"]).await;
+    let service =
+        Service::start(&db.address(), &[["--scan-parallelism", "1"], NO_NEWS].concat()).await;
     service.index_serving(&items, "by_v").await;
     assert_eq!(verify(&service, &items, &[]).await.0, Some(0));
 

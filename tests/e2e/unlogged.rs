@@ -1,6 +1,6 @@
 //! Changes that leave nothing in the log, or nothing that is read in time.
 
-use crate::harness::{Items, Service, becomes, shared, stamp};
+use crate::harness::{Items, NO_NEWS, Service, becomes, shared, stamp};
 
 #[tokio::test]
 async fn a_row_leaves_the_results_when_it_expires() {
@@ -66,14 +66,15 @@ async fn a_large_table_that_is_truncated_is_indexed_anew_and_frees_its_memory() 
 #[tokio::test]
 async fn reconciliation_finds_what_is_stamped_beyond_the_horizon() {
     let db = &shared().await.db;
-    let flags = ["--reconcile-interval", "1s", "--scan-parallelism", "1"];
-    let service = Service::start(&db.address(), &flags).await;
+
     let items = Items::without_index(db, "").await;
     let long_ago = stamp(-3600);
     for p in 0..3 {
         items.put(p, &format!("USING TIMESTAMP {long_ago}")).await;
     }
     items.create_index().await;
+    let flags = [["--reconcile-interval", "1s"], ["--scan-parallelism", "1"], NO_NEWS].concat();
+    let service = Service::start(&db.address(), &flags).await;
     service.index_serving(&items, "by_v").await;
     // The first row is the one that the watch for a TRUNCATE reads, and would mend sooner.
     let scanned = items.ints("SELECT p FROM ks.items").await.unwrap();

@@ -102,7 +102,7 @@ impl Pipeline {
                 return (Verdict::Stale, detail);
             }
             (None, Some(facts)) if row.vector.is_some() => {
-                if self.searcher.is_searchable(facts.row) {
+                if facts.row.is_some_and(|row| self.searcher.is_searchable(row)) {
                     (Verdict::Indexed, "the index holds what the table holds")
                 } else {
                     (Verdict::Rejected, "a column that partitions this local index is null")

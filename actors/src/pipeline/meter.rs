@@ -1,5 +1,7 @@
 //! Turning an index's share of memory into a number of rows that it may add.
 
+use pilotfish_rows::Rows;
+
 use crate::memory::Share;
 
 /// How an index stands with the memory limit.
@@ -16,32 +18,30 @@ pub(super) struct Room {
 pub(super) struct Meter {
     share: Share,
     bytes_per_row: u64,
-    /// Places that removed rows have left. They are used again, and cost nothing more.
-    vacant: u64,
-    /// Rows were counted since the last measurement, and the writer may not have added them yet.
+    /// The index's places when they were last counted.
+    places: u64,
+    /// Places were counted since the last measurement, and the writer may not have filled them yet.
     is_growing: bool,
 }
 
 impl Meter {
     pub(super) fn new(share: Share, bytes_per_row: u64) -> Self {
-        Self { share, bytes_per_row, vacant: 0, is_growing: false }
+        Self { share, bytes_per_row, places: 0, is_growing: false }
     }
 
-    /// Keeps an estimate between measurements.
-    pub(super) fn count(&mut self, inserts: u64, removes: u64) {
-        let grown = inserts.saturating_sub(self.vacant + removes);
-        self.is_growing |= grown > 0;
-        self.vacant = self.vacant + removes + grown - inserts;
-        self.share.set_used(self.share.used() + grown * self.bytes_per_row);
-    }
-
-    pub(super) fn measured(&mut self, bytes: u64) {
+    pub(super) fn measured(&mut self, rows: &Rows, bytes: u64) {
         let least = if std::mem::take(&mut self.is_growing) { self.share.used() } else { 0 };
         self.share.set_used(bytes.max(least));
+        self.places = rows.places().0;
     }
 
-    pub(super) fn room(&self, is_short: bool) -> Room {
-        let rows = self.vacant + self.share.room() / self.bytes_per_row;
+    /// Between measurements it estimates. Places that removed rows have left cost nothing more.
+    pub(super) fn room(&mut self, rows: &Rows, is_short: bool) -> Room {
+        let (places, vacant) = rows.places();
+        let grown = places - std::mem::replace(&mut self.places, places);
+        self.is_growing |= grown > 0;
+        self.share.set_used(self.share.used() + grown * self.bytes_per_row);
+        let rows = vacant + self.share.room() / self.bytes_per_row;
         Room { used: self.share.used(), rows, is_short }
     }
 }

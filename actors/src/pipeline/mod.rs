@@ -149,18 +149,20 @@ impl Pipeline {
         handle.record().state = IndexState::Bootstrapping;
         let engine = context.config.engine;
         let snapshot = start.from_snapshot.then(|| snapshots::load(&context, &handle, &index));
-        let (rows, searcher, log_from) = match snapshot.flatten() {
-            Some(Snapshot { rows, searcher, log_from }) => (rows, searcher, Some(log_from)),
+        let (rows, searcher, log_from, memory) = match snapshot.flatten() {
+            Some((Snapshot { rows, searcher, log_from }, memory)) => {
+                (rows, searcher, Some(log_from), memory)
+            }
             None => {
                 let empty = Searcher::new(index.clone(), engine);
                 let empty = empty.map_err(|error| Exit::Failed(error.to_string()))?;
-                (Rows::new(index.clone(), handle.settings().horizon()), empty, None)
+                (Rows::new(index.clone(), handle.settings().horizon()), empty, None, start.memory)
             }
         };
         let searcher = Arc::new(searcher);
         let (writer, writing) =
             writer::start(context.pool.clone(), searcher.clone(), handle.clone());
-        let meter = Meter::new(start.memory, shortage::bytes_per_row(&index, engine));
+        let meter = Meter::new(memory, shortage::bytes_per_row(&index, engine));
         let (monitor, merging) =
             Monitor::start(rows, searcher.clone(), writer, meter, handle.clone());
         let pipeline = Arc::new(Self {

@@ -201,11 +201,10 @@ impl Actor {
 
     async fn pass_on(&mut self) -> Result<(), Stopped> {
         let output = self.rows.take_output();
-        let removes = output.edits.iter().filter(|edit| matches!(edit, Edit::Remove { .. }));
-        let removes = removes.count() as u64;
-        self.show(&output, removes);
-        self.meter.count(output.inserts, removes);
-        self.room.send_modify(|room| *room = self.meter.room(room.is_short || output.turned_away));
+        self.show(&output);
+        self.room.send_modify(|room| {
+            *room = self.meter.room(&self.rows, room.is_short || output.turned_away)
+        });
         self.rows.set_room(self.room.borrow().rows);
         let doubted = self.rows.doubted();
         let is_due = !self.rows.due_for_reading(Moment::now(), 1).is_empty();
@@ -218,13 +217,15 @@ impl Actor {
         Ok(())
     }
 
-    fn show(&mut self, output: &Output, removes: u64) {
+    fn show(&mut self, output: &Output) {
         let index = self.searcher.definition();
         for (key, why) in output.rejections.iter().take(REJECTIONS_LOGGED - self.logged) {
             tracing::warn!("the vector of row {} cannot be indexed: {why}", index.key_to_text(key));
             self.logged += 1;
         }
 
+        let removes = output.edits.iter().filter(|edit| matches!(edit, Edit::Remove { .. }));
+        let removes = removes.count() as u64;
         let mut status = self.handle.record();
         status.inserts += output.inserts;
         status.removes += removes;
@@ -243,7 +244,7 @@ impl Actor {
 
     fn measure(&mut self) {
         let bytes = (self.rows.memory_bytes() + self.searcher.memory_bytes()) as u64;
-        self.meter.measured(bytes);
+        self.meter.measured(&self.rows, bytes);
         let mut status = self.handle.record();
         status.count = self.searcher.count() as u64;
         status.remembered = self.rows.remembered() as u64;

@@ -79,7 +79,7 @@ impl Pipeline {
             // What a pass read before rows vanished is of no use, so a request starts it afresh.
             let outcome = tokio::select! {
                 biased;
-                () = self.monitor.runs_short(), if done == 0 => {
+                () = self.monitor.runs_short(), if self.handle.searcher().is_none() && done == 0 => {
                     return Ok(self.does_not_fit(self.estimate_rows()));
                 }
                 outcome = pass => outcome?,

@@ -1,5 +1,6 @@
 //! Going on from a snapshot, and the actor that writes them.
 
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,34 +13,45 @@ use tokio::task::block_in_place;
 
 use super::{Context, Ending, Pipeline, Stopped, shortage};
 use crate::IndexHandle;
-use crate::snapshot::{self, Folder, Snapshot, Wanted};
+use crate::memory::Share;
+use crate::snapshot::{self, Folder, Snapshot, Unusable, Wanted};
 
 /// An index that has not changed is saved this seldom, only to move its place in the log.
 const UNCHANGED_INTERVAL: Duration = Duration::from_hours(1);
 
-/// The index's snapshot, if it has one that is of use.
+/// The index's snapshot, if it has one that is of use, and the memory set aside for it.
 pub(super) fn load(
     context: &Context,
     handle: &IndexHandle,
     index: &Arc<IndexDefinition>,
-) -> Option<Snapshot> {
-    let folder = context.folder.as_ref()?;
+) -> Option<(Snapshot, Share)> {
+    let path = context.folder.as_ref()?.path_of(&index.name);
     let wanted = Wanted {
         index: index.clone(),
         engine: context.config.engine,
         keep_tombstones: handle.settings().horizon(),
         log_start: Timestamp::now() - handle.settings().safe_lag(),
     };
-    // A file is about as large as the index would be if it were all in memory.
-    let per_row = |engine| shortage::bytes_per_row(index, engine);
-    let in_file = per_row(Engine::Native).max(per_row(wanted.engine));
-    let largest = (context.budget.room() / per_row(wanted.engine)).saturating_mul(in_file);
-    let loaded = block_in_place(|| folder.load(&wanted, largest));
-    loaded.unwrap_or_else(|why| {
-        let path = folder.path_of(&index.name);
-        tracing::warn!("building anew, and not from the snapshot {}: {why}", path.display());
-        None
-    })
+    let read = |file: io::Result<File>| {
+        let file = file?;
+        // A file is about as large as the index would be if it were all in memory.
+        let per_row = |engine| shortage::bytes_per_row(index, engine);
+        let rows = file.metadata()?.len() / per_row(Engine::Native).max(per_row(wanted.engine));
+        let memory =
+            context.budget.reserve(rows * per_row(wanted.engine)).ok_or(Unusable::TooLarge)?;
+        Ok((snapshot::read(&wanted, file)?, memory))
+    };
+    match File::open(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        file => block_in_place(|| read(file))
+            .inspect_err(|why: &Unusable| {
+                tracing::warn!(
+                    "building anew, and not from the snapshot {}: {why}",
+                    path.display()
+                );
+            })
+            .ok(),
+    }
 }
 
 impl Pipeline {

@@ -125,7 +125,7 @@ impl Pipeline {
         }
         if repair && !faults.is_empty() {
             let mend = self.monitor.with(move |rows, now| {
-                orphans.into_iter().for_each(|(row, _)| rows.disown(row));
+                rows.disown(orphans.into_iter().map(|(row, _)| row).collect());
                 faults.iter().for_each(|(key, _)| rows.repair(key, now));
             });
             mend.await?;
@@ -145,7 +145,7 @@ impl Pipeline {
                 for (row, facts) in page.into_iter().zip(facts) {
                     audit.report.rows += u64::from(row.vector.is_some());
                     audit.report.rejected += u64::from(self.rejection(&row).is_some());
-                    audit.met.extend(facts.as_ref().map(|facts| facts.row));
+                    audit.met.extend(facts.as_ref().and_then(|facts| facts.row));
                     if self.fault(&row, facts.as_ref()).is_some() {
                         audit.suspects.insert(row.key);
                     }
@@ -166,19 +166,16 @@ impl Pipeline {
         met: &HashSet<RowId>,
         suspects: &mut BTreeSet<PrimaryKey>,
     ) -> Result<Vec<(RowId, PrimaryKey)>, Stopped> {
-        let unmet =
-            block_in_place(|| self.searcher.rows()).into_iter().filter(|row| !met.contains(row));
-        let unmet: Vec<_> = unmet.filter_map(|row| Some((row, self.searcher.key(row)?))).collect();
-        let facts = self.facts(unmet.iter().map(|(_, key)| key.clone()).collect()).await?;
-        self.monitor.flush().await?;
-        let mut orphans = Vec::new();
-        for ((row, key), facts) in unmet.into_iter().zip(facts) {
-            if facts.is_some_and(|facts| facts.row == row) {
-                suspects.insert(key);
-            } else if self.searcher.key(row).as_ref() == Some(&key) {
-                orphans.push((row, key));
-            }
-        }
+        let mut unmet = block_in_place(|| self.searcher.rows());
+        unmet.retain(|row| !met.contains(row));
+        let searcher = self.searcher.clone();
+        let (known, orphans): (Vec<_>, Vec<_>) = (self.monitor)
+            .at_rest(move |rows| {
+                let held = unmet.into_iter().filter_map(|row| Some((row, searcher.key(row)?)));
+                held.partition(|(row, key)| rows.facts(key).is_some_and(|it| it.row == Some(*row)))
+            })
+            .await?;
+        suspects.extend(known.into_iter().map(|(_, key)| key));
         Ok(orphans)
     }
 
@@ -260,15 +257,16 @@ impl Pipeline {
     pub(super) fn fault(&self, row: &Observation, facts: Option<&RowFacts>) -> Option<Fault> {
         let vector = row.vector.as_ref().and_then(|cell| cell.value.as_deref());
         let vector = vector.filter(|_| self.rejection(row).is_none());
-        let held = facts.filter(|facts| self.searcher.key(facts.row).is_some());
+        let held = facts.and_then(|facts| Some((facts.row?, &facts.key)));
+        let held = held.filter(|(number, _)| self.searcher.key(*number).is_some());
         match (vector, held) {
             (None, None) => None,
             (None, Some(_)) => Some(Fault::Surplus),
             (Some(_), None) => Some(Fault::Missing),
-            (Some(vector), Some(held)) => {
+            (Some(vector), Some((number, key))) => {
                 let values = row.values.iter().map(|cell| Some(cell.as_ref()?.value.clone()));
                 let values: Vec<_> = values.collect();
-                let same = self.searcher.holds(held.row, &held.key, &values, vector) == Held::Same;
+                let same = self.searcher.holds(number, key, &values, vector) == Held::Same;
                 (!same).then_some(Fault::Stale)
             }
         }

@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use pilotfish_model::IndexName;
 use tempfile::NamedTempFile;
 
-use super::{Snapshot, Unusable, Wanted};
-
 const LOCK: &str = "pilotfish.lock";
 const UNFINISHED: &str = ".unfinished-snapshot-";
 
@@ -59,18 +57,6 @@ impl Folder {
         let checksum = crc32fast::hash(format!("{}\0{}", index.keyspace, index.index).as_bytes());
         let (keyspace, index) = (safe(&index.keyspace), safe(&index.index));
         self.path.join(format!("{keyspace}-{index}-{checksum:08x}.snapshot"))
-    }
-
-    /// `None` if the index has no snapshot.
-    pub(crate) fn load(&self, wanted: &Wanted, largest: u64) -> Result<Option<Snapshot>, Unusable> {
-        let file = match File::open(self.path_of(&wanted.index.name)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            file => file?,
-        };
-        if file.metadata()?.len() > largest {
-            return Err(Unusable::TooLarge);
-        }
-        super::read(wanted, file).map(Some)
     }
 
     /// A file that is removed again unless it is [kept](Self::keep).

@@ -1,7 +1,7 @@
 //! An index on disk, from which a start can go on instead of scanning the table.
 //!
 //! A file is eight magic bytes and a four-byte version, and then, in checksummed blocks: the time
-//! from which the log must be read again, the index's identity, the rows, and the searcher. Every
+//! from which the log must be read again, the index's identity, the searcher, and the rows. Every
 //! later release must open every version, so `tests.rs` keeps a file of each.
 
 mod blocks;
@@ -55,8 +55,7 @@ pub(crate) enum Unusable {
     TooOld,
     #[error("it is larger than the memory that is free")]
     TooLarge,
-    #[error("its rows and its vectors do not match")]
-    Inconsistent,
+
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -75,12 +74,12 @@ pub(crate) fn write(
     let mut out = BlockWriter::new(out);
     out.write_i64::<LE>(log_from.0)?;
     out.write_all(identity(searcher.definition()).as_bytes())?;
-    rows.save(log_from, Moment::now(), &mut out)?;
     searcher.save(&mut out)?;
+    rows.save(log_from, Moment::now(), &mut out)?;
     out.finish()
 }
 
-fn read(wanted: &Wanted, mut input: impl Read) -> Result<Snapshot, Unusable> {
+pub(crate) fn read(wanted: &Wanted, mut input: impl Read) -> Result<Snapshot, Unusable> {
     let mut magic = [0; MAGIC.len()];
     input.read_exact(&mut magic)?;
     match (&magic, input.read_u32::<LE>()?) {
@@ -99,13 +98,10 @@ fn read(wanted: &Wanted, mut input: impl Read) -> Result<Snapshot, Unusable> {
     if log_from < wanted.log_start {
         return Err(Unusable::TooOld);
     }
-    let rows = Rows::new(wanted.index.clone(), wanted.keep_tombstones);
-    let rows = rows.load(Moment::now(), &mut input)?;
     let searcher = Searcher::load(wanted.index.clone(), wanted.engine, &mut input)?;
+    let rows = Rows::new(wanted.index.clone(), wanted.keep_tombstones);
+    let rows = rows.load(&searcher.rows(), Moment::now(), &mut input)?;
     input.finish()?;
-    if !rows.indexed().eq(searcher.rows()) {
-        return Err(Unusable::Inconsistent);
-    }
     Ok(Snapshot { rows, searcher, log_from })
 }
 

@@ -174,3 +174,20 @@ fn a_static_cell_written_again_unchanged_edits_no_row() {
     mirror.apply(change(&[1], 30, write));
     assert_eq!(mirror.rows.take_output().edits, []);
 }
+
+#[test]
+fn only_indexed_rows_take_places_and_a_late_vector_needs_room_too() {
+    let mut mirror = Mirror::following();
+    let values = vec![Update::Set(int(1)), Update::Keep];
+    let no_vector = Action::Write { vector: Update::Keep, values, ttl: None };
+    (0..9).for_each(|up| mirror.apply(change(&[1, up, 0], 10, no_vector.clone())));
+    mirror.apply(put(&[1, 8, 0], 20, [1.0, 0.0]));
+    mirror.apply(change(&[1, 8, 0], 30, Action::DeleteRow));
+    mirror.apply(put(&[1, 7, 0], 20, [1.0, 0.0]));
+    assert_eq!(mirror.rows.places(), (1, 0));
+
+    mirror.rows.set_room(0);
+    mirror.apply(put(&[1, 6, 0], 20, [1.0, 0.0]));
+    assert_eq!(mirror.rows.places(), (1, 0));
+    assert!(mirror.rows.take_output().turned_away);
+}

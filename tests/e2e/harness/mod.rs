@@ -26,6 +26,13 @@ pub(crate) use self::shell::{Ran, Shell, project_file};
 /// Generous, because it only ever runs out in a test that fails.
 const DEADLINE: Duration = Duration::from_secs(60);
 
+/// Reconciliation would soon mend whatever the log's readers had lost, and so hide the loss.
+pub(crate) const NO_RECONCILIATION: [&str; 2] = ["--reconcile-rate", "1"];
+
+/// For a service started after its index was created. Another test's TRUNCATE could otherwise make
+/// it scan, and mend the drift that the test is about.
+pub(crate) const NO_NEWS: [&str; 2] = ["--discovery-interval", "1h"];
+
 /// Drives what outlives a single test.
 static BACKGROUND: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
