@@ -67,6 +67,9 @@ tests:
     input_series:
       - { series: pilotfish_serving, values: 1x40 }
       - { series: pilotfish_problem, values: 1x40 }
+      - { series: pilotfish_memory_limit_bytes, values: 100x40 }
+      - { series: 'pilotfish_index_memory_bytes{index_name="a"}', values: 50x40 }
+      - { series: 'pilotfish_index_memory_bytes{index_name="b"}', values: 45x40 }
       - { series: 'pilotfish_index_behind{index_name="a"}', values: 1x40 }
       - { series: 'pilotfish_index_problem{index_name="a"}', values: 1x40 }
       - { series: 'pilotfish_index_problem{index_name="b"}', values: 1x40 }
@@ -90,6 +93,7 @@ tests:
           - { labels: '{alertname="PilotfishIndexProblem"}', value: 1 }
           - { labels: '{alertname="PilotfishIndexRestarting"}', value: 1 }
           - { labels: '{alertname="PilotfishLowRecall"}', value: 1 }
+          - { labels: '{alertname="PilotfishMemoryNearLimit"}', value: 1 }
           - { labels: '{alertname="PilotfishRowsRejected"}', value: 1 }
           - { labels: '{alertname="PilotfishSlowSearches"}', value: 1 }
           - { labels: '{alertname="PilotfishWritesMissed"}', value: 1 }

@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} turns searches away"
 
+      - alert: PilotfishMemoryNearLimit
+        expr: sum without (keyspace, index_name) (pilotfish_index_memory_bytes) / pilotfish_memory_limit_bytes > 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The indexes of {{ $labels.instance }} take {{ $value | humanizePercentage }} of its memory limit"
+
       - alert: PilotfishIndexBehind
         expr: pilotfish_index_behind == 1
         for: 5m
