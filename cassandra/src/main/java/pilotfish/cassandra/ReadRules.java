@@ -36,22 +36,24 @@ final class ReadRules {
     /** Whom to run the statement as: any login reads the system tables, and whoever reads a table reads its log. */
     static QueryState reader(SelectStatement select, QueryState state) {
         ClientState client = state.getClientState();
-        if (!select.keyspace().equals(SystemTables.KEYSPACE) && !readsBaseOf(select.table, client)) {
+        boolean system = select.keyspace().equals(SystemTables.KEYSPACE);
+        if (!system && !LogTable.isLog(select.table)) {
             return state;
         }
         client.validateLogin();
+        if (!system && !readsBaseOf(select.table, client)) {
+            return state;
+        }
         select.getFunctions().forEach(function -> client.ensurePermission(Permission.EXECUTE, function));
         return QueryState.forInternalCalls();
     }
 
-    private static boolean readsBaseOf(TableMetadata table, ClientState client) {
-        if (!LogTable.isLog(table)) {
-            return false;
+    /** The log holds masked columns in the clear, so no grant of SELECT is enough for it then. */
+    private static boolean readsBaseOf(TableMetadata log, ClientState client) {
+        TableMetadata base = Schema.instance.getTableMetadata(log.keyspace, LogTable.baseName(log));
+        if (base != null && base.hasMaskedColumns()) {
+            client.ensureTablePermission(base, Permission.UNMASK);
         }
-        client.validateLogin();
-        TableMetadata base = Schema.instance.getTableMetadata(table.keyspace, LogTable.baseName(table));
-        return base != null
-                && client.hasTablePermission(base, Permission.SELECT)
-                && (!base.hasMaskedColumns() || client.hasTablePermission(base, Permission.UNMASK));
+        return base != null && client.hasTablePermission(base, Permission.SELECT);
     }
 }

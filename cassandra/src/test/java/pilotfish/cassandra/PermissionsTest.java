@@ -70,6 +70,8 @@ class PermissionsTest extends OnSharedNode {
             assertEquals(List.of("f='****'"), reader.lines("SELECT f FROM " + table + ANN));
             assertUnauthorized(reader, "SELECT p FROM " + table + " WHERE f = 'secret'" + ANN + " ALLOW FILTERING");
             assertUnauthorized(reader, "SELECT f FROM " + log(table).name());
+            CQL.run("GRANT SELECT ON KEYSPACE shop TO reader");
+            assertUnauthorized(reader, "SELECT f FROM " + log(table).name());
             CQL.run("GRANT UNMASK ON " + table + " TO reader");
             assertEquals(List.of("f='secret'"), reader.lines("SELECT f FROM " + log(table).name()));
         }

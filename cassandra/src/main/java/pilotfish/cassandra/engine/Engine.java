@@ -3,16 +3,17 @@ package pilotfish.cassandra.engine;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.net.HttpURLConnection;
 import java.net.Proxy;
 import java.net.SocketTimeoutException;
 import java.net.URI;
-import java.net.UnknownHostException;
 import java.util.Objects;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import javax.net.ssl.HttpsURLConnection;
+import javax.net.ssl.SSLSocketFactory;
 import org.apache.cassandra.concurrent.ExecutorFactory;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -25,20 +26,26 @@ final class Engine {
         private static final long serialVersionUID = 1;
     }
 
+    static final ScheduledExecutorService BACKGROUND =
+            ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
+
     private static final Logger LOGGER = LoggerFactory.getLogger(Engine.class);
     private static final long FIRST_PROBE_MS = 100;
     private static final int MAX_REPLY_BYTES = 64 << 20;
 
-    private static final ScheduledExecutorService PROBES =
-            ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
-
     private final URI uri;
-    private final Truststore truststore;
+    private final SSLSocketFactory tls;
     private final AtomicReference<String> failure = new AtomicReference<>();
+    private volatile boolean retired;
 
-    Engine(URI uri, Truststore truststore) {
+    Engine(URI uri, SSLSocketFactory tls) {
         this.uri = uri;
-        this.truststore = truststore;
+        this.tls = tls;
+    }
+
+    /** Ends the probing of an address that its name no longer has. */
+    void retire() {
+        retired = true;
     }
 
     boolean isUp() {
@@ -53,11 +60,11 @@ final class Engine {
     }
 
     private void probeAfter(long millis) {
-        PROBES.schedule(() -> {
+        BACKGROUND.schedule(() -> {
             if (probe()) {
                 LOGGER.info("Pilotfish at {} is serving", uri);
                 failure.set(null);
-            } else {
+            } else if (!retired) {
                 probeAfter(Math.min(2 * millis, 2L * Settings.UNREACHABLE_DETECTION_MS));
             }
         }, millis, TimeUnit.MILLISECONDS);
@@ -69,20 +76,16 @@ final class Engine {
             failure.set("its status is " + reply.message());
             return reply.isServing();
         } catch (IOException | RuntimeException e) {
-            failure.set(describe(e));
+            failure.set(e.toString());
             return false;
         }
-    }
-
-    static String describe(Exception failure) {
-        return failure instanceof UnknownHostException ? "DNS has no address for it" : failure.toString();
     }
 
     /** Sends a POST, or a GET if there is no body, on a kept-alive connection. */
     Reply call(String path, byte[] body, int timeoutMillis) throws IOException {
         HttpURLConnection http = (HttpURLConnection) uri.resolve(path).toURL().openConnection(Proxy.NO_PROXY);
         if (http instanceof HttpsURLConnection https) {
-            https.setSSLSocketFactory(truststore.sockets());
+            https.setSSLSocketFactory(tls);
         }
         http.setInstanceFollowRedirects(false);
         http.setConnectTimeout(Math.min(timeoutMillis, Settings.UNREACHABLE_DETECTION_MS));
@@ -103,6 +106,8 @@ final class Engine {
             http.disconnect();
             // One impatient query must not take the engine away from all the others.
             throw connected || timeoutMillis < Settings.UNREACHABLE_DETECTION_MS ? new DeadlineException() : e;
+        } catch (UncheckedIOException e) {
+            throw e.getCause();
         }
     }
 

@@ -19,18 +19,18 @@ import pilotfish.cassandra.Settings;
 /** Sends a search to one of the engines, at random: the primary ones first, the secondary ones if those are down. */
 public final class Engines {
     public static final Engines CONFIGURED =
-            new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, new Truststore(Settings.TRUSTSTORE));
+            new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, Host.DNS, new Truststore(Settings.TRUSTSTORE));
 
     private static final int ROUNDS = 3;
 
-    private final List<Engine> primary;
-    private final List<Engine> secondary;
+    private final List<Host> primary;
+    private final List<Host> secondary;
 
-    Engines(List<URI> primaryUris, List<URI> secondaryUris, Truststore truststore) {
+    Engines(List<URI> primaryUris, List<URI> secondaryUris, Host.Resolver resolver, Truststore truststore) {
         // The JDK keeps only five idle connections to a server unless told otherwise.
         System.getProperties().putIfAbsent("http.maxConnections", "128");
-        primary = primaryUris.stream().map(uri -> new Engine(uri, truststore)).toList();
-        secondary = secondaryUris.stream().map(uri -> new Engine(uri, truststore)).toList();
+        primary = primaryUris.stream().map(uri -> new Host(uri, resolver, truststore)).toList();
+        secondary = secondaryUris.stream().map(uri -> new Host(uri, resolver, truststore)).toList();
     }
 
     /** The body of the engine's answer. Every failure is an invalid request, so that drivers do not retry it. */
@@ -48,8 +48,9 @@ public final class Engines {
         return reply.body();
     }
 
-    private static Optional<Reply> ask(List<Engine> engines, String path, byte[] request, long deadlineNanos) {
-        List<Engine> shuffled = new ArrayList<>(engines);
+    private static Optional<Reply> ask(List<Host> hosts, String path, byte[] request, long deadlineNanos) {
+        List<Engine> shuffled = new ArrayList<>();
+        hosts.forEach(host -> shuffled.addAll(host.engines()));
         Collections.shuffle(shuffled, ThreadLocalRandom.current());
         for (int round = 0; round < ROUNDS; round++) {
             for (Engine engine : shuffled) {
@@ -76,7 +77,7 @@ public final class Engines {
         } catch (Engine.DeadlineException e) {
             throw aborted();
         } catch (IOException e) {
-            engine.markDown(Engine.describe(e));
+            engine.markDown(e.toString());
         }
         return Optional.empty();
     }
@@ -87,7 +88,7 @@ public final class Engines {
 
     private InvalidRequestException unavailable() {
         String tried = Stream.concat(primary.stream(), secondary.stream())
-                .map(Engine::toString)
+                .map(Host::toString)
                 .collect(Collectors.joining(", "));
         return invalidRequest("Pilotfish is unavailable; check that `pilotfish serve` is running at %s", tried);
     }

@@ -1,5 +1,6 @@
 package pilotfish.cassandra.schema;
 
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import java.util.Comparator;
@@ -8,6 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Executors;
+import org.apache.cassandra.config.CassandraRelevantProperties;
 import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.db.CassandraWriteContext;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -63,6 +65,10 @@ public class VectorIndex implements Index {
 
     /** Cassandra calls this by reflection. It returns the unknown options, but here those throw a fuller message. */
     public static Map<String, String> validateOptions(Map<String, String> options, TableMetadata table) {
+        // Only the handler gives an index its version and its log. A stored index loads without the handler.
+        CassandraRelevantProperties handler = CassandraRelevantProperties.CUSTOM_QUERY_HANDLER_CLASS;
+        checkTrue(options.containsKey(IndexOptions.VERSION) || Handler.class.getName().equals(handler.getString()),
+                "Vector indexes need the node to be started with -D%s=%s", handler.getKey(), Handler.class.getName());
         IndexOptions.parse(options);
         return Map.of();
     }

@@ -7,16 +7,22 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
 import org.apache.cassandra.exceptions.InvalidRequestException;
@@ -29,17 +35,26 @@ import pilotfish.cassandra.harness.MockEngine;
 /** Failover, probing and TLS. */
 class EnginesTest {
     private static final Truststore JVM_TRUST = new Truststore(Optional.empty());
+    private static final URI NAMED = URI.create("http://engines.test:1");
     private static final String PASSWORD = "for-tests";
 
     private final MockEngine first = MockEngine.http(0);
     private final MockEngine second = MockEngine.http(0);
-    private final Engines bothPrimary = new Engines(List.of(first.uri(), second.uri()), List.of(), JVM_TRUST);
-    private final Engines firstPreferred = new Engines(List.of(first.uri()), List.of(second.uri()), JVM_TRUST);
+    private final Engines bothPrimary = engines(List.of(first.uri(), second.uri()), List.of(), JVM_TRUST);
+    private final Engines firstPreferred = engines(List.of(first.uri()), List.of(second.uri()), JVM_TRUST);
 
     @AfterEach
     void stop() {
         first.close();
         second.close();
+    }
+
+    private static Engines engines(List<URI> primary, List<URI> secondary, Truststore truststore) {
+        return new Engines(primary, secondary, Host.DNS, truststore);
+    }
+
+    private static List<InetSocketAddress> addresses(MockEngine... mocks) {
+        return Stream.of(mocks).map(mock -> new InetSocketAddress("127.0.0.1", mock.uri().getPort())).toList();
     }
 
     private static String search(Engines engines, long millis) {
@@ -122,17 +137,64 @@ class EnginesTest {
         first.close();
         second.close();
         assertFails(bothPrimary, "unavailable; check that `pilotfish serve` is running at " + first.uri());
-        assertFails(new Engines(List.of(), List.of(), JVM_TRUST), "disabled");
+        assertFails(engines(List.of(), List.of(), JVM_TRUST), "disabled");
+    }
+
+    @Test
+    void aNameStandsForAllItsAddresses() {
+        Engines engines = new Engines(List.of(NAMED), List.of(), uri -> addresses(first, second), JVM_TRUST);
+        IntStream.range(0, 40).forEach(i -> search(engines));
+        assertFalse(first.searches.isEmpty() || second.searches.isEmpty());
+        first.close();
+        IntStream.range(0, 10).forEach(i -> search(engines));
+    }
+
+    @Test
+    void aNameIsFollowedAsItChangesAndKeepsItsAddressesIfDnsFails() {
+        List<InetSocketAddress> answer = new ArrayList<>();
+        Host host = new Host(NAMED, uri -> {
+            if (answer.isEmpty()) {
+                throw new UnknownHostException();
+            }
+            return answer;
+        }, JVM_TRUST);
+        assertTrue(host.engines().isEmpty() && host.toString().contains("DNS"));
+
+        answer.addAll(addresses(first, second));
+        List<Engine> before = List.copyOf(host.engines());
+        answer.clear();
+        host.refresh();
+        assertEquals(before, List.copyOf(host.engines()));
+
+        try (MockEngine third = MockEngine.http(0)) {
+            answer.addAll(addresses(second, third));
+            host.refresh();
+            assertEquals(before.get(1), host.engines().iterator().next());
+            assertTrue(host.toString().contains(third.uri() + " ") && !host.toString().contains(first.uri() + " "));
+        }
+    }
+
+    @Test
+    void eachAddressOfANameShowsThatNamesCertificate(@TempDir Path dir) throws Exception {
+        KeyStore identity = selfSigned(dir, "dns:engines.test");
+        Truststore truststore = trusting(dir, identity);
+        try (MockEngine one = MockEngine.https(serverContext(identity));
+                MockEngine two = MockEngine.https(serverContext(identity))) {
+            Function<String, Engines> named = name -> new Engines(
+                    List.of(URI.create("https://" + name + ":1")), List.of(), uri -> addresses(one, two), truststore);
+            assertTrue(search(named.apply("engines.test")).contains("primary_keys"));
+            assertFails(named.apply("other.test"), "No subject alternative DNS name matching other.test");
+        }
     }
 
     @Test
     void httpsNeedsATrustedCertificateAndTheTruststoreIsReloaded(@TempDir Path dir) throws Exception {
-        KeyStore identity = selfSigned(dir, "127.0.0.1");
-        Path pem = Files.createFile(dir.resolve("trusted.pem"));
+        KeyStore identity = selfSigned(dir, "ip:127.0.0.1");
+        Path pem = dir.resolve("trusted.pem");
         try (MockEngine engine = MockEngine.https(serverContext(identity))) {
-            Engines engines = new Engines(List.of(engine.uri()), List.of(), new Truststore(Optional.of(pem)));
-            assertFails(engines, "unavailable");
-            assertFails(new Engines(List.of(engine.uri()), List.of(), JVM_TRUST), "SSLHandshakeException");
+            Engines engines = engines(List.of(engine.uri()), List.of(), new Truststore(Optional.of(pem)));
+            assertFails(engines, "cannot read the truststore");
+            assertFails(engines(List.of(engine.uri()), List.of(), JVM_TRUST), "SSLHandshakeException");
             assertEquals(List.of(), engine.searches);
 
             Files.writeString(pem, pem(identity));
@@ -143,18 +205,17 @@ class EnginesTest {
 
     @Test
     void aTrustedCertificateForAnotherAddressIsRefused(@TempDir Path dir) throws Exception {
-        KeyStore identity = selfSigned(dir, "127.0.0.2");
-        Path pem = Files.writeString(dir.resolve("trusted.pem"), pem(identity));
-        Truststore truststore = new Truststore(Optional.of(pem));
+        KeyStore identity = selfSigned(dir, "ip:127.0.0.2");
+        Truststore truststore = trusting(dir, identity);
         try (MockEngine engine = MockEngine.https(serverContext(identity))) {
-            assertFails(new Engines(List.of(engine.uri()), List.of(), truststore), "No subject alternative names");
+            assertFails(engines(List.of(engine.uri()), List.of(), truststore), "No subject alternative names");
         }
     }
 
-    private static KeyStore selfSigned(Path dir, String address) throws IOException, GeneralSecurityException {
+    private static KeyStore selfSigned(Path dir, String name) throws IOException, GeneralSecurityException {
         Path file = dir.resolve("engine.p12");
         Process keytool = new ProcessBuilder(Path.of(System.getProperty("java.home"), "bin", "keytool").toString(),
-                "-genkeypair", "-alias", "engine", "-keyalg", "EC", "-dname", "CN=engine", "-ext", "san=ip:" + address,
+                "-genkeypair", "-alias", "engine", "-keyalg", "EC", "-dname", "CN=engine", "-ext", "san=" + name,
                 "-keystore", file.toString(), "-storepass", PASSWORD).start();
         assertEquals(0, keytool.onExit().join().exitValue());
         return KeyStore.getInstance(file.toFile(), PASSWORD.toCharArray());
@@ -166,6 +227,10 @@ class EnginesTest {
         SSLContext context = SSLContext.getInstance("TLS");
         context.init(keys.getKeyManagers(), null, null);
         return context;
+    }
+
+    private static Truststore trusting(Path dir, KeyStore identity) throws IOException, GeneralSecurityException {
+        return new Truststore(Optional.of(Files.writeString(dir.resolve("trusted.pem"), pem(identity))));
     }
 
     private static String pem(KeyStore identity) throws GeneralSecurityException {
