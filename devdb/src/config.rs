@@ -13,6 +13,7 @@ const SYNC_MODE: &str = "commitlog_sync";
 
 pub(crate) fn yaml(options: &Options, storage_port: u16) -> String {
     let (cql_port, storage_port) = (options.cql_port.to_string(), storage_port.to_string());
+    let address = options.address().to_string();
     let seeds = format!(
         "[{{class_name: org.apache.cassandra.locator.SimpleSeedProvider, \
          parameters: [{{seeds: '127.0.0.1:{storage_port}'}}]}}]"
@@ -21,13 +22,12 @@ pub(crate) fn yaml(options: &Options, storage_port: u16) -> String {
         ("cluster_name", "Pilotfish"),
         ("partitioner", "org.apache.cassandra.dht.Murmur3Partitioner"),
         ("endpoint_snitch", "SimpleSnitch"),
-        ("listen_address", "127.0.0.1"),
-        ("rpc_address", "127.0.0.1"),
+        ("listen_address", &address),
+        ("rpc_address", &address),
         ("native_transport_port", &cql_port),
         ("storage_port", &storage_port),
         ("seed_provider", &seeds),
         ("num_tokens", "4"),
-        ("auto_bootstrap", "false"),
         ("auto_snapshot", "false"),
         (SYNC_MODE, "periodic"),
         // Otherwise a statement's id can change just after start-up, which drivers do not forgive.
@@ -62,6 +62,11 @@ pub(crate) fn jvm_arguments(options: &Options) -> Vec<String> {
     ];
     if options.profile == Profile::Test {
         properties.push(("cassandra.auth_bcrypt_gensalt_log2_rounds", "4".to_owned()));
+    }
+    if options.member.is_some() {
+        properties.push(("pilotfish.local", "false".to_owned()));
+        // A joining node must hear from the others, who gossip once a second.
+        properties.push(("cassandra.ring_delay_ms", "5000".to_owned()));
     }
     let must_survive_kill = options.yaml.iter().any(|(key, _)| key == SYNC_MODE);
     if options.profile == Profile::Test && !must_survive_kill {

@@ -1,6 +1,7 @@
 //! Why a node did not start or stop.
 
 use std::io;
+use std::net::SocketAddrV4;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -28,8 +29,8 @@ pub enum Error {
          ~/.m2/settings.xml, then try again. It said:\n{output}"
     )]
     Build { output: String },
-    #[error("cannot serve CQL on 127.0.0.1:{port}: {source}; free that port or choose another")]
-    Port { port: u16, source: io::Error },
+    #[error("cannot serve CQL on {address}: {source}; free that port or choose another")]
+    Port { address: SocketAddrV4, source: io::Error },
     #[error("another node is using {}; stop it or choose another folder", dir.display())]
     FolderInUse { dir: PathBuf },
     #[error(

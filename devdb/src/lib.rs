@@ -14,4 +14,4 @@ mod options;
 
 pub use error::Error;
 pub use node::Node;
-pub use options::{Options, Profile};
+pub use options::{Member, Options, Profile};

@@ -1,7 +1,7 @@
 //! The running JVM.
 
 use std::fs;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{SocketAddrV4, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -37,7 +37,7 @@ impl Node {
     pub async fn start(options: &Options) -> Result<Self, Error> {
         let jdk = jdk::find()?;
         let folder = Folder::open(&options.dir).await?;
-        free_port(options.cql_port)?;
+        free_port(SocketAddrV4::new(options.address(), options.cql_port))?;
         let install = Install::ensure(&jdk).await?;
         write_config(options, folder.path())?;
 
@@ -120,15 +120,19 @@ impl Node {
 fn write_config(options: &Options, dir: &Path) -> Result<(), Error> {
     let triggers = dir.join(config::TRIGGERS_FOLDER);
     fs::create_dir_all(&triggers).map_err(Error::io("create", &triggers))?;
-    // No peer ever calls the storage port, so any will do, and nodes can run side by side.
-    let yaml = config::yaml(options, free_port(0)?);
+    let storage_port = match options.member {
+        Some(member) => member.storage_port,
+        // No peer ever calls it, so any will do, and nodes can run side by side.
+        None => free_port(SocketAddrV4::new(options.address(), 0))?,
+    };
+    let yaml = config::yaml(options, storage_port);
     let path = dir.join(config::YAML_FILE);
     fs::write(&path, yaml).map_err(Error::io("write", &path))
 }
 
 /// Checks that a loopback port is free. For port 0, picks one that is.
-fn free_port(port: u16) -> Result<u16, Error> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+fn free_port(address: SocketAddrV4) -> Result<u16, Error> {
+    TcpListener::bind(address)
         .and_then(|listener| Ok(listener.local_addr()?.port()))
-        .map_err(|source| Error::Port { port, source })
+        .map_err(|source| Error::Port { address, source })
 }

@@ -1,5 +1,6 @@
 //! What a caller can choose about a node.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 /// How to start a node.
@@ -7,7 +8,7 @@ use std::path::PathBuf;
 pub struct Options {
     /// Holds the node's data, configuration and logs. Created if missing.
     pub dir: PathBuf,
-    /// The node serves CQL on `127.0.0.1` at this port.
+    /// The node serves CQL at this port, on `127.0.0.1` unless it is a [`Member`] of a cluster.
     pub cql_port: u16,
     /// Where the coordinator sends searches, as `http(s)://host:port`.
     pub engine_uris: Vec<String>,
@@ -19,6 +20,8 @@ pub struct Options {
     pub properties: Vec<(String, String)>,
     /// Keys of `cassandra.yaml` with their values in YAML. They override the defaults.
     pub yaml: Vec<(String, String)>,
+    /// Makes the node one of a cluster.
+    pub member: Option<Member>,
 }
 
 impl Options {
@@ -32,8 +35,23 @@ impl Options {
             logins: false,
             properties: Vec::new(),
             yaml: Vec::new(),
+            member: None,
         }
     }
+
+    pub(crate) fn address(&self) -> Ipv4Addr {
+        Ipv4Addr::new(127, 0, 0, self.member.map_or(1, |member| member.number))
+    }
+}
+
+/// A node's place in a cluster on loopback. Start the members one after another, from number 1,
+/// all with the same ports. They take random tokens, and lower no replication factor.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    /// The node listens on `127.0.0.<number>`. On macOS, add that address to `lo0` first.
+    pub number: u8,
+    /// The port on which the members talk to each other.
+    pub storage_port: u16,
 }
 
 /// The trade between starting fast and running well.
