@@ -1,7 +1,6 @@
 package pilotfish.cassandra;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -16,7 +15,6 @@ import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.cassandra.db.marshal.UTF8Type;
-import org.apache.cassandra.exceptions.InvalidRequestException;
 import org.apache.cassandra.utils.ByteBufferUtil;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.DynamicTest;
@@ -26,6 +24,10 @@ import pilotfish.cassandra.json.Json;
 
 /** The coordinator's side of the conformance cases, which the engine's tests read too. */
 class ConformanceTest extends OnSharedNode {
+    private static final Map<String, String> REFUSALS = Map.of(
+            "index-out-of-range", "from 1 to 512",
+            "index-unknown-option", "Unknown vector index option 'ef'",
+            "index-fulltext", "no full-text indexes");
     private static final Map<String, String> TABLES_BY_KEY_TYPE = new HashMap<>();
 
     private static JsonNode cases;
@@ -43,13 +45,15 @@ class ConformanceTest extends OnSharedNode {
         return cases.valueStream().filter(example -> example.get("kind").asText().equals(kind));
     }
 
-    private static Stream<DynamicTest> tests(Stream<JsonNode> examples, Consumer<JsonNode> check) {
-        return DynamicTest.stream(examples, example -> example.get("id").asText(), check::accept);
+    private static Stream<DynamicTest> tests(int count, Stream<JsonNode> examples, Consumer<JsonNode> check) {
+        List<JsonNode> all = examples.toList();
+        assertEquals(count, all.size());
+        return DynamicTest.stream(all.stream(), example -> example.get("id").asText(), check::accept);
     }
 
     @TestFactory
     Stream<DynamicTest> keysRoundTripByteForByte() {
-        return tests(ofKind("key"), example -> {
+        return tests(32, ofKind("key"), example -> {
             String table = tableKeyedAs(example);
             CQL.run("INSERT INTO " + table + " (p, k) VALUES (0, " + example.get("cql_literal").asText() + ")");
             String search = "SELECT k FROM " + table + " ORDER BY v ANN OF [1, 0] LIMIT 1";
@@ -70,7 +74,7 @@ class ConformanceTest extends OnSharedNode {
 
     @TestFactory
     Stream<DynamicTest> filterValuesArePrintedAsScyllaDbPrintsThem() {
-        return tests(ofKind("key"), example -> {
+        return tests(32, ofKind("key"), example -> {
             String literal = example.get("cql_literal").asText();
             CQL.run("SELECT k FROM %s WHERE k = %s AND k IN (%2$s) ORDER BY v ANN OF [1, 0] LIMIT 1"
                     .formatted(tableKeyedAs(example), literal));
@@ -85,7 +89,7 @@ class ConformanceTest extends OnSharedNode {
     @TestFactory
     Stream<DynamicTest> whereClausesBecomeFilters() {
         CQL.run("CREATE INDEX for_filters ON items (emb) USING 'vector_index'");
-        return tests(ofKind("filter"), example -> {
+        return tests(18, ofKind("filter"), example -> {
             String where = example.get("where").asText();
             String search = "SELECT id FROM items " + (where.isEmpty() ? "" : "WHERE " + where)
                     + " ORDER BY emb ANN OF [1, 2, 3, 4] LIMIT 5"
@@ -105,10 +109,11 @@ class ConformanceTest extends OnSharedNode {
     /** The plugin writes neither Alternator's definitions nor the old encoding; only the engine meets those. */
     @TestFactory
     Stream<DynamicTest> indexesAreStoredAsScyllaDbStoresThem() {
-        return tests(ofKind("index").filter(example -> example.has("ddl") && !example.has("old_encoding")), example -> {
+        Stream<JsonNode> written = ofKind("index").filter(it -> it.has("ddl") && !it.has("old_encoding"));
+        return tests(10, written, example -> {
             String ddl = example.get("ddl").asText();
-            if (example.has("refused") || ddl.contains("fulltext_index")) {
-                assertThrows(InvalidRequestException.class, () -> CQL.run(ddl));
+            if (REFUSALS.containsKey(example.get("id").asText())) {
+                CQL.refuses(ddl, REFUSALS.get(example.get("id").asText()));
                 return;
             }
             CQL.run(ddl);
@@ -124,7 +129,7 @@ class ConformanceTest extends OnSharedNode {
     /** CQL has no function for the Hamming score of {@code b1}. */
     @TestFactory
     Stream<DynamicTest> similarityFunctionsAgreeWithTheEnginesScores() {
-        return tests(ofKind("score").filter(example -> example.get("quantization").asText().equals("F32")), example -> {
+        return tests(9, ofKind("score").filter(it -> it.get("quantization").asText().equals("F32")), example -> {
             String type = "(vector<float, " + example.get("query").size() + ">) ";
             String query = "SELECT similarity_%s(%s, %s) AS score FROM system.local".formatted(
                     example.get("similarity_function").asText(),

@@ -11,6 +11,7 @@ import java.net.URI;
 import java.util.Objects;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLSocketFactory;
@@ -21,21 +22,28 @@ import pilotfish.cassandra.Settings;
 
 /** One engine address. Once it fails it gets no queries until a probe finds it serving. */
 final class Engine {
-    /** The engine was reached but did not answer in time. That says nothing against its health. */
+    /** The engine did not answer in time. That may be the query's fault, so a probe decides. */
     static final class DeadlineException extends IOException {
         private static final long serialVersionUID = 1;
+
+        @Override
+        public String toString() {
+            return "it does not answer";
+        }
     }
 
     static final ScheduledExecutorService BACKGROUND =
             ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
 
     private static final Logger LOGGER = LoggerFactory.getLogger(Engine.class);
+    private static final String STATUS = "/api/v1/status";
     private static final long FIRST_PROBE_MS = 100;
     private static final int MAX_REPLY_BYTES = 64 << 20;
 
     private final URI uri;
     private final SSLSocketFactory tls;
     private final AtomicReference<String> failure = new AtomicReference<>();
+    private final AtomicBoolean suspected = new AtomicBoolean();
     private volatile boolean retired;
 
     Engine(URI uri, SSLSocketFactory tls) {
@@ -59,6 +67,21 @@ final class Engine {
         }
     }
 
+    /** A frozen process or a dead host refuses nothing. Left alone, it would hold a thread for every search. */
+    void suspect() {
+        if (suspected.compareAndSet(false, true)) {
+            BACKGROUND.execute(() -> {
+                try {
+                    call(STATUS, null, Settings.UNREACHABLE_DETECTION_MS);
+                } catch (IOException e) {
+                    markDown(e.toString());
+                } finally {
+                    suspected.set(false);
+                }
+            });
+        }
+    }
+
     private void probeAfter(long millis) {
         BACKGROUND.schedule(() -> {
             if (probe()) {
@@ -72,7 +95,7 @@ final class Engine {
 
     private boolean probe() {
         try {
-            Reply reply = call("/api/v1/status", null, Settings.UNREACHABLE_DETECTION_MS);
+            Reply reply = call(STATUS, null, Settings.UNREACHABLE_DETECTION_MS);
             failure.set("its status is " + reply.message());
             return reply.isServing();
         } catch (IOException | RuntimeException e) {

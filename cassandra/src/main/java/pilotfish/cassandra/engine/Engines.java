@@ -75,6 +75,7 @@ public final class Engines {
             }
             engine.markDown("it is still building its indexes");
         } catch (Engine.DeadlineException e) {
+            engine.suspect();
             throw aborted();
         } catch (IOException e) {
             engine.markDown(e.toString());

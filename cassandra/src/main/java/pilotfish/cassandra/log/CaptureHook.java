@@ -59,6 +59,7 @@ public final class CaptureHook implements StorageHook {
         if (table.isIndex() || SchemaConstants.isLocalSystemKeyspace(table.keyspace) || LogTable.isLog(table)) {
             return;
         }
+        // Work handed to the mutation stage below queues ahead of later writes, so a backlog slows the writers.
         Loan loan = LOAN.get();
         LOAN.set(null);
         for (PartitionUpdate logged : LogWriter.of(table).map(log -> log.updatesFor(update)).orElse(List.of())) {

@@ -7,7 +7,9 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.ServerSocket;
 import java.net.URI;
 import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
@@ -130,6 +132,17 @@ class EnginesTest {
         first.answers(200, "still here");
         assertEquals("still here", search(firstPreferred));
         assertEquals(List.of(), second.searches);
+    }
+
+    @Test
+    void aFrozenEngineIsMarkedDownEvenIfEveryQueryIsImpatient() throws IOException {
+        // The kernel completes connections to a socket that never accepts them.
+        try (ServerSocket frozen = new ServerSocket(0, 50, InetAddress.getLoopbackAddress())) {
+            URI uri = URI.create("http://127.0.0.1:" + frozen.getLocalPort());
+            Engines engines = engines(List.of(uri), List.of(second.uri()), JVM_TRUST);
+            second.answers(200, "awake");
+            Await.until(() -> assertEquals("awake", assertDoesNotThrow(() -> search(engines, 200))));
+        }
     }
 
     @Test
