@@ -66,7 +66,7 @@ pub(crate) fn jvm_arguments(options: &Options) -> Vec<String> {
     if options.member.is_some() {
         properties.push(("pilotfish.local", "false".to_owned()));
         // A joining node must hear from the others, who gossip once a second.
-        properties.push(("cassandra.ring_delay_ms", "5000".to_owned()));
+        properties.push(("cassandra.ring_delay_ms", "3000".to_owned()));
     }
     let must_survive_kill = options.yaml.iter().any(|(key, _)| key == SYNC_MODE);
     if options.profile == Profile::Test && !must_survive_kill {

@@ -6,6 +6,7 @@
 mod changes;
 mod chaos;
 mod clients;
+mod cluster;
 mod faults;
 mod freshness;
 mod harness;
