@@ -22,9 +22,10 @@ class Bert:
         return out
 
     def norm(self, x: Floats, name: str) -> Floats:
-        x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + self.config["layer_norm_eps"])
-        x = x * self.weights[f"{name}.LayerNorm.weight"] + self.weights[f"{name}.LayerNorm.bias"]
-        return x
+        spread = np.sqrt(x.var(axis=1, keepdims=True) + self.config["layer_norm_eps"])
+        gain, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        out: Floats = (x - x.mean(axis=1, keepdims=True)) / spread * gain + bias
+        return out
 
     def attend(self, x: Floats, name: str, texts: int, length: int) -> Floats:
         shape = (texts, length, self.config["num_attention_heads"], -1)

@@ -14,7 +14,7 @@ use super::{Native, Scratch};
 
 /// Nodes whose links are checked for each removal.
 const SWEPT: usize = 8;
-/// Nodes that are searched for with each change. With two, a pass ends before the index doubles.
+/// Nodes that are searched for with each change. Two make a pass as the index doubles.
 const SOUGHT: usize = 2;
 /// One new node in this many is searched for at once, so that a new cluster need not wait its turn.
 const RECENT: u32 = 8;
@@ -29,11 +29,15 @@ pub(super) struct Upkeep {
 }
 
 impl Native {
-    /// Up to `count` nodes from a cursor that goes round all the slots.
+    /// Up to `count` nodes from a cursor that goes round all the slots. It takes long strides, since
+    /// neighbouring slots often hold one cluster, and every cluster should get a visit soon.
     fn in_turn(&self, cursor: &AtomicU32, count: usize) -> impl Iterator<Item = Node> {
-        let step = |at: u32| if at + 1 < self.bound() { at + 1 } else { 0 };
-        let slots = (0..32 * count).map(move |_| Node(cursor.update(Relaxed, Relaxed, step)));
-        slots.filter(|node| self.tree.contains(*node)).take(count)
+        // An odd stride comes to every number below a power of two.
+        const STRIDE: u32 = 0x9e37_79b1;
+        let bound = self.bound();
+        let next = move |_| Node(cursor.fetch_add(STRIDE, Relaxed) % bound.next_power_of_two());
+        let filled = move |node: &Node| node.0 < bound && self.tree.contains(*node);
+        (0..64 * count).map(next).filter(filled).take(count)
     }
 
     pub(super) fn sweep(&self, scratch: &mut Scratch) {

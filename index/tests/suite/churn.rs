@@ -89,8 +89,7 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
         for slot in outliers {
             vectors[slot] = elsewhere.vector().iter().map(|value| 20.0 * value).collect();
         }
-        let sparse = IndexOptions { connections: 6, ..quick(similarity) };
-        let subject = Subject::new(Engine::Native, sparse, &vectors);
+        let subject = Subject::new(Engine::Native, options(64, similarity), &vectors);
         for slot in outliers {
             assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{similarity}");
         }
