@@ -135,6 +135,30 @@ async fn row_numbers_never_overwrite_another_files_rows_unasked() {
     assert_eq!(count(&shell).await, 3);
 }
 
+#[tokio::test]
+async fn row_numbers_are_checked_in_every_partition() {
+    let shell = Shell::new().await;
+    let line = format!("{LOAD} --partition-by kind --no-wait");
+    shell.write("rows.csv", "kind,v\na,[1 2]\nb,[3 4]\n");
+    shell.run(&line).await.ends(0, &[]);
+    shell.write("rows.csv", "kind,v\nc,[5 6]\nb,[7 8]\n");
+    shell.run(&line).await.ends(2, &["--row-numbers=FIRST"]);
+    let kept = shell.ks.select("SELECT v FROM ks.t WHERE kind = 'b'").await;
+    assert_eq!(kept, Ok(vec![(vec![3.0_f32, 4.0],)]));
+}
+
+#[tokio::test]
+async fn a_second_index_is_waited_for_although_the_first_answers() {
+    let shell = Shell::new().await;
+    shell.write("rows.csv", "id,kind,v\n1,a,[1 2]\n2,b,[3 4]\n");
+    shell.run(LOAD).await.ends(0, &[]);
+    let second = format!("{LOAD} --filter-columns kind --similarity euclidean");
+    shell.run(&second).await.ends(0, &["t_v_idx_1", "measures this column by cosine"]);
+    let search =
+        "SELECT id FROM ks.t WHERE kind = 'b' ORDER BY v ANN OF [1, 2] LIMIT 1 ALLOW FILTERING";
+    assert_eq!(shell.ks.select(search).await, Ok(vec![(2_i64,)]));
+}
+
 /// A shell whose commands reach the database through a proxy, with 200 rows to load.
 async fn behind_proxy() -> (Shell, Proxy) {
     let (mut shell, proxy) = (Shell::new().await, Proxy::to(&shared().await.db).await);

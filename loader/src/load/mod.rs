@@ -43,6 +43,8 @@ const MOST_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// So many refusals in a row are the table's fault, not the rows'.
 const MOST_REFUSALS_RUNNING: usize = 1000;
 
+const CHECKED_NUMBERS: u64 = 1000;
+
 /// Enough of the last rows to have some in each of the log's streams.
 const PROBED_ROWS: usize = 64;
 
@@ -148,8 +150,7 @@ impl<'a> Load<'a> {
         let mut insert = session.prepare(plan.insert()).await.map_err(DbError::from)?;
         insert.set_is_idempotent(true);
         let (pace, earlier) = (Pace::new(self.concurrency), self.checkpoint.progress.clone());
-        let writer = Writer { session, insert, pace, is_table_new: plan.creates_table };
-        let mut must_check_numbers = plan.numbers_by_default && !plan.creates_table;
+        let writer = Writer { session, plan, insert, pace };
 
         let (mut chunks, mut waiting) = (read_ahead(plan.clone()), VecDeque::<Item>::new());
         let (mut in_flight, mut bytes_in_flight) = (FuturesOrdered::new(), 0);
@@ -158,13 +159,6 @@ impl<'a> Load<'a> {
                 && bytes_in_flight < MOST_BYTES_IN_FLIGHT
                 && let Some(item) = waiting.pop_front()
             {
-                if must_check_numbers && let Ok(row) = &item.row {
-                    must_check_numbers = false;
-                    let stored = stored_vector(session, plan, &row.key(plan)).await?;
-                    if stored.is_some_and(|stored| stored != row.vector_wire()) {
-                        return Err(LoadError::NumbersTaken);
-                    }
-                }
                 bytes_in_flight += item.record.fields.heap_bytes();
                 let is_written = earlier.has_written(item.number);
                 in_flight.push_back(writer.write(item, is_written));
@@ -172,6 +166,7 @@ impl<'a> Load<'a> {
             tokio::select! {
                 Some(chunk) = chunks.recv(), if waiting.is_empty() => waiting.extend(chunk?),
                 Some(outcome) = in_flight.next() => {
+                    let outcome = outcome?;
                     bytes_in_flight -= outcome.0.record.fields.heap_bytes();
                     self.settle(outcome, tell)?;
                 }
@@ -242,22 +237,38 @@ struct Writer<'a> {
     session: &'a Session,
     insert: PreparedStatement,
     pace: Pace,
-    /// If so, an empty cell has no older value to erase.
-    is_table_new: bool,
+    plan: &'a Plan,
 }
 
 impl Writer<'_> {
-    async fn write(&self, item: Item, is_written: bool) -> Outcome {
-        let (Ok(row), false) = (&item.row, is_written) else { return (item, None) };
+    async fn write(&self, item: Item, is_written: bool) -> Result<Outcome, LoadError> {
+        let (Ok(row), false) = (&item.row, is_written) else { return Ok((item, None)) };
+        self.check_number(item.number, row).await?;
         let bind = |cell| match cell {
             Some(wire) => Bound::Value(wire),
-            None if self.is_table_new => Bound::Unset,
+            // In a new table an empty cell has no older value to erase.
+            None if self.plan.creates_table => Bound::Unset,
             None => Bound::Null,
         };
         let values: Vec<_> = row.cells.iter().map(Cell::as_deref).map(bind).collect();
         let send = async || Ok(_ = self.session.execute_unpaged(&self.insert, &values).await?);
         let answer = self.pace.persist(send).await;
-        (item, Some(answer))
+        Ok((item, Some(answer)))
+    }
+
+    /// Row numbers that nobody asked for must not replace the rows of another file.
+    async fn check_number(&self, number: u64, row: &Row) -> Result<(), LoadError> {
+        let plan = self.plan;
+        // Where the number is the whole key, any two files collide from their start.
+        let may_collide = number < CHECKED_NUMBERS || plan.key().len() > 1;
+        if plan.numbers_by_default && !plan.creates_table && may_collide {
+            let key = row.key(plan);
+            let stored = self.pace.persist(async || stored_vector(self.session, plan, &key).await);
+            if stored.await?.is_some_and(|stored| stored != row.vector_wire()) {
+                return Err(LoadError::NumbersTaken);
+            }
+        }
+        Ok(())
     }
 }
 

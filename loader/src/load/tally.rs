@@ -22,6 +22,7 @@ pub struct Tally {
     /// The first few loaded rows.
     pub first_rows: Vec<Row>,
     has_warned_of_length: bool,
+    has_warned_of_zeros: bool,
 }
 
 impl Tally {
@@ -32,6 +33,12 @@ impl Tally {
                 self.loaded += 1;
                 if self.first_rows.len() < FIRST_ROWS {
                     self.first_rows.push(row.clone());
+                }
+                if row.length == 0.0 && !std::mem::replace(&mut self.has_warned_of_zeros, true) {
+                    tell(Event::Warning(&format!(
+                        "{origin} is the first vector of zeros, as a failed call for an embedding \
+                         leaves; such rows are loaded, but cosine finds them near nothing"
+                    )));
                 }
                 if plan.index.similarity == Similarity::DotProduct
                     && (row.length - 1.0).abs() > UNIT_TOLERANCE

@@ -32,7 +32,7 @@ pub(super) async fn until_searchable(
         loop {
             let (state, is_working) =
                 match select.nearest(session, (vector, row.vector_wire()), 1).await {
-                    Ok(rows) if !rows.is_empty() => break,
+                    Ok(rows) if !rows.is_empty() || !plan.index.exists => break,
                     Ok(_) => ("the index has not reached the last rows yet".to_owned(), true),
                     // ScyllaDB 2025.4, where there is no way to ask for one row.
                     Err(error) if error.to_string().contains("does not support filtering") => {
@@ -41,7 +41,13 @@ pub(super) async fn until_searchable(
                     Err(error @ DbError::Failed(_)) => {
                         return Err(LoadError::NotSearchable(error.to_string()));
                     }
-                    Err(error) => (error.to_string(), error.to_string().contains("% built")),
+                    // The second is an older index's answer, while the new one is being built.
+                    Err(error) => {
+                        let state = error.to_string();
+                        let is_building = state.contains("% built")
+                            || (!plan.index.exists && state.contains("cannot filter"));
+                        (state, is_building)
+                    }
                 };
             let patience = if is_working { PATIENCE_WHEN_WORKING } else { PATIENCE_WHEN_FAILING };
             if state != last_state {
@@ -69,5 +75,13 @@ fn terms(plan: &Plan, row: &Row) -> Option<Vec<Term>> {
             terms.push(Term::equal(name, cell.as_ref()?));
         }
     }
+    // Only the new index can answer these, so an older one of the table does not stand in for it.
+    let filtered = plan
+        .columns()
+        .zip(&row.cells)
+        .filter(|(column, _)| !plan.index.exists && plan.index.filtering.contains(&column.name));
+    terms.extend(
+        filtered.filter_map(|(column, cell)| Some(Term::equal(&column.name, cell.as_ref()?))),
+    );
     Some(terms)
 }

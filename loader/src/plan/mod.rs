@@ -71,6 +71,15 @@ impl Plan {
         if destination.keyspace_exists && choices.replication_factor.is_some() {
             notes.push("--replication-factor has no effect, since the keyspace exists".to_owned());
         }
+        let others = table.iter().flat_map(|table| &table.indexes);
+        let mut others = others.filter(|other| other.vector_column == vector_column.name);
+        if let Some(other) = others.find(|other| other.options.similarity != index.similarity) {
+            notes.push(format!(
+                "{} measures this column by {}; a search goes to the newest index that can \
+                 answer it, so drop the one that is not wanted",
+                other.name, other.options.similarity
+            ));
+        }
         let mut hasher = DefaultHasher::new();
         input.fingerprint(&mut hasher);
         format!("{choices:?}").hash(&mut hasher);
@@ -107,9 +116,9 @@ impl Plan {
         IndexName { keyspace: self.table.keyspace.clone(), index: self.index.name.clone() }
     }
 
-    /// Whether that index is there already, and so learns of the rows from the CDC log.
-    pub fn index_exists(&self) -> bool {
-        self.index.exists
+    /// Whether the table is new, and so has no older rows or indexes.
+    pub fn creates_table(&self) -> bool {
+        self.creates_table
     }
 
     /// The two main guesses, in words.

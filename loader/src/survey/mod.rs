@@ -61,6 +61,13 @@ impl Survey {
         let mut notes = input.notes.clone();
         let sample = sample(input)?;
         let (vector, dimensions) = find_vector(&sample, choices, expected, &mut notes)?;
+        let is_bytes = |value: &Value| matches!(value, Value::Bytes(_));
+        if matches!(&vector, VectorSource::Column(name) if sample.values(name).any(is_bytes)) {
+            notes.push(format!(
+                "the bytes in {vector} are read as {dimensions} floats of 32 or 64 bits; \
+                 if they have 16, save them as a list"
+            ));
+        }
         let id = find_id(&sample, &vector);
         let has_commas = sample.rows.iter().any(|row| has_decimal_commas(row, &vector));
         drop(sample);

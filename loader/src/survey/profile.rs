@@ -105,6 +105,7 @@ impl Guess {
         };
         match literal::number(text, mark).filter(|_| !is_code) {
             Some(plain) if !plain.contains(['.', 'e', 'E']) => Self::of_whole(&plain),
+            Some(plain) if is_too_precise(&plain) => Self::Decimal,
             Some(plain) if plain.parse().is_ok_and(f64::is_finite) => Self::Double,
             _ if literal::boolean(text).is_some() => Self::Boolean,
             _ if literal::is_infinite(text) => Self::Double,
@@ -146,6 +147,12 @@ impl Guess {
             Self::Text => CqlType::Text,
         }
     }
+}
+
+/// Whether a number has more digits than any double is printed with. In numpy's `%.18e` they are noise.
+fn is_too_precise(plain: &str) -> bool {
+    let digits = plain.trim_matches(['-', '+', '0', '.']).bytes().filter(u8::is_ascii_digit);
+    !plain.contains(['e', 'E']) && (18..=100).contains(&digits.count())
 }
 
 fn widen(known: &mut Option<Guess>, guess: Guess) {

@@ -65,6 +65,18 @@ fn a_separator_in_every_row_of_text_does_not_win_over_the_true_one() {
 }
 
 #[test]
+fn a_fraction_too_long_for_a_double_keeps_its_digits() {
+    let loaded = file("a.csv", "x,v\n12345678901234567.89,[1 2]\n").load();
+    assert_eq!(loaded.rows, [r#"0 "12345678901234567.89" [1.0,2.0]"#]);
+}
+
+#[test]
+fn a_vector_of_zeros_is_pointed_out() {
+    let loaded = file("a.csv", "v\n[1 2]\n[0 0]\n").load();
+    assert_has(&loaded.notes, "a.csv, row 2 (line 3) is the first vector of zeros");
+}
+
+#[test]
 fn ids_keep_every_digit() {
     for (ids, cql_type, shown) in [
         (["007", "7"], "text", ["\"007\"", "\"7\""]),

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use pilotfish_http_api::wire::IndexState;
 use pilotfish_loader::{Destination, Event, Input, Load, Plan, Tally, rehearse};
 
 pub(crate) use self::args::Args;
@@ -98,24 +99,25 @@ fn plan(
     Ok(plan)
 }
 
-/// Through CQL, a row whose vector was replaced looks indexed all along. The service knows
-/// better, so it is asked too, if it can be reached.
+/// Through CQL, a row whose vector was replaced looks indexed all along, and an older index may
+/// answer for a new one. The service knows better, so it is asked too, if it knows the table.
 async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyhow::Result<()> {
     let name = plan.index_name();
-    while plan.index_exists() {
+    while !plan.creates_table() {
         let since_written = written.elapsed();
-        let indexes = service.overview().await.map(|overview| overview.indexes).unwrap_or_default();
-        let index = indexes
-            .into_iter()
-            .find(|index| index.keyspace == name.keyspace && index.index == name.index);
-        let Some(index) =
-            index.filter(|index| index.lag_seconds > Some(since_written.as_secs_f64()))
-        else {
+        let mut indexes = service.overview().await.map(|all| all.indexes).unwrap_or_default();
+        indexes.retain(|index| index.keyspace == name.keyspace && index.table == plan.table.table);
+        let own = indexes.iter().find(|index| index.index == name.index);
+        let is_applied = own.is_some_and(|index| {
+            index.status == IndexState::Serving
+                && index.lag_seconds <= Some(since_written.as_secs_f64())
+        });
+        if is_applied || indexes.is_empty() {
             break;
-        };
+        }
         if since_written > LAG_PATIENCE {
-            let problem =
-                printable(&index.problem.unwrap_or_else(|| "see `pilotfish status`".into()));
+            let problem = own.and_then(|index| index.problem.as_deref());
+            let problem = printable(problem.unwrap_or("see `pilotfish status`"));
             bail!("the rows are in the table, but {name} has not caught up with them: {problem}");
         }
         tokio::time::sleep(LAG_POLL).await;
