@@ -29,6 +29,7 @@ lint: test-tools
 # The fault tests, for much longer and with a new seed.
 soak: tools
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- --nocapture chaos::
+	$(MAVEN) --activate-profiles cluster verify
 
 # The index beside its peers, on the real data sets and on a million synthetic rows.
 bench: tools

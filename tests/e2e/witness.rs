@@ -13,16 +13,18 @@ use scylla_cdc::log_reader::CDCLogReaderBuilder;
 
 use crate::harness::{Items, becomes, shared};
 
-/// Each change in words that both readers can give: its timestamp, key, and what happened.
+/// A change in words that both readers can give: its timestamp, key, and what happened.
+type Described = (i64, Vec<i32>, String);
+
 #[derive(Clone, Default)]
-struct Seen(Arc<Mutex<Vec<(i64, Vec<i32>, String)>>>);
+struct Seen(Arc<Mutex<Vec<Described>>>);
 
 impl Seen {
     fn add(&self, at: i64, key: Vec<i32>, what: String) {
         self.0.lock().unwrap().push((at, key, what));
     }
 
-    fn sorted(&self) -> Vec<(i64, Vec<i32>, String)> {
+    fn sorted(&self) -> Vec<Described> {
         let mut seen = self.0.lock().unwrap().clone();
         seen.sort();
         seen
