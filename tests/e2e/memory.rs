@@ -45,11 +45,11 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
         create(table, 200).await;
         service.index_serving(&ks, table).await;
     }
-    fill(&ks, "growing", 200..450).await;
+    fill(&ks, "growing", 200..550).await;
     let short = service.index_when(&ks, "growing", |it| it.behind && it.problem.is_some()).await;
     assert!(short.problem.unwrap().contains("memory limit"));
     assert!(search("growing", true).await.unwrap_err().contains("memory"));
-    assert!((200..450).contains(&search("growing", false).await.unwrap()));
+    assert!((200..550).contains(&search("growing", false).await.unwrap()));
     ks.run("DELETE FROM ks.growing WHERE id = 7").await;
     let has_7 =
         json!({"restrictions": [{"type": "==", "lhs": "id", "rhs": 7}], "allow_filtering": true});
@@ -59,7 +59,7 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
     becomes(json!([]), found).await;
 
     ks.run("DROP INDEX ks.other").await;
-    becomes(Ok(449), async || search("growing", true).await).await;
+    becomes(Ok(549), async || search("growing", true).await).await;
     service.index_when(&ks, "growing", |it| !it.behind && it.problem.is_none()).await;
 
     // With their vectors on disk, all of them fit.
