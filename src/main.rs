@@ -6,6 +6,7 @@ mod client;
 mod commands;
 mod output;
 mod running;
+mod sample;
 mod settings;
 mod signals;
 

@@ -57,15 +57,23 @@ async fn run(
 ) -> Ending {
     let mut left_out = None;
     loop {
-        let edits = match inbox.recv().await.ok_or(Stopped)? {
-            Message::Apply(edits) => edits,
-            Message::Flush(replies) => {
-                replies.into_iter().for_each(|reply| _ = reply.send(()));
-                continue;
+        // Small batches that have queued up go as one, since each costs the threads a wake-up.
+        let (mut edits, mut replies) = (Vec::new(), Vec::new());
+        let mut next = Some(inbox.recv().await.ok_or(Stopped)?);
+        while let Some(message) = next {
+            match message {
+                Message::Apply(more) => edits.extend(more),
+                Message::Flush(more) => replies.extend(more),
             }
-        };
+            next = (edits.len() < BATCH).then(|| inbox.try_recv().ok()).flatten();
+        }
         let searcher = searcher.clone();
-        match pool.run(move || searcher.apply(edits)).await {
+        let applied = if edits.is_empty() {
+            Ok(Ok(()))
+        } else {
+            pool.run(move || searcher.apply(edits)).await
+        };
+        match applied {
             Ok(Ok(())) => {}
             // Building again would meet the same value, so the other rows go on without this one.
             Ok(Err(error @ (ApplyError::Value { .. } | ApplyError::NoVector(_)))) => {
@@ -78,5 +86,6 @@ async fn run(
             Ok(Err(error)) => return Ok(Exit::Failed(error.to_string())),
             Err(panic) => return Ok(Exit::Failed(panic.to_string())),
         }
+        replies.into_iter().for_each(|reply| _ = reply.send(()));
     }
 }

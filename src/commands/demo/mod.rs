@@ -1,6 +1,5 @@
 //! `pilotfish demo`: the whole loop on a database of its own, which it removes afterwards.
 
-mod sample;
 mod tour;
 
 use std::process::ExitCode;

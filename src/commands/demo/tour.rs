@@ -10,9 +10,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use scylla::client::session::Session;
 use scylla::statement::prepared::PreparedStatement;
 
-use super::sample::{self, Entry, Phrase};
 use crate::output::Align::{Left, Right};
 use crate::output::{Table, colors_wanted, seconds, thousands};
+use crate::sample::{self, Entry, Phrase};
 
 const SCHEMA: [&str; 3] = [
     "CREATE KEYSPACE demo WITH replication =\n  \

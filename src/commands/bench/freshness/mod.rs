@@ -3,6 +3,7 @@
 mod cost;
 mod peer;
 mod table;
+mod vectors;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -19,6 +20,7 @@ use tokio::time::{interval, sleep};
 use self::cost::Cost;
 use self::peer::Peer;
 use self::table::BenchTable;
+use self::vectors::Vectors;
 use crate::args::{DbArgs, values};
 use crate::client::ClientArgs;
 use crate::output::Align::{Left, Right};
@@ -55,12 +57,12 @@ pub(super) struct Args {
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     rate: u32,
 
-    /// Components of each random vector
-    #[arg(long, value_name = "N", default_value_t = 384, value_parser = values::count(1, 16_000))]
-    dimensions: usize,
+    /// Write uniform noise of this many dimensions [default: mixtures of real embeddings, of 384]
+    #[arg(long, value_name = "DIMENSIONS", value_parser = values::count(1, 16_000))]
+    uniform: Option<usize>,
 
-    /// How long writes run before they count
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = values::duration)]
+    /// How long writes run before they count; a new JVM spends this long compiling
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = values::duration)]
     warm_up: Duration,
 
     /// How long they count, and how long the idle table is watched
@@ -124,7 +126,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut stop = Stop::listen()?;
     let (session, client) = (args.db.config()?.connect().await?, args.service.client()?);
     client.overview().await?;
-    let table = Arc::new(BenchTable::create(session, client, args.streams, args.dimensions).await?);
+    let vectors = Vectors::new(args.uniform)?;
+    let table = Arc::new(BenchTable::create(session, client, args.streams, vectors).await?);
     let report = stop.unless_requested(measure(&table, &args)).await;
     table.drop_it().await?;
     let Some(report) = report.transpose()? else { return Ok(ExitCode::FAILURE) };

@@ -13,6 +13,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::Sample;
+use super::vectors::Vectors;
 use crate::client::Client;
 
 pub(super) const KEYSPACE: &str = "pilotfish_bench";
@@ -27,7 +28,7 @@ pub(super) struct BenchTable {
     pub(super) name: IndexName,
     client: Client,
     insert: PreparedStatement,
-    dimensions: usize,
+    vectors: Vectors,
     next_id: AtomicI64,
 }
 
@@ -36,8 +37,9 @@ impl BenchTable {
         session: Session,
         client: Client,
         streams: u32,
-        dimensions: usize,
+        vectors: Vectors,
     ) -> anyhow::Result<Self> {
+        let dimensions = vectors.dimensions();
         let table = format!("freshness_{}", Timestamp::now().0);
         for cql in [
             format!(
@@ -58,7 +60,7 @@ impl BenchTable {
             session: Arc::new(session),
             name: IndexName { keyspace: KEYSPACE.to_owned(), index: table },
             client,
-            dimensions,
+            vectors,
             next_id: AtomicI64::new(0),
         })
     }
@@ -85,8 +87,7 @@ impl BenchTable {
 
     /// Writes a new row, and returns its id and vector. Like most drivers, it stamps the write.
     pub(super) async fn write(&self) -> anyhow::Result<(i64, Vec<f32>)> {
-        let vector = (0..self.dimensions).map(|_| rand::random_range(-1.0..1.0)).collect();
-        let row = (self.next_id.fetch_add(1, Relaxed), vector);
+        let row = (self.next_id.fetch_add(1, Relaxed), self.vectors.draw());
         let mut insert = self.insert.clone();
         insert.set_timestamp(Some(Timestamp::now().0));
         self.session.execute_unpaged(&insert, &row).await.context("a write failed")?;

@@ -5,31 +5,31 @@ use half::f16;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub(super) const DIMENSIONS: usize = 384;
+pub(crate) const DIMENSIONS: usize = 384;
 
-const ROWS: &str = include_str!("../../../sample/rows.jsonl");
-const QUERIES: &str = include_str!("../../../sample/queries.jsonl");
-const VECTORS: &[u8] = include_bytes!("../../../sample/vectors.npy");
+const ROWS: &str = include_str!("../sample/rows.jsonl");
+const QUERIES: &str = include_str!("../sample/queries.jsonl");
+const VECTORS: &[u8] = include_bytes!("../sample/vectors.npy");
 
 /// A dictionary entry, with the embedding of its name and definition.
 #[derive(Deserialize)]
-pub(super) struct Entry {
-    pub(super) id: i32,
-    pub(super) name: String,
-    pub(super) definition: String,
-    pub(super) category: String,
+pub(crate) struct Entry {
+    pub(crate) id: i32,
+    pub(crate) name: String,
+    pub(crate) definition: String,
+    pub(crate) category: String,
     #[serde(skip)]
-    pub(super) vector: Vec<f32>,
+    pub(crate) vector: Vec<f32>,
 }
 
 /// A phrase, embedded by the same model.
 #[derive(Deserialize)]
-pub(super) struct Phrase {
-    pub(super) text: String,
-    pub(super) vector: Vec<f32>,
+pub(crate) struct Phrase {
+    pub(crate) text: String,
+    pub(crate) vector: Vec<f32>,
 }
 
-pub(super) fn entries() -> serde_json::Result<Vec<Entry>> {
+pub(crate) fn entries() -> serde_json::Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = lines(ROWS)?;
     // The file is a header, then the rows as little-endian half floats.
     let vectors = VECTORS.rchunks_exact(DIMENSIONS * size_of::<f16>());
@@ -40,7 +40,7 @@ pub(super) fn entries() -> serde_json::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-pub(super) fn phrase(text: &str) -> anyhow::Result<Phrase> {
+pub(crate) fn phrase(text: &str) -> anyhow::Result<Phrase> {
     let found = lines::<Phrase>(QUERIES)?.into_iter().find(|phrase| phrase.text == text);
     found.with_context(|| format!("the sample has no embedding of {text:?}"))
 }
