@@ -75,7 +75,9 @@ mod tests {
                 vector
             });
             for (i, axis) in axes.iter().enumerate() {
-                assert!(floats::peak(axis) * (length as f32).sqrt() < 4.5);
+                // Most of an axis can stay within one transform's span.
+                let span = 1 << length.ilog2();
+                assert!(floats::peak(axis) * (span as f32).sqrt() < 4.0);
                 for (j, other) in axes.iter().enumerate() {
                     assert!((floats::dot(axis, other) - f64::from(i == j)).abs() < 1e-5);
                 }
