@@ -105,3 +105,5 @@ def main() -> None:
     except (BenchError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit("interrupted")

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -41,20 +41,25 @@ class Comparison:
         loads = [[NAMES[kind], self._load(kind, True), self._load(kind, False)] for kind in (PILOTFISH, SAI)]
         report.table(["First insert to searchable, s", "Index made first", "Index made afterwards"], loads)
 
-        # The table stays as SAI's build left it: flushed, which is SAI's best state.
-        sai = self._search_through_cql("SAI")
+        rows = []
+        try:
+            for p in self._search():
+                rows.append(
+                    [p["name"], p["concurrency"], f"{p['recall']:.4f}", f"{p['qps']:,.0f}", f"{p['p99_ms']:.1f}"]
+                )
+        finally:
+            report.table(["Searches", "Clients", "Recall", "QPS", "p99, ms"], rows)
+
+    def _search(self) -> Iterator[dict[str, Any]]:
+        """The table stays as SAI's build left it, flushed, for every index."""
+        yield from (sai := self._search_through_cql("SAI"))
         self._replace_index()
         beam = narrowest_beam(self._recall_at, max(point["recall"] for point in sai), self._args.k, WIDEST_BEAM)
         self._replace_index(search_beam_width=beam)
-        ours = self._search_through_cql(f"Pilotfish, ef {beam}")
+        yield from self._search_through_cql(f"Pilotfish, ef {beam}")
         self._replace_index(search_beam_width=1)
-        ceiling = self._search_through_cql("Ceiling: the narrowest beam")
-        alone = self._bench(f"Pilotfish over HTTP, ef {beam}", *self._http(beam), *self._sweep())
-        rows = [
-            [p["name"], p["concurrency"], f"{p['recall']:.4f}", f"{p['qps']:,.0f}", f"{p['p99_ms']:.1f}"]
-            for p in sai + ours + ceiling + alone
-        ]
-        report.table(["Searches", "Clients", "Recall", "QPS", "p99, ms"], rows)
+        yield from self._search_through_cql("Ceiling: the narrowest beam")
+        yield from self._bench(f"Pilotfish over HTTP, ef {beam}", *self._http(beam), *self._sweep())
 
     def _load(self, kind: str, index_first: bool) -> str:
         print(f"{NAMES[kind]}: loading, index {'first' if index_first else 'afterwards'}", file=sys.stderr)
