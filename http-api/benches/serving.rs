@@ -151,7 +151,7 @@ impl<'a> Subject<'a> {
             local_partition: Vec::new(),
             filtering: Vec::new(),
             options: IndexOptions {
-                similarity: data.similarity,
+                similarity: data.queries.similarity,
                 ..IndexOptions::new(data.train.columns())
             },
         };
@@ -180,17 +180,17 @@ impl<'a> Subject<'a> {
 
     /// The recall and the rate of this thread calling the searcher itself.
     fn search_all(&self, HttpOptions { limit, ef, .. }: HttpOptions) -> Result<(f64, f64)> {
-        let mut answers = vec![Vec::new(); self.data.test.rows().len()];
+        let mut answers = vec![Vec::new(); self.data.queries.vectors.rows().len()];
         let mut fastest = Duration::MAX;
         // The first pass warms the caches, as the generator's warm-up does.
         for _ in 0..2 {
             let started = Instant::now();
-            for (vector, hits) in self.data.test.rows().zip(&mut answers) {
+            for (vector, hits) in self.data.queries.vectors.rows().zip(&mut answers) {
                 self.searcher.search(&Request { beam: ef, ..Request::new(vector, limit) }, hits)?;
             }
             fastest = fastest.min(started.elapsed());
         }
-        let truth = Truth::of(self.data, limit);
+        let truth = Truth::of(&self.data.queries, limit)?;
         let row =
             |key: &PrimaryKey| Some(u32::from_be_bytes(key.values().next()?.try_into().ok()?));
         let recalls = answers.iter().enumerate().map(|(query, hits)| {
@@ -219,9 +219,13 @@ impl<'a> Subject<'a> {
         seconds: f64,
     ) -> Result<Point> {
         let path = "/api/v1/indexes/bench/index/ann";
-        let target =
-            Arc::new(HttpTarget::new(server.address(), path, self.data.test.rows(), options)?);
-        let truth = Arc::new(Truth::of(self.data, options.limit));
+        let target = Arc::new(HttpTarget::new(
+            server.address(),
+            path,
+            self.data.queries.vectors.rows(),
+            options,
+        )?);
+        let truth = Arc::new(Truth::of(&self.data.queries, options.limit)?);
         let duration = Duration::from_secs_f64(seconds);
         let load = Load { concurrency, rate: None, warm_up: duration / 5, duration };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

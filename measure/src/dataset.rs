@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use pilotfish_model::Similarity;
@@ -45,40 +45,46 @@ impl<T> Matrix<T> {
 
 impl<T: npyz::Deserialize> Matrix<T> {
     fn read(file: BufReader<File>) -> Result<Self, Cause> {
-        let bytes = file.get_ref().metadata()?.len();
-        let array = npyz::NpyFile::new(file)?;
-        let (&[rows @ (1..), columns @ (1..)], npyz::Order::C) = (array.shape(), array.order())
-        else {
-            return Err("it is not a matrix in row order, or is empty".into());
-        };
-        if rows.saturating_mul(columns) > bytes / size_of::<T>() as u64 {
-            return Err("it is shorter than its header says".into());
-        }
-        let mut values = Vec::with_capacity((rows * columns) as usize);
-        for value in array.data()? {
+        let (reader, rows, columns) = open_matrix(file)?;
+        let mut values = Vec::with_capacity(rows * columns);
+        for value in reader {
             values.push(value?);
         }
-        Ok(Self { columns: columns as usize, values })
+        Ok(Self { columns, values })
     }
 }
 
-/// A data set in memory. A vector's id is its row in `train`.
+type Values<T> = npyz::NpyReader<T, BufReader<File>>;
+
+/// A reader of the values, and the numbers of rows and columns.
+fn open_matrix<T: npyz::Deserialize>(
+    file: BufReader<File>,
+) -> Result<(Values<T>, usize, usize), Cause> {
+    let bytes = file.get_ref().metadata()?.len();
+    let array = npyz::NpyFile::new(file)?;
+    let (&[rows @ (1..), columns @ (1..)], npyz::Order::C) = (array.shape(), array.order()) else {
+        return Err("it is not a matrix in row order, or is empty".into());
+    };
+    if rows.saturating_mul(columns) > bytes / size_of::<T>() as u64 {
+        return Err("it is shorter than its header says".into());
+    }
+    Ok((array.data()?, rows as usize, columns as usize))
+}
+
+/// A data set's queries and their answers. A load generator needs no more, however large the set.
 #[derive(Debug)]
-pub struct Dataset {
-    /// Where it was read from.
-    pub folder: PathBuf,
-    /// The function that its neighbours are nearest by.
+pub struct Queries {
+    folder: PathBuf,
+    /// The function that the neighbours are nearest by.
     pub similarity: Similarity,
-    /// The vectors to index.
-    pub train: Matrix<f32>,
     /// The queries.
-    pub test: Matrix<f32>,
+    pub vectors: Matrix<f32>,
     /// The ids of each query's true neighbours, nearest first.
     pub neighbours: Matrix<i32>,
 }
 
-impl Dataset {
-    /// Reads and checks a folder.
+impl Queries {
+    /// Reads and checks a folder, but of `train.npy` only the header.
     pub fn load(folder: &Path) -> Result<Self, DatasetError> {
         #[derive(Deserialize)]
         struct Meta {
@@ -87,18 +93,67 @@ impl Dataset {
         let similarity = read(folder, "meta.json", |file| {
             Ok(serde_json::from_reader::<_, Meta>(file)?.metric.parse()?)
         })?;
-        let train = read(folder, "train.npy", Matrix::<f32>::read)?;
-        let test = read(folder, "test.npy", |file| match Matrix::<f32>::read(file)? {
-            test if test.columns == train.columns => Ok(test),
+        let (_, rows, columns) = read(folder, "train.npy", open_matrix::<f32>)?;
+        let vectors = read(folder, "test.npy", |file| match Matrix::<f32>::read(file)? {
+            test if test.columns == columns => Ok(test),
             _ => Err("its vectors are not as long as those of train.npy".into()),
         })?;
         let neighbours = read(folder, "neighbors.npy", |file| {
             let ids = Matrix::<i32>::read(file)?;
-            let known = |id: &i32| usize::try_from(*id).is_ok_and(|id| id < train.rows().len());
-            let fits = ids.rows().len() == test.rows().len() && ids.values.iter().all(known);
+            let known = |id: &i32| usize::try_from(*id).is_ok_and(|id| id < rows);
+            let fits = ids.rows().len() == vectors.rows().len() && ids.values.iter().all(known);
             fits.then_some(ids).ok_or("it does not match train.npy and test.npy".into())
         })?;
-        Ok(Self { folder: folder.to_owned(), similarity, train, test, neighbours })
+        Ok(Self { folder: folder.to_owned(), similarity, vectors, neighbours })
+    }
+
+    /// For each query, the ids that count as right among its first `k`: the true ones, and any tied
+    /// with the last of them.
+    pub fn correct(&self, k: usize) -> Result<Vec<Vec<u32>>, DatasetError> {
+        read(&self.folder, "train.npy", |file| {
+            let (mut train, _, columns) = open_matrix::<f32>(file)?;
+            let of_one = |(vector, ids): (&[f32], &[i32])| {
+                let mut gap = |id: i32| -> io::Result<f64> {
+                    train.seek_to(id as u64 * columns as u64)?;
+                    let row: Vec<f32> = train.by_ref().take(columns).collect::<Result<_, _>>()?;
+                    Ok(self.gap(&row, vector))
+                };
+                let mut count = k.clamp(1, ids.len());
+                let last = gap(ids[count - 1])?;
+                while count < ids.len() && gap(ids[count])? <= last + 1e-6 {
+                    count += 1;
+                }
+                Ok(ids[..count].iter().map(|id| id.cast_unsigned()).collect())
+            };
+            self.vectors.rows().zip(self.neighbours.rows()).map(of_one).collect()
+        })
+    }
+
+    fn gap(&self, row: &[f32], query: &[f32]) -> f64 {
+        let pairs = row.iter().zip(query);
+        match self.similarity {
+            Similarity::DotProduct => pairs.map(|(a, b)| -f64::from(a * b)).sum(),
+            _ => pairs.map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt(),
+        }
+    }
+}
+
+/// A data set in memory. A vector's id is its row in `train`.
+#[derive(Debug)]
+pub struct Dataset {
+    /// The vectors to index.
+    pub train: Matrix<f32>,
+    /// What to search them for.
+    pub queries: Queries,
+}
+
+impl Dataset {
+    /// Reads and checks a folder.
+    pub fn load(folder: &Path) -> Result<Self, DatasetError> {
+        Ok(Self {
+            queries: Queries::load(folder)?,
+            train: read(folder, "train.npy", Matrix::read)?,
+        })
     }
 
     /// The category of each row of `train`. Only real data sets have them.
@@ -107,28 +162,12 @@ impl Dataset {
         struct Row {
             category: u32,
         }
-        read(&self.folder, "rows.jsonl", |file| {
+        read(&self.queries.folder, "rows.jsonl", |file| {
             let rows = serde_json::Deserializer::from_reader(file).into_iter::<Row>();
             let all: Vec<_> = rows.map(|row| Ok(row?.category)).collect::<Result<_, Cause>>()?;
             let fits = all.len() == self.train.rows().len();
             fits.then_some(all).ok_or("it does not match train.npy".into())
         })
-    }
-
-    /// The ids that count as right among a query's first `k`: the true ones, and any tied with them.
-    pub fn correct(&self, query: usize, k: usize) -> Vec<u32> {
-        let (vector, ids) = (self.test.row(query), self.neighbours.row(query));
-        let gap = |id: i32| {
-            let pairs = self.train.row(id as usize).iter().zip(vector);
-            match self.similarity {
-                Similarity::DotProduct => pairs.map(|(a, b)| -f64::from(a * b)).sum(),
-                _ => pairs.map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>().sqrt(),
-            }
-        };
-        let (first, rest) = ids.split_at(k.min(ids.len()));
-        let last = first.last().map_or(f64::MIN, |id| gap(*id));
-        let tied = rest.iter().take_while(|id| gap(**id) <= last + 1e-6);
-        first.iter().chain(tied).map(|id| id.cast_unsigned()).collect()
     }
 }
 
@@ -138,6 +177,6 @@ fn read<T>(
     parse: impl FnOnce(BufReader<File>) -> Result<T, Cause>,
 ) -> Result<T, DatasetError> {
     let path = folder.join(name);
-    let file = File::open(&path).map(|file| BufReader::with_capacity(1 << 20, file));
+    let file = File::open(&path).map(|file| BufReader::with_capacity(16 << 10, file));
     file.map_err(Cause::from).and_then(parse).map_err(|cause| DatasetError { path, cause })
 }

@@ -4,4 +4,4 @@ mod dataset;
 pub mod index;
 pub mod sweep;
 
-pub use dataset::{Dataset, DatasetError, Matrix};
+pub use dataset::{Dataset, DatasetError, Matrix, Queries};

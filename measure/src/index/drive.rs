@@ -79,7 +79,7 @@ impl Bench {
         index: &dyn VectorIndex,
         like: Query<'_>,
     ) -> Result<Pass, IndexError> {
-        let queries = self.data.test.rows();
+        let queries = self.data.queries.vectors.rows();
         let mut found: Vec<Vec<u32>> =
             queries.clone().map(|_| Vec::with_capacity(like.limit)).collect();
         let (mut results, start) = (Vec::new(), Instant::now());

@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Result<(), Error> {
 fn report(args: &Args, out: &mut dyn Write) -> Result<(), Error> {
     let data = Dataset::load(&args.dataset)?;
     let options = IndexOptions {
-        similarity: data.similarity,
+        similarity: data.queries.similarity,
         quantization: args.quantization,
         ..IndexOptions::new(data.train.columns())
     };

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use pilotfish_index::{IndexError, Kernels, VectorIndex};
 use serde::Serialize;
 
+use super::Error;
 use super::drive::{Bench, asking};
 
 /// Each `k`, and the recalls at which speed is reported, lowest first.
@@ -57,7 +58,7 @@ struct Point {
     recall: f64,
 }
 
-pub(super) fn measure(bench: &Bench) -> Result<Report, IndexError> {
+pub(super) fn measure(bench: &Bench) -> Result<Report, Error> {
     let (before, start, longest) = (resident_bytes(), Instant::now(), AtomicU64::new(0));
     let index = bench.engine.create(&bench.options)?;
     let mut growth = Vec::new();
@@ -74,10 +75,11 @@ pub(super) fn measure(bench: &Bench) -> Result<Report, IndexError> {
         growth.push(Growth { rows, seconds: start.elapsed().as_secs_f64(), megabytes });
     }
 
-    let targets = TARGETS.into_iter().filter(|(k, _)| *k <= bench.data.neighbours.columns());
-    let sweep = |(k, recalls)| Searches::new(bench, &*index, k).sweep(recalls);
-    let sweeps: Vec<_> = targets.map(sweep).collect::<Result<_, _>>()?;
-    let searches = Searches::new(bench, &*index, 10);
+    let targets =
+        TARGETS.into_iter().filter(|(k, _)| *k <= bench.data.queries.neighbours.columns());
+    let sweep = |(k, recalls)| Ok(Searches::new(bench, &*index, k)?.sweep(recalls)?);
+    let sweeps: Vec<_> = targets.map(sweep).collect::<Result<_, Error>>()?;
+    let searches = Searches::new(bench, &*index, 10)?;
     let mut default = [searches.point(bench.options.search_beam)?];
     searches.retime(&mut default)?;
     Ok(Report {
@@ -104,9 +106,8 @@ struct Searches<'a> {
 }
 
 impl<'a> Searches<'a> {
-    fn new(bench: &'a Bench, index: &'a dyn VectorIndex, k: usize) -> Self {
-        let queries = 0..bench.data.test.rows().len();
-        Self { bench, index, k, correct: queries.map(|q| bench.data.correct(q, k)).collect() }
+    fn new(bench: &'a Bench, index: &'a dyn VectorIndex, k: usize) -> Result<Self, Error> {
+        Ok(Self { bench, index, k, correct: bench.data.queries.correct(k)? })
     }
 
     fn point(&self, effort: usize) -> Result<Point, IndexError> {

@@ -56,6 +56,16 @@ fn speed_is_reported_only_at_recalls_that_were_reached() {
 }
 
 #[test]
+fn a_row_tied_with_the_last_true_neighbour_counts_as_right() {
+    let folder = line(0);
+    write_matrix(&folder.path().join("test.npy"), 1, vec![-1.0_f32, 1.0]);
+    write_matrix(&folder.path().join("neighbors.npy"), 4, vec![0, 1, 2, 3, 1, 0, 2, 3]);
+    let queries = crate::Queries::load(folder.path()).unwrap();
+    assert_eq!(queries.correct(2).unwrap(), [vec![0, 1], vec![1, 0, 2]]);
+    assert_eq!(queries.correct(9).unwrap(), [[0, 1, 2, 3], [1, 0, 2, 3]]);
+}
+
+#[test]
 fn churn_compares_three_cases_with_fresh_builds() {
     let report = json(&line(0), Scenario::Churn);
     for (case, rows) in [100, 100, 40].into_iter().enumerate() {

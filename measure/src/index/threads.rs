@@ -38,8 +38,8 @@ pub(super) fn measure(bench: &Bench) -> Result<Report, IndexError> {
         let (mine, other) = beside(search, || {
             // Backwards, or it would find the first searcher's nodes in the cache.
             queries += 1;
-            let count = bench.data.test.rows().len();
-            search_one(index, bench.data.test.row(count - 1 - queries % count))
+            let count = bench.data.queries.vectors.rows().len();
+            search_one(index, bench.data.queries.vectors.row(count - 1 - queries % count))
         })?;
         let (disturbed, written) = beside(search, || {
             updates += 1;

@@ -22,7 +22,7 @@ use tokio::time::timeout;
 pub use self::cql::CqlTarget;
 pub use self::http::{HttpOptions, HttpTarget};
 use self::schedule::Schedule;
-use crate::Dataset;
+use crate::{DatasetError, Queries};
 
 /// How long after its end a run waits for the last answers.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -72,11 +72,10 @@ pub struct Truth {
 
 impl Truth {
     /// For searches that ask for `limit` rows.
-    pub fn of(data: &Dataset, limit: usize) -> Self {
-        let mut correct: Vec<_> =
-            (0..data.test.rows().len()).map(|query| data.correct(query, limit)).collect();
+    pub fn of(queries: &Queries, limit: usize) -> Result<Self, DatasetError> {
+        let mut correct = queries.correct(limit)?;
         correct.iter_mut().for_each(|rows| rows.sort_unstable());
-        Self { limit, correct }
+        Ok(Self { limit, correct })
     }
 
     /// The share of the true neighbours that one answer has. A row counts once.

@@ -34,8 +34,9 @@ fn table_name(text: &str) -> Result<TableName, &'static str> {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let data = args.sweep.dataset()?;
+    let queries = args.sweep.queries()?;
     let session = args.db.config()?.connect().await?;
-    let target = CqlTarget::new(session, &args.table, data.test.rows(), args.sweep.limit).await?;
-    args.sweep.run(target, data).await
+    let target =
+        CqlTarget::new(session, &args.table, queries.vectors.rows(), args.sweep.limit).await?;
+    args.sweep.run(target, &queries).await
 }

@@ -54,9 +54,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let address = addresses.into_iter().min_by_key(|address| address.is_ipv6());
     let address = address.with_context(|| format!("{url} has no address"))?;
 
-    let data = args.sweep.dataset()?;
+    let queries = args.sweep.queries()?;
     let Args { ef, split_writes, nagle, .. } = args;
     let options = HttpOptions { limit: args.sweep.limit, ef, split_writes, nagle };
-    let target = HttpTarget::new(address, url.path(), data.test.rows(), options)?;
-    args.sweep.run(target, data).await
+    let target = HttpTarget::new(address, url.path(), queries.vectors.rows(), options)?;
+    args.sweep.run(target, &queries).await
 }

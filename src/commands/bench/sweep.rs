@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use pilotfish_measure::Dataset;
+use pilotfish_measure::Queries;
 use pilotfish_measure::sweep::{self, Load, Point, Target, Truth};
 use serde_json::json;
 
@@ -49,16 +49,19 @@ pub(super) struct SweepArgs {
 }
 
 impl SweepArgs {
-    pub(super) fn dataset(&self) -> anyhow::Result<Dataset> {
-        let data = Dataset::load(&self.dataset)?;
-        let known = data.neighbours.columns();
+    pub(super) fn queries(&self) -> anyhow::Result<Queries> {
+        let queries = Queries::load(&self.dataset)?;
+        let known = queries.neighbours.columns();
         ensure!(self.limit <= known, "the data set has {known} true neighbours; lower --limit");
-        Ok(data)
+        Ok(queries)
     }
 
-    pub(super) async fn run(&self, target: impl Target, data: Dataset) -> anyhow::Result<ExitCode> {
-        let (target, truth) = (Arc::new(target), Arc::new(Truth::of(&data, self.limit)));
-        drop(data);
+    pub(super) async fn run(
+        &self,
+        target: impl Target,
+        queries: &Queries,
+    ) -> anyhow::Result<ExitCode> {
+        let (target, truth) = (Arc::new(target), Arc::new(Truth::of(queries, self.limit)?));
         // Each client of `bench http` holds a socket.
         _ = rlimit::increase_nofile_limit(u64::MAX);
         let mut points = Vec::new();
