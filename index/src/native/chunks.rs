@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::mapped;
 use crate::IndexError;
-use crate::kernels::{LINE, Word};
+use crate::kernels::{self, LINE, Word};
 
 /// Rows in the first chunk.
 const FIRST: usize = 8;
@@ -45,9 +45,19 @@ impl Chunks {
         Self { folder, ..self }
     }
 
-    /// How many rows to prefetch ahead of the one being read: about 4 KB of them.
+    /// How many rows to prefetch ahead of the one being read: about 4 KB of them from memory, and
+    /// enough to keep a disk busy.
     pub(super) fn lead(&self) -> usize {
-        (1024 / self.width).clamp(2, 32)
+        if self.folder.is_some() { 32 } else { (1024 / self.width).clamp(2, 32) }
+    }
+
+    /// Starts bringing a row nearer, from memory or from its file.
+    #[inline]
+    pub(super) fn prefetch(&self, row: usize) {
+        if self.folder.is_some() {
+            mapped::request(self.row(row));
+        }
+        kernels::prefetch(self.row(row));
     }
 
     /// Makes every row up to and including this one exist.

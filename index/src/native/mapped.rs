@@ -7,6 +7,8 @@ use std::path::Path;
 
 use memmap2::{Advice, MmapMut};
 
+use crate::kernels::Word;
+
 /// Zeros in a file without a name, which goes when the map does, however the process ends.
 pub(super) fn zeroed(folder: &Path, bytes: usize) -> io::Result<MmapMut> {
     let file = tempfile::tempfile_in(folder)?;
@@ -19,4 +21,19 @@ pub(super) fn zeroed(folder: &Path, bytes: usize) -> io::Result<MmapMut> {
     // Reading ahead would fetch rows that have nothing to do with the one wanted.
     map.advise(Advice::Random)?;
     Ok(map)
+}
+
+/// Has the system start reading a row's pages, if they are not in RAM. A processor's prefetch
+/// skips such pages, so a search would wait for the disk once for each, one after another.
+pub(super) fn request(row: &[Word]) {
+    #[cfg(target_os = "linux")]
+    {
+        let start = row.as_ptr();
+        // SAFETY: this only reads a constant of the process.
+        let before = start.addr() % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let (page, bytes) = (start.wrapping_byte_sub(before), before + size_of_val(row));
+        // SAFETY: this advice changes no contents, and the pages are mapped, since they hold the row.
+        unsafe { libc::madvise(page.cast_mut().cast(), bytes, libc::MADV_WILLNEED) };
+    }
+    _ = row;
 }

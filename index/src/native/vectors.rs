@@ -66,7 +66,7 @@ impl Vectors {
 
     #[inline]
     pub(super) fn prefetch(&self, node: Node) {
-        kernels::prefetch(self.rows.row(node.row()));
+        self.rows.prefetch(node.row());
     }
 
     #[inline]
