@@ -1,46 +1,65 @@
 #!/usr/bin/env bash
 # Times a start with and without a snapshot, compares live recall with true recall, and searches
-# with the vectors on disk. Usage: benches/restart.sh DATASET_DIR
+# with the vectors on disk. Linux only. Usage: benches/restart.sh DATASET_DIR [MEGABYTES]
+#
+# With MEGABYTES, it ends by leaving the system only that much memory to cache those vectors in.
 set -euo pipefail
-data=$1 pilotfish=${PILOTFISH:-target/release/pilotfish}
-cql_port=19042 listen=127.0.0.1:16080
-dir=$(mktemp -d)
-mkfifo "$dir/ready"
-"$pilotfish" dev --db-only --dir "$dir/db" --cql-port $cql_port --listen $listen --log warn >"$dir/ready" &
-dev=$! service=''
-trap 'kill $dev $service; wait; rm -rf "$dir"' EXIT
-read -r _ <"$dir/ready"
-"$pilotfish" load "$data/train.npy" --table bench.rows --index-name by_v --no-wait --db 127.0.0.1:$cql_port
+source "$(dirname "$0")/node.sh"
+data=$1 cache=${2:-}
 
 start() {
   local began=$EPOCHREALTIME
-  # A generous budget, so that a short run gathers enough samples of recall.
-  "$pilotfish" serve --db 127.0.0.1:$cql_port --listen $listen --data-dir "$dir/data" --recall-budget 0.5 "${@:2}" \
-    >/dev/null 2>"$dir/log" &
-  service=$!
-  until grep -qs 'INFO serving$' "$dir/log"; do kill -0 $service && sleep 0.02; done
+  start_service --data-dir "$dir/data" "${@:2}"
+  await_log 'INFO serving$'
   awk "BEGIN { printf \"\n$1: SERVING after %.2f s\n\", $EPOCHREALTIME - $began }"
 }
 
 search() {
   "$pilotfish" bench http "$data" --index bench.by_v --url $listen --concurrency 4 "$@"
   "$pilotfish" status --url $listen | tail -n 2
+  grep -E '^Rss(Anon|File)' "/proc/$service/status"
 }
 
 stop() {
-  kill $service
-  wait $service
-  service=''
+  stop_service
   grep 'wrote a snapshot' "$dir/log" | tail -n 1
-  rm "$dir/log"
 }
 
-start 'from the table'
+# Takes memory until `cache` megabytes are left, and holds it for a minute at most.
+crowd_out() {
+  exec python3 -c '
+import mmap, sys, time
+open("/proc/self/oom_score_adj", "w").write("1000")
+def field(name): return int(open("/proc/meminfo").read().split(name + ":")[1].split()[0]) * 1024
+if field("SwapTotal"): sys.exit("swap would undo the cap")
+held = []
+while field("MemAvailable") > int(sys.argv[1]) * 10**6:
+    held.append(mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE))
+print(flush=True)
+time.sleep(60)' "$cache"
+}
+
+start_dev --db-only
+"$pilotfish" load "$data/train.npy" --table bench.rows --index-name by_v --no-wait --db $db
+
+# A generous budget, so that a short run gathers enough samples of recall.
+start 'from the table' --recall-budget 0.5
+await_log 'wrote a snapshot'
 search
 stop
-start 'from the snapshot'
+start 'from the snapshot' --recall-budget 0.5
 search --ef 12
 stop
-start 'from the snapshot, vectors on disk' --vectors-on-disk
+start 'from the snapshot, vectors on disk' --vectors-on-disk --recall-budget 0
 search
-stop
+if [ -n "$cache" ]; then
+  # A search that was asked before finds its vectors cached, so this asks each of the 1,000 once.
+  sync
+  mkfifo "$dir/full"
+  crowd_out >"$dir/full" &
+  read -r _ <"$dir/full"
+  printf '\nwith %s MB to cache them in, each query once\n' "$cache"
+  search --rate 200 --warm-up 0s --duration 5s
+  kill $!
+fi
+stop_service KILL
