@@ -28,7 +28,8 @@ lint: test-tools
 
 # The fault tests, for much longer and with a new seed.
 soak: tools
-	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- --nocapture chaos::
+	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
+		--nocapture --test-threads 1 chaos:: cluster:: replicas:: shards::
 	$(MAVEN) --activate-profiles cluster verify
 
 # The index beside its peers, on the real data sets and on a million synthetic rows.

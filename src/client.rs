@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct ServiceUrl {
     /// Where the service listens
     #[arg(long, env = "PILOTFISH_URL", default_value = "http://127.0.0.1:6080")]
-    #[arg(value_parser = service_url)]
+    #[arg(value_parser = values::service_url)]
     url: Url,
 }
 
@@ -53,14 +53,6 @@ pub(crate) struct ClientArgs {
     /// The authorities that sign the service's certificate, in PEM [default: the system's]
     #[arg(long, env = "PILOTFISH_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
-}
-
-/// Also takes a bare `HOST:PORT`, as `--listen` does.
-fn service_url(text: &str) -> Result<Url, String> {
-    let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
-    url.ok()
-        .filter(|url: &Url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| "write a URL like http://127.0.0.1:6080".into())
 }
 
 #[derive(Debug, thiserror::Error)]

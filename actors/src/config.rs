@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pilotfish_cdc::DbConfig;
+use pilotfish_cdc::{DbConfig, Shard};
 use pilotfish_model::IndexName;
 use pilotfish_search::Engine;
 
@@ -14,6 +14,8 @@ use pilotfish_search::Engine;
 pub struct Config {
     /// How to reach the database.
     pub db: DbConfig,
+    /// The part of every table that this node indexes.
+    pub shard: Shard,
     /// The back end of every index.
     pub engine: Engine,
     /// Where snapshots are kept. Without it, nothing is kept on disk.
@@ -38,6 +40,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             db: DbConfig::default(),
+            shard: Shard::WHOLE,
             engine: Engine::default(),
             data_dir: None,
             vectors_on_disk: false,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use pilotfish_cdc::Load;
+use pilotfish_cdc::{Load, Shard};
 use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName};
 use pilotfish_search::{FilterError, Searcher, route};
 
@@ -34,6 +34,12 @@ pub struct Serving {
     pub searcher: Arc<Searcher>,
 }
 
+impl Serving {
+    fn of(handle: &Arc<IndexHandle>) -> Option<Self> {
+        handle.searcher().map(|searcher| Self { handle: handle.clone(), searcher })
+    }
+}
+
 /// Why no index can answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
@@ -56,6 +62,7 @@ pub struct Directory(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
+    shard: Shard,
     listing: ArcSwap<Listing>,
     draining: AtomicBool,
     problems: Problems,
@@ -78,6 +85,16 @@ struct Listed {
 }
 
 impl Directory {
+    /// An empty directory, for indexes that hold only this shard's rows.
+    pub fn of_shard(shard: Shard) -> Self {
+        Self(Arc::new(Shared { shard, ..Shared::default() }))
+    }
+
+    /// The part of every table that these indexes hold.
+    pub fn shard(&self) -> Shard {
+        self.0.shard
+    }
+
     /// How far the service has started.
     pub fn node_status(&self) -> NodeStatus {
         let draining = self.0.draining.load(Relaxed);
@@ -119,22 +136,38 @@ impl Directory {
         Ok(self.0.listing.load().find(name)?.handle.clone())
     }
 
+    /// Just the index of this name, for a peer that has chosen it. A node that drains still gives
+    /// it, so that shards that are stopped together can finish one another's searches.
+    pub fn serving(&self, name: &IndexName) -> Result<Serving, Unavailable> {
+        let listing = self.0.listing.load();
+        let handle = &listing.find(name)?.handle;
+        Serving::of(handle).ok_or_else(|| listing.why_not(handle))
+    }
+
     /// The serving index, on the same column as the named one, that suits the filter best.
     pub fn route(&self, name: &IndexName, filter: &Filter) -> Result<Serving, Unavailable> {
+        self.route_among(name, filter, |_| true)
+    }
+
+    /// The same, but where there is a choice, only among the indexes that are `eligible`.
+    pub fn route_among(
+        &self,
+        name: &IndexName,
+        filter: &Filter,
+        eligible: impl Fn(&IndexDefinition) -> bool,
+    ) -> Result<Serving, Unavailable> {
         if self.0.draining.load(Relaxed) {
             return Err(Unavailable::NodeStarting);
         }
         let listing = self.0.listing.load();
         let Listed { handle, siblings } = listing.find(name)?;
-        let serving = |handle: &Arc<IndexHandle>| {
-            handle.searcher().map(|searcher| Serving { handle: handle.clone(), searcher })
-        };
         if siblings.is_empty() {
-            let only = serving(handle).ok_or_else(|| listing.why_not(handle))?;
+            let only = Serving::of(handle).ok_or_else(|| listing.why_not(handle))?;
             route(&[only.searcher.definition()], filter)?;
             return Ok(only);
         }
-        let mut group: Vec<_> = [handle].into_iter().chain(siblings).filter_map(serving).collect();
+        let serving = [handle].into_iter().chain(siblings).filter_map(Serving::of);
+        let mut group: Vec<_> = serving.filter(|it| eligible(it.searcher.definition())).collect();
         if group.is_empty() {
             return Err(listing.why_not(handle));
         }
@@ -181,9 +214,14 @@ impl Directory {
     }
 
     /// The directory of a service that is starting.
-    pub(crate) fn of_service(runtime: tokio::runtime::Handle, memory_limit: u64) -> Self {
+    pub(crate) fn of_service(
+        runtime: tokio::runtime::Handle,
+        memory_limit: u64,
+        shard: Shard,
+    ) -> Self {
         let (runtime, memory_limit) = (runtime.into(), memory_limit.into());
-        let directory = Self(Arc::new(Shared { runtime, memory_limit, ..Shared::default() }));
+        let directory =
+            Self(Arc::new(Shared { shard, runtime, memory_limit, ..Shared::default() }));
         directory.set_node_status(NodeStatus::ConnectingToDb);
         directory
     }

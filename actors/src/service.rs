@@ -58,7 +58,7 @@ impl Service {
             .build()
             .map_err(StartError::Threads)?;
         let budget = Budget::new(config.memory_limit);
-        let directory = Directory::of_service(runtime.handle().clone(), budget.limit);
+        let directory = Directory::of_service(runtime.handle().clone(), budget.limit, config.shard);
         let stopping = CancellationToken::new();
         let root =
             runtime.spawn(run(config, pool, folder, budget, directory.clone(), stopping.clone()));

@@ -1,4 +1,24 @@
-//! Stretches of the token ring.
+//! Stretches of the token ring, and a partition's place on it.
+
+use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
+
+/// CQL's `token()`, from the wire bytes of the partition key's columns.
+pub(crate) fn token<'a>(partition_key: impl IntoIterator<Item = &'a [u8]>) -> i64 {
+    let mut hasher = Murmur3Partitioner.build_hasher();
+    let mut values = partition_key.into_iter().peekable();
+    let first = values.next().unwrap_or_default();
+    if values.peek().is_none() {
+        hasher.write(first);
+    } else {
+        // The driver frames a composite key only for a prepared statement's bound values.
+        for value in std::iter::once(first).chain(values) {
+            hasher.write(&(value.len() as u16).to_be_bytes());
+            hasher.write(value);
+            hasher.write(&[0]);
+        }
+    }
+    hasher.finish().value()
+}
 
 /// The tokens from `first` to `last`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,9 +34,21 @@ impl TokenRange {
     /// At most `parts` ranges of nearly equal width that make up this one.
     pub fn split(self, parts: usize) -> Vec<Self> {
         let parts = (parts as i128).clamp(1, self.width());
+        (0..parts).map(|part| self.part(part, parts)).collect()
+    }
+
+    pub(crate) fn part(self, part: i128, parts: i128) -> Self {
         let edge = |part: i128| i128::from(self.first) + self.width() * part / parts;
-        let range = |part| Self { first: edge(part) as i64, last: (edge(part + 1) - 1) as i64 };
-        (0..parts).map(range).collect()
+        Self { first: edge(part) as i64, last: (edge(part + 1) - 1) as i64 }
+    }
+
+    /// Which [`part`](Self::part) has a token of this range.
+    pub(crate) fn part_with(self, token: i64, parts: i128) -> i128 {
+        (Self { last: token, ..self }.width() * parts - 1) / self.width()
+    }
+
+    pub(crate) fn contains(self, token: i64) -> bool {
+        (self.first..=self.last).contains(&token)
     }
 
     /// Its share of the ring, from 0 to 1.
@@ -44,6 +76,17 @@ mod tests {
             assert_eq!(parts.len(), count);
             assert_eq!((parts[0].first, parts[count - 1].last), (i64::MIN + 1, i64::MAX));
             assert!(parts.windows(2).all(|pair| pair[0].last + 1 == pair[1].first));
+        }
+    }
+
+    #[test]
+    fn the_tokens_at_both_ends_of_a_part_are_found_in_it() {
+        for parts in [1, 2, 3, 7, 1000, 1024] {
+            for part in 0..parts {
+                let TokenRange { first, last } = TokenRange::ALL.part(part, parts);
+                let found = [first, last].map(|token| TokenRange::ALL.part_with(token, parts));
+                assert_eq!(found, [part; 2]);
+            }
         }
     }
 

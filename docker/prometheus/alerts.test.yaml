@@ -8,6 +8,7 @@ tests:
     input_series:
       - { series: 'up{job="pilotfish"}', values: 1x60 }
       - { series: pilotfish_serving, values: 1x60 }
+      - { series: pilotfish_shards_missing, values: 0x60 }
       - { series: pilotfish_index_serving, values: 0x60 }
       - { series: pilotfish_index_refused, values: 0x60 }
       - { series: pilotfish_index_build_progress_ratio, values: 0+0.01x60 }
@@ -67,6 +68,7 @@ tests:
     input_series:
       - { series: pilotfish_serving, values: 1x40 }
       - { series: pilotfish_problem, values: 1x40 }
+      - { series: pilotfish_shards_missing, values: 1x40 }
       - { series: pilotfish_memory_limit_bytes, values: 100x40 }
       - { series: 'pilotfish_index_memory_bytes{index_name="a"}', values: 50x40 }
       - { series: 'pilotfish_index_memory_bytes{index_name="b"}', values: 45x40 }
@@ -95,5 +97,6 @@ tests:
           - { labels: '{alertname="PilotfishLowRecall"}', value: 1 }
           - { labels: '{alertname="PilotfishMemoryNearLimit"}', value: 1 }
           - { labels: '{alertname="PilotfishRowsRejected"}', value: 1 }
+          - { labels: '{alertname="PilotfishShardMissing"}', value: 1 }
           - { labels: '{alertname="PilotfishSlowSearches"}', value: 1 }
           - { labels: '{alertname="PilotfishWritesMissed"}', value: 1 }

@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: No replica is serving
 
+      - alert: PilotfishShardMissing
+        expr: pilotfish_shards_missing > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} finds no replica of {{ $value }} of the other shards"
+
       - alert: PilotfishCannotReadDatabase
         expr: pilotfish_problem == 1
         for: 2m

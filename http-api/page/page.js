@@ -162,10 +162,24 @@ function explanation(answer) {
   return element("div", element("b", answer.verdict), `: ${answer.detail}`, element("ul", ...times));
 }
 
+const line = (tag, ...cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
+
 function neighbours(rows) {
-  const line = (tag, ...cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
   const lines = rows.map((row) => line("td", row.key, row.similarity_score.toFixed(4), row.distance.toFixed(4)));
   return element("table", line("th", "Key", "Score", "Distance"), ...lines);
+}
+
+/** The nodes of a set of shards. A service without peers has none. */
+function showNodes(nodes) {
+  const figure = (value, format) => (value === null ? "–" : format(value));
+  const lines = nodes.map((node) => {
+    const name = [node.url ?? "this node", node.problem].filter(Boolean).join(": ");
+    const figures = [figure(node.count, count), figure(node.memory_bytes, size)];
+    return line("td", name, node.shard ?? "–", node.status ?? "UNAVAILABLE", ...figures);
+  });
+  const table = element("table", line("th", "Node", "Shard", "State", "Rows", "Memory"), ...lines);
+  byId("nodes").hidden = nodes.length === 0;
+  if (table.textContent !== byId("nodes").textContent) byId("nodes").replaceChildren(table);
 }
 
 let cards = new Map();
@@ -174,6 +188,7 @@ function render(overview) {
   showStatus(byId("status"), overview.status);
   show(byId("build"), `${overview.version} · ${overview.engine} engine`);
   show(byId("problem"), overview.problem);
+  showNodes(overview.nodes ?? []);
   byId("empty").hidden = overview.indexes.length > 0 || overview.status !== "SERVING";
   cards = new Map(
     overview.indexes.map((index) => {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use reqwest::Url;
 use subtle::ConstantTimeEq;
 
 /// Everything that [`Server::start`](crate::Server::start) needs beside the indexes.
@@ -20,6 +21,8 @@ pub struct ServerConfig {
     pub allow: Vec<IpNet>,
     /// Opens the operators' routes to callers on other machines.
     pub token: Option<Token>,
+    /// The nodes that hold the other shards.
+    pub peers: Peers,
     /// Where searches run, and how many may wait.
     pub threads: Threads,
     /// Open connections, beyond which a new one is closed at once.
@@ -37,12 +40,22 @@ impl Default for ServerConfig {
             tls: None,
             allow: Vec::new(),
             token: None,
+            peers: Peers::default(),
             threads: Threads::default(),
             max_connections: 100_000,
             request_timeout: Duration::from_secs(10),
             engine: "native".to_owned(),
         }
     }
+}
+
+/// The other nodes of a set of shards. They are called with this node's own certificate and token.
+#[derive(Clone, Debug, Default)]
+pub struct Peers {
+    /// One for each node, in any order. This node may be among them.
+    pub urls: Vec<Url>,
+    /// The authorities that sign their certificates, in place of the system's.
+    pub authorities: Option<PathBuf>,
 }
 
 /// The server's certificate, in PEM files that may be replaced while it runs.

@@ -8,12 +8,13 @@ use std::time::Duration;
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use pilotfish_actors::{RequestError, Unavailable};
-use pilotfish_model::KeyError;
+use pilotfish_actors::{RequestError, Shard, Unavailable};
+use pilotfish_model::{IndexName, KeyError};
 use pilotfish_search::SearchError;
 
 use crate::ann::BadRequest;
 use crate::limits;
+use crate::shards::Unanswered;
 use crate::wire::{self, Reason};
 
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +59,18 @@ pub(crate) enum Refusal {
     #[error("that row cannot be searched by: {0}")]
     NotIndexed(String),
 
+    #[error("this node holds shard {held}, and was asked for {wanted}; check --shard and --peers")]
+    OtherShard { held: Shard, wanted: String },
+    #[error(
+        "this node has another version of index {0}; if that lasts, check that all nodes read \
+         the same database"
+    )]
+    OtherVersion(IndexName),
+    #[error("a peer's call names the shard and the index's version, with ?shard=I/N&version=TEXT")]
+    NoShard,
+    #[error(transparent)]
+    Shard(#[from] Unanswered),
+
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
     #[error(transparent)]
@@ -78,7 +91,7 @@ impl Refusal {
             }
             Self::TooSlow { .. } => StatusCode::REQUEST_TIMEOUT,
             Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::BrokenBody(_) | Self::Request(_) | Self::NoKey | Self::Key(_) => {
+            Self::BrokenBody(_) | Self::Request(_) | Self::NoKey | Self::Key(_) | Self::NoShard => {
                 StatusCode::BAD_REQUEST
             }
             Self::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
@@ -86,6 +99,8 @@ impl Refusal {
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::FullText => StatusCode::NOT_IMPLEMENTED,
             Self::NotIndexed(_) | Self::Index(RequestError::Busy) => StatusCode::CONFLICT,
+            Self::OtherShard { .. } | Self::OtherVersion(_) => StatusCode::MISDIRECTED_REQUEST,
+            Self::Shard(unanswered) => return unanswered.status,
             Self::Unavailable(why) => match why {
                 Unavailable::NodeStarting => return Err(Reason::NodeBootstrapping),
                 Unavailable::Building { .. } => return Err(Reason::IndexBuilding),

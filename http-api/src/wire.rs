@@ -87,7 +87,7 @@ pub struct IndexOptions {
 }
 
 /// How far an index is.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct IndexStatus {
     /// Its state.
     pub status: IndexState,
@@ -116,6 +116,8 @@ pub enum Reason {
     IndexBuilding,
     /// The index cannot be brought up to date, or compared with its table, just now.
     IndexBehind,
+    /// No replica of some shard answers, so the answer would be incomplete.
+    ShardMissing,
 }
 
 /// Everything that `pilotfish status` and the status page show.
@@ -133,6 +135,26 @@ pub struct Overview {
     pub latency_bounds: Vec<f64>,
     /// Every index, refused ones too, in the order of their names.
     pub indexes: Vec<IndexOverview>,
+    /// Only with shards: every node of the set. `indexes` then has the totals of all shards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeOverview>,
+}
+
+/// One node of a set of shards.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodeOverview {
+    /// As in `--peers`; null for the node that answers.
+    pub url: Option<String>,
+    /// `I/N`; null if it has never said.
+    pub shard: Option<String>,
+    /// The state of its own shard; null if it does not answer.
+    pub status: Option<NodeState>,
+    /// What keeps it from its work, or from answering.
+    pub problem: Option<String>,
+    /// The rows that all its indexes hold; null if it gave no figures.
+    pub count: Option<u64>,
+    /// The memory that they take.
+    pub memory_bytes: Option<u64>,
 }
 
 /// One index's state and health.
@@ -183,7 +205,7 @@ pub struct IndexOverview {
 }
 
 /// A row whose vector cannot be indexed.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RejectedRow {
     /// Its primary key, as `explain` takes it.
     pub key: String,

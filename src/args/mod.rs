@@ -5,6 +5,7 @@ mod http;
 mod index;
 mod log;
 mod service;
+mod shard;
 pub(crate) mod values;
 
 pub(crate) use db::DbArgs;
@@ -12,3 +13,4 @@ pub(crate) use http::{HttpArgs, TlsArgs};
 pub(crate) use index::IndexArgs;
 pub(crate) use log::LogArgs;
 pub(crate) use service::ServiceArgs;
+pub(crate) use shard::ShardArgs;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pilotfish_actors::Config;
+use pilotfish_actors::{Config, Shard};
 use pilotfish_cdc::DbConfig;
 use pilotfish_index::Engine;
 
@@ -55,6 +55,7 @@ impl ServiceArgs {
     pub(crate) fn config(&self, db: DbConfig, extras: &Extras) -> Result<Config, SettingsError> {
         Ok(Config {
             db,
+            shard: Shard::WHOLE,
             engine: self.engine,
             data_dir: self.data_dir.clone(),
             vectors_on_disk: self.vectors_on_disk,

@@ -9,6 +9,7 @@ use anyhow::Context;
 use ipnet::IpNet;
 use pilotfish_http_api::Token;
 use pilotfish_model::IndexName;
+use reqwest::Url;
 
 /// Far beyond any use, and far short of overflowing a clock that it is added to.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -62,6 +63,15 @@ pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let hint = "write HOST:PORT, like 127.0.0.1:6080";
     let found = text.to_socket_addrs().map_err(|error| format!("{error}; {hint}"))?;
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| hint.into())
+}
+
+/// Also takes a bare `HOST:PORT`, as `--listen` does.
+pub(crate) fn service_url(text: &str) -> Result<Url, String> {
+    let text = text.trim();
+    let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
+    url.ok()
+        .filter(|url: &Url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| "write a URL like http://127.0.0.1:6080".into())
 }
 
 /// An address, or a network in CIDR form.

@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use pilotfish_actors::Config;
 use pilotfish_http_api::ServerConfig;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{DbArgs, HttpArgs, LogArgs, ServiceArgs, TlsArgs, values};
+use crate::args::{DbArgs, HttpArgs, LogArgs, ServiceArgs, ShardArgs, TlsArgs, values};
 use crate::running::Running;
 use crate::settings::Extras;
 use crate::signals::Stop;
@@ -15,7 +16,8 @@ const EXAMPLES: &str = "\
 Examples:
   pilotfish serve
   pilotfish serve --db 10.0.0.5:9042 --listen 0.0.0.0:6080 --allow 10.0.0.0/24,127.0.0.1
-  pilotfish serve --config /etc/pilotfish.toml --data-dir /var/lib/pilotfish";
+  pilotfish serve --config /etc/pilotfish.toml --data-dir /var/lib/pilotfish
+  pilotfish serve --listen 127.0.0.1:7000 --shard 0/2 --peers 127.0.0.1:7000,127.0.0.1:7001";
 
 /// Index the database's vector columns and answer its searches
 #[derive(clap::Args)]
@@ -39,6 +41,9 @@ pub(crate) struct Args {
     service: ServiceArgs,
 
     #[command(flatten)]
+    shard: ShardArgs,
+
+    #[command(flatten)]
     log: LogArgs,
 }
 
@@ -46,8 +51,9 @@ pub(crate) async fn run(args: Args, extras: &Extras) -> anyhow::Result<ExitCode>
     args.log.start();
     let mut stop = Stop::listen()?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let service = args.service.config(args.db.config()?, extras)?;
-    let http = ServerConfig { tls: args.tls.config(), ..args.http.config()? };
+    let (shard, peers) = args.shard.config();
+    let service = Config { shard, ..args.service.config(args.db.config()?, extras)? };
+    let http = ServerConfig { tls: args.tls.config(), peers, ..args.http.config()? };
     extras.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     let running = Running::start(service, http).await?;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use pilotfish_http_api::wire::{IndexOverview, IndexState, Overview};
+use pilotfish_http_api::wire::{IndexOverview, IndexState, NodeOverview, Overview};
 
 use crate::client::{Client, ClientArgs};
 use crate::output::Align::{Left, Right};
@@ -74,6 +74,9 @@ fn print(overview: &Overview, json: bool) -> io::Result<()> {
     if let Some(problem) = &overview.problem {
         writeln!(out, "{}", printable(problem))?;
     }
+    if !overview.nodes.is_empty() {
+        print_nodes(out, &overview.nodes)?;
+    }
     if overview.indexes.is_empty() {
         return writeln!(out, "\nNo vector index is known yet.");
     }
@@ -103,6 +106,34 @@ fn print(overview: &Overview, json: bool) -> io::Result<()> {
     }
     write!(out, "\n{table}")?;
     overview.indexes.iter().try_for_each(|index| print_notes(out, index))
+}
+
+fn print_nodes(out: &mut impl Write, nodes: &[NodeOverview]) -> io::Result<()> {
+    let name = |node: &NodeOverview| node.url.clone().unwrap_or_else(|| "this node".to_owned());
+    let mut table = Table::new([
+        ("SHARD", Left),
+        ("NODE", Left),
+        ("STATE", Left),
+        ("ROWS", Right),
+        ("MEMORY", Right),
+    ]);
+    for node in nodes {
+        let unknown = || "-".to_owned();
+        table.add([
+            node.shard.clone().unwrap_or_else(unknown),
+            name(node),
+            node.status.map_or_else(|| "UNAVAILABLE".to_owned(), |status| status.to_string()),
+            node.count.map_or_else(unknown, thousands),
+            node.memory_bytes.map_or_else(unknown, |bytes| ByteSize(bytes).to_string()),
+        ]);
+    }
+    write!(out, "\n{table}")?;
+    for node in nodes {
+        if let Some(problem) = &node.problem {
+            writeln!(out, "  {}", printable(&format!("{}: {problem}", name(node))))?;
+        }
+    }
+    Ok(())
 }
 
 fn name(index: &IndexOverview) -> String {

@@ -36,6 +36,10 @@ async fn a_bad_setting_is_named_where_it_was_given() {
             "`scan-rate` in [index.\"shop.a\"] of p.toml is invalid",
         ),
         ("tls-cert = \"a.pem\"", "--tls-key"),
+        ("shard = \"3/3\"", "I from 0 to N - 1"),
+        ("shard = \"0/3\"", "--peers"),
+        ("peers = [\"127.0.0.1:1\"]", "--shard"),
+        ("peers = [\"ftp://127.0.0.1\"]", "write a URL like"),
         ("token-file = \"none\"", "cannot read none"),
         ("token-file = \"p.toml\"", "at least 16 printable"),
     ] {

@@ -5,7 +5,9 @@ use std::path::Path;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::harness::{Database, Items, NO_RECONCILIATION, Proxy, Service, becomes, stamp};
+use crate::harness::{
+    Database, Items, NO_RECONCILIATION, Proxy, Service, becomes, soak_rounds, soak_seed, stamp,
+};
 
 const PARTITIONS: i32 = 12;
 const STATEMENTS_PER_FAULT: usize = 80;
@@ -31,13 +33,9 @@ const FAULTS: [Fault; 7] = [
     Fault::KilledDatabase,
 ];
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[tokio::test]
 async fn after_random_writes_and_faults_the_index_equals_the_table() {
-    let (seed, rounds) = (setting("SOAK_SEED", 1), setting("SOAK_ROUNDS", 1));
+    let (seed, rounds) = (soak_seed(), soak_rounds());
     let mut random = StdRng::seed_from_u64(seed);
     let mut db = Database::durable().await;
     let (proxy, snapshots) = (Proxy::to(&db).await, tempfile::tempdir().unwrap());
@@ -112,7 +110,7 @@ async fn strike(
     service
 }
 
-async fn write(items: &Items, random: &mut StdRng) {
+pub(crate) async fn write(items: &Items, random: &mut StdRng) {
     for _ in 0..STATEMENTS_PER_FAULT {
         items.run(statement(random)).await;
     }

@@ -3,14 +3,18 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use futures::future::join_all;
 use pilotfish_devdb::{Member, Node, Options, Profile};
 use scylla::statement::{Consistency, Statement};
 use tempfile::TempDir;
 
-use crate::harness::{Database, Items, Service, eventually, free_port};
+use crate::harness::{Database, Items, Service, Shards, eventually, free_port, soak_rounds};
 
 /// Between rounds of writes while a node joins.
 const PAUSE: Duration = Duration::from_millis(300);
+
+/// How long a scan is made to last.
+const SCAN_SECONDS: usize = 5;
 
 /// A node besides the first, which is the harness's own.
 struct Peer {
@@ -78,6 +82,13 @@ async fn assert_verified(items: &Items, service: &Service, rows: usize) {
     assert!(verify.status.success(), "{verify:?}");
 }
 
+/// Waits until a scan is beyond this percentage, and gives its progress. It must still be under way.
+async fn scan_passes(items: &Items, service: &Service, percent: f64) -> f64 {
+    let index = service.index_when(items, "by_v", |it| it.build_progress > percent).await;
+    assert!(index.build_progress < 100.0, "{index:?}");
+    index.build_progress
+}
+
 #[tokio::test]
 async fn the_index_follows_a_cluster_through_a_join_an_outage_and_late_hints() {
     let storage_port = free_port();
@@ -86,6 +97,7 @@ async fn the_index_follows_a_cluster_through_a_join_an_outage_and_late_hints() {
     let tables = [replicated(&db, 2).await, replicated(&db, 3).await];
     let _second = second.start().await;
     let tailing = db.serve(&[]).await;
+    let shards = Shards::start(&db.address(), 2, &[]).await;
     for items in &tables {
         write_to_any_replica(items, (0..100).map(insert)).await;
         tailing.index_serving(items, "by_v").await;
@@ -101,29 +113,47 @@ async fn the_index_follows_a_cluster_through_a_join_an_outage_and_late_hints() {
         100 + (written as usize - 100) / 2
     };
     let mut joining = std::pin::pin!(third.start());
-    let node = loop {
+    let mut node = loop {
         write_more().await;
         if let Ok(node) = tokio::time::timeout(PAUSE, &mut joining).await {
             break node;
         }
     };
-    let rows = write_more().await;
+    let mut rows = write_more().await;
     for items in &tables {
         assert_verified(items, &tailing, rows).await;
+        assert_verified(items, &shards[0], rows).await;
     }
 
-    // With two replicas there is now no quorum for part of the ring, so a scan has to wait.
-    node.stop().await.unwrap();
-    let scanning = Service::start(&db.address(), &[]).await;
-    write_more().await;
-    let rows = write_more().await;
-    scanning.index_serving(&tables[1], "by_v").await;
-    assert_verified(&tables[1], &tailing, rows).await;
-    assert!(tables[0].found(&scanning, false).await.unwrap_err().starts_with("503"));
+    // Each of these starts a Java process, so the long form has fewer than other tests.
+    for _ in 0..soak_rounds().div_ceil(5) {
+        // The node takes far longer to stop and start than a scan takes, so the scan is slowed,
+        // and is frozen meanwhile.
+        let rate = (rows / SCAN_SECONDS).to_string();
+        let scanning = Service::start(&db.address(), &["--scan-rate", &rate]).await;
+        scan_passes(&tables[1], &scanning, 0.0).await;
+        scanning.frozen_for(node.stop()).await.unwrap();
+        let reached = scan_passes(&tables[1], &scanning, 0.0).await;
+        scan_passes(&tables[1], &scanning, reached).await;
 
-    let _node = third.start().await;
-    for items in &tables {
-        assert_verified(items, &tailing, rows).await;
-        assert_verified(items, &scanning, rows).await;
+        let outage = async {
+            // With two replicas there is now no quorum for part of the ring, so a scan has to wait.
+            let late = Service::start(&db.address(), &[]).await;
+            write_more().await;
+            rows = write_more().await;
+            late.index_serving(&tables[1], "by_v").await;
+            assert_verified(&tables[1], &tailing, rows).await;
+            assert!(tables[0].found(&late, false).await.unwrap_err().starts_with("503"));
+            (third.start().await, late)
+        };
+        let late;
+        (node, late) = scanning.frozen_for(outage).await;
+        for items in &tables {
+            // Neither scan had ended when the node came back.
+            scan_passes(items, &scanning, -1.0).await;
+        }
+        for service in [&tailing, &late, &scanning, &shards[1]] {
+            join_all(tables.iter().map(|items| assert_verified(items, service, rows))).await;
+        }
     }
 }

@@ -4,7 +4,11 @@ use pilotfish_http_api::wire::{Explanation, Verification};
 
 use crate::harness::{Items, NO_NEWS, Service, becomes, shared, stamp};
 
-async fn verify(service: &Service, items: &Items, flags: &[&str]) -> (Option<i32>, Verification) {
+pub(crate) async fn verify(
+    service: &Service,
+    items: &Items,
+    flags: &[&str],
+) -> (Option<i32>, Verification) {
     let output =
         service.command(&[&["verify", "--json", &items.full("by_v")], flags].concat()).await;
     let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));

@@ -27,7 +27,7 @@ mod writer;
 use std::sync::Arc;
 use std::time::Instant;
 
-use pilotfish_cdc::{Db, LogReader, TableReader, TokenRange};
+use pilotfish_cdc::{Db, LogReader, TableReader};
 use pilotfish_model::{IndexDefinition, Moment, Timestamp};
 use pilotfish_rows::Rows;
 use pilotfish_search::Searcher;
@@ -143,7 +143,7 @@ impl Pipeline {
         let (db, problems) = (&context.db, &handle.problems);
         let table = || TableReader::new(db.clone(), index.clone());
         let table = problems.persist("read the table", table).await;
-        let log = || LogReader::new(db.clone(), index.clone(), TokenRange::ALL);
+        let log = || LogReader::new(db.clone(), index.clone(), context.config.shard.range());
         let log = problems.persist("read the log", log).await;
 
         handle.record().state = IndexState::Bootstrapping;

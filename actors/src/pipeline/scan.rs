@@ -48,15 +48,15 @@ impl Plan {
 }
 
 impl Pipeline {
-    /// Gives `take` every row at least once, a page at a time, each with the share of the ring
-    /// that it stands for.
+    /// Gives `take` every row of this node's shard at least once, a page at a time, each with the
+    /// share of the shard that it stands for.
     pub(super) async fn scan<F: Future<Output = Result<(), RequestError>>>(
         &self,
         plan: Plan,
         take: impl Fn(Vec<Observation>, f64) -> F,
     ) -> Result<(), RequestError> {
         let next_page_at = Mutex::new(Instant::now());
-        let ranges = TokenRange::ALL.split(plan.readers * RANGES_PER_READER);
+        let ranges = self.context.config.shard.range().split(plan.readers * RANGES_PER_READER);
         let scans =
             stream::iter(ranges).map(|range| self.scan_range(range, plan, &next_page_at, &take));
         scans.buffer_unordered(plan.readers).try_collect().await
@@ -89,7 +89,8 @@ impl Pipeline {
             let cost = plan
                 .rows_per_second
                 .map(|rate| Duration::from_secs(rows.len() as u64) / rate.max(1));
-            take(rows, left - scan.share_left()).await?;
+            let whole = self.context.config.shard.range().share();
+            take(rows, (left - scan.share_left()) / whole).await?;
             if let Some(cost) = cost {
                 tokio::time::sleep_until(spend(next_page_at, cost)).await;
             }

@@ -28,6 +28,7 @@ pub(super) fn load(
     let path = context.folder.as_ref()?.path_of(&index.name);
     let wanted = Wanted {
         index: index.clone(),
+        shard: context.config.shard,
         engine: context.config.engine,
         keep_tombstones: handle.settings().horizon(),
         log_start: Timestamp::now() - handle.settings().safe_lag(),
@@ -96,9 +97,10 @@ impl Pipeline {
             return Ok(Ok(false));
         }
         let (file, searcher) = (folder.begin(), self.searcher.clone());
+        let shard = self.context.config.shard;
         let write = move |rows: &Rows| {
             let (file, began) = (file?, Instant::now());
-            snapshot::write(rows, &searcher, log_from, file.as_file())?;
+            snapshot::write(rows, &searcher, shard, log_from, file.as_file())?;
             Ok((file, began.elapsed()))
         };
         let written: io::Result<_> = self.monitor.at_rest(write).await?;

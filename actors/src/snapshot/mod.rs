@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byteorder::{LE, ReadBytesExt, WriteBytesExt};
+use pilotfish_cdc::Shard;
 use pilotfish_model::{IndexDefinition, Moment, Timestamp};
 use pilotfish_rows::Rows;
 use pilotfish_search::{Engine, LoadError, Searcher};
@@ -36,6 +37,7 @@ pub(crate) struct Snapshot {
 /// What a snapshot must be to be of use.
 pub(crate) struct Wanted {
     pub(crate) index: Arc<IndexDefinition>,
+    pub(crate) shard: Shard,
     pub(crate) engine: Engine,
     pub(crate) keep_tombstones: Duration,
     /// The log holds nothing from before this.
@@ -49,7 +51,7 @@ pub(crate) enum Unusable {
     Foreign,
     #[error("its format, version {0}, is of a later release")]
     Newer(u32),
-    #[error("it is of an earlier index or table of that name")]
+    #[error("it is of another shard, or of an earlier index or table of that name")]
     OtherIndex,
     #[error("it is older than the log's TTL")]
     TooOld,
@@ -66,6 +68,7 @@ pub(crate) enum Unusable {
 pub(crate) fn write(
     rows: &Rows,
     searcher: &Searcher,
+    shard: Shard,
     log_from: Timestamp,
     mut out: impl Write,
 ) -> io::Result<()> {
@@ -73,7 +76,7 @@ pub(crate) fn write(
     out.write_u32::<LE>(VERSION)?;
     let mut out = BlockWriter::new(out);
     out.write_i64::<LE>(log_from.0)?;
-    out.write_all(identity(searcher.definition()).as_bytes())?;
+    out.write_all(identity(searcher.definition(), shard).as_bytes())?;
     searcher.save(&mut out)?;
     rows.save(log_from, Moment::now(), &mut out)?;
     out.finish()
@@ -89,7 +92,7 @@ pub(crate) fn read(wanted: &Wanted, mut input: impl Read) -> Result<Snapshot, Un
     }
     let mut input = BlockReader::new(input);
     let log_from = Timestamp(input.read_i64::<LE>()?);
-    let expected = identity(&wanted.index);
+    let expected = identity(&wanted.index, wanted.shard);
     let mut found = Vec::new();
     input.by_ref().take(expected.len() as u64).read_to_end(&mut found)?;
     if found != expected.as_bytes() {
@@ -106,9 +109,12 @@ pub(crate) fn read(wanted: &Wanted, mut input: impl Read) -> Result<Snapshot, Un
 }
 
 /// Part of the format, so it must not change. The vector index checks its own options.
-fn identity(index: &IndexDefinition) -> String {
+fn identity(index: &IndexDefinition, shard: Shard) -> String {
+    // First, because a reader compares only as many bytes as it expects. So a release that knows
+    // nothing of shards refuses the file too.
+    let mut text = if shard == Shard::WHOLE { String::new() } else { format!("\0{shard}\0") };
     let version = index.version.unwrap_or_default();
-    let mut text = format!("{}\0{}\0{}\0{version}\0", index.name, index.table, index.table_id);
+    text += &format!("{}\0{}\0{}\0{version}\0", index.name, index.table, index.table_id);
     for column in index.columns() {
         text += &format!("{}\0{}\0", column.name, column.cql_type);
     }

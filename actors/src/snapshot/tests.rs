@@ -33,7 +33,13 @@ fn wanted() -> Wanted {
         options: IndexOptions { connections: 4, ..IndexOptions::new(2) },
     };
     let keep_tombstones = Duration::from_secs(60);
-    Wanted { index: index.into(), engine: Engine::Native, keep_tombstones, log_start: LOG_FROM }
+    Wanted {
+        index: index.into(),
+        shard: Shard::WHOLE,
+        engine: Engine::Native,
+        keep_tombstones,
+        log_start: LOG_FROM,
+    }
 }
 
 fn key(id: i32) -> PrimaryKey {
@@ -47,6 +53,10 @@ fn vector(id: i32) -> Vec<f32> {
 
 /// Row 1 is rejected, 2 is doubted, 3 has a TTL, and 4 is deleted.
 fn sample() -> Vec<u8> {
+    sample_of(Shard::WHOLE)
+}
+
+fn sample_of(shard: Shard) -> Vec<u8> {
     let Wanted { index, engine, keep_tombstones, .. } = wanted();
     let mut rows = Rows::new(index.clone(), keep_tombstones);
     rows.trust_log_after(LOG_FROM);
@@ -62,7 +72,7 @@ fn sample() -> Vec<u8> {
     let searcher = Searcher::new(index, engine).unwrap();
     searcher.apply(rows.take_output().edits).unwrap();
     let mut file = Vec::new();
-    write(&rows, &searcher, LOG_FROM, &mut file).unwrap();
+    write(&rows, &searcher, shard, LOG_FROM, &mut file).unwrap();
     file
 }
 
@@ -104,6 +114,20 @@ fn a_snapshot_of_something_else_is_refused_with_the_reason() {
     assert!(reason(Wanted { engine: Engine::Usearch, ..wanted() }, &file).contains("engine"));
     assert!(reason(wanted(), b"PK\x03\x04 some archive").contains("not a Pilotfish snapshot"));
     assert!(reason(wanted(), b"PILOTFSH\x02\0\0\0").contains("later release"));
+}
+
+#[test]
+fn a_snapshot_opens_only_for_the_shard_that_wrote_it() {
+    let shards = ["0/1", "0/2", "1/2", "1/20"].map(|text| text.parse::<Shard>().unwrap());
+    for writer in shards {
+        let file = sample_of(writer);
+        for shard in shards {
+            match read(&Wanted { shard, ..wanted() }, &file[..]) {
+                Ok(_) => assert_eq!(shard, writer),
+                Err(why) => assert!(shard != writer && matches!(why, Unusable::OtherIndex)),
+            }
+        }
+    }
 }
 
 #[test]

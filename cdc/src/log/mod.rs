@@ -23,6 +23,7 @@ use self::decode::{LogRow, decode};
 use self::entry::{Entry, StreamId, least_time};
 use self::streams::Streams;
 use crate::db::Page;
+use crate::tokens::token;
 use crate::wire::{self, Columns};
 use crate::{Db, ReadError, TokenRange, statements};
 
@@ -61,6 +62,7 @@ pub trait Sink: Sync {
 pub struct LogReader {
     db: Db,
     index: Arc<IndexDefinition>,
+    range: TokenRange,
     streams: Streams,
     window: PreparedStatement,
     names: PreparedStatement,
@@ -69,7 +71,8 @@ pub struct LogReader {
 }
 
 impl LogReader {
-    /// Prepares the statements, and finds the streams that take writes from `range`.
+    /// Prepares the statements, and finds the streams that take writes from `range`. Only the
+    /// changes of partitions in that range are delivered.
     pub async fn new(
         db: Db,
         index: Arc<IndexDefinition>,
@@ -82,7 +85,7 @@ impl LogReader {
         entries.set_page_size(window.get_page_size());
         names.set_page_size(NAMES_PAGE);
         let streams = Streams::new(db.clone(), index.table.clone(), range).await?;
-        Ok(Self { db, index, streams, window, names, entries, delivered: Mutex::default() })
+        Ok(Self { db, index, range, streams, window, names, entries, delivered: Mutex::default() })
     }
 
     /// Learns of new stream sets. Windows after the time returned must be read again.
@@ -199,6 +202,7 @@ impl LogReader {
                 decode(rows, entry.timestamp(), self.index.partition_key_length(), &mut changes);
             }
             gathered.extend(unfinished);
+            changes.retain(|change| self.is_in_range(change));
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
@@ -207,6 +211,12 @@ impl LogReader {
             self.delivered.lock().extend(whole);
         }
         Ok(found)
+    }
+
+    /// A stream at either end of the range also takes writes from beyond it.
+    fn is_in_range(&self, change: &Change) -> bool {
+        let partition_key = change.key.values().take(self.index.partition_key_length());
+        self.range == TokenRange::ALL || self.range.contains(token(partition_key))
     }
 
     /// Sorts a page's rows into their entries. Returns how many it left out as delivered.

@@ -4,6 +4,7 @@ mod numbers;
 mod request;
 mod response;
 mod scheduler;
+pub(crate) mod sharded;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,13 +13,14 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
-use pilotfish_actors::Serving;
-use pilotfish_search::Searcher;
+use pilotfish_actors::{IndexHandle, Serving};
+use pilotfish_model::{IndexDefinition, IndexName};
+use pilotfish_search::{Hit, Searcher};
 
 use self::request::AnnRequest;
 pub(crate) use self::request::BadRequest;
 use self::response::AnnResponse;
-pub(crate) use self::scheduler::Scheduler;
+pub(crate) use self::scheduler::{Place, Scheduler};
 use crate::access::Client;
 use crate::refusal::Refusal;
 use crate::routes::{App, Named};
@@ -54,35 +56,77 @@ pub(crate) async fn ann(
 ) -> Result<Response, Refusal> {
     let started = Instant::now();
     let _place = app.scheduler.admit().await?;
-    let request = if body.len() < LARGE_BODY {
-        AnnRequest::parse(&body)?
-    } else {
-        app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
-    };
-    let room = app.scheduler.hold(request.search().filter)?;
-
-    let Serving { handle, mut searcher } =
-        app.directory.route(&named.into(), request.search().filter)?;
-    if request.fresh || handle.settings().fresh {
-        handle.catch_up().await?;
-        searcher = handle.searcher().unwrap_or(searcher);
-    }
-    handle.note_search(&request.search());
-    let long = searcher.is_long(&request.search());
-    let search = move || {
-        let _room = room;
-        answer(&searcher, &request)
-    };
-    let answer = app.scheduler.run(long, search).await??;
-
+    let (handle, answer) = find(&app, &named.into(), body, answer).await?;
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     Ok((json, answer).into_response())
 }
 
-fn answer(searcher: &Searcher, request: &AnnRequest) -> Result<Vec<u8>, Refusal> {
-    let mut hits = Vec::new();
-    searcher.search(&request.search(), &mut hits)?;
-    response::write(searcher.definition(), &hits)
+fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
+    response::write(index, &hits)
         .map_err(|cause| Refusal::Failed(format!("a row's key cannot be written as JSON: {cause}")))
+}
+
+/// Searches the whole index. `finish` gets the rows on the thread that found them.
+pub(crate) async fn find<T: Send + 'static>(
+    app: &App,
+    name: &IndexName,
+    body: Bytes,
+    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
+) -> Result<(Arc<IndexHandle>, T), Refusal> {
+    let search = Search::read(app, &body).await?;
+    if let Some(shards) = &app.shards {
+        // Boxed, or every search of a node without shards would carry room for the calls to peers.
+        return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
+    }
+    let Serving { handle, searcher } = app.directory.route(name, search.request.search().filter)?;
+    let found = search.run(app, &handle, searcher, finish).await?;
+    Ok((handle, found))
+}
+
+/// A request that has been read, and the room that its filter takes.
+struct Search {
+    request: AnnRequest,
+    _room: Option<Place>,
+}
+
+impl Search {
+    async fn read(app: &App, body: &Bytes) -> Result<Self, Refusal> {
+        let request = if body.len() < LARGE_BODY {
+            AnnRequest::parse(body)?
+        } else {
+            let body = body.clone();
+            app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
+        };
+        Ok(Self { _room: app.scheduler.hold(request.search().filter)?, request })
+    }
+
+    fn is_fresh(&self, index: &IndexHandle) -> bool {
+        self.request.fresh || index.settings().fresh
+    }
+
+    /// Searches the rows that this node holds.
+    async fn run<T: Send + 'static>(
+        self,
+        app: &App,
+        handle: &IndexHandle,
+        mut searcher: Arc<Searcher>,
+        finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        if self.is_fresh(handle) {
+            handle.catch_up().await?;
+            searcher = handle.searcher().unwrap_or(searcher);
+        }
+        handle.note_search(&self.request.search());
+        let long = searcher.is_long(&self.request.search());
+        app.scheduler
+            .run(long, move || finish(searcher.definition(), self.hits(&searcher)?))
+            .await?
+    }
+
+    fn hits(&self, searcher: &Searcher) -> Result<Vec<Hit>, Refusal> {
+        let mut hits = Vec::new();
+        searcher.search(&self.request.search(), &mut hits)?;
+        Ok(hits)
+    }
 }

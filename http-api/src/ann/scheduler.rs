@@ -23,6 +23,9 @@ const SMALL_FILTER: usize = 256;
 pub(crate) struct Scheduler {
     yield_first: bool,
     searches: Places,
+    /// Searches of this shard for peers. Counted with the others, they could find every place on
+    /// every node taken by searches that wait for them, and no search would succeed.
+    parts: Places,
     filter_values: Places,
     short: Option<Pool>,
     long: Pool,
@@ -36,6 +39,7 @@ impl Scheduler {
         Ok(Self {
             yield_first: threads.yield_first,
             searches: Places::new(threads.max_searches),
+            parts: Places::new(threads.max_searches),
             filter_values: Places::new(limits::ALL_FILTER_VALUES),
             short,
             long: Pool::new(
@@ -48,7 +52,16 @@ impl Scheduler {
 
     /// Admits a search, before any work is spent on it.
     pub(crate) async fn admit(&self) -> Result<Place, Refusal> {
-        let place = self.searches.take(1).ok_or(Refusal::Busy("searches"))?;
+        self.admit_to(&self.searches).await
+    }
+
+    /// The same for this shard's part of a search that a peer has admitted.
+    pub(crate) async fn admit_part(&self) -> Result<Place, Refusal> {
+        self.admit_to(&self.parts).await
+    }
+
+    async fn admit_to(&self, places: &Places) -> Result<Place, Refusal> {
+        let place = places.take(1).ok_or(Refusal::Busy("searches"))?;
         if self.yield_first {
             // Serves connections in turn, makes their queue countable, and lets the connection
             // notice a caller that has gone.
@@ -82,7 +95,7 @@ impl Scheduler {
     }
 
     pub(crate) fn in_progress(&self) -> usize {
-        self.searches.taken.load(Relaxed)
+        self.searches.taken.load(Relaxed) + self.parts.taken.load(Relaxed)
     }
 }
 

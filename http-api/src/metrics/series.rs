@@ -1,6 +1,7 @@
 //! Every metric. Those without a prefix keep the names that ScyllaDB's dashboards read.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_actors::{
     Distribution, IndexHandle, IndexState, IndexStatus, NodeStatus, ReaderStatus,
@@ -17,7 +18,7 @@ type Series<T> = (&'static str, Kind, &'static str, fn(&T) -> Option<f64>);
 #[rustfmt::skip]
 const OF_SERVICE: &[Series<App>] = &[
     ("pilotfish_serving", Gauge, "1 while the service is SERVING.",
-        |app| flag(app.directory.node_status() == NodeStatus::Serving)),
+        |app| flag(app.status() == NodeStatus::Serving)),
     ("pilotfish_problem", Gauge, "1 while the service cannot reach the database or read its schema.",
         |app| flag(app.directory.problem().is_some())),
     ("pilotfish_tasks", Gauge, "Tasks that the actors are running.",
@@ -30,6 +31,12 @@ const OF_SERVICE: &[Series<App>] = &[
         |app| Some(app.directory.load().stream_reads() as f64)),
     ("pilotfish_memory_limit_bytes", Gauge, "The memory that all indexes may take.",
         |app| app.directory.memory_limit().map(|bytes| bytes as f64)),
+    ("pilotfish_shards_missing", Gauge, "Other shards of which no replica serves.",
+        |app| Some(app.shards.as_ref()?.missing().count() as f64)),
+    ("pilotfish_shard_searches_total", Counter, "Searches of this node's shard that it answered for peers.",
+        |app| Some(app.shards.as_ref()?.parts_answered.load(Relaxed) as f64)),
+    ("pilotfish_shard_hedges_total", Counter, "Calls that also went to a twin, because a replica was slow.",
+        |app| Some(app.shards.as_ref()?.hedges.load(Relaxed) as f64)),
     ("process_resident_memory_bytes", Gauge, "The process's resident memory.",
         |_| resident_bytes()),
 ];

@@ -36,7 +36,7 @@ pub(super) async fn index_info(
     Ok(Json(describe(definition(&index)?)))
 }
 
-/// How far an index is built
+/// How far an index is built, on all its shards
 #[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}/status", tag = "indexes", params(Named), responses(
     (status = 200, description = "Its state", body = IndexStatus),
     (status = 404, description = "There is no such index", body = String),
@@ -46,9 +46,11 @@ pub(super) async fn index_status(
     State(app): State<Arc<App>>,
     named: Named,
 ) -> Result<Json<IndexStatus>, Refusal> {
-    let status = app.directory.index(&named.into())?.status();
-    let (count, build_progress) = (status.count, status.build_progress);
-    Ok(Json(IndexStatus { status: status.state.into(), count, build_progress }))
+    let index = app.directory.index(&named.into())?;
+    Ok(Json(match &app.shards {
+        Some(shards) => shards.progress(&index),
+        None => (&index.status()).into(),
+    }))
 }
 
 /// Full-text search, which Pilotfish does not have
@@ -83,6 +85,13 @@ impl From<IndexOptions> for wire::IndexOptions {
             similarity_function: options.similarity.to_string().to_uppercase(),
             quantization: options.quantization.to_string().to_uppercase(),
         }
+    }
+}
+
+impl From<&pilotfish_actors::IndexStatus> for IndexStatus {
+    fn from(status: &pilotfish_actors::IndexStatus) -> Self {
+        let (count, build_progress) = (status.count, status.build_progress);
+        Self { status: status.state.into(), count, build_progress }
     }
 }
 

@@ -5,8 +5,8 @@ mod node;
 mod operator;
 mod overview;
 mod page;
+mod shard;
 
-use std::io;
 use std::sync::Arc;
 
 use axum::Router;
@@ -14,22 +14,28 @@ use axum::extract::{DefaultBodyLimit, FromRequestParts, Path};
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::routing::{get, post};
-use pilotfish_actors::Directory;
+use pilotfish_actors::{Directory, NodeStatus};
 use pilotfish_model::IndexName;
 use serde::Deserialize;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::{IntoParams, OpenApi};
 
+pub(crate) use self::shard::{Misdirected, Part};
 use crate::ann::{self, Scheduler};
 use crate::metrics::{self, Metrics};
 use crate::refusal::Refusal;
-use crate::{ServerConfig, Token};
+use crate::shards::Shards;
+use crate::{ServeError, ServerConfig, Token};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// What every handler can reach.
 pub(crate) struct App {
     pub(crate) directory: Directory,
+    /// Tells this process from its peers, by whatever address it is called.
+    pub(crate) id: String,
+    /// `None` on a node that holds every row and has no peers.
+    pub(crate) shards: Option<Arc<Shards>>,
     pub(crate) scheduler: Scheduler,
     pub(crate) metrics: Metrics,
     pub(crate) token: Option<Token>,
@@ -37,19 +43,33 @@ pub(crate) struct App {
 }
 
 impl App {
-    pub(crate) fn new(config: &ServerConfig, directory: Directory) -> io::Result<Self> {
+    pub(crate) fn new(config: &ServerConfig, directory: Directory) -> Result<Self, ServeError> {
+        let id = uuid::Uuid::new_v4().to_string();
         Ok(Self {
+            shards: Shards::new(config, &directory, &id)?.map(Arc::new),
             directory,
-            scheduler: Scheduler::new(config.threads)?,
+            id,
+            scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
             metrics: Metrics::default(),
             token: config.token.clone(),
             engine: config.engine.clone(),
         })
     }
+
+    /// What coordinators and probes are told.
+    pub(crate) fn status(&self) -> NodeStatus {
+        match self.directory.node_status() {
+            NodeStatus::Serving if self.shards.as_ref().is_some_and(|it| !it.have_formed()) => {
+                NodeStatus::Bootstrapping
+            }
+            status => status,
+        }
+    }
 }
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let index = |route| format!("/api/v1/indexes/{{keyspace}}/{{index}}{route}");
+    let part = |route| format!("/api/v1/shard/indexes/{{keyspace}}/{{index}}{route}");
     let document = async || ([(header::CONTENT_TYPE, "application/json")], openapi());
     page::routes()
         .route(&index("/ann"), post(ann::ann))
@@ -59,6 +79,11 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route(&index("/verify"), post(operator::verify))
         .route(&index("/explain"), get(operator::explain))
         .route(&index("/similar"), get(operator::similar))
+        .route(&part("/ann"), post(ann::sharded::shard_ann))
+        .route(&part("/verify"), post(shard::shard_verify))
+        .route(&part("/explain"), get(shard::shard_explain))
+        .route("/api/v1/shard", get(shard::shard))
+        .route("/api/v1/shard/overview", get(shard::shard_overview))
         .route("/api/v1/indexes", get(indexes::list))
         .route("/api/v1/overview", get(overview::overview))
         .route("/api/v1/status", get(node::status))
@@ -79,6 +104,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     info(title = "Pilotfish", description = "Vector search for ScyllaDB and Apache Cassandra"),
     paths(
         ann::ann,
+        ann::sharded::shard_ann,
         indexes::bm25,
         indexes::index_info,
         indexes::index_status,
@@ -92,6 +118,10 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         operator::similar,
         operator::verify,
         overview::overview,
+        shard::shard,
+        shard::shard_explain,
+        shard::shard_overview,
+        shard::shard_verify,
     )
 )]
 struct Document;

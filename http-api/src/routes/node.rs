@@ -12,12 +12,13 @@ use crate::wire::{self, Info, NodeState};
 
 /// The state of the service
 ///
-/// A coordinator that has marked the service down probes this until it says `SERVING`.
+/// A coordinator that has marked the service down probes this until it says `SERVING`. With shards,
+/// it first says so when every shard is built.
 #[utoipa::path(get, path = "/api/v1/status", tag = "service", responses(
     (status = 200, description = "The state", body = NodeState),
 ))]
 pub(super) async fn status(State(app): State<Arc<App>>) -> Json<NodeState> {
-    Json(app.directory.node_status().into())
+    Json(app.status().into())
 }
 
 /// The version and the engine
@@ -44,7 +45,7 @@ pub(super) async fn health() -> &'static str {
     (status = 503, description = "It is starting or stopping", body = wire::Unavailable),
 ))]
 pub(super) async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
-    match app.directory.node_status() {
+    match app.status() {
         NodeStatus::Serving => Ok("ok\n"),
         _ => Err(Unavailable::NodeStarting.into()),
     }

@@ -6,9 +6,9 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
-use pilotfish_actors::{Explanation, Findings, IndexHandle, Serving};
-use pilotfish_model::{Filter, IndexDefinition, PrimaryKey, Timestamp};
-use pilotfish_search::{Hit, Request};
+use pilotfish_actors::{Explanation, Findings, IndexHandle};
+use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
+use pilotfish_search::Hit;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoParams, IntoResponses};
@@ -16,7 +16,7 @@ use utoipa::{IntoParams, IntoResponses};
 use super::indexes::definition;
 use super::{App, Named};
 use crate::access::{NotAnOperator, Operator};
-use crate::ann::BadRequest;
+use crate::ann::{self, BadRequest, Place};
 use crate::refusal::Refusal;
 use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
 
@@ -26,12 +26,12 @@ const SIMILAR_ROWS: usize = 10;
 #[into_params(parameter_in = Query)]
 pub(super) struct Row {
     /// The value of a one-column primary key, or a JSON array with one for each key column.
-    key: String,
+    pub(super) key: String,
 }
 
 #[derive(IntoResponses)]
 #[expect(dead_code, reason = "it describes to OpenAPI what these routes share")]
-enum Refused {
+pub(super) enum Refused {
     /// The key or the body is malformed
     #[response(status = 400)]
     Malformed(String),
@@ -51,7 +51,8 @@ enum Refused {
 
 /// Compare an index with its table, row by row
 ///
-/// It answers when the whole table is read. Closing the connection stops the work.
+/// It answers when the whole table is read. Closing the connection stops the work. With shards,
+/// every replica that serves the index compares its own part.
 #[utoipa::path(
     post,
     path = "/api/v1/indexes/{keyspace}/{index}/verify",
@@ -67,15 +68,30 @@ pub(super) async fn verify(
     named: Named,
     body: Bytes,
 ) -> Result<Json<Verification>, Refusal> {
-    let request: Option<VerifyRequest> = match &*body {
+    let repair = wants_repair(&body)?;
+    let index = app.directory.index(&named.into())?;
+    let (definition, own) = (definition(&index)?, verify_here(&index, repair));
+    Ok(Json(match &app.shards {
+        Some(shards) => shards.verify(definition, body, own).await?,
+        None => own.await?,
+    }))
+}
+
+pub(super) fn wants_repair(body: &[u8]) -> Result<bool, BadRequest> {
+    let request: Option<VerifyRequest> = match body {
         [] => None,
         json => serde_json::from_slice(json).map_err(|error| BadRequest::of(json, &error))?,
     };
-    let index = app.directory.index(&named.into())?;
-    definition(&index)?;
-    let found = index.verify(request.unwrap_or_default().repair).await?;
+    Ok(request.unwrap_or_default().repair)
+}
+
+pub(super) async fn verify_here(
+    index: &IndexHandle,
+    repair: bool,
+) -> Result<Verification, Refusal> {
+    let found = index.verify(repair).await?;
     let findings = |Findings { count, keys }| wire::Findings { count, keys };
-    Ok(Json(Verification {
+    Ok(Verification {
         clean: found.is_clean(),
         repaired: found.repaired,
         rows: found.rows,
@@ -85,7 +101,7 @@ pub(super) async fn verify(
         unreachable: findings(found.unreachable),
         rejected: found.rejected,
         in_flight: found.in_flight,
-    }))
+    })
 }
 
 /// Say why a row is or is not found
@@ -103,14 +119,26 @@ pub(super) async fn explain(
     named: Named,
     row: Result<Query<Row>, QueryRejection>,
 ) -> Result<Json<wire::Explanation>, Refusal> {
-    let (_, _, found) = look_up(&app, named, row).await?;
-    Ok(Json(wire::Explanation {
+    let (_place, index, key) = look_up(&app, named, row).await?;
+    let own = explain_here(&index, key.clone());
+    Ok(Json(match &app.shards {
+        Some(shards) => shards.explain(definition(&index)?, &key, own).await?,
+        None => own.await?,
+    }))
+}
+
+pub(super) async fn explain_here(
+    index: &IndexHandle,
+    key: PrimaryKey,
+) -> Result<wire::Explanation, Refusal> {
+    let found = index.explain(key).await?;
+    Ok(wire::Explanation {
         verdict: found.verdict.to_string(),
         detail: found.detail,
         indexed_at: found.indexed_at.map(time_text),
         written_at: found.written_at.map(time_text),
         expires_at: found.expires_at.map(time_text),
-    }))
+    })
 }
 
 /// Find the ten rows nearest to a row
@@ -130,15 +158,13 @@ pub(super) async fn similar(
     named: Named,
     row: Result<Query<Row>, QueryRejection>,
 ) -> Result<Json<Vec<SimilarRow>>, Refusal> {
-    let (index, key, Explanation { vector, detail, .. }) = look_up(&app, named, row).await?;
+    let (_place, index, key) = look_up(&app, named, row).await?;
+    // The vector comes from the table, which any shard can read.
+    let Explanation { vector, detail, .. } = index.explain(key.clone()).await?;
     let vector = vector.ok_or(Refusal::NotIndexed(detail))?;
-    let filter = partition_of(definition(&index)?, &key).unwrap_or_default();
-    let Serving { searcher, .. } = app.directory.route(index.name(), &filter)?;
-    let search = move || {
-        let mut hits = Vec::new();
-        let request = Request { filter: &filter, ..Request::new(&vector, SIMILAR_ROWS + 1) };
-        searcher.search(&request, &mut hits)?;
-        let index = searcher.definition();
+    let filter = partition_of(definition(&index)?, &key);
+    let body = json!({"vector": vector, "limit": SIMILAR_ROWS + 1, "filter": filter});
+    let describe = move |index: &IndexDefinition, hits: Vec<Hit>| {
         let describe = |Hit { key, distance }| SimilarRow {
             key: index.key_to_text(&key),
             distance,
@@ -147,24 +173,23 @@ pub(super) async fn similar(
         let others = hits.into_iter().filter(|hit| hit.key != key);
         Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
     };
-    app.scheduler.run(true, search).await?
+    Ok(ann::find(&app, index.name(), body.to_string().into(), describe).await?.1)
 }
 
 async fn look_up(
     app: &App,
     named: Named,
     row: Result<Query<Row>, QueryRejection>,
-) -> Result<(Arc<IndexHandle>, PrimaryKey, Explanation), Refusal> {
+) -> Result<(Place, Arc<IndexHandle>, PrimaryKey), Refusal> {
     let Query(Row { key }) = row.or(Err(Refusal::NoKey))?;
-    let _place = app.scheduler.admit().await?;
+    let place = app.scheduler.admit().await?;
     let index = app.directory.index(&named.into())?;
     let key = definition(&index)?.key_from_text(&key)?;
-    let explanation = index.explain(key.clone()).await?;
-    Ok((index, key, explanation))
+    Ok((place, index, key))
 }
 
-/// The equalities that the key gives on a local index's partition columns.
-fn partition_of(index: &IndexDefinition, key: &PrimaryKey) -> Option<Filter> {
+/// A filter with the equalities that the key gives on a local index's partition columns.
+fn partition_of(index: &IndexDefinition, key: &PrimaryKey) -> Option<serde_json::Value> {
     let mut restrictions = Vec::new();
     for (column, wire) in index.key_columns.iter().zip(key.values()) {
         if index.local_partition.contains(&column.name) {
@@ -174,7 +199,7 @@ fn partition_of(index: &IndexDefinition, key: &PrimaryKey) -> Option<Filter> {
             restrictions.push(json!({"type": "==", "lhs": column.name, "rhs": value}));
         }
     }
-    serde_json::from_str(&json!({"restrictions": restrictions}).to_string()).ok()
+    Some(json!({"restrictions": restrictions}))
 }
 
 /// `USING TIMESTAMP` can give any number, so one that is no date stays a number.

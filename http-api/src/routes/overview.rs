@@ -17,14 +17,23 @@ use crate::wire::{IndexOverview, Overview, RejectedRow};
     NotAnOperator,
 ))]
 pub(super) async fn overview(_: Operator, State(app): State<Arc<App>>) -> Json<Overview> {
-    Json(Overview {
+    let own = of_this_node(&app);
+    Json(match &app.shards {
+        Some(shards) => Overview { status: app.status().into(), ..shards.overview(own).await },
+        None => own,
+    })
+}
+
+pub(super) fn of_this_node(app: &App) -> Overview {
+    Overview {
         version: VERSION.to_owned(),
         engine: app.engine.clone(),
         status: app.directory.node_status().into(),
         problem: app.directory.problem(),
         latency_bounds: LATENCY_BOUNDS.to_vec(),
-        indexes: app.directory.indexes().iter().map(|index| describe(&app, index)).collect(),
-    })
+        indexes: app.directory.indexes().iter().map(|index| describe(app, index)).collect(),
+        nodes: Vec::new(),
+    }
 }
 
 fn describe(app: &App, index: &Arc<IndexHandle>) -> IndexOverview {

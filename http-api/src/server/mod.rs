@@ -7,7 +7,7 @@ mod body;
 mod connection;
 mod head_timer;
 mod listener;
-mod tls;
+pub(crate) mod tls;
 
 use std::io;
 use std::net::SocketAddr;
@@ -45,6 +45,12 @@ pub enum ServeError {
     /// The certificate files are unusable.
     #[error(transparent)]
     Tls(#[from] TlsError),
+    /// Its peers have certificates too, and would refuse the call after seeing its token.
+    #[error("this node has a certificate, so call its peer {0} with https://")]
+    ClearPeer(String),
+    /// There is no way to check the peers' certificates.
+    #[error("cannot prepare the calls to peers; check --peer-ca-file, --tls-cert and --tls-key")]
+    Peers(#[source] reqwest::Error),
     /// The system refused to start a thread.
     #[error("cannot start the server's threads; ask for fewer")]
     Threads(#[source] io::Error),
@@ -63,7 +69,7 @@ impl Server {
     /// Binds the listeners and starts to answer from `directory`.
     pub fn start(config: ServerConfig, directory: Directory) -> Result<Self, ServeError> {
         let certificates = config.tls.clone().map(Certificates::load).transpose()?.map(Arc::new);
-        let app = Arc::new(App::new(&config, directory).map_err(ServeError::Threads)?);
+        let app = Arc::new(App::new(&config, directory)?);
         let gate = Arc::new(Gate {
             router: routes::router(app.clone()),
             app,
@@ -100,6 +106,9 @@ impl Server {
         if let Some(certificates) = &certificates {
             handle.spawn(certificates.clone().watch());
         }
+        if let Some(shards) = &gate.app.shards {
+            handle.spawn(shards.clone().watch());
+        }
         Ok(Self { address, mutual_address, certificates, gate, _workers: workers })
     }
 
@@ -117,6 +126,9 @@ impl Server {
     pub fn reload_certificates(&self) {
         if let Some(certificates) = &self.certificates {
             certificates.reload();
+        }
+        if let Some(shards) = &self.gate.app.shards {
+            shards.reload_certificates();
         }
     }
 

@@ -56,10 +56,10 @@ struct Files {
 }
 
 #[derive(PartialEq)]
-struct File {
+pub(crate) struct File {
     path: PathBuf,
     role: &'static str,
-    content: Vec<u8>,
+    pub(crate) content: Vec<u8>,
 }
 
 impl Certificates {
@@ -119,7 +119,7 @@ impl Files {
     }
 
     fn acceptor(&self, clients: Arc<dyn ClientCertVerifier>) -> Result<TlsAcceptor, TlsError> {
-        let chain = self.certificate.parse(certificates)?;
+        let chain = self.certificate.certificates()?;
         self.key.parse(|key| {
             let mut config = rustls::ServerConfig::builder_with_provider(provider())
                 .with_safe_default_protocol_versions()?
@@ -132,11 +132,15 @@ impl Files {
 }
 
 impl File {
-    fn read(path: &Path, role: &'static str) -> Result<Self, TlsError> {
+    pub(crate) fn read(path: &Path, role: &'static str) -> Result<Self, TlsError> {
         match fs::read(path) {
             Ok(content) => Ok(Self { path: path.to_owned(), role, content }),
             Err(error) => Err(TlsError { path: path.to_owned(), role, cause: error.into() }),
         }
+    }
+
+    pub(crate) fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+        self.parse(certificates)
     }
 
     fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T, TlsError> {

@@ -9,5 +9,6 @@ mod node;
 mod openapi;
 mod page;
 mod search;
+mod shards;
 mod support;
 mod tls;

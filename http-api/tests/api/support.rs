@@ -48,7 +48,10 @@ impl Api {
     }
 
     pub(crate) fn with(config: ServerConfig) -> Self {
-        let directory = Directory::default();
+        Self::of(config, Directory::default())
+    }
+
+    pub(crate) fn of(config: ServerConfig, directory: Directory) -> Self {
         directory.set_node_status(NodeStatus::Serving);
         let server = Server::start(ServerConfig { listen: ANY_PORT, ..config }, directory.clone());
         Self { server: server.unwrap(), directory, client: client().build().unwrap() }
@@ -74,10 +77,14 @@ impl Api {
         handle
     }
 
-    pub(crate) fn serve(&self, index: Index) {
+    /// Keeps only the rows of this node's shard.
+    pub(crate) fn serve(&self, mut index: Index) {
         let handle = self.discover(&index);
         if let Ok(definition) = handle.definition() {
             let searcher = Searcher::new(definition.clone(), Engine::Native).unwrap();
+            let shard = self.directory.shard();
+            let is_held = |key: &PrimaryKey| shard.owner_of(key.values().take(1)) == shard;
+            index.edits.retain(|edit| matches!(edit, Edit::Put { key, .. } if is_held(key)));
             searcher.apply(index.edits).unwrap();
             handle.publish(Arc::new(searcher));
         }

@@ -12,10 +12,10 @@ use tempfile::TempDir;
 
 use crate::support::{ANN, ANY_PORT, Answer, Api, client, eventually};
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    fn new(name: &str) -> Self {
+    pub(crate) fn new(name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, name);
@@ -30,7 +30,7 @@ impl Authority {
     }
 
     /// Writes the server's files, and names them.
-    fn install(&self, dir: &TempDir) -> TlsConfig {
+    pub(crate) fn install(&self, dir: &TempDir) -> TlsConfig {
         let write = |name, content| {
             fs::write(dir.path().join(name), content).unwrap();
             dir.path().join(name)
@@ -48,7 +48,7 @@ impl Authority {
     }
 
     /// Trusts this authority alone.
-    fn client(&self, certified_by: Option<&Self>) -> Client {
+    pub(crate) fn client(&self, certified_by: Option<&Self>) -> Client {
         let mut client = client().tls_certs_only([Certificate::from_der(self.0.der()).unwrap()]);
         if let Some(authority) = certified_by {
             client =

@@ -5,6 +5,7 @@ mod items;
 mod keyspace;
 mod proxy;
 mod service;
+mod shards;
 mod shell;
 
 use std::fmt::Debug;
@@ -21,6 +22,7 @@ pub(crate) use self::items::Items;
 pub(crate) use self::keyspace::Keyspace;
 pub(crate) use self::proxy::Proxy;
 pub(crate) use self::service::{Service, pilotfish};
+pub(crate) use self::shards::Shards;
 pub(crate) use self::shell::{Ran, Shell, project_file};
 
 /// Generous, because it only ever runs out in a test that fails.
@@ -91,6 +93,15 @@ pub(crate) fn free_port() -> u16 {
             return port;
         }
     }
+}
+
+/// How often a test repeats its faults. `make soak` raises it.
+pub(crate) fn soak_rounds() -> usize {
+    std::env::var("SOAK_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+}
+
+pub(crate) fn soak_seed() -> u64 {
+    std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap())
 }
 
 /// Microseconds since 1970, moved by `seconds`, for `USING TIMESTAMP`.

@@ -39,10 +39,11 @@ impl Service {
         Self::start_on(free_port(), db, flags).await
     }
 
-    pub(super) async fn start_on(port: u16, db: &str, flags: &[&str]) -> Self {
+    pub(crate) async fn start_on(port: u16, db: &str, flags: &[&str]) -> Self {
         let listen = format!("127.0.0.1:{port}");
         let mut command = pilotfish();
-        command.args(["serve", "--db", db, "--listen", &listen, "--drain-time", "0s"]).args(flags);
+        command.args(["serve", "--db", db, "--listen", &listen]).args(flags);
+        command.env("PILOTFISH_DRAIN_TIME", "0s");
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let janitor = Janitor::start("kill -9", child.id().unwrap().to_string());
 
@@ -89,9 +90,22 @@ impl Service {
 
     /// Sends SIGTERM, and expects a clean end.
     pub(crate) async fn stop(mut self) {
-        let id = self.child.id().unwrap().to_string();
-        assert!(Command::new("sh").args(["-c", "kill $0", &id]).status().await.unwrap().success());
+        self.signal("TERM").await;
         assert!(self.child.wait().await.unwrap().success(), "{}", self.log());
+    }
+
+    /// Keeps it from running for as long as `work` takes.
+    pub(crate) async fn frozen_for<T>(&self, work: impl Future<Output = T>) -> T {
+        self.signal("STOP").await;
+        let outcome = work.await;
+        self.signal("CONT").await;
+        outcome
+    }
+
+    async fn signal(&self, name: &str) {
+        let id = self.child.id().unwrap().to_string();
+        let sent = Command::new("sh").args(["-c", "kill -s $0 $1", name, &id]).status().await;
+        assert!(sent.unwrap().success());
     }
 
     pub(crate) async fn get(&self, path: &str) -> (u16, String) {
@@ -161,7 +175,7 @@ impl Service {
         String::from_utf8(listed.stdout).unwrap().trim().parse().unwrap()
     }
 
-    /// The value of a metric that has no labels.
+    /// The value of a metric, named with its labels if it has any.
     pub(crate) async fn metric(&self, name: &str) -> f64 {
         let text = self.get("/metrics").await.1;
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));

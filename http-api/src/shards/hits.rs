@@ -1,0 +1,81 @@
+//! A shard's results as they travel between nodes, and their merging.
+//!
+//! Each row is its distance, the length of its packed key and that key, with numbers in four
+//! little-endian bytes. Unlike JSON, this keeps every key byte for byte and costs no parsing.
+
+use axum::body::Bytes;
+use pilotfish_model::{IndexDefinition, PrimaryKey};
+use pilotfish_search::Hit;
+
+use crate::refusal::Refusal;
+
+pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(hits.len() * 32);
+    for Hit { key, distance } in hits {
+        out.extend_from_slice(&distance.to_le_bytes());
+        out.extend_from_slice(&(key.packed().len() as u32).to_le_bytes());
+        out.extend_from_slice(key.packed());
+    }
+    out
+}
+
+/// The nearest of all. Shards share no row, so none comes twice. Ties go by key, so that the order
+/// does not depend on which node merges.
+pub(crate) fn merge(
+    index: &IndexDefinition,
+    mut hits: Vec<Hit>,
+    answers: &[Bytes],
+    limit: usize,
+) -> Result<Vec<Hit>, Refusal> {
+    for answer in answers {
+        read(answer, index.key_columns.len(), &mut hits).ok_or_else(|| {
+            Refusal::Failed("a peer's results are malformed; check what --peers names".into())
+        })?;
+    }
+    hits.sort_by(|one, other| {
+        one.distance.total_cmp(&other.distance).then_with(|| one.key.cmp(&other.key))
+    });
+    hits.truncate(limit);
+    Ok(hits)
+}
+
+fn read(mut bytes: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
+    while !bytes.is_empty() {
+        let (distance, rest) = bytes.split_first_chunk()?;
+        let (length, rest) = rest.split_first_chunk()?;
+        let (key, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        let key = PrimaryKey::from_packed(key).filter(|key| key.values().count() == key_columns)?;
+        let distance = Some(f32::from_le_bytes(*distance)).filter(|it| it.is_finite())?;
+        hits.push(Hit { key, distance });
+        bytes = rest;
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hit(distance: f32) -> Hit {
+        Hit { key: PrimaryKey::new([&b"ab"[..], b""]), distance }
+    }
+
+    /// Nodes of different releases exchange these bytes.
+    #[test]
+    fn the_format_stays_as_it_is() {
+        let bytes = b"\0\0\x80\x3f\x04\0\0\0\x02ab\0";
+        assert_eq!(write(&[hit(1.0)]), bytes);
+        let mut hits = Vec::new();
+        assert_eq!((read(bytes, 2, &mut hits), hits), (Some(()), vec![hit(1.0)]));
+    }
+
+    #[test]
+    fn a_cut_row_another_tables_key_and_a_nan_are_refused() {
+        let bytes = write(&[hit(1.0)]);
+        for length in 1..bytes.len() {
+            assert_eq!(read(&bytes[..length], 2, &mut Vec::new()), None);
+        }
+        assert_eq!(read(&bytes, 1, &mut Vec::new()), None);
+        assert_eq!(read(&write(&[hit(f32::NAN)]), 2, &mut Vec::new()), None);
+    }
+}

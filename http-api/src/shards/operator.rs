@@ -1,0 +1,101 @@
+//! `verify` and `explain` across shards.
+
+use std::collections::BTreeMap;
+
+use axum::body::Bytes;
+use futures::future::{try_join, try_join_all};
+use pilotfish_actors::Shard;
+use pilotfish_model::{IndexDefinition, PrimaryKey};
+
+use super::peer::{Failure, Peer, Standing, from_json};
+use super::{Call, Question, Shards};
+use crate::refusal::Refusal;
+use crate::wire::{Explanation, Findings, Verification};
+
+/// As many as one node names.
+const KEYS_NAMED: usize = 100;
+
+impl Shards {
+    /// Asks the shard that holds the key's partition. `own` is this node's answer.
+    pub(crate) async fn explain(
+        &self,
+        index: &IndexDefinition,
+        key: &PrimaryKey,
+        own: impl Future<Output = Result<Explanation, Refusal>>,
+    ) -> Result<Explanation, Refusal> {
+        let owner = self.own().owner_of(key.values().take(index.partition_key_length()));
+        let mut found: Explanation = if owner == self.own() {
+            own.await?
+        } else {
+            let question = Question::new(index, Call::Explain { key: index.key_to_text(key) });
+            let answer = self.ask(owner, &question).await?;
+            from_json(&answer).map_err(|why| Refusal::Failed(format!("shard {owner}: {why}")))?
+        };
+        found.detail += &format!(" (shard {owner})");
+        Ok(found)
+    }
+
+    /// Has every replica that serves the index compare its part, since a search may go to any.
+    pub(crate) async fn verify(
+        &self,
+        index: &IndexDefinition,
+        body: Bytes,
+        own: impl Future<Output = Result<Verification, Refusal>>,
+    ) -> Result<Verification, Refusal> {
+        let question = Question::new(index, Call::Verify { body });
+        let (peers, mut calls) = (self.distinct_peers(), Vec::new());
+        for shard in self.own().set() {
+            let replicas = peers.iter().filter(|peer| peer.shard() == Some(shard));
+            let (mut asked, others): (Vec<&Peer>, Vec<&Peer>) =
+                replicas.partition(|peer| question.standing_of(peer) < Standing::Doubtful);
+            if asked.is_empty() && shard != self.own() {
+                // It has begun to serve since its last probe, or else it says why not.
+                let likeliest = others.into_iter().min_by_key(|peer| peer.failure().is_some());
+                asked.push(likeliest.ok_or_else(|| self.unanswered(shard, &[]))?);
+            }
+            for peer in asked {
+                calls.push(self.verify_on(peer, shard, &question));
+            }
+        }
+        let (theirs, own) = try_join(try_join_all(calls), own).await?;
+        Ok(total((self.own(), own), theirs))
+    }
+
+    async fn verify_on(
+        &self,
+        peer: &Peer,
+        shard: Shard,
+        question: &Question<'_>,
+    ) -> Result<(Shard, Verification), Refusal> {
+        let answer = peer.call(self.request(peer, shard, question)).await;
+        let refusal = |failure: Failure| self.unanswered(shard, &[(peer, failure)]);
+        Ok((shard, answer.and_then(|body| from_json(&body)).map_err(refusal)?))
+    }
+}
+
+/// The table's rows count once for each shard, and a fault once for each replica that has it.
+fn total(
+    (own, mut whole): (Shard, Verification),
+    theirs: Vec<(Shard, Verification)>,
+) -> Verification {
+    let mut of_table = BTreeMap::from([(own, (whole.rows, whole.rejected))]);
+    for (shard, part) in theirs {
+        of_table.entry(shard).or_insert((part.rows, part.rejected));
+        whole.clean &= part.clean;
+        whole.repaired |= part.repaired;
+        whole.in_flight += part.in_flight;
+        add(&mut whole.missing, part.missing);
+        add(&mut whole.stale, part.stale);
+        add(&mut whole.surplus, part.surplus);
+        add(&mut whole.unreachable, part.unreachable);
+    }
+    whole.rows = of_table.values().map(|(rows, _)| rows).sum();
+    whole.rejected = of_table.values().map(|(_, rejected)| rejected).sum();
+    whole
+}
+
+fn add(whole: &mut Findings, part: Findings) {
+    whole.count += part.count;
+    whole.keys.extend(part.keys);
+    whole.keys.truncate(KEYS_NAMED);
+}

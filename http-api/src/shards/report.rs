@@ -1,0 +1,60 @@
+//! What a node tells the peers that probe it. It holds nothing that `/metrics` does not show.
+
+use pilotfish_actors::Directory;
+use pilotfish_model::IndexDefinition;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::wire::{IndexStatus, NodeState};
+
+/// A node's shard, and the state of its own rows.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct ShardReport {
+    /// Differs for each run of each node.
+    pub(super) id: String,
+    /// `I/N`; `0/1` on a node that holds every row.
+    pub(super) shard: String,
+    /// Of this node alone.
+    pub(super) status: NodeState,
+    /// Those that are not refused.
+    pub(super) indexes: Vec<ShardIndex>,
+}
+
+/// A node's part of one index.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct ShardIndex {
+    pub(super) keyspace: String,
+    pub(super) index: String,
+    /// Equal on the nodes whose parts belong together.
+    pub(super) version: String,
+    pub(super) progress: IndexStatus,
+    /// Whether it serves, but is known to differ from its table.
+    pub(super) behind: bool,
+}
+
+impl ShardReport {
+    pub(crate) fn of(directory: &Directory, id: &str) -> Self {
+        // Read first: once it says `SERVING`, so do the indexes that it waited for.
+        let status = directory.node_status().into();
+        let indexes = directory.indexes().into_iter().filter_map(|index| {
+            let (definition, status) = (index.definition().ok()?, index.status());
+            Some(ShardIndex {
+                keyspace: definition.name.keyspace.clone(),
+                index: definition.name.index.clone(),
+                version: version(definition),
+                progress: (&status).into(),
+                behind: status.behind,
+            })
+        });
+        let shard = directory.shard().to_string();
+        Self { id: id.to_owned(), shard, status, indexes: indexes.collect() }
+    }
+}
+
+/// Tells an index from others of its name. Nodes of different releases compare it, so it must not
+/// change. Older servers keep no `index_version`, so it also has all that gives a distance meaning.
+pub(crate) fn version(index: &IndexDefinition) -> String {
+    let IndexDefinition { table_id, vector_column, options, .. } = index;
+    let version = index.version.unwrap_or_default();
+    format!("{table_id}.{version}.{}.{}.{vector_column}", options.similarity, options.quantization)
+}
