@@ -6,7 +6,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Element, LINE, Stored, Word, portable, top_level};
+use super::{Element, LINE, Stored, Word, portable, prefetch_word, top_level};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -43,16 +43,57 @@ macro_rules! load {
 }
 
 #[inline]
+#[target_feature(enable = "avx2,popcnt")]
+pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
+    // AVX2 compares only signed numbers.
+    let signed = |keys| _mm256_xor_si256(keys, _mm256_set1_epi64x(i64::MIN));
+    let bound = signed(_mm256_set1_epi64x(bound.cast_signed()));
+    let mut count = 8 * sorted.len();
+    for block in sorted {
+        for four in block.as_chunks::<4>().0 {
+            // SAFETY: four keys are 32 bytes.
+            let keys = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
+            let above = _mm256_castsi256_pd(_mm256_cmpgt_epi64(signed(keys), bound));
+            count -= _mm256_movemask_pd(above).count_ones() as usize;
+        }
+    }
+    count
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn insert(blocks: &mut [[u64; 8]], place: usize, key: u64) {
+    let (at, key) = (_mm256_set1_epi64x(place as i64), _mm256_set1_epi64x(key.cast_signed()));
+    let (mut places, mut before) = (_mm256_setr_epi64x(0, 1, 2, 3), key);
+    for block in blocks {
+        for four in block.as_chunks_mut::<4>().0 {
+            // SAFETY: four keys are 32 bytes.
+            let keys = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
+            let straddling = _mm256_permute2x128_si256::<0x03>(keys, before);
+            let shifted = _mm256_alignr_epi8::<8>(keys, straddling);
+            let moved = _mm256_blendv_epi8(keys, shifted, _mm256_cmpgt_epi64(places, at));
+            let done = _mm256_blendv_epi8(moved, key, _mm256_cmpeq_epi64(places, at));
+            // SAFETY: as above.
+            unsafe { _mm256_storeu_si256(four.as_mut_ptr().cast(), done) };
+            (places, before) = (_mm256_add_epi64(places, _mm256_set1_epi64x(4)), keys);
+        }
+    }
+}
+
+/// Prefetches a line of `next` for each that it reads of `codes`.
+#[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
     codes: [&[[Word; LINE]]; 4],
+    next: [&[[Word; LINE]]; 4],
 ) -> [i32; 4] {
     let mask = _mm256_set1_epi8(top_level(PER_BYTE).cast_signed());
     let shift = _mm_cvtsi32_si128(8 / PER_BYTE as i32);
     let mut sums = [_mm256_setzero_si256(); 4];
     for (block, runs) in query.iter().enumerate() {
-        for (sum, code) in sums.iter_mut().zip(codes) {
+        for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
+            prefetch_word(&next[block][0]);
             for half in 0..2 {
                 let mut bytes = load!("vmovdqu", code[block][half * 8..], 8);
                 let mut pairs = _mm256_setzero_si256();

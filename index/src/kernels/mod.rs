@@ -25,6 +25,8 @@ pub(crate) use words::{LINE, Word, copy, equal, float, prefetch, prefetch_lines,
 /// Up to this many blocks of keys, touching them all beats a binary search.
 #[cfg(target_arch = "x86_64")]
 const FEW_BLOCKS: usize = 24;
+#[cfg(target_arch = "x86_64")]
+const FEW_AVX2_BLOCKS: usize = 8;
 
 /// How a stored component is written. Components fill each word from its low end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,23 +146,55 @@ impl Kernels {
     /// If a code has fewer components than the query.
     #[inline(always)]
     pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[AtomicU32]; 4]) -> [i32; 4] {
+        self.code_dots_before(width, query, codes, codes)
+    }
+
+    /// Whether [`code_dots_before`](Self::code_dots_before) prefetches the next codes.
+    ///
+    /// A Zen 3 core stalls on a burst of prefetches, and searches up to 40% faster if they are
+    /// spread among the arithmetic. AVX-512's pace was tuned with bursts, on Zen 5.
+    #[inline(always)]
+    pub(crate) fn prefetch_in_step(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == InstructionSet::Avx2 {
+            return true;
+        }
+        false
+    }
+
+    /// [`code_dots`](Self::code_dots), for a caller that knows which codes it will want `next`.
+    #[inline(always)]
+    pub(crate) fn code_dots_before(
+        self,
+        width: CodeWidth,
+        query: &[i8],
+        codes: [&[Word]; 4],
+        next: [&[Word]; 4],
+    ) -> [i32; 4] {
         match width {
-            CodeWidth::TwoBits => self.dots::<4>(query, codes),
-            CodeWidth::FourBits => self.dots::<2>(query, codes),
-            CodeWidth::SevenBits => self.dots::<1>(query, codes),
+            CodeWidth::TwoBits => self.dots::<4>(query, codes, next),
+            CodeWidth::FourBits => self.dots::<2>(query, codes, next),
+            CodeWidth::SevenBits => self.dots::<1>(query, codes, next),
         }
     }
 
     #[inline(always)]
-    fn dots<const PER_BYTE: usize>(self, query: &[i8], codes: [&[Word]; 4]) -> [i32; 4] {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "AVX2 reads `next`"))]
+    fn dots<const PER_BYTE: usize>(
+        self,
+        query: &[i8],
+        codes: [&[Word]; 4],
+        next: [&[Word]; 4],
+    ) -> [i32; 4] {
         let query = query.as_chunks::<64>().0.as_chunks::<PER_BYTE>().0;
-        let blocks = |i: usize| &codes[i].as_chunks::<LINE>().0[..query.len()];
-        let codes = [blocks(0), blocks(1), blocks(2), blocks(3)];
+        let codes = blocks(codes, query.len());
         match self.0 {
             InstructionSet::Portable => codes.map(|code| portable::code_dot(query, code)),
             // SAFETY: `available` made this value only after detecting the kernel's features.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { avx2::code_dots(query, codes) },
+            InstructionSet::Avx2 => unsafe {
+                avx2::code_dots(query, codes, blocks(next, query.len()))
+            },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => unsafe { avx512::code_dots(query, codes) },
@@ -189,25 +223,41 @@ impl Kernels {
     /// How many of the sorted keys are at most `bound`.
     #[inline(always)]
     pub(crate) fn count_up_to(self, sorted: &[[u64; 8]], bound: u64) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if self.0 == InstructionSet::Avx512 && sorted.len() <= FEW_BLOCKS {
+        match (self.0, sorted.len()) {
             // SAFETY: `available` made this value only after detecting the kernel's features.
-            return unsafe { avx512::count_up_to(sorted, bound) };
+            #[cfg(target_arch = "x86_64")]
+            (InstructionSet::Avx2, ..=FEW_AVX2_BLOCKS) => unsafe {
+                avx2::count_up_to(sorted, bound)
+            },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            (InstructionSet::Avx512, ..=FEW_BLOCKS) => unsafe {
+                avx512::count_up_to(sorted, bound)
+            },
+            _ => sorted.as_flattened().partition_point(|key| *key <= bound),
         }
-        sorted.as_flattened().partition_point(|key| *key <= bound)
     }
 
     /// Puts a key at a place, and moves those from there on up by one. The last falls off.
     #[inline(always)]
     pub(crate) fn insert(self, blocks: &mut [[u64; 8]], place: usize, key: u64) {
-        #[cfg(target_arch = "x86_64")]
-        if self.0 == InstructionSet::Avx512 && blocks.len() <= FEW_BLOCKS {
+        match (self.0, blocks.len()) {
             // SAFETY: `available` made this value only after detecting the kernel's features.
-            return unsafe { avx512::insert(blocks, place, key) };
+            #[cfg(target_arch = "x86_64")]
+            (InstructionSet::Avx2, ..=FEW_AVX2_BLOCKS) => unsafe {
+                avx2::insert(blocks, place, key)
+            },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            (InstructionSet::Avx512, ..=FEW_BLOCKS) => unsafe {
+                avx512::insert(blocks, place, key)
+            },
+            _ => {
+                let keys = blocks.as_flattened_mut();
+                keys.copy_within(place..keys.len() - 1, place + 1);
+                keys[place] = key;
+            }
         }
-        let keys = blocks.as_flattened_mut();
-        keys.copy_within(place..keys.len() - 1, place + 1);
-        keys[place] = key;
     }
 
     /// Runs plain code, compiled for this instruction set as far as it is inlined.
@@ -243,4 +293,11 @@ impl Kernels {
             },
         }
     }
+}
+
+/// The first `count` cache lines of each code.
+#[inline(always)]
+fn blocks(codes: [&[Word]; 4], count: usize) -> [&[[Word; LINE]]; 4] {
+    let lines = |i: usize| &codes[i].as_chunks::<LINE>().0[..count];
+    [lines(0), lines(1), lines(2), lines(3)]
 }

@@ -84,7 +84,7 @@ fn comparisons_agree_with_double_precision_at_every_length() {
 fn sorted_keys_are_counted_and_inserted_as_in_a_vector() {
     let mut random = StdRng::seed_from_u64(4);
     for kernels in Kernels::available() {
-        for length in [1, 2, 9, 24, 25] {
+        for length in [1, 2, 8, 9, 24, 25] {
             let mut blocks = vec![[u64::MAX; 8]; length];
             let mut expected = blocks.concat();
             for _ in 0..length * 20 {

@@ -19,6 +19,7 @@ use crate::kernels::{self, LINE, Word};
 
 /// Rows in the first chunk.
 const FIRST: usize = 8;
+const LARGEST: usize = 1 << (usize::BITS - 1);
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A process may have only so many maps, and a local index has a graph for each large partition.
@@ -28,7 +29,7 @@ const SMALLEST_FILE: usize = 256 << 10;
 pub(super) struct Chunks {
     /// Words in a row.
     width: usize,
-    /// Chunk `n` has `1 << n` rows. It is null until it is allocated, and then never changes.
+    /// Chunk `n` has `LARGEST >> n` rows. It is null until it is allocated, and then never changes.
     starts: [AtomicPtr<Word>; usize::BITS as usize],
     owned: Mutex<Vec<Backing>>,
     folder: Option<&'static Path>,
@@ -67,8 +68,8 @@ impl Chunks {
             return Ok(());
         }
         let mut owned = self.owned.lock();
-        for chunk in locate(0).0 + owned.len()..=last {
-            let bytes = (self.width * size_of::<Word>()).saturating_mul(1 << chunk);
+        for chunk in (last..=locate(0).0 - owned.len()).rev() {
+            let bytes = (self.width * size_of::<Word>()).saturating_mul(LARGEST >> chunk);
             let (backing, start) = self.allocate(bytes)?;
             owned.push(backing);
             self.starts[chunk].store(start, Release);
@@ -95,18 +96,21 @@ impl Chunks {
         let (chunk, offset) = locate(row);
         let start = self.starts[chunk].load(Acquire);
         assert!(!start.is_null(), "a row was read before it was reserved");
-        // SAFETY: the chunk has `1 << chunk` rows of initialised words, which is more than
+        // SAFETY: the chunk has `LARGEST >> chunk` rows of initialised words, which is more than
         // `offset`, and lives as long as `self`. Atomic words may be shared.
         unsafe { slice::from_raw_parts(start.add(offset * self.width), self.width) }
     }
 }
 
 /// A row's chunk, and its place there.
+///
+/// Chunks are numbered from the largest, because a logarithm compiles to `bsr`, which is microcoded
+/// on AMD processors before Zen 4. A walk comes here four times for each node.
 #[inline]
 fn locate(row: usize) -> (usize, usize) {
     let place = row.wrapping_add(FIRST);
-    let chunk = (place | FIRST).ilog2() as usize;
-    (chunk, place & ((1 << chunk) - 1))
+    let chunk = (place | FIRST).leading_zeros() as usize;
+    (chunk, place & ((LARGEST - 1) >> chunk))
 }
 
 #[expect(dead_code, reason = "each is held only to be freed")]

@@ -82,19 +82,29 @@ impl Gauge {
     pub(super) fn measure(&self, points: &Points, batch: &mut [Near]) {
         points.form.kernels.specialised(
             #[inline(always)]
-            |kernels| self.measure_with(kernels, points, batch),
+            |kernels| self.measure_with(kernels, points, batch, &[]),
         );
     }
 
-    /// [`measure`](Self::measure), for a caller that is already specialised.
+    /// [`measure`](Self::measure), for a caller that is already specialised. If the kernels
+    /// prefetch in step, it may name four nodes that it will want `next`.
     #[inline(always)]
-    pub(super) fn measure_with(&self, kernels: Kernels, points: &Points, batch: &mut [Near]) {
+    pub(super) fn measure_with(
+        &self,
+        kernels: Kernels,
+        points: &Points,
+        batch: &mut [Near],
+        next: &[Near],
+    ) {
         match self.codes(points) {
-            Some(codes) => _ = self.probe.measure(kernels, codes, batch),
-            None => batch.iter_mut().for_each(|near| {
-                let score = |row| Gap::of(self.exact.score(&points.form, row));
-                near.gap = points.vectors.glance(near.node).map_or(Gap::EMPTY, score);
-            }),
+            Some(codes) => _ = self.probe.measure(kernels, codes, batch, next),
+            None => {
+                self.prefetch(points, next);
+                for near in batch {
+                    let score = |row| Gap::of(self.exact.score(&points.form, row));
+                    near.gap = points.vectors.glance(near.node).map_or(Gap::EMPTY, score);
+                }
+            }
         }
     }
 
@@ -121,7 +131,7 @@ impl Gauge {
                     points,
                     batch,
                     #[inline(always)]
-                    |nodes| factor = factor.max(self.probe.measure(kernels, codes, nodes)),
+                    |nodes| factor = factor.max(self.probe.measure(kernels, codes, nodes, &[])),
                 );
             },
         );

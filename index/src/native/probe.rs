@@ -9,7 +9,7 @@ use pilotfish_model::Similarity;
 use super::codes::{BASE, Codes, FACTOR};
 use super::node::{Gap, Near, Node};
 use crate::floats;
-use crate::kernels::{Kernels, LINE, Word, float};
+use crate::kernels::{Kernels, LINE, Word, float, prefetch_word};
 
 /// The typical error of a rounded component, in steps.
 const ROUNDING: f64 = 0.32;
@@ -93,9 +93,16 @@ impl Probe {
         };
     }
 
-    /// Sets the gap of each node. Returns the greatest of their factors.
+    /// Sets the gap of each node. Returns the greatest of their factors. Kernels that prefetch in
+    /// step do so for the first four of `next`.
     #[inline(always)]
-    pub(super) fn measure(&self, kernels: Kernels, codes: &Codes, batch: &mut [Near]) -> f32 {
+    pub(super) fn measure(
+        &self,
+        kernels: Kernels,
+        codes: &Codes,
+        batch: &mut [Near],
+        next: &[Near],
+    ) -> f32 {
         let mut greatest = 0;
         let (fours, rest) = batch.as_chunks_mut::<4>();
         let mut last = [rest.first().copied().unwrap_or(Near::unmeasured(Node::NONE)); 4];
@@ -109,7 +116,12 @@ impl Probe {
                 (factors[i], bases[i]) = (marks[FACTOR].load(Relaxed), float(&marks[BASE]));
                 levels[i] = codes.levels.row(four[i].node.row());
             }
-            let dots = kernels.code_dots(codes.shape.width, &self.bytes, levels);
+            let mut later = levels;
+            for (levels, near) in later.iter_mut().zip(next) {
+                *levels = codes.levels.row(near.node.row());
+                prefetch_word(&codes.marks.row(near.node.row())[0]);
+            }
+            let dots = kernels.code_dots_before(codes.shape.width, &self.bytes, levels, later);
             let mut gaps = [Gap::EMPTY; 4];
             for i in 0..4 {
                 let (base, factor) = (f64::from(bases[i]), f64::from(f32::from_bits(factors[i])));

@@ -16,8 +16,27 @@ use crate::kernels::{self, Kernels, Word};
 
 /// Another node is expanded when fewer than this many are waiting to be measured.
 const QUEUE: usize = 24;
-/// Nodes that are measured between one round of prefetching and the next.
-const BATCH: usize = 8;
+
+/// How a walk interleaves prefetching with measuring, in nodes.
+struct Pace {
+    /// Measured between one round of prefetching and the next.
+    batch: usize,
+    /// Prefetched beyond the batch.
+    lead: usize,
+    /// The last of those, which are left to the kernel that measures the batch.
+    in_step: usize,
+}
+
+impl Pace {
+    #[inline(always)]
+    fn of(kernels: Kernels, lead: usize) -> Self {
+        if kernels.prefetch_in_step() {
+            Self { batch: 4, lead: lead.min(8), in_step: 4 }
+        } else {
+            Self { batch: 8, lead, in_step: 0 }
+        }
+    }
+}
 
 /// Says which nodes may enter the beam, and when to give up.
 pub(super) trait Guide {
@@ -105,19 +124,22 @@ impl Walk {
         index.points.form.kernels.specialised(
             #[inline(always)]
             |kernels| {
-                let (lead, mut fetched) = (gauge.lead(&index.points), self.measured);
+                let pace = Pace::of(kernels, gauge.lead(&index.points));
+                let mut fetched = self.measured;
                 loop {
                     self.fill_queue(index, layer, width);
                     let (start, count) = (self.measured, self.visited.count);
                     if start == count || guide.is_done(&self.visited) {
                         return;
                     }
-                    self.measured = count.min(start + BATCH);
-                    let horizon = count.min(self.measured + lead);
-                    gauge.prefetch(&index.points, &self.visited.log[fetched..horizon]);
+                    self.measured = count.min(start + pace.batch);
+                    let horizon = count.min(self.measured + pace.lead);
+                    let in_step = pace.in_step.min(horizon - fetched.max(self.measured));
+                    let (log, next) = self.visited.log[..horizon].split_at_mut(horizon - in_step);
+                    gauge.prefetch(&index.points, &log[fetched..]);
                     fetched = horizon;
-                    let batch = &mut self.visited.log[start..self.measured];
-                    gauge.measure_with(kernels, &index.points, batch);
+                    let batch = &mut log[start..self.measured];
+                    gauge.measure_with(kernels, &index.points, batch, next);
                     self.offer_batch(kernels, index, layer, start, guide);
                 }
             },
