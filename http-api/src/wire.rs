@@ -242,6 +242,9 @@ pub struct Verification {
     pub rejected: u64,
     /// Rows that were written too often to be judged.
     pub in_flight: u64,
+    /// With shards: each peer that compared nothing, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }
 
 /// The rows that differ in one way.

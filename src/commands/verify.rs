@@ -78,6 +78,9 @@ fn print(index: &IndexName, report: &Verification) -> io::Result<()> {
             writeln!(out, "{} {what}.", thousands(count))?;
         }
     }
+    for peer in &report.skipped {
+        writeln!(out, "Not compared: {}", printable(peer))?;
+    }
     match (report.clean, report.repaired) {
         (true, _) => Ok(()),
         (false, true) => writeln!(out, "Repaired. Verify again to confirm."),

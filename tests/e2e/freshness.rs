@@ -60,6 +60,22 @@ async fn a_fresh_search_fails_rather_than_answer_stale() {
 }
 
 #[tokio::test]
+async fn an_operator_can_look_for_similar_rows_while_the_log_cannot_be_read() {
+    let db = &shared().await.db;
+    let proxy = Proxy::to(db).await;
+    let service = proxy.serve(&["--fresh"]).await;
+    let items = Items::served(db, &service, "").await;
+    items.fill(0..2).await;
+    assert_eq!(items.in_step(&service).await, 2);
+    proxy.fail(&[&items.name, "cdc_log"], 0, usize::MAX);
+    service.index_when(&items, "by_v", |it| it.problem.is_some()).await;
+
+    let similar = format!("/api/v1/indexes/{}/by_v/similar?key=[0,0,0]", items.name);
+    let (status, rows) = service.get(&similar).await;
+    assert!(status == 200 && rows.contains("[1,0,0]"), "{rows}");
+}
+
+#[tokio::test]
 async fn fresh_searches_that_wait_together_share_one_poll() {
     let db = &shared().await.db;
     let proxy = Proxy::to(db).await;

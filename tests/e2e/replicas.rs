@@ -9,6 +9,7 @@ use futures::future::{join_all, select_all};
 use crate::harness::{
     Database, Items, Service, Shards, becomes, eventually, free_port, soak_rounds,
 };
+use crate::trust::verify;
 
 /// These rows lie on every shard, so an answer that left one out would differ.
 const NEAREST: &str = "SELECT p FROM ks.items ORDER BY v ANN OF [0, 1] LIMIT 20";
@@ -104,6 +105,11 @@ async fn no_search_fails_while_shards_lose_replicas_and_then_change_in_number() 
             let (killed, stopped) = (round % 4, (round + 1) % 4);
             old.take(killed).kill().await;
             load.goes_on().await;
+            let is_missed =
+                async || old[stopped].overview().await.nodes.iter().any(|it| it.status.is_none());
+            becomes(true, is_missed).await;
+            let report = verify(&old[stopped], &items, &[]).await.1;
+            assert!(report.clean && report.skipped.len() == 1, "{report:?}");
             old.take(stopped).stop().await;
             load.goes_on().await;
             for node in [killed, stopped] {
@@ -124,6 +130,6 @@ async fn no_search_fails_while_shards_lose_replicas_and_then_change_in_number() 
     new.take(1).kill().await;
     let refusal = items.ints(NEAREST).await.unwrap_err();
     assert!(refusal.contains("shard 1/3 is unavailable"), "{refusal}");
-    let verify = new[0].command(&["verify", &items.full("by_v")]).await;
-    assert_eq!(verify.status.code(), Some(2), "{verify:?}");
+    let output = new[0].command(&["verify", &items.full("by_v")]).await;
+    assert_eq!(output.status.code(), Some(2), "{output:?}");
 }

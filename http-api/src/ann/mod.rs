@@ -56,7 +56,7 @@ pub(crate) async fn ann(
 ) -> Result<Response, Refusal> {
     let started = Instant::now();
     let _place = app.scheduler.admit().await?;
-    let (handle, answer) = find(&app, &named.into(), body, answer).await?;
+    let (handle, answer) = find(&app, &named.into(), body, Purpose::Query, answer).await?;
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     Ok((json, answer).into_response())
@@ -67,14 +67,23 @@ fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
         .map_err(|cause| Refusal::Failed(format!("a row's key cannot be written as JSON: {cause}")))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Query,
+    /// An operator's look at the index as it is: it neither waits for the log nor counts towards
+    /// live recall.
+    Inspection,
+}
+
 /// Searches the whole index. `finish` gets the rows on the thread that found them.
 pub(crate) async fn find<T: Send + 'static>(
     app: &App,
     name: &IndexName,
     body: Bytes,
+    purpose: Purpose,
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), Refusal> {
-    let search = Search::read(app, &body).await?;
+    let search = Search::read(app, &body, purpose).await?;
     if let Some(shards) = &app.shards {
         // Boxed, or every search of a node without shards would carry room for the calls to peers.
         return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
@@ -87,22 +96,23 @@ pub(crate) async fn find<T: Send + 'static>(
 /// A request that has been read, and the room that its filter takes.
 struct Search {
     request: AnnRequest,
+    purpose: Purpose,
     _room: Option<Place>,
 }
 
 impl Search {
-    async fn read(app: &App, body: &Bytes) -> Result<Self, Refusal> {
+    async fn read(app: &App, body: &Bytes, purpose: Purpose) -> Result<Self, Refusal> {
         let request = if body.len() < LARGE_BODY {
             AnnRequest::parse(body)?
         } else {
             let body = body.clone();
             app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
         };
-        Ok(Self { _room: app.scheduler.hold(request.search().filter)?, request })
+        Ok(Self { _room: app.scheduler.hold(request.search().filter)?, request, purpose })
     }
 
     fn is_fresh(&self, index: &IndexHandle) -> bool {
-        self.request.fresh || index.settings().fresh
+        self.purpose == Purpose::Query && (self.request.fresh || index.settings().fresh)
     }
 
     /// Searches the rows that this node holds.
@@ -117,7 +127,9 @@ impl Search {
             handle.catch_up().await?;
             searcher = handle.searcher().unwrap_or(searcher);
         }
-        handle.note_search(&self.request.search());
+        if self.purpose == Purpose::Query {
+            handle.note_search(&self.request.search());
+        }
         let long = searcher.is_long(&self.request.search());
         app.scheduler
             .run(long, move || finish(searcher.definition(), self.hits(&searcher)?))

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::body::Bytes;
 use axum::extract::State;
 use futures::future::{try_join, try_join_all};
-use pilotfish_actors::{IndexHandle, Serving};
-use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_search::Hit;
+use pilotfish_actors::{IndexHandle, Serving, Unavailable};
+use pilotfish_model::{Filter, IndexDefinition, IndexName};
+use pilotfish_search::{Hit, Searcher, route};
 
-use super::Search;
 use super::request::AnnRequest;
+use super::{Purpose, Search};
 use crate::access::Client;
 use crate::refusal::Refusal;
 use crate::routes::{App, Misdirected, Named, Part};
@@ -31,22 +31,17 @@ pub(super) async fn find<T: Send + 'static>(
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), Refusal> {
     let request = search.request.search();
-    // An index takes over from another on its column only when every shard has built it.
-    let Serving { handle, searcher } = (app.directory)
-        .route_among(name, request.filter, |index| shards.others_serve(index))
-        .or_else(|_| app.directory.route(name, request.filter))?;
-    let (index, limit) = (searcher.definition().clone(), request.limit);
-    let mut owners = shards.owners(&index, request.filter);
-    let is_owner = owners.remove(&app.directory.shard());
+    let (handle, index, searcher) = choose(app, shards, name, request.filter)?;
+    let (limit, fresh) = (request.limit, search.is_fresh(&handle));
+    let is_long = searcher.as_ref().map_or(request.exact, |it| it.is_long(&request));
+    let is_quick = !fresh && !is_long;
 
-    let fresh = search.is_fresh(&handle);
-    let is_quick = !fresh && !searcher.is_long(&request);
+    let mut owners = shards.owners(&index, request.filter);
+    let searcher = searcher.filter(|_| owners.remove(&app.directory.shard()));
     let question = Question::new(&index, Call::Search { body, fresh, is_quick });
     let theirs = try_join_all(owners.iter().map(|&shard| shards.ask(shard, &question)));
     let own = async {
-        if !is_owner {
-            return Ok(Vec::new());
-        }
+        let Some(searcher) = searcher else { return Ok(Vec::new()) };
         if !owners.is_empty() {
             // Lets the calls go out before this thread is taken up with searching.
             tokio::task::yield_now().await;
@@ -59,6 +54,37 @@ pub(super) async fn find<T: Send + 'static>(
     let merge = move || finish(&index, hits::merge(&index, own, &theirs, limit)?);
     let found = app.scheduler.run(long, merge).await??;
     Ok((handle, found))
+}
+
+type Choice = (Arc<IndexHandle>, Arc<IndexDefinition>, Option<Arc<Searcher>>);
+
+/// The index that answers, and this node's part of it. There is no part if that is unbuilt or
+/// behind while a twin's is not: the twin is then asked, like any other shard.
+fn choose(
+    app: &App,
+    shards: &Shards,
+    name: &IndexName,
+    filter: &Filter,
+) -> Result<Choice, Refusal> {
+    // An index takes over from another on its column only when every shard has built it.
+    let routed = (app.directory)
+        .route_among(name, filter, |index| shards.others_serve(index))
+        .or_else(|_| app.directory.route(name, filter));
+    match routed {
+        Ok(Serving { handle, searcher }) => {
+            let index = searcher.definition().clone();
+            let stands_back = shards.twin_serves(&index) && handle.status().behind;
+            Ok((handle, index, Some(searcher).filter(|_| !stands_back)))
+        }
+        Err(building @ Unavailable::Building { .. }) => {
+            let handle = app.directory.index(name)?;
+            let index = handle.definition().ok().filter(|index| shards.twin_serves(index));
+            let index = index.ok_or(building)?.clone();
+            route(&[&index], filter).map_err(Unavailable::from)?;
+            Ok((handle, index, None))
+        }
+        Err(why) => Err(why.into()),
+    }
 }
 
 /// Search this node's shard alone
@@ -87,7 +113,7 @@ pub(crate) async fn shard_ann(
     let _place = app.scheduler.admit_part().await?;
     let Serving { handle, searcher } = app.directory.serving(&named.into())?;
     part.check(searcher.definition())?;
-    let mut search = Search::read(&app, &body).await?;
+    let mut search = Search::read(&app, &body, Purpose::Query).await?;
     search.request.fresh |= part.fresh;
     let answer = search.run(&app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await?;
     if let Some(shards) = &app.shards {

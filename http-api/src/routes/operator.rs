@@ -6,7 +6,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
-use pilotfish_actors::{Explanation, Findings, IndexHandle};
+use pilotfish_actors::{Findings, IndexHandle};
 use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
 use pilotfish_search::Hit;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use utoipa::{IntoParams, IntoResponses};
 use super::indexes::definition;
 use super::{App, Named};
 use crate::access::{NotAnOperator, Operator};
-use crate::ann::{self, BadRequest, Place};
+use crate::ann::{self, BadRequest, Place, Purpose};
 use crate::refusal::Refusal;
 use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
 
@@ -101,6 +101,7 @@ pub(super) async fn verify_here(
         unreachable: findings(found.unreachable),
         rejected: found.rejected,
         in_flight: found.in_flight,
+        skipped: Vec::new(),
     })
 }
 
@@ -120,11 +121,19 @@ pub(super) async fn explain(
     row: Result<Query<Row>, QueryRejection>,
 ) -> Result<Json<wire::Explanation>, Refusal> {
     let (_place, index, key) = look_up(&app, named, row).await?;
-    let own = explain_here(&index, key.clone());
-    Ok(Json(match &app.shards {
-        Some(shards) => shards.explain(definition(&index)?, &key, own).await?,
-        None => own.await?,
-    }))
+    Ok(Json(explain_anywhere(&app, &index, &key).await?))
+}
+
+async fn explain_anywhere(
+    app: &App,
+    index: &IndexHandle,
+    key: &PrimaryKey,
+) -> Result<wire::Explanation, Refusal> {
+    let own = explain_here(index, key.clone());
+    match &app.shards {
+        Some(shards) => shards.explain(definition(index)?, key, own).await,
+        None => own.await,
+    }
 }
 
 pub(super) async fn explain_here(
@@ -160,8 +169,9 @@ pub(super) async fn similar(
 ) -> Result<Json<Vec<SimilarRow>>, Refusal> {
     let (_place, index, key) = look_up(&app, named, row).await?;
     // The vector comes from the table, which any shard can read.
-    let Explanation { vector, detail, .. } = index.explain(key.clone()).await?;
-    let vector = vector.ok_or(Refusal::NotIndexed(detail))?;
+    let Some(vector) = index.explain(key.clone()).await?.vector else {
+        return Err(Refusal::NotIndexed(explain_anywhere(&app, &index, &key).await?.detail));
+    };
     let filter = partition_of(definition(&index)?, &key);
     let body = json!({"vector": vector, "limit": SIMILAR_ROWS + 1, "filter": filter});
     let describe = move |index: &IndexDefinition, hits: Vec<Hit>| {
@@ -173,7 +183,8 @@ pub(super) async fn similar(
         let others = hits.into_iter().filter(|hit| hit.key != key);
         Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
     };
-    Ok(ann::find(&app, index.name(), body.to_string().into(), describe).await?.1)
+    let body = body.to_string().into();
+    Ok(ann::find(&app, index.name(), body, Purpose::Inspection, describe).await?.1)
 }
 
 async fn look_up(

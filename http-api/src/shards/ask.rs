@@ -9,9 +9,10 @@ use futures::stream::FuturesUnordered;
 use pilotfish_actors::{NodeStatus, Shard};
 use pilotfish_model::IndexDefinition;
 use reqwest::{Method, RequestBuilder, StatusCode};
+use tokio::time::timeout;
 
 use super::peer::{Failure, Peer, Standing};
-use super::{Shards, version};
+use super::{Shards, hits, version};
 use crate::refusal::Refusal;
 use crate::wire::Reason;
 
@@ -55,6 +56,16 @@ impl<'a> Question<'a> {
         peer.standing(&self.index.name, &self.version)
     }
 
+    /// Another server's empty 200 must not pass for a shard without matches.
+    fn check(&self, answer: Bytes) -> Result<Bytes, Failure> {
+        match self.call {
+            Call::Search { .. } if !answer.starts_with(hits::MARK) => {
+                Err(Failure::Foreign("it is not a list of rows".into()))
+            }
+            _ => Ok(answer),
+        }
+    }
+
     fn patience(&self, twin: Standing) -> Duration {
         match (&self.call, twin) {
             (Call::Search { is_quick: true, .. }, Standing::Good) => HEDGE_SOON,
@@ -64,8 +75,8 @@ impl<'a> Question<'a> {
 }
 
 impl Shards {
-    /// Asks the best replica, and the next as well whenever one fails or is slow. A probe may be
-    /// out of date, so even those that it found wanting are tried before the shard is given up.
+    /// Asks the replicas in the order of their standing. A probe may be out of date, so even those
+    /// that it found wanting are tried before the shard is given up.
     pub(crate) async fn ask(
         &self,
         shard: Shard,
@@ -74,37 +85,56 @@ impl Shards {
         let mut replicas: Vec<_> =
             self.replicas(shard).map(|peer| (question.standing_of(peer), peer)).collect();
         replicas.sort_by_cached_key(|(standing, peer)| (*standing, peer.last_asked()));
-        let mut unasked = replicas.into_iter().peekable();
-        let (mut calls, mut failures) = (FuturesUnordered::new(), Vec::new());
+        // One that is behind its table must not win a race against one that is merely slow.
+        let rank = |standing: Standing| standing.max(Standing::PassedOver);
+        let mut failures = Vec::new();
+        for equals in replicas.chunk_by(|one, other| rank(one.0) == rank(other.0)) {
+            if let Some(answer) = self.race(shard, question, equals, &mut failures).await {
+                return answer;
+            }
+        }
+        Err(self.unanswered(shard, &failures))
+    }
+
+    /// Asks the first replica, and the next as well whenever one fails or is slow.
+    async fn race<'a>(
+        &self,
+        shard: Shard,
+        question: &Question<'_>,
+        replicas: &[(Standing, &'a Peer)],
+        failures: &mut Vec<(&'a Peer, Failure)>,
+    ) -> Option<Result<Bytes, Refusal>> {
+        let (mut unasked, mut calls) = (replicas.iter().peekable(), FuturesUnordered::new());
         loop {
-            let latest = unasked.next().map(|(_, peer)| peer);
+            let latest = unasked.next().map(|(_, peer)| *peer);
             if let Some(peer) = latest {
                 peer.take_turn();
-                let request = self.request(peer, shard, question);
-                calls.push(async move { (peer, peer.call(request).await) });
+                let call = peer.call(self.request(peer, shard, question));
+                calls.push(async move { (peer, call.await.and_then(|it| question.check(it))) });
             }
-            let patience = unasked.peek().map(|(twin, _)| question.patience(*twin));
-            let ended = match patience {
-                Some(patience) => tokio::time::timeout(patience, calls.next()).await,
+            let ended = match unasked.peek() {
+                Some((twin, _)) => timeout(question.patience(*twin), calls.next()).await,
                 None => Ok(calls.next().await),
             };
-            match ended {
-                Ok(Some((_, Ok(answer)))) => return Ok(answer),
+            let Ok(ended) = ended else {
+                latest.inspect(|peer| peer.pass_over());
+                self.hedges.fetch_add(1, Relaxed);
+                continue;
+            };
+            match ended? {
+                (_, Ok(answer)) => return Some(Ok(answer)),
                 // The request is at fault, and every replica would say the same.
-                Ok(Some((
+                (
                     _,
-                    Err(Failure::Refused { status: StatusCode::BAD_REQUEST, message, .. }),
-                ))) => {
-                    return Err(Unanswered { status: Ok(StatusCode::BAD_REQUEST), message }.into());
+                    Err(Failure::Refused {
+                        status: status @ StatusCode::BAD_REQUEST, message, ..
+                    }),
+                ) => {
+                    return Some(Err(Unanswered { status: Ok(status), message }.into()));
                 }
-                Ok(Some((peer, Err(failure)))) => {
+                (peer, Err(failure)) => {
                     peer.pass_over();
                     failures.push((peer, failure));
-                }
-                Ok(None) => return Err(self.unanswered(shard, &failures)),
-                Err(_slow) => {
-                    latest.inspect(|peer| peer.pass_over());
-                    self.hedges.fetch_add(1, Relaxed);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! A shard's results as they travel between nodes, and their merging.
 //!
-//! Each row is its distance, the length of its packed key and that key, with numbers in four
-//! little-endian bytes. Unlike JSON, this keeps every key byte for byte and costs no parsing.
+//! After a mark, each row is its distance, the length of its packed key and that key, with numbers
+//! in four little-endian bytes. Unlike JSON, this keeps every key exactly and costs no parsing.
 
 use axum::body::Bytes;
 use pilotfish_model::{IndexDefinition, PrimaryKey};
@@ -9,8 +9,11 @@ use pilotfish_search::Hit;
 
 use crate::refusal::Refusal;
 
+pub(super) const MARK: &[u8] = b"PFH1";
+
 pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(hits.len() * 32);
+    let mut out = Vec::with_capacity(MARK.len() + hits.len() * 32);
+    out.extend_from_slice(MARK);
     for Hit { key, distance } in hits {
         out.extend_from_slice(&distance.to_le_bytes());
         out.extend_from_slice(&(key.packed().len() as u32).to_le_bytes());
@@ -39,7 +42,8 @@ pub(crate) fn merge(
     Ok(hits)
 }
 
-fn read(mut bytes: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
+fn read(answer: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
+    let mut bytes = answer.strip_prefix(MARK)?;
     while !bytes.is_empty() {
         let (distance, rest) = bytes.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
@@ -63,7 +67,7 @@ mod tests {
     /// Nodes of different releases exchange these bytes.
     #[test]
     fn the_format_stays_as_it_is() {
-        let bytes = b"\0\0\x80\x3f\x04\0\0\0\x02ab\0";
+        let bytes = b"PFH1\0\0\x80\x3f\x04\0\0\0\x02ab\0";
         assert_eq!(write(&[hit(1.0)]), bytes);
         let mut hits = Vec::new();
         assert_eq!((read(bytes, 2, &mut hits), hits), (Some(()), vec![hit(1.0)]));
@@ -72,7 +76,7 @@ mod tests {
     #[test]
     fn a_cut_row_another_tables_key_and_a_nan_are_refused() {
         let bytes = write(&[hit(1.0)]);
-        for length in 1..bytes.len() {
+        for length in (0..bytes.len()).filter(|length| *length != MARK.len()) {
             assert_eq!(read(&bytes[..length], 2, &mut Vec::new()), None);
         }
         assert_eq!(read(&bytes, 1, &mut Vec::new()), None);

@@ -109,6 +109,12 @@ impl Shards {
         self.others().all(|shard| self.replicas(shard).any(serves))
     }
 
+    /// Whether a replica of this node's own shard has built this index and is in step with it.
+    pub(crate) fn twin_serves(&self, index: &IndexDefinition) -> bool {
+        let mut twins = self.replicas(self.own()).filter(|peer| !peer.is(&self.id));
+        twins.any(|peer| peer.standing(&index.name, &version(index)) == Standing::Good)
+    }
+
     /// The shards that a search must ask. There is always one, so that a bad request is refused.
     pub(crate) fn owners(&self, index: &IndexDefinition, filter: &Filter) -> BTreeSet<Shard> {
         match owners::fixed_by(filter, index, self.own()) {

@@ -44,6 +44,7 @@ impl Shards {
     ) -> Result<Verification, Refusal> {
         let question = Question::new(index, Call::Verify { body });
         let (peers, mut calls) = (self.distinct_peers(), Vec::new());
+        let mut skipped = peers.clone();
         for shard in self.own().set() {
             let replicas = peers.iter().filter(|peer| peer.shard() == Some(shard));
             let (mut asked, others): (Vec<&Peer>, Vec<&Peer>) =
@@ -54,11 +55,17 @@ impl Shards {
                 asked.push(likeliest.ok_or_else(|| self.unanswered(shard, &[]))?);
             }
             for peer in asked {
+                skipped.retain(|other| !std::ptr::eq(*other, peer));
                 calls.push(self.verify_on(peer, shard, &question));
             }
         }
         let (theirs, own) = try_join(try_join_all(calls), own).await?;
-        Ok(total((self.own(), own), theirs))
+        let why = |peer: &Peer| match peer.failure() {
+            Some(failure) => format!("{peer}: {failure}"),
+            None => format!("{peer}: it has not built this index"),
+        };
+        let skipped = skipped.into_iter().map(why).collect();
+        Ok(Verification { skipped, ..total((self.own(), own), theirs) })
     }
 
     async fn verify_on(

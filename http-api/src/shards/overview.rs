@@ -7,8 +7,8 @@ use pilotfish_actors::Shard;
 use pilotfish_model::IndexName;
 use reqwest::Method;
 
-use super::Shards;
 use super::peer::{Failure, PROBE_PATIENCE, Peer, from_json};
+use super::{Shards, version};
 use crate::wire::{IndexOverview, IndexState, NodeOverview, Overview};
 
 /// As many as one node shows.
@@ -36,17 +36,19 @@ impl Shards {
 
         for index in whole.indexes.iter_mut().filter(|it| it.status != IndexState::Refused) {
             let name = IndexName { keyspace: index.keyspace.clone(), index: index.index.clone() };
+            let Ok(handle) = self.directory.index(&name) else { continue };
+            let Ok(version) = handle.definition().map(|it| version(it)) else { continue };
             let parts = theirs.iter().filter_map(|(peer, answer)| {
+                // A part of another version is no part of this index.
+                peer.progress(&name, &version)?;
                 let is_it =
                     |it: &&IndexOverview| it.keyspace == name.keyspace && it.index == name.index;
                 let index = answer.as_ref().ok()?.indexes.iter().find(is_it)?;
                 Some(Part { peer, shard: peer.shard()?, index })
             });
             self.add_parts(index, parts.collect());
-            if let Ok(handle) = self.directory.index(&name) {
-                let progress = self.progress(&handle);
-                (index.status, index.build_progress) = (progress.status, progress.build_progress);
-            }
+            let progress = self.progress(&handle);
+            (index.status, index.build_progress) = (progress.status, progress.build_progress);
         }
         whole
     }

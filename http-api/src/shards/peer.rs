@@ -114,7 +114,11 @@ impl Peer {
         // One timeout may be this node's own stall, or that of one connection.
         let answer = match attempt().await {
             Ok(answer) => answer,
-            Err(_) => attempt().await.unwrap_or(Err(Failure::Silent)),
+            Err(_) => match attempt().await {
+                // A machine that has vanished may also have lost its route or its name.
+                Err(_) | Ok(Err(Failure::Unreachable(_))) => Err(Failure::Silent),
+                Ok(answer) => answer,
+            },
         };
         let (known, failure) = match answer.and_then(|body| Known::read(&body)) {
             Ok(known) => {
@@ -142,6 +146,10 @@ impl Peer {
 
     pub(super) fn id(&self) -> Option<String> {
         Some(self.view.borrow().known.as_ref()?.id.clone())
+    }
+
+    pub(super) fn is(&self, id: &str) -> bool {
+        self.view.borrow().known.as_ref().is_some_and(|known| known.id == id)
     }
 
     pub(super) fn shard(&self) -> Option<Shard> {

@@ -1,4 +1,4 @@
-//! What a node tells the peers that probe it. It holds nothing that `/metrics` does not show.
+//! What a node tells the peers that probe it. Anyone may ask, so it holds no key and no vector.
 
 use pilotfish_actors::Directory;
 use pilotfish_model::IndexDefinition;

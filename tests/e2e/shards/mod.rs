@@ -94,6 +94,22 @@ async fn status_verify_explain_and_fresh_cover_the_whole_index() {
 }
 
 #[tokio::test]
+async fn a_node_that_is_behind_asks_its_twin() {
+    let db = &shared().await.db;
+    let items = Items::without_index(db, "").await;
+    items.create_index().await;
+    let (twins, proxy) = (Shards::start(&db.address(), 1, &[]).await, Proxy::to(db).await);
+    let node = proxy.serve(&["--shard", "0/1", "--peers", &twins[0].url]).await;
+    node.index_serving(&items, "by_v").await;
+
+    proxy.fail(&[&items.name], 0, usize::MAX);
+    node.index_when(&items, "by_v", |it| it.problem.is_some()).await;
+    items.put(1, "").await;
+    becomes(Ok(vec![1]), async || items.found(&node, false).await).await;
+    assert!(twins[0].metric("pilotfish_shard_searches_total").await > 0.0);
+}
+
+#[tokio::test]
 async fn a_snapshot_serves_its_own_shard_and_no_other() {
     let db = &shared().await.db;
     let items = Items::without_index(db, "").await;

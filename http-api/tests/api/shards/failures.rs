@@ -1,10 +1,13 @@
 //! Peers that are absent, slow, busy, building or of another set.
 
+use std::time::Duration;
+
 use pilotfish_actors::NodeStatus;
 use pilotfish_http_api::Threads;
 
 use super::link::{EVERYTHING, SEARCHES};
 use super::*;
+use crate::support::ANY_PORT;
 
 /// The first node needs one of the other two.
 const TWINS: [&str; 3] = ["0/2", "1/2", "1/2"];
@@ -84,6 +87,53 @@ async fn a_replica_that_answers_probes_but_no_search_holds_up_none() {
 }
 
 #[tokio::test]
+async fn a_replica_in_reserve_does_not_race_one_that_is_only_slow() {
+    let set = Set::serving(&TWINS).await;
+    set.nodes[2].directory.drain();
+    // The twins take turns until a probe has told of it.
+    eventually(async || {
+        let before = parts_answered(&set.nodes[1]).await;
+        for _ in 0..4 {
+            assert_whole(&set.nodes[0]).await;
+        }
+        parts_answered(&set.nodes[1]).await == before + 4
+    })
+    .await;
+
+    set.links[1].hold(SEARCHES);
+    let mut search = std::pin::pin!(assert_whole(&set.nodes[0]));
+    let twice_the_longest_hedge = Duration::from_secs(1);
+    assert!(tokio::time::timeout(twice_the_longest_hedge, &mut search).await.is_err());
+    set.links[1].lead_to(None);
+    search.await;
+}
+
+#[tokio::test]
+async fn another_servers_empty_answer_is_not_taken_for_a_shard_without_matches() {
+    let set = Set::serving(&["0/2", "1/2"]).await;
+    let listener = tokio::net::TcpListener::bind(ANY_PORT).await.unwrap();
+    set.links[1].lead_to(Some(listener.local_addr().unwrap()));
+    let stub = axum::serve(listener, axum::Router::new().fallback(async |_: String| ()));
+    tokio::select! {
+        _ = stub.into_future() => panic!("the stub ended"),
+        () = until_refused(&set.nodes[0], &["SHARD_MISSING", "not a list of rows"]) => {}
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_is_building_asks_its_own_twin() {
+    let set = Set::serving(&TWINS).await;
+    set.nodes[1].discover(&points());
+    assert_whole(&set.nodes[1]).await;
+    let mut unfiltered = restricted(json!({"type": ">", "lhs": "id", "rhs": 3}));
+    unfiltered["filter"]["allow_filtering"] = json!(false);
+    set.nodes[1].post(ANN, &unfiltered).await.assert(400, "ALLOW FILTERING");
+
+    set.nodes[2].discover(&points());
+    until_refused(&set.nodes[1], &["INDEX_BUILDING"]).await;
+}
+
+#[tokio::test]
 async fn a_frozen_shard_ends_the_search_that_waits_for_it() {
     let set = Set::serving(&["0/2", "1/2"]).await;
     set.links[1].hold(EVERYTHING);
@@ -141,6 +191,7 @@ async fn nodes_that_disagree_on_the_indexs_version_refuse_each_other() {
         assert_whole(&set.nodes[0]).await;
     }
     until_refused(&set.nodes[1], &["SHARD_MISSING", "another version of index shop.points"]).await;
+    set.nodes[1].get("/api/v1/overview").await.assert(200, "leave out shard 0/2");
 }
 
 #[tokio::test]
