@@ -11,6 +11,7 @@ mod engine;
 mod handle;
 mod memory;
 mod pipeline;
+mod priority;
 mod problems;
 mod service;
 mod snapshot;

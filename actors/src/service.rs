@@ -54,6 +54,7 @@ impl Service {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(config.build_threads.clamp(2, MOST_THREADS))
             .thread_name("actors")
+            .on_thread_start(crate::priority::behind_searches())
             .enable_all()
             .build()
             .map_err(StartError::Threads)?;

@@ -20,6 +20,7 @@ mod searcher;
 mod snapshot;
 mod suggestion;
 mod table;
+mod turns;
 
 pub use error::{ApplyError, FilterError, SearchError};
 pub use pilotfish_index::{Engine, IndexError, LoadError};

@@ -22,6 +22,7 @@ use crate::condition::Conditions;
 use crate::planner::Planner;
 use crate::row::Row;
 use crate::table::Table;
+use crate::turns;
 use crate::{Hit, Request};
 
 /// Searches wait while the table changes, for a few microseconds a row.
@@ -94,7 +95,10 @@ impl Partition {
     }
 
     pub(crate) fn apply(&self, Changes { removals, puts }: Changes, faults: &Faults) {
-        removals.par_iter().for_each(|&slot| faults.note(self.vectors.remove(slot)));
+        removals.par_iter().for_each(|&slot| {
+            faults.note(self.vectors.remove(slot));
+            turns::give_way();
+        });
         self.change_table(&removals, |table, &slot| {
             table.remove(slot, self.removals.fetch_add(1, Ordering::Release).wrapping_add(1));
         });
@@ -107,6 +111,7 @@ impl Partition {
         puts.par_iter().with_max_len(8).for_each(|(slot, put)| {
             if let Some(vector) = &put.vector {
                 faults.note(self.vectors.upsert(*slot, vector));
+                turns::give_way();
             }
         });
     }

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-/// Enough to put searches first, but not to starve indexing on a busy machine.
-#[cfg(target_os = "linux")]
-const NICENESS: i32 = 5;
+use crate::priority::behind_searches;
 
 /// Shared by all indexes.
 #[derive(Clone)]
@@ -20,13 +18,12 @@ pub(crate) struct Panicked;
 
 impl Pool {
     pub(crate) fn new(threads: usize) -> io::Result<Self> {
+        let step_back = behind_searches();
         let builder = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .thread_name(|number| format!("build-{number}"))
+            .start_handler(move |_| step_back())
             .panic_handler(drop);
-        // Elsewhere niceness is the whole process's.
-        #[cfg(target_os = "linux")]
-        let builder = builder.start_handler(|_| _ = rustix::process::nice(NICENESS));
         Ok(Self(Arc::new(builder.build().map_err(io::Error::other)?)))
     }
 
