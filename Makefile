@@ -6,7 +6,7 @@ PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak bench bench-large bench-freshness examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint soak bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 demo: tools
@@ -43,6 +43,11 @@ bench-large: tools
 bench-freshness: tools
 	cargo build --locked --release
 	benches/freshness.sh
+
+# What writes, builds and scans do to latency: make bench-disturbance DATASET=data/wordnet-384
+bench-disturbance: tools
+	cargo build --locked --release --workspace --bins --example bench_table
+	benches/disturbance.sh "$(or $(DATASET),$(error give DATASET=FOLDER))"
 
 # The recommender, which downloads an embedding model.
 examples: test-tools

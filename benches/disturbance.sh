@@ -31,29 +31,37 @@ search() {
   "${first[@]}" "$pilotfish" bench http "$data" --index bench.by_v --url $listen --concurrency 16 --json "$@"
 }
 
+search_during_build() {
+  "${traffic[@]}" cql "CREATE CUSTOM INDEX second_$round ON $table (embedding) USING 'vector_index'"
+  await_log "second_$round.*scanning"
+  search "${rate[@]}" | row 'While a second index is built'
+  if grep -q "second_$round.*serving" "$dir/log"; then echo "the build ended too soon; lower SECONDS_EACH" >&2; fi
+  "${traffic[@]}" cql "DROP INDEX bench.second_$round"
+  await_log "second_$round was dropped"
+}
+
+# search_beside_writes KIND
+search_beside_writes() {
+  taskset --cpu-list 1 "${traffic[@]}" send "$1" "$data" --table $table --rate 1000 --seconds $((seconds + 3)) \
+    --skip $((round * 1000 * (seconds + 5))) >"$dir/writes" &
+  sleep 2
+  search "${rate[@]}" | row "Beside 1,000 $1 a second"
+  "$pilotfish" status --url $listen | tail -n 1 >&2
+  wait $!
+  row "(the $1)" <"$dir/writes" >&2
+}
+
 measure_searches() {
-  local peak rate kind
+  local peak rate round
   peak=$(search --duration 3s | tee "$dir/peak" | grep -oP '"qps":\K\d+')
   rate=(--rate $((peak / 4)) --duration "${seconds}s")
   printf '\n| Searches over HTTP | A second | p50 ms | p99 ms | p99.9 ms |\n'
   row 'Peak, closed loop' <"$dir/peak"
-  search "${rate[@]}" | row 'Quiet'
-
-  "${traffic[@]}" cql "CREATE CUSTOM INDEX second ON $table (embedding) USING 'vector_index'"
-  await_log 'second.*scanning'
-  search "${rate[@]}" | row 'While a second index is built'
-  if grep -q 'second.*serving' "$dir/log"; then echo "the build ended too soon; lower SECONDS_EACH" >&2; fi
-  "${traffic[@]}" cql 'DROP INDEX bench.second'
-  await_log 'second was dropped'
-
-  for kind in inserts updates; do
-    taskset --cpu-list 1 "${traffic[@]}" send $kind "$data" --table $table --rate 1000 --seconds $((seconds + 3)) \
-      >"$dir/writes" &
-    sleep 2
-    search "${rate[@]}" | row "Beside 1,000 $kind a second"
-    "$pilotfish" status --url $listen | tail -n 1 >&2
-    wait $!
-    row "(the $kind)" <"$dir/writes" >&2
+  for round in 0 1 2; do
+    search "${rate[@]}" | row 'Quiet'
+    search_during_build
+    search_beside_writes inserts
+    search_beside_writes updates
   done
 }
 
@@ -62,11 +70,11 @@ reads() {
   "${first[@]}" "${traffic[@]}" send reads "$data" --table $table --rate 500 --seconds "$seconds" | row "$1"
 }
 
-# reads_during_scan [OPTION...]
+# reads_during_scan OPTION...
 reads_during_scan() {
   launcher='taskset --cpu-list 0' start_service "$@"
   await_log 'scanning'
-  reads "During a scan${1:+ with \`$*\`}"
+  reads "During a scan with \`$*\`"
   "$pilotfish" status --url $listen | tail -n 1 >&2
   stop_service KILL
 }
@@ -74,9 +82,12 @@ reads_during_scan() {
 measure_reads() {
   printf '\n| Reads by key | A second | p50 ms | p99 ms | p99.9 ms |\n'
   reads 'Quiet'
-  reads_during_scan
-  reads_during_scan --scan-parallelism 1
-  reads_during_scan --scan-rate 1000
+  # One pause of the JVM decides a p99, so each setting has several turns.
+  for _ in 1 2 3; do
+    reads_during_scan --scan-parallelism 4
+    reads_during_scan --scan-parallelism 1
+    reads_during_scan --scan-parallelism 4 --scan-rate 1000
+  done
   # A start from a snapshot reconciles at once.
   launcher='taskset --cpu-list 0' start_service --data-dir "$dir/data"
   await_log 'INFO serving$'
@@ -86,8 +97,8 @@ measure_reads() {
 
 start_dev --db-only
 "$pilotfish" load "$data/train.npy" --table $table --index-name by_v --no-wait --db $db >&2
-# The first build, and some traffic beside it, warm up the JVM.
-start_service --data-dir "$dir/data" --workers 1
+# The first build, and some traffic beside it, warm up the JVM. The threads are those of one core.
+start_service --data-dir "$dir/data" --workers 1 --build-threads 1
 send reads --rate 2000 --seconds 10 >/dev/null
 await_log 'wrote a snapshot'
 pin "$java" 1

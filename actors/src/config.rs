@@ -46,7 +46,7 @@ impl Default for Config {
             vectors_on_disk: false,
             snapshot_interval: Duration::from_mins(10),
             memory_limit: None,
-            build_threads: std::thread::available_parallelism().map_or(1, NonZero::get),
+            build_threads: cores(),
             discovery_interval: Duration::from_millis(500),
             defaults: IndexSettings::default(),
             indexes: HashMap::new(),
@@ -94,7 +94,9 @@ impl Default for IndexSettings {
             late_horizon: Duration::from_mins(1),
             // The least that ScyllaDB allows beside a vector index.
             log_retention: Duration::from_hours(24),
-            scan_parallelism: 4,
+            // A reader keeps two build threads busy. More only fill the queues in a burst, which
+            // the database's other clients feel.
+            scan_parallelism: (cores() / 2).clamp(1, 4),
             scan_rate: None,
             reconcile_interval: Duration::from_mins(10),
             reconcile_rate: 5000,
@@ -113,4 +115,8 @@ impl IndexSettings {
     pub(crate) fn safe_lag(&self) -> Duration {
         self.log_retention - self.horizon().min(self.log_retention / 2)
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
 }

@@ -45,6 +45,9 @@ struct Sending {
     rate: Option<u32>,
     #[arg(long)]
     seconds: u64,
+    /// Leave out this many statements, which an earlier run has sent.
+    #[arg(long, default_value_t = 0)]
+    skip: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -94,14 +97,14 @@ impl Target for Traffic {
 }
 
 async fn send(session: Session, args: Sending) -> Result<(), Box<dyn Error>> {
-    let Sending { kind, dataset, table, rate, seconds } = args;
+    let Sending { kind, dataset, table, rate, seconds, skip } = args;
     let statement = match kind {
         Kind::Reads => format!("SELECT * FROM {table} WHERE id = ?"),
         _ => format!("INSERT INTO {table} (id, embedding) VALUES (?, ?)"),
     };
     let (data, statement) = (Dataset::load(&dataset)?, session.prepare(statement).await?);
     let truth = Arc::new(Truth::of(&data.queries, 1)?);
-    let traffic = Arc::new(Traffic { kind, data, session, statement, sent: AtomicUsize::new(0) });
+    let traffic = Arc::new(Traffic { kind, data, session, statement, sent: skip.into() });
     let (warm_up, duration) = (Duration::from_secs(1), Duration::from_secs(seconds));
     let load = Load { concurrency: 32, rate, warm_up, duration };
     println!("{}", serde_json::to_string(&sweep::run(&traffic, &truth, load).await?)?);
