@@ -69,8 +69,10 @@ pub(crate) async fn run(
 
 fn holds_back_the_start(directory: &Directory, name: &IndexName) -> bool {
     directory.index(name).is_ok_and(|index| {
+        // A build that ends in failure shows its problem only until the next one begins.
+        let is_failing = index.record().restarts > 0
+            || index.problems.oldest().is_some_and(|(lasted, _)| lasted > STUCK);
         // While the database is down every index fails, and coordinators should stay away.
-        let is_failing = index.problems.oldest().is_some_and(|(lasted, _)| lasted > STUCK);
         let is_stuck = is_failing && directory.problem().is_none();
         index.definition().is_ok() && index.searcher().is_none() && !is_stuck
     })
@@ -119,7 +121,7 @@ async fn supervise(context: Arc<Context>, handle: Arc<IndexHandle>, index: Arc<I
         let began = Instant::now();
         let attempt = pipeline::run(context.clone(), handle.clone(), index.clone(), start);
         let outcome = AbortOnDropHandle::new(tokio::spawn(attempt.in_current_span())).await;
-        if began.elapsed() > LONGEST_RESTART_PAUSE {
+        if began.elapsed() > LONGEST_RESTART_PAUSE && handle.searcher().is_some() {
             pause = FIRST_RESTART_PAUSE;
         }
         let waiting = prepare_restart(outcome.unwrap_or_else(Exit::from), &context, &handle, pause);
@@ -161,4 +163,24 @@ async fn prepare_restart(
         }
     }
     context.budget.share()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::IndexSettings;
+    use crate::sample::definition;
+
+    #[test]
+    fn a_build_that_has_failed_holds_back_the_start_only_while_the_database_is_down() {
+        let directory = Directory::default();
+        let index = Arc::new(IndexHandle::new(definition().into(), IndexSettings::default()));
+        directory.insert(index.clone());
+        assert!(holds_back_the_start(&directory, index.name()));
+
+        index.record().restarts += 1;
+        assert!(!holds_back_the_start(&directory, index.name()));
+        let _shown = directory.problems().show("the database is down".to_owned());
+        assert!(holds_back_the_start(&directory, index.name()));
+    }
 }

@@ -13,6 +13,8 @@ mod memory;
 mod pipeline;
 mod priority;
 mod problems;
+#[cfg(test)]
+mod sample;
 mod service;
 mod snapshot;
 mod status;

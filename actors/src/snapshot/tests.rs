@@ -1,13 +1,11 @@
-use pilotfish_model::{
-    Action, Change, Column, ColumnKind, CqlType, IndexName, IndexOptions, Now, PrimaryKey,
-    TableName, Update,
-};
+use pilotfish_model::{Action, Change, IndexName, Now, PrimaryKey, Update};
 use pilotfish_rows::{Rejection, VectorState};
 use pilotfish_search::Request;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::sample::definition;
 
 /// Written by [`sample`] when version 1 was new. It must never be written again.
 const VERSION_1: &[u8] = include_bytes!("version-1.snapshot");
@@ -19,22 +17,9 @@ const HEADER: usize = MAGIC.len() + 4;
 const ROWS: i32 = 300;
 
 fn wanted() -> Wanted {
-    let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
-    let index = IndexDefinition {
-        name: IndexName { keyspace: "shop".into(), index: "by_v".into() },
-        table: TableName { keyspace: "shop".into(), table: "items".into() },
-        table_id: "5f1e0b1c-7c7e-4a55-9d0a-2f6b8c1d3e4f".parse().unwrap(),
-        version: "e3a1f7a0-4c2d-11ee-be56-0242ac120002".parse().ok(),
-        key_columns: vec![column("id", CqlType::Int, ColumnKind::Partition)],
-        vector_column: "v".into(),
-        value_columns: vec![column("colour", CqlType::Text, ColumnKind::Regular)],
-        local_partition: vec![],
-        filtering: vec!["colour".into()],
-        options: IndexOptions { connections: 4, ..IndexOptions::new(2) },
-    };
     let keep_tombstones = Duration::from_secs(60);
     Wanted {
-        index: index.into(),
+        index: definition().into(),
         shard: Shard::WHOLE,
         engine: Engine::Native,
         keep_tombstones,
@@ -108,7 +93,7 @@ fn version_1_still_opens() {
 fn a_snapshot_of_something_else_is_refused_with_the_reason() {
     let file = sample();
     let reason = |wanted: Wanted, file: &[u8]| read(&wanted, file).err().unwrap().to_string();
-    let index = IndexDefinition { version: None, ..IndexDefinition::clone(&wanted().index) }.into();
+    let index = IndexDefinition { version: None, ..definition() }.into();
     assert!(reason(Wanted { index, ..wanted() }, &file).contains("earlier index"));
     assert!(reason(Wanted { log_start: Timestamp::MAX, ..wanted() }, &file).contains("TTL"));
     assert!(reason(Wanted { engine: Engine::Usearch, ..wanted() }, &file).contains("engine"));
@@ -141,6 +126,18 @@ fn any_cut_or_changed_byte_is_noticed() {
         assert!(read(&wanted(), &changed[..]).is_err(), "byte {at} changed");
         assert!(read(&wanted(), &file[..at]).is_err(), "cut at {at}");
     }
+}
+
+#[test]
+fn a_disk_that_fills_at_any_point_fails_the_write() {
+    let file = sample();
+    let Snapshot { rows, searcher, .. } = read(&wanted(), &file[..]).unwrap();
+    let write_within =
+        |room| write(&rows, &searcher, Shard::WHOLE, LOG_FROM, &mut vec![0; room][..]);
+    for room in [0, HEADER, HEADER + 1, file.len() / 2, file.len() - 1] {
+        assert!(write_within(room).is_err(), "{room} bytes were enough");
+    }
+    write_within(file.len()).unwrap();
 }
 
 #[test]
