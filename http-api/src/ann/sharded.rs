@@ -36,19 +36,28 @@ pub(super) async fn find<T: Send + 'static>(
     let is_long = searcher.as_ref().map_or(request.exact, |it| it.is_long(&request));
     let is_quick = !fresh && !is_long;
 
-    let mut owners = shards.owners(&index, request.filter);
-    let searcher = searcher.filter(|_| owners.remove(&app.directory.shard()));
-    let question = Question::new(&index, Call::Search { body, fresh, is_quick });
+    let (mut owners, own_shard) = (shards.owners(&index, request.filter), app.directory.shard());
+    let searcher = searcher.filter(|_| owners.remove(&own_shard));
+    let call = Call::Search { body, purpose: search.purpose, fresh, is_quick };
+    let question = Question::new(&index, call);
     let theirs = try_join_all(owners.iter().map(|&shard| shards.ask(shard, &question)));
     let own = async {
-        let Some(searcher) = searcher else { return Ok(Vec::new()) };
+        let Some(searcher) = searcher else { return Ok((Vec::new(), None)) };
+        // Rows that are behind their table are only a reserve for those of a twin that is not.
+        if shards.twin_serves(&index)
+            && handle.status().behind
+            && let Ok(twins) = shards.ask(own_shard, &question).await
+        {
+            return Ok((Vec::new(), Some(twins)));
+        }
         if !owners.is_empty() {
             // Lets the calls go out before this thread is taken up with searching.
             tokio::task::yield_now().await;
         }
-        search.run(app, &handle, searcher, |_, hits| Ok(hits)).await
+        search.run(app, &handle, searcher, |_, hits| Ok((hits, None))).await
     };
-    let (theirs, own) = try_join(theirs, own).await?;
+    let (mut theirs, (own, twins)) = try_join(theirs, own).await?;
+    theirs.extend(twins);
 
     let long = limit.saturating_mul(theirs.len() + 1) > LONG_MERGE;
     let merge = move || finish(&index, hits::merge(&index, own, &theirs, limit)?);
@@ -58,8 +67,8 @@ pub(super) async fn find<T: Send + 'static>(
 
 type Choice = (Arc<IndexHandle>, Arc<IndexDefinition>, Option<Arc<Searcher>>);
 
-/// The index that answers, and this node's part of it. There is no part if that is unbuilt or
-/// behind while a twin's is not: the twin is then asked, like any other shard.
+/// The index that answers, and this node's part of it. There is no part if that is unbuilt while a
+/// twin's is not: the twin is then asked, like any other shard.
 fn choose(
     app: &App,
     shards: &Shards,
@@ -72,9 +81,7 @@ fn choose(
         .or_else(|_| app.directory.route(name, filter));
     match routed {
         Ok(Serving { handle, searcher }) => {
-            let index = searcher.definition().clone();
-            let stands_back = shards.twin_serves(&index) && handle.status().behind;
-            Ok((handle, index, Some(searcher).filter(|_| !stands_back)))
+            Ok((handle, searcher.definition().clone(), Some(searcher)))
         }
         Err(building @ Unavailable::Building { .. }) => {
             let handle = app.directory.index(name)?;
@@ -113,7 +120,8 @@ pub(crate) async fn shard_ann(
     let _place = app.scheduler.admit_part().await?;
     let Serving { handle, searcher } = app.directory.serving(&named.into())?;
     part.check(searcher.definition())?;
-    let mut search = Search::read(&app, &body, Purpose::Query).await?;
+    let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
+    let mut search = Search::read(&app, &body, purpose).await?;
     search.request.fresh |= part.fresh;
     let answer = search.run(&app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await?;
     if let Some(shards) = &app.shards {

@@ -31,6 +31,9 @@ pub(crate) struct Part {
     /// Makes a search fresh, whatever its body says.
     #[serde(default)]
     pub(crate) fresh: bool,
+    /// Marks a search as an operator's: it is never fresh, and does not count towards live recall.
+    #[serde(default)]
+    pub(crate) inspect: bool,
 }
 
 #[derive(IntoResponses)]

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use super::peer::{Failure, Peer, Standing};
 use super::{Shards, hits, version};
+use crate::ann::Purpose;
 use crate::refusal::Refusal;
 use crate::wire::Reason;
 
@@ -33,7 +34,7 @@ pub(crate) struct Question<'a> {
 }
 
 pub(crate) enum Call {
-    Search { body: Bytes, fresh: bool, is_quick: bool },
+    Search { body: Bytes, purpose: Purpose, fresh: bool, is_quick: bool },
     Verify { body: Bytes },
     Explain { key: String },
 }
@@ -150,9 +151,13 @@ impl Shards {
             url
         };
         match &question.call {
-            Call::Search { body, fresh, .. } => {
+            Call::Search { body, purpose, fresh, .. } => {
                 let request = self.dialer.request(Method::POST, route("ann")).body(body.clone());
-                if *fresh { request.query(&[("fresh", true)]) } else { request }
+                match purpose {
+                    Purpose::Inspection => request.query(&[("inspect", true)]),
+                    Purpose::Query if *fresh => request.query(&[("fresh", true)]),
+                    Purpose::Query => request,
+                }
             }
             Call::Verify { body } => {
                 self.dialer.operator_request(Method::POST, route("verify")).body(body.clone())

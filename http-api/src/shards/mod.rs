@@ -112,7 +112,7 @@ impl Shards {
     /// Whether a replica of this node's own shard has built this index and is in step with it.
     pub(crate) fn twin_serves(&self, index: &IndexDefinition) -> bool {
         let mut twins = self.replicas(self.own()).filter(|peer| !peer.is(&self.id));
-        twins.any(|peer| peer.standing(&index.name, &version(index)) == Standing::Good)
+        twins.any(|peer| peer.standing(&index.name, &version(index)) <= Standing::PassedOver)
     }
 
     /// The shards that a search must ask. There is always one, so that a bad request is refused.

@@ -107,6 +107,24 @@ async fn a_node_that_is_behind_asks_its_twin() {
     items.put(1, "").await;
     becomes(Ok(vec![1]), async || items.found(&node, false).await).await;
     assert!(twins[0].metric("pilotfish_shard_searches_total").await > 0.0);
+
+    // Until a probe finds the twin frozen, it passes for the better choice.
+    assert!(twins[0].frozen_for(items.found(&node, false)).await.is_ok());
+}
+
+#[tokio::test]
+async fn an_operator_can_look_for_similar_rows_while_no_shard_can_read_the_log() {
+    let db = &shared().await.db;
+    let items = Items::without_index(db, "").await;
+    items.create_index().await;
+    items.fill(0..30).await;
+    let proxy = Proxy::to(db).await;
+    let set = Shards::start(&proxy.address(), 2, &["--fresh"]).await;
+
+    proxy.fail(&[&items.name, "cdc_log"], 0, usize::MAX);
+    let similar = format!("/api/v1/indexes/{}/by_v/similar?key=[0,0,0]", items.name);
+    let (status, rows) = set[0].get(&similar).await;
+    assert_eq!(status, 200, "{rows}");
 }
 
 #[tokio::test]

@@ -134,6 +134,16 @@ async fn a_node_that_is_building_asks_its_own_twin() {
 }
 
 #[tokio::test]
+async fn a_node_that_is_building_goes_on_asking_a_twin_that_has_just_failed() {
+    let set = Set::serving(&["0/1", "0/1"]).await;
+    set.nodes[0].discover(&points());
+    // These indexes have no log to catch up with.
+    let fresh = json!({"vector": [1, 0], "fresh": true});
+    set.nodes[0].post(ANN, &fresh).await.assert(503, "");
+    assert_whole(&set.nodes[0]).await;
+}
+
+#[tokio::test]
 async fn a_frozen_shard_ends_the_search_that_waits_for_it() {
     let set = Set::serving(&["0/2", "1/2"]).await;
     set.links[1].hold(EVERYTHING);
