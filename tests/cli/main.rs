@@ -1,5 +1,6 @@
 //! The `pilotfish` command as its users run it.
 
+mod limits;
 mod local;
 mod serve;
 mod support;

@@ -18,12 +18,19 @@ pub(crate) struct Sandbox {
     /// Stands for a database that is not up yet: it never answers.
     silent_db: TcpListener,
     variables: Vec<(String, String)>,
+    /// The system refuses a command any memory beyond this.
+    pub(crate) memory_cap_kib: Option<u32>,
 }
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
         let silent_db = TcpListener::bind("127.0.0.1:0").unwrap();
-        Self { dir: TempDir::new().unwrap(), silent_db, variables: Vec::new() }
+        Self {
+            dir: TempDir::new().unwrap(),
+            silent_db,
+            variables: Vec::new(),
+            memory_cap_kib: None,
+        }
     }
 
     pub(crate) fn silent_db(&self) -> String {
@@ -58,7 +65,12 @@ impl Sandbox {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pilotfish"));
+        let program = env!("CARGO_BIN_EXE_pilotfish");
+        let mut command = Command::new(program);
+        if let Some(cap) = self.memory_cap_kib {
+            command = Command::new("sh");
+            command.args(["-c", r#"ulimit -d "$0" && exec "$@""#, &cap.to_string(), program]);
+        }
         for (name, _) in std::env::vars_os() {
             let is_ours = |prefix| name.to_string_lossy().starts_with(prefix);
             if ["PILOTFISH_", "VECTOR_STORE_", "RUST_LOG"].into_iter().any(is_ours) {

@@ -139,11 +139,13 @@ async fn the_index_follows_a_cluster_through_a_join_an_outage_and_late_hints() {
         let outage = async {
             // With two replicas there is now no quorum for part of the ring, so a scan has to wait.
             let late = Service::start(&db.address(), &[]).await;
+            let lenient = Service::start(&db.address(), &["--db-consistency", "LOCAL_ONE"]).await;
             write_more().await;
             rows = write_more().await;
             late.index_serving(&tables[1], "by_v").await;
             assert_verified(&tables[1], &tailing, rows).await;
             assert!(tables[0].found(&late, false).await.unwrap_err().starts_with("503"));
+            lenient.index_serving(&tables[0], "by_v").await;
             (third.start().await, late)
         };
         let late;
