@@ -20,6 +20,14 @@ search() {
   grep -E '^Rss(Anon|File)' "/proc/$service/status"
 }
 
+# Searches until live recall rests on as many samples as it keeps. The last run gives true recall.
+fill_the_sample() {
+  until curl --silent "$listen/metrics" | grep '^pilotfish_index_recall_samples.* 400$' >/dev/null; do
+    search --rate 200 --warm-up 0s --duration 5s "$@" >"$dir/last"
+  done
+  cat "$dir/last"
+}
+
 stop() {
   stop_service
   grep 'wrote a snapshot' "$dir/log" | tail -n 1
@@ -42,19 +50,21 @@ time.sleep(60)' "$cache"
 start_dev --db-only
 "$pilotfish" load "$data/train.npy" --table bench.rows --index-name by_v --no-wait --db $db
 
-# A generous budget, so that a short run gathers enough samples of recall.
-start 'from the table' --recall-budget 0.5
+start 'from the table'
 await_log 'wrote a snapshot'
 search
 stop
-start 'from the snapshot' --recall-budget 0.5
-search --ef 12
-stop
+for ef in 64 12; do
+  start "from the snapshot; live recall at ef $ef" --recall-budget 1
+  fill_the_sample --ef $ef
+  stop
+done
+# An exact search would read every vector into the cache.
 start 'from the snapshot, vectors on disk' --vectors-on-disk --recall-budget 0
+sync
 search
 if [ -n "$cache" ]; then
   # A search that was asked before finds its vectors cached, so this asks each of the 1,000 once.
-  sync
   mkfifo "$dir/full"
   crowd_out >"$dir/full" &
   read -r _ <"$dir/full"

@@ -23,6 +23,8 @@ pub struct IndexStatus {
     pub memory_bytes: u64,
     /// The share of true neighbours found by a sample of real searches.
     pub recall: Option<f64>,
+    /// How many searches that is the mean of.
+    pub recall_samples: usize,
     /// Rows whose vectors cannot be indexed.
     pub rejected: u64,
     /// The first few of them.

@@ -14,6 +14,9 @@ tests:
       - { series: pilotfish_index_build_progress_ratio, values: 0+0.01x60 }
       - { series: pilotfish_index_behind, values: 0x56 1x3 }
       - { series: pilotfish_index_recall_ratio, values: 0.97x60 }
+      - { series: pilotfish_index_recall_samples, values: 400x60 }
+      - { series: 'pilotfish_index_recall_ratio{index_name="seldom_searched"}', values: 0.8x60 }
+      - { series: 'pilotfish_index_recall_samples{index_name="seldom_searched"}', values: 2x60 }
       - { series: pilotfish_index_restarts_total, values: 0 1x59 }
       - { series: 'pilotfish_refused_requests_total{status="429"}', values: 7x60 }
       - { series: 'pilotfish_refused_requests_total{status="400"}', values: 0+9x60 }
@@ -82,6 +85,7 @@ tests:
       - { series: pilotfish_index_rejected_rows, values: 3x40 }
       - { series: pilotfish_index_reconciled_rows_total, values: 0x20 12x19 }
       - { series: pilotfish_index_recall_ratio, values: 0.8x40 }
+      - { series: pilotfish_index_recall_samples, values: 400x40 }
       - { series: 'request_latency_seconds_bucket{job="pilotfish",le="0.1"}', values: 0+90x40 }
       - { series: 'request_latency_seconds_bucket{job="pilotfish",le="0.2"}', values: 0+100x40 }
       - { series: 'request_latency_seconds_bucket{job="pilotfish",le="+Inf"}', values: 0+100x40 }

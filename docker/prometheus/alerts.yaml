@@ -98,7 +98,8 @@ groups:
           summary: "{{ $labels.keyspace }}.{{ $labels.index_name }} had missed writes, which are now applied"
 
       - alert: PilotfishLowRecall
-        expr: pilotfish_index_recall_ratio < 0.9
+        # The mean of a few searches can be far out.
+        expr: pilotfish_index_recall_ratio < 0.9 and pilotfish_index_recall_samples >= 100
         for: 30m
         labels: { severity: warning }
         annotations:

@@ -208,4 +208,6 @@ async fn live_recall_is_measured_on_real_searches() {
         cluster.service.index_serving(&items, "by_v").await.recall.ok_or("none yet".to_owned())
     });
     assert_eq!(recall.await, 1.0);
+    let labels = format!(r#"{{keyspace="{}",index_name="by_v"}}"#, items.name);
+    assert!(cluster.service.metric(&format!("pilotfish_index_recall_samples{labels}")).await > 0.0);
 }

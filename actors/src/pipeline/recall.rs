@@ -70,7 +70,11 @@ impl Pipeline {
             });
             recalls.drain(..recalls.len().saturating_sub(WINDOW));
             let mean = recalls.iter().sum::<f64>() / recalls.len() as f64;
-            self.handle.record().recall = Some(mean).filter(|mean| mean.is_finite());
+            {
+                let mut status = self.handle.record();
+                status.recall = Some(mean).filter(|mean| mean.is_finite());
+                status.recall_samples = recalls.len();
+            }
 
             let rest = Duration::try_from_secs_f64(began.elapsed().as_secs_f64() / budget);
             tokio::time::sleep(rest.unwrap_or(Duration::MAX).max(LEAST_REST)).await;

@@ -61,6 +61,8 @@ const OF_INDEX: &[Series<IndexStatus>] = &[
         |index| Some(index.memory_bytes as f64)),
     ("pilotfish_index_recall_ratio", Gauge, "The share of true neighbours found by a sample of real searches.",
         |index| index.recall),
+    ("pilotfish_index_recall_samples", Gauge, "How many searches that is the mean of.",
+        |index| Some(index.recall_samples as f64)),
     ("pilotfish_index_rejected_rows", Gauge, "Rows whose vectors cannot be indexed.",
         |index| Some(index.rejected as f64)),
     ("pilotfish_index_remembered_rows", Gauge, "Rows and tombstones remembered.",
