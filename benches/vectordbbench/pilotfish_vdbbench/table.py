@@ -1,5 +1,6 @@
 """The benchmark's table, through the ordinary CQL driver."""
 
+import socket
 import struct
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -47,6 +48,8 @@ class Table:
             # The newest that both databases speak; and floats do not compress.
             protocol_version=4,
             compression=False,
+            # The driver writes 4 KiB at a time. Without this, the rest of a longer vector waits 40 ms for an ACK.
+            sockopts=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
         try:
             self._session = self._cluster.connect()

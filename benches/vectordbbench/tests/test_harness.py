@@ -5,8 +5,10 @@ import socket
 import subprocess
 import tempfile
 import unittest
+from contextlib import closing
 from pathlib import Path
 
+from pilotfish_vdbbench.table import Database, Table
 from test_truth import random_set
 
 BRIEFLY = ["--concurrency", "1", "--duration", "1", "--warm-up", "1"]
@@ -41,6 +43,12 @@ class Harness(unittest.TestCase):
         recalls = [(metric["st_recall_list"] or [metric["recall"]])[-1] for metric in metrics]
         self.assertEqual(len(recalls), 8)
         self.assertGreater(min(recalls), 0.95, recalls)
+
+    def test_the_drivers_sockets_have_tcp_nodelay(self) -> None:
+        with closing(Table(Database(self.flags[1]))) as table:
+            [pool] = table._session.get_pools()
+            [connection] = pool.get_connections()
+            self.assertTrue(connection._socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
 
     def test_a_built_in_set_offers_every_case(self) -> None:
         cases = self.bench("run", "OpenAISmall", "--cases", "plain,label:1,int:1,streaming", "--dry-run")
