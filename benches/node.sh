@@ -14,6 +14,7 @@ start_dev() {
   "$pilotfish" dev --dir "$dir/db" --cql-port "${db#*:}" --listen $listen --log warn "$@" >"$dir/ready" &
   dev=$!
   read -r _ <"$dir/ready"
+  # shellcheck disable=SC2034 # for the scripts that source this
   java=$(pgrep -P $dev java)
 }
 
