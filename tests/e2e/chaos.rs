@@ -88,7 +88,9 @@ async fn strike(
                 return proxy.serve(&[&snapshots[..], &NO_RECONCILIATION].concat()).await;
             }
             proxy.fail(&["token("], random.random_range(0..12), 6);
-            return proxy.serve(&NO_RECONCILIATION).await;
+            // With fewer readers, a scan can end within the pages that are spared.
+            let readers = ["--scan-parallelism", "4"];
+            return proxy.serve(&[&readers[..], &NO_RECONCILIATION].concat()).await;
         }
         Fault::NewStreams => {
             let tablets = 1 << random.random_range(0..8);

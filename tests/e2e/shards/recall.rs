@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::harness::{Database, Keyspace, Service, Shards, pilotfish, project_file, soak_rounds};
 
 const LIMIT: usize = 10;
+const VECTOR_BYTES: u64 = 384 * 4;
 
 /// Narrow enough that one node misses some neighbours.
 const BEAM: usize = 10;
@@ -30,7 +31,9 @@ async fn three_shards_give_the_keys_of_one_node_when_exact_and_no_lower_recall_o
     assert!(loaded.status.success(), "{loaded:?}");
     let one = Service::start(&db.address(), &[]).await;
     let set = Shards::start(&db.address(), 3, &[]).await;
-    let whole = one.index_serving(&ks, "by_v").await;
+    one.index_serving(&ks, "by_v").await;
+    // Memory is metered now and then, so the first figure may be from the middle of the build.
+    let whole = one.index_when(&ks, "by_v", |it| it.memory_bytes > it.count * VECTOR_BYTES).await;
 
     for node in set[0].overview().await.nodes {
         let share = node.count.unwrap() as f64 / whole.count as f64;
