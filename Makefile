@@ -1,6 +1,6 @@
 VENV := target/venv
 BENCH_VENV := target/vectordbbench-venv
-MAVEN = JAVA_HOME="$$(scripts/install-tools --jdk-home)" mvn --batch-mode --quiet --file cassandra/pom.xml
+MAVEN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode --quiet --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 
 SOAK_ROUNDS ?= 30
@@ -57,7 +57,7 @@ examples: test-tools
 
 # A tarball for this machine, in target/dist.
 dist: tools
-	scripts/dist
+	docker/scripts/dist
 
 # VectorDBBench on a running `pilotfish dev`: make vectordbbench DATASET=data/wordnet-384 FLAGS='--cases int:1'
 vectordbbench: $(BENCH_VENV)/installed
@@ -70,19 +70,19 @@ test-vectordbbench: tools $(BENCH_VENV)/installed
 		$(BENCH_VENV)/bin/python -m unittest discover benches/vectordbbench/tests
 
 tools:
-	@scripts/install-tools jdk maven c++
+	@docker/scripts/install-tools jdk maven c++
 
 test-tools: $(VENV)/installed
-	@scripts/install-tools jdk maven c++ chromium ps
+	@docker/scripts/install-tools jdk maven c++ chromium ps
 
 $(VENV)/installed: tests/requirements.txt
-	@scripts/install-tools python
+	@docker/scripts/install-tools python
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
 $(BENCH_VENV)/installed: benches/vectordbbench/pyproject.toml
-	@scripts/install-tools python
+	@docker/scripts/install-tools python
 	python3 -m venv $(BENCH_VENV)
 	$(BENCH_VENV)/bin/pip install --quiet --editable './benches/vectordbbench[pgvector]'
 	touch $@

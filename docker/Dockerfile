@@ -28,7 +28,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /pilotfish /usr/local/bin/
 COPY LICENSE /usr/share/doc/pilotfish/
-COPY sample/LICENSE /usr/share/doc/pilotfish/LICENSE.WordNet
+COPY examples/sample/LICENSE /usr/share/doc/pilotfish/LICENSE.WordNet
 USER 10001:10001
 ENV PILOTFISH_LISTEN=0.0.0.0:6080 PILOTFISH_DATA_DIR=/var/lib/pilotfish
 VOLUME /var/lib/pilotfish

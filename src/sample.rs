@@ -1,4 +1,4 @@
-//! The sample in `sample/`, carried inside the binary.
+//! The sample in `examples/sample/`, carried inside the binary.
 
 use anyhow::Context;
 use half::f16;
@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 
 pub(crate) const DIMENSIONS: usize = 384;
 
-const ROWS: &str = include_str!("../sample/rows.jsonl");
-const QUERIES: &str = include_str!("../sample/queries.jsonl");
-const VECTORS: &[u8] = include_bytes!("../sample/vectors.npy");
+const ROWS: &str = include_str!("../examples/sample/rows.jsonl");
+const QUERIES: &str = include_str!("../examples/sample/queries.jsonl");
+const VECTORS: &[u8] = include_bytes!("../examples/sample/vectors.npy");
 
 /// A dictionary entry, with the embedding of its name and definition.
 #[derive(Deserialize)]

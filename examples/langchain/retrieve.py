@@ -18,7 +18,7 @@ from langchain_community.vectorstores import Cassandra
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
-SAMPLE = Path(__file__).resolve().parents[2] / "sample"
+SAMPLE = Path(__file__).resolve().parents[1] / "sample"
 PATIENCE_SECONDS = 60
 
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-SAMPLE = Path(__file__).resolve().parents[2] / "sample" / "rows.jsonl"
+SAMPLE = Path(__file__).resolve().parents[1] / "sample" / "rows.jsonl"
 
 # The headings that each part usually has, the likeliest first.
 HEADINGS = {

@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SAMPLE = HERE.parents[1] / "sample"
+SAMPLE = HERE.parent / "sample"
 
 FILMS = """\ufeffFilms that we own\r
 \r

@@ -51,8 +51,8 @@ async fn the_langchain_example_retrieves_each_phrases_nearest_entry() {
 
     let lines =
         |path| -> Vec<Value> { read(path).lines().map(|line| line.parse().unwrap()).collect() };
-    let rows = lines("sample/rows.jsonl");
-    for query in lines("sample/queries.jsonl") {
+    let rows = lines("examples/sample/rows.jsonl");
+    for query in lines("examples/sample/queries.jsonl") {
         let row = &rows[query["nearest"][0].as_u64().unwrap() as usize];
         let expected = format!("{}\n  [{}] {}:", query["text"], row["category"], row["name"]);
         assert!(ran.out.contains(&expected.replace('"', "")), "{expected} is not in:\n{}", ran.out);

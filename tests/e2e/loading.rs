@@ -27,7 +27,7 @@ async fn the_sample_is_searchable_as_soon_as_one_command_ends() {
     shell.run(suggested).await.ends(0, &["1.0000", "almond"]);
 
     let query = "pilotfish query loaded.words --vector-file $SAMPLE/queries.jsonl --json";
-    let phrases = std::fs::read_to_string(project_file("sample/queries.jsonl")).unwrap();
+    let phrases = std::fs::read_to_string(project_file("examples/sample/queries.jsonl")).unwrap();
     let phrase: Value = phrases.lines().next().unwrap().parse().unwrap();
     assert_eq!(shell.run(query).await.json()["hits"][0]["row"]["id"], phrase["nearest"][0]);
     assert!(!shell.path("loaded.words.rejects.jsonl").exists());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::fixture::{self, at};
 
 fn cases(kind: &str) -> Vec<Value> {
-    let all: Value = serde_json::from_str(include_str!("../../../tests/data/cases.json")).unwrap();
+    let all: Value = serde_json::from_str(include_str!("../../../../tests/data/cases.json")).unwrap();
     all["cases"].as_array().unwrap().iter().filter(|case| case["kind"] == kind).cloned().collect()
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../cassandra");
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("..");
     let mut files = Vec::new();
     for entry in ["pom.xml", "src/main"] {
         println!("cargo::rerun-if-changed={}", root.join(entry).display());

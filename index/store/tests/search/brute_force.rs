@@ -62,7 +62,7 @@ struct World {
 impl World {
     /// Successive seeds give every type a turn in every column.
     fn new(seed: usize, size: u32) -> Self {
-        let all = include_str!("../../../model/tests/order.json");
+        let all = include_str!("../../../../model/tests/order.json");
         let all: BTreeMap<String, _> = serde_json::from_str(all).unwrap();
         let any: Vec<Ladder> = all.into_iter().collect();
         let native: Vec<_> = any.iter().filter(|(name, _)| !name.contains('<')).cloned().collect();
