@@ -5,9 +5,9 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pilotfish_cdc::{DbConfig, Shard};
 use pilotfish_model::IndexName;
-use pilotfish_search::Engine;
+use pilotfish_read::{DbConfig, Shard};
+use pilotfish_store::Engine;
 
 /// The settings of the service as a whole.
 #[derive(Clone, Debug)]

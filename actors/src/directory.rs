@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use pilotfish_cdc::{Load, Shard};
 use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName};
-use pilotfish_search::{FilterError, Searcher, route};
+use pilotfish_read::{Load, Shard};
+use pilotfish_store::{FilterError, Searcher, route};
 
 use crate::IndexHandle;
 use crate::problems::Problems;

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_cdc::{Db, ReadError, SchemaReader};
 use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, TableName};
+use pilotfish_read::{Db, ReadError, SchemaReader};
 use tokio::sync::watch;
 
 use crate::problems::Problems;

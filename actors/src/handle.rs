@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use parking_lot::{Mutex, MutexGuard};
-use pilotfish_cdc::ReadError;
 use pilotfish_model::{
     DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp,
 };
-use pilotfish_search::{Request, Searcher};
+use pilotfish_read::ReadError;
+use pilotfish_store::{Request, Searcher};
 use tokio::sync::watch;
 
 use crate::pipeline::{Pipeline, Sampler, Stopped};

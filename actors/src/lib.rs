@@ -23,7 +23,7 @@ mod tick;
 pub use config::{Config, IndexSettings};
 pub use directory::{Directory, NodeStatus, Serving, Unavailable};
 pub use handle::{IndexHandle, RequestError};
-pub use pilotfish_cdc::Shard;
+pub use pilotfish_read::Shard;
 pub use pipeline::{Explanation, Findings, Verdict, Verification};
 pub use service::{Service, StartError};
 pub use snapshot::FolderError;

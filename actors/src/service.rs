@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
-use pilotfish_cdc::{ConnectError, Db};
-use pilotfish_search::Engine;
+use pilotfish_read::{ConnectError, Db};
+use pilotfish_store::Engine;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;

@@ -19,7 +19,7 @@ use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, IndexDefinition, IndexName, IndexOptions, PrimaryKey, RowId,
     TableName,
 };
-use pilotfish_search::{Engine, Request, Searcher};
+use pilotfish_store::{Engine, Request, Searcher};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 

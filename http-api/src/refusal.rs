@@ -10,7 +10,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use pilotfish_actors::{RequestError, Shard, Unavailable};
 use pilotfish_model::{IndexName, KeyError};
-use pilotfish_search::SearchError;
+use pilotfish_store::SearchError;
 
 use crate::ann::BadRequest;
 use crate::limits;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pilotfish_cdc::{DbConfig, Login, ReadLevel};
+use pilotfish_read::{DbConfig, Login, ReadLevel};
 
 use super::values;
 

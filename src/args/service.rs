@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pilotfish_actors::{Config, Shard};
-use pilotfish_cdc::DbConfig;
-use pilotfish_index::Engine;
+use pilotfish_read::DbConfig;
+use pilotfish_vector::Engine;
 
 use super::IndexArgs;
 use super::values::{self, MOST_THREADS, shown};

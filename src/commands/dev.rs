@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use pilotfish_actors::Config;
-use pilotfish_cdc::DbConfig;
 use pilotfish_devdb::{Node, Options};
 use pilotfish_http_api::ServerConfig;
+use pilotfish_read::DbConfig;
 
 use crate::args::{HttpArgs, LogArgs, ServiceArgs};
 use crate::running::Running;

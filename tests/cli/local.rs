@@ -2,8 +2,8 @@
 
 use std::net::TcpListener;
 
-use pilotfish_cdc::DbConfig;
 use pilotfish_http_api::wire::SimilarRow;
+use pilotfish_read::DbConfig;
 
 use crate::support::{Sandbox, eventually};
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pilotfish_cdc::{Db, DbConfig, LogReader, SchemaReader, Sink, TokenRange};
 use pilotfish_model::{Action, Change, IndexDefinition, PrimaryKey, Timestamp, Update};
+use pilotfish_read::{Db, DbConfig, LogReader, SchemaReader, Sink, TokenRange};
 use scylla::value::CqlValue;
 use scylla_cdc::consumer::{CDCRow, Consumer, ConsumerFactory, OperationType};
 use scylla_cdc::log_reader::CDCLogReaderBuilder;

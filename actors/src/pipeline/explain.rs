@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use pilotfish_merge::{RowFacts, VectorState};
 use pilotfish_model::{Now, Observation, PrimaryKey, Timestamp};
-use pilotfish_rows::{RowFacts, VectorState};
 
 use super::Pipeline;
 use super::verify::Fault;

@@ -1,6 +1,6 @@
 //! Turning an index's share of memory into a number of rows that it may add.
 
-use pilotfish_rows::Rows;
+use pilotfish_merge::Rows;
 
 use crate::memory::Share;
 

@@ -27,10 +27,10 @@ mod writer;
 use std::sync::Arc;
 use std::time::Instant;
 
-use pilotfish_cdc::{Db, LogReader, TableReader};
+use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, Moment, Timestamp};
-use pilotfish_rows::Rows;
-use pilotfish_search::Searcher;
+use pilotfish_read::{Db, LogReader, TableReader};
+use pilotfish_store::Searcher;
 use tokio::sync::{Mutex, watch};
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_cdc::Sink;
+use pilotfish_merge::{Output, Rows};
 use pilotfish_model::{Change, Edit, Moment, Now};
-use pilotfish_rows::{Output, Rows};
-use pilotfish_search::Searcher;
+use pilotfish_read::Sink;
+use pilotfish_store::Searcher;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::meter::{Meter, Room};

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use pilotfish_cdc::Detail;
+use pilotfish_merge::Rows;
 use pilotfish_model::Observation;
-use pilotfish_rows::Rows;
+use pilotfish_read::Detail;
 use tokio::sync::{Notify, watch};
 
 use super::scan::Plan;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use pilotfish_model::Filter;
-use pilotfish_search::{Request, Searcher};
+use pilotfish_store::{Request, Searcher};
 use tokio::sync::Notify;
 
 use super::{Ending, Exit, Pipeline};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use pilotfish_cdc::ReadError;
 use pilotfish_model::{Observation, PrimaryKey};
+use pilotfish_read::ReadError;
 
 use super::{Ending, Pipeline, Stopped};
 

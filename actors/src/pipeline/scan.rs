@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use pilotfish_cdc::{Detail, TokenRange};
 use pilotfish_model::Observation;
+use pilotfish_read::{Detail, TokenRange};
 use tokio::time::Instant;
 
 use super::Pipeline;

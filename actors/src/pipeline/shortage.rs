@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, IndexOptions, Quantization};
-use pilotfish_rows::Rows;
-use pilotfish_search::{Engine, Searcher};
+use pilotfish_store::{Engine, Searcher};
 
 use super::{Ending, Exit, Pipeline};
 

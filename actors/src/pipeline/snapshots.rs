@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
+use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, Timestamp};
-use pilotfish_rows::Rows;
-use pilotfish_search::Engine;
+use pilotfish_store::Engine;
 use tokio::task::block_in_place;
 
 use super::{Context, Ending, Pipeline, Stopped, shortage};

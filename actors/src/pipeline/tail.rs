@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pilotfish_cdc::{LogReader, ReadError};
+use pilotfish_merge::SETTLE;
 use pilotfish_model::{Moment, Now, Timestamp};
-use pilotfish_rows::SETTLE;
+use pilotfish_read::{LogReader, ReadError};
 use tokio::sync::watch;
 
 use super::{Ending, Pipeline, Stopped};

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pilotfish_merge::{Rejection, RowFacts, SETTLE};
 use pilotfish_model::{Moment, Observation, PrimaryKey, RowId, Timestamp};
-use pilotfish_rows::{Rejection, RowFacts, SETTLE};
-use pilotfish_search::Held;
+use pilotfish_store::Held;
 use tokio::task::block_in_place;
 use tokio_util::task::AbortOnDropHandle;
 

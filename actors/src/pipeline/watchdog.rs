@@ -9,8 +9,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pilotfish_merge::{RowFacts, VectorState};
 use pilotfish_model::{Moment, Timestamp};
-use pilotfish_rows::{RowFacts, VectorState};
 
 use super::{Ending, Pipeline, Stopped};
 use crate::RequestError;

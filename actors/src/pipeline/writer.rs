@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pilotfish_model::Edit;
-use pilotfish_search::{ApplyError, Searcher};
+use pilotfish_store::{ApplyError, Searcher};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Ending, Exit, Pool, Stopped};

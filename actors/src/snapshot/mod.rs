@@ -14,10 +14,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byteorder::{LE, ReadBytesExt, WriteBytesExt};
-use pilotfish_cdc::Shard;
+use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, Moment, Timestamp};
-use pilotfish_rows::Rows;
-use pilotfish_search::{Engine, LoadError, Searcher};
+use pilotfish_read::Shard;
+use pilotfish_store::{Engine, LoadError, Searcher};
 
 use self::blocks::{BlockReader, BlockWriter};
 pub(crate) use self::folder::Folder;

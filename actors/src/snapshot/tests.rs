@@ -1,6 +1,6 @@
+use pilotfish_merge::{Rejection, VectorState};
 use pilotfish_model::{Action, Change, IndexName, Now, PrimaryKey, Update};
-use pilotfish_rows::{Rejection, VectorState};
-use pilotfish_search::Request;
+use pilotfish_store::Request;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -72,7 +72,7 @@ fn assert_is_the_sample(file: &[u8]) {
     for id in 5..ROWS {
         let colour = [Some([&b"red"[..], b"green"][id as usize % 2].into())];
         let held = searcher.holds(facts(id).unwrap().row.unwrap(), &key(id), &colour, &vector(id));
-        assert_eq!(held, pilotfish_search::Held::Same);
+        assert_eq!(held, pilotfish_store::Held::Same);
     }
     let mut hits = Vec::new();
     searcher.search(&Request::new(&vector(200), 1), &mut hits).unwrap();

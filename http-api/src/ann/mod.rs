@@ -15,7 +15,7 @@ use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use pilotfish_actors::{IndexHandle, Serving};
 use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_search::{Hit, Searcher};
+use pilotfish_store::{Hit, Searcher};
 
 use self::request::AnnRequest;
 pub(crate) use self::request::BadRequest;

@@ -9,7 +9,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use pilotfish_model::{Filter, excerpt};
-use pilotfish_search::Request;
+use pilotfish_store::Request;
 use serde::de::{Error, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;

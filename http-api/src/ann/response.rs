@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pilotfish_model::{IndexDefinition, ValueError};
-use pilotfish_search::Hit;
+use pilotfish_store::Hit;
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -8,7 +8,7 @@ use axum::extract::State;
 use futures::future::{try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
 use pilotfish_model::{Filter, IndexDefinition, IndexName};
-use pilotfish_search::{Hit, Searcher, route};
+use pilotfish_store::{Hit, Searcher, route};
 
 use super::request::AnnRequest;
 use super::{Purpose, Search};

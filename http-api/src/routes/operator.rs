@@ -8,7 +8,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use pilotfish_actors::{Findings, IndexHandle};
 use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
-use pilotfish_search::Hit;
+use pilotfish_store::Hit;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::{IntoParams, IntoResponses};

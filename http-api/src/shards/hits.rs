@@ -5,7 +5,7 @@
 
 use axum::body::Bytes;
 use pilotfish_model::{IndexDefinition, PrimaryKey};
-use pilotfish_search::Hit;
+use pilotfish_store::Hit;
 
 use crate::refusal::Refusal;
 

@@ -10,7 +10,7 @@ use pilotfish_model::{
     Column, Edit, IndexDefinition, IndexName, PrimaryKey, RowId, SchemaColumn, SchemaIndex,
     SmallBytes, TableName,
 };
-use pilotfish_search::{Engine, Searcher};
+use pilotfish_store::{Engine, Searcher};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};

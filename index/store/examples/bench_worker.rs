@@ -14,7 +14,7 @@ use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, Filter, IndexDefinition, IndexName, IndexOptions,
     PrimaryKey, RowId, TableName,
 };
-use pilotfish_search::{Engine, Request, Searcher};
+use pilotfish_store::{Engine, Request, Searcher};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! One column of byte strings, by slot, laid out to suit their length.
 
-use pilotfish_index::Slot;
 use pilotfish_model::SmallBytes;
+use pilotfish_vector::Slot;
 
 pub(crate) enum Cells {
     /// `stride` bytes a slot: 0 for a null or else one more than the length, then the bytes.

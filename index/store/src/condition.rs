@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_index::Slot;
 use pilotfish_model::{Filter, IndexDefinition, Operator, Restriction, SmallBytes};
+use pilotfish_vector::Slot;
 
 use crate::FilterError;
 use crate::table::Table;

@@ -1,7 +1,7 @@
 //! Why a search or an edit is refused.
 
-use pilotfish_index::IndexError;
 use pilotfish_model::{IndexName, RowId, ValueError};
+use pilotfish_vector::IndexError;
 
 /// Why an index cannot take a filter. Each `remedy` holds a statement that creates one that can.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

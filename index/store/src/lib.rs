@@ -23,7 +23,7 @@ mod table;
 mod turns;
 
 pub use error::{ApplyError, FilterError, SearchError};
-pub use pilotfish_index::{Engine, IndexError, LoadError};
+pub use pilotfish_vector::{Engine, IndexError, LoadError};
 pub use request::{Hit, Request};
 pub use route::route;
 pub use searcher::{Held, Searcher};

@@ -13,8 +13,8 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use pilotfish_index::{IndexError, Neighbour, Slot, VectorIndex};
 use pilotfish_model::{IndexOptions, PrimaryKey};
+use pilotfish_vector::{IndexError, Neighbour, Slot, VectorIndex};
 use rayon::prelude::*;
 
 use crate::batch::{Faults, Put};

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use pilotfish_index::Slot;
+use pilotfish_vector::Slot;
 
 /// A block is split when it is longer, and two are joined when together they are half as long.
 const BLOCK: usize = 1024;

@@ -1,7 +1,7 @@
 //! A search and its results.
 
-use pilotfish_index::Query;
 use pilotfish_model::{Filter, PrimaryKey};
+use pilotfish_vector::Query;
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]

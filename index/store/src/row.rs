@@ -1,7 +1,7 @@
 //! A row as a table takes it: checked, and with its values turned into sort keys.
 
-use pilotfish_index::IndexError;
 use pilotfish_model::{Column, IndexDefinition, PrimaryKey, SmallBytes};
+use pilotfish_vector::IndexError;
 
 use crate::ApplyError;
 

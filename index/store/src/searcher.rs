@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use pilotfish_index::{Engine, IndexError, LoadError, Slot};
 use pilotfish_model::{Edit, IndexDefinition, PrimaryKey, RowId, SmallBytes};
+use pilotfish_vector::{Engine, IndexError, LoadError, Slot};
 
 use crate::batch::{self, Faults};
 use crate::condition::Conditions;

@@ -9,8 +9,8 @@
 
 use std::io::{self, Read, Write};
 
-use pilotfish_index::{Engine, LoadError, Slot};
 use pilotfish_model::{IndexDefinition, IndexOptions, PrimaryKey, SmallBytes};
+use pilotfish_vector::{Engine, LoadError, Slot};
 
 use crate::partition::Partition;
 use crate::row::Row;

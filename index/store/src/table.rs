@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use pilotfish_index::Slot;
 use pilotfish_model::{IndexDefinition, PrimaryKey, SmallBytes};
+use pilotfish_vector::Slot;
 
 use crate::cells::Cells;
 use crate::ranked::Ranked;

@@ -1,11 +1,11 @@
-//! The kernels, inserts and searches, on synthetic vectors: `cargo bench -p pilotfish-index`.
+//! The kernels, inserts and searches, on synthetic vectors: `cargo bench -p pilotfish-vector`.
 
 use std::hint::black_box;
 use std::sync::atomic::AtomicU32;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use pilotfish_index::{CodeWidth, Engine, Kernels, Query, Slot, VectorIndex};
 use pilotfish_model::IndexOptions;
+use pilotfish_vector::{CodeWidth, Engine, Kernels, Query, Slot, VectorIndex};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 

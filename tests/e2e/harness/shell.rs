@@ -60,7 +60,10 @@ impl Shell {
             .args(["-c", &format!("exec {line}")])
             .env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()))
             .envs([("PILOTFISH_DB", &self.db), ("PILOTFISH_URL", &self.url)])
-            .envs([("XDG_STATE_HOME", self.path("state")), ("SAMPLE", project_file("examples/sample"))]);
+            .envs([
+                ("XDG_STATE_HOME", self.path("state")),
+                ("SAMPLE", project_file("examples/sample")),
+            ]);
         self.settle(command)
     }
 

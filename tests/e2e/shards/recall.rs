@@ -23,7 +23,8 @@ async fn three_shards_give_the_keys_of_one_node_when_exact_and_no_lower_recall_o
     let db = Database::start(|_| {}).await;
     let ks = db.keyspace().await;
     let mut load = pilotfish();
-    load.arg("load").args(["examples/sample/vectors.npy", "examples/sample/rows.jsonl"].map(project_file));
+    load.arg("load")
+        .args(["examples/sample/vectors.npy", "examples/sample/rows.jsonl"].map(project_file));
     load.args(["--db", &db.address(), "--table", &ks.full("words"), "--index-name", "by_v"]);
     let scratch = tempfile::tempdir().unwrap();
     load.current_dir(&scratch).env("XDG_STATE_HOME", scratch.path());

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pilotfish_index::{IndexError, Query, Slot, VectorIndex};
+use pilotfish_vector::{IndexError, Query, Slot, VectorIndex};
 use serde::Serialize;
 
 use super::Error;

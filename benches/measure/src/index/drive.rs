@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Instant;
 
-use pilotfish_index::{Engine, IndexError, Query, Slot, VectorIndex};
 use pilotfish_model::IndexOptions;
+use pilotfish_vector::{Engine, IndexError, Query, Slot, VectorIndex};
 
 use crate::Dataset;
 

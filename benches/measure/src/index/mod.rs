@@ -12,8 +12,8 @@ use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use pilotfish_index::{Engine, IndexError};
 use pilotfish_model::{IndexOptions, Quantization};
+use pilotfish_vector::{Engine, IndexError};
 use serde::Serialize;
 
 use self::drive::Bench;

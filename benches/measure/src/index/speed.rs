@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use pilotfish_index::{IndexError, Kernels, VectorIndex};
+use pilotfish_vector::{IndexError, Kernels, VectorIndex};
 use serde::Serialize;
 
 use super::Error;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Instant;
 
-use pilotfish_index::{IndexError, Query, VectorIndex};
+use pilotfish_vector::{IndexError, Query, VectorIndex};
 use serde::Serialize;
 
 use super::drive::{Bench, asking, joined};

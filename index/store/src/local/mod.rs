@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, RwLock};
-use pilotfish_index::{Engine, IndexError, Slot};
 use pilotfish_model::{IndexDefinition, IndexOptions, RowId, SmallBytes};
+use pilotfish_vector::{Engine, IndexError, Slot};
 use rayon::prelude::*;
 
 use crate::batch::{Faults, Step};

@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pilotfish_index::{LoadError, Slot};
+use pilotfish_vector::{LoadError, Slot};
 
 use super::{Books, Local, Member, Place};
 use crate::snapshot::{

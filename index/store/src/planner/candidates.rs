@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pilotfish_index::Slot;
+use pilotfish_vector::Slot;
 
 use crate::condition::{Condition, Conditions};
 use crate::table::Table;

@@ -9,8 +9,8 @@ mod candidates;
 mod walk;
 
 use parking_lot::{RwLock, RwLockReadGuard};
-use pilotfish_index::{IndexError, Neighbour, Query, VectorIndex};
 use pilotfish_model::IndexOptions;
+use pilotfish_vector::{IndexError, Neighbour, Query, VectorIndex};
 
 use self::candidates::Candidates;
 use self::walk::Walk;

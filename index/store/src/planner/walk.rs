@@ -3,8 +3,8 @@
 //! The unit is one row of a scan. The constants were measured with `benches/filters.py` on the
 //! native engine. They decide how fast a search is, never which rows it may return.
 
-use pilotfish_index::Query;
 use pilotfish_model::IndexOptions;
+use pilotfish_vector::Query;
 
 /// The cost of following one link.
 const LINK_COST: f64 = 2.5;

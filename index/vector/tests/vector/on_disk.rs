@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use pilotfish_index::{Engine, IndexError, Slot};
 use pilotfish_model::Similarity;
+use pilotfish_vector::{Engine, IndexError, Slot};
 
 use crate::support::{Source, options, query, search};
 

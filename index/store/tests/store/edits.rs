@@ -1,7 +1,7 @@
 //! What edits do, and what the searcher tells of its rows.
 
 use pilotfish_model::{Edit, PrimaryKey, RowId};
-use pilotfish_search::{Held, Request};
+use pilotfish_store::{Held, Request};
 use serde_json::json;
 
 use crate::fixture::{self, at, key, matching, put, remove, shelves, values};

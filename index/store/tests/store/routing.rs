@@ -1,7 +1,7 @@
 //! Which index answers, and what a refusal says.
 
 use pilotfish_model::{Filter, IndexDefinition, IndexOptions, Quantization};
-use pilotfish_search::{FilterError, Request, route};
+use pilotfish_store::{FilterError, Request, route};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, filter};

@@ -2,8 +2,8 @@
 
 use std::thread;
 
-use pilotfish_index::{Engine, Query, Slot};
 use pilotfish_model::{IndexOptions, Similarity};
+use pilotfish_vector::{Engine, Query, Slot};
 use rand::Rng;
 use rand::seq::SliceRandom;
 

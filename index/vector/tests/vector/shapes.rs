@@ -1,7 +1,7 @@
 //! Default options suit data of any shape, on the native engine.
 
-use pilotfish_index::Engine;
 use pilotfish_model::Similarity::{self, Cosine, DotProduct, Euclidean};
+use pilotfish_vector::Engine;
 use rand::Rng;
 
 use crate::support::*;

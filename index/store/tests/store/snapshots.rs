@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pilotfish_model::{Edit, PrimaryKey, RowId};
-use pilotfish_search::{Engine, Request, Searcher};
+use pilotfish_store::{Engine, Request, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;

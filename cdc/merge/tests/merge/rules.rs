@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use pilotfish_merge::{Rejection, VectorState};
 use pilotfish_model::{Action, Bound, Change, Observation, Update};
-use pilotfish_rows::{Rejection, VectorState};
 
 use crate::cql::{Table, int, key};
 use crate::mirror::{KEEP_TOMBSTONES, Mirror, START};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use pilotfish_merge::{Rejection, Rows};
 use pilotfish_model::{Change, Edit, Moment, Now, PrimaryKey, RowId, SmallBytes, Timestamp};
-use pilotfish_rows::{Rejection, Rows};
 
 use crate::cql::{self, Table};
 

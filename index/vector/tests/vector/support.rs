@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_index::{Engine, Neighbour, Query, Slot, VectorIndex};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
+use pilotfish_vector::{Engine, Neighbour, Query, Slot, VectorIndex};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 

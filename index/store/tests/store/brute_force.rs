@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use pilotfish_model::{CqlType, Edit, PrimaryKey, RowId, SmallBytes};
-use pilotfish_search::{Held, Request, Searcher};
+use pilotfish_store::{Held, Request, Searcher};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};

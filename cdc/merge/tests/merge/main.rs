@@ -2,5 +2,6 @@
 
 mod cql;
 mod histories;
-mod merge;
+
 mod mirror;
+mod rules;

@@ -1,13 +1,14 @@
 //! The conformance cases that need an index: filters, and distances with their scores.
 
 use pilotfish_model::{Edit, Filter, IndexOptions, PrimaryKey, RowId};
-use pilotfish_search::{Request, Searcher};
+use pilotfish_store::{Request, Searcher};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, at};
 
 fn cases(kind: &str) -> Vec<Value> {
-    let all: Value = serde_json::from_str(include_str!("../../../../tests/data/cases.json")).unwrap();
+    let all: Value =
+        serde_json::from_str(include_str!("../../../../tests/data/cases.json")).unwrap();
     all["cases"].as_array().unwrap().iter().filter(|case| case["kind"] == kind).cloned().collect()
 }
 
@@ -57,7 +58,7 @@ fn every_filter_case_selects_the_rows_that_its_where_clause_does() {
     for case in cases("filter").iter().filter(|case| case["refused"] != true) {
         let filter: Option<Filter> = serde_json::from_str(&case["filter"].to_string()).unwrap();
         let filter = filter.unwrap_or_default();
-        let searcher = &searchers[pilotfish_search::route(&definitions, &filter).unwrap()];
+        let searcher = &searchers[pilotfish_store::route(&definitions, &filter).unwrap()];
         let request = Request { filter: &filter, ..Request::new(&origin, 10) };
         let hits = fixture::search(searcher, &request);
         let rows = hits.iter().map(|hit| hit.distance.sqrt().round() as u32);

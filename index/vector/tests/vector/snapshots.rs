@@ -1,7 +1,7 @@
 //! Saving an index and loading it again.
 
-use pilotfish_index::{Engine, LoadError, Slot};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
+use pilotfish_vector::{Engine, LoadError, Slot};
 use rand::Rng;
 
 use crate::support::*;

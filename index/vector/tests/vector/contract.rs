@@ -3,8 +3,8 @@
 use std::env;
 use std::process::Command;
 
-use pilotfish_index::{Engine, IndexError, Kernels, Query, Slot};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
+use pilotfish_vector::{Engine, IndexError, Kernels, Query, Slot};
 
 use crate::support::*;
 

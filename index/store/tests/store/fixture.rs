@@ -6,7 +6,7 @@ use pilotfish_model::{
     Column, ColumnKind, Edit, Filter, IndexDefinition, IndexName, IndexOptions, PrimaryKey, RowId,
     Similarity, SmallBytes, TableName,
 };
-use pilotfish_search::{Engine, Hit, LoadError, Request, Searcher};
+use pilotfish_store::{Engine, Hit, LoadError, Request, Searcher};
 use rand::Rng;
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
-use pilotfish_index::{Engine, Slot};
 use pilotfish_model::Similarity;
+use pilotfish_vector::{Engine, Slot};
 
 use crate::support::*;
 

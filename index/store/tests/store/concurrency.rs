@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use pilotfish_model::Edit;
-use pilotfish_search::{Engine, Request, Searcher};
+use pilotfish_store::{Engine, Request, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Filters that are hard for a graph still give all their results.
 
-use pilotfish_search::{Request, Searcher};
+use pilotfish_store::{Request, Searcher};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
