@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use reqwest::Url;
 use subtle::ConstantTimeEq;
 
-/// Everything that [`Server::start`](crate::Server::start) needs beside the indexes.
+/// Everything that `Server::start` needs beside the indexes.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
     /// Takes HTTP, and HTTPS too when `tls` is set.

@@ -5,17 +5,14 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use axum::Json;
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use pilotfish_actors::{RequestError, Shard, Unavailable};
 use pilotfish_model::{IndexName, KeyError};
 use pilotfish_store::SearchError;
 
-use crate::ann::BadRequest;
 use crate::limits;
-use crate::shards::Unanswered;
-use crate::wire::{self, Reason};
+use crate::wire::Reason;
+use crate::wire::request::BadRequest;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -81,9 +78,18 @@ pub(crate) enum Refusal {
     Failed(String),
 }
 
+/// No replica of a shard gave an answer.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Unanswered {
+    /// As [`Refusal`] gives it: the status, or the reason that goes with a 503.
+    pub(crate) status: Result<StatusCode, Reason>,
+    pub(crate) message: String,
+}
+
 impl Refusal {
     /// The status, or the reason that goes with a 503.
-    fn status(&self) -> Result<StatusCode, Reason> {
+    pub(crate) fn status(&self) -> Result<StatusCode, Reason> {
         Ok(match self {
             Self::NoToken => StatusCode::UNAUTHORIZED,
             Self::NotAllowed(_) | Self::ClearText | Self::OtherOrigin | Self::NotLocal => {
@@ -116,23 +122,5 @@ impl Refusal {
             Self::Search(error) if error.is_bad_request() => StatusCode::BAD_REQUEST,
             Self::Search(_) | Self::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         })
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let message = self.to_string();
-        // The message may quote the request, so no browser may take it for a page.
-        let plain = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
-        match self.status() {
-            Ok(status @ StatusCode::UNAUTHORIZED) => {
-                (status, [(header::WWW_AUTHENTICATE, "Bearer")], message).into_response()
-            }
-            Ok(status) => (status, plain, message).into_response(),
-            Err(reason) => {
-                let body = Json(wire::Unavailable { reason, message });
-                (StatusCode::SERVICE_UNAVAILABLE, body).into_response()
-            }
-        }
     }
 }

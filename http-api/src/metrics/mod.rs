@@ -1,10 +1,9 @@
-//! What the server counts, and `/metrics`.
+//! What the server counts, and the text in which Prometheus reads it.
 //!
 //! Nothing is registered. Each scrape walks the indexes that exist, so the series of a dropped
 //! index are gone with it.
 
-mod series;
-mod text;
+pub(crate) mod text;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicU64;
@@ -12,13 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use http::StatusCode;
 use parking_lot::{Mutex, RwLock};
 use pilotfish_actors::IndexHandle;
-
-use crate::routes::App;
 
 /// In seconds: the steps that ScyllaDB's dashboards expect, and two below, where most searches end.
 pub(crate) const LATENCY_BOUNDS: [f64; 18] = [
@@ -46,7 +41,7 @@ struct Searches {
 #[derive(Default)]
 pub(crate) struct Latency {
     pub(crate) counts: [u64; BUCKETS],
-    seconds: f64,
+    pub(crate) seconds: f64,
 }
 
 impl Metrics {
@@ -64,6 +59,11 @@ impl Metrics {
         if status.is_client_error() || status.is_server_error() {
             *self.refusals.lock().entry(status).or_default() += 1;
         }
+    }
+
+    /// How many requests have been answered with each error status.
+    pub(crate) fn refusals(&self) -> BTreeMap<StatusCode, u64> {
+        self.refusals.lock().clone()
     }
 
     pub(crate) fn latency(&self, index: &Arc<IndexHandle>) -> Latency {
@@ -86,12 +86,4 @@ impl Searches {
 
 fn address(index: &Arc<IndexHandle>) -> usize {
     Arc::as_ptr(index).addr()
-}
-
-/// Metrics for Prometheus
-#[utoipa::path(get, path = "/metrics", tag = "service", responses(
-    (status = 200, description = "In the text format, version 0.0.4", body = String),
-))]
-pub(crate) async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], series::write(&app))
 }

@@ -2,24 +2,24 @@
 
 use std::fmt::{Display, Write};
 
-pub(super) type Labels<'a> = [(&'a str, &'a str)];
+pub(crate) type Labels<'a> = [(&'a str, &'a str)];
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Counter,
     Gauge,
     Histogram,
 }
 
 #[derive(Default)]
-pub(super) struct Exposition {
+pub(crate) struct Exposition {
     text: String,
     family: &'static str,
 }
 
 impl Exposition {
     /// Starts the family that the next samples belong to.
-    pub(super) fn family(&mut self, name: &'static str, kind: Kind, help: &str) {
+    pub(crate) fn family(&mut self, name: &'static str, kind: Kind, help: &str) {
         let kind = match kind {
             Kind::Counter => "counter",
             Kind::Gauge => "gauge",
@@ -29,12 +29,12 @@ impl Exposition {
         _ = writeln!(self.text, "# HELP {name} {help}\n# TYPE {name} {kind}");
     }
 
-    pub(super) fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
+    pub(crate) fn sample(&mut self, labels: &Labels<'_>, value: impl Display) {
         self.line("", labels, value);
     }
 
     /// `counts` has an entry for each bound, and one more for the values above them all.
-    pub(super) fn histogram(
+    pub(crate) fn histogram(
         &mut self,
         labels: &Labels<'_>,
         bounds: &[f64],
@@ -51,7 +51,7 @@ impl Exposition {
         self.line("_count", labels, total);
     }
 
-    pub(super) fn finish(self) -> String {
+    pub(crate) fn finish(self) -> String {
         self.text
     }
 

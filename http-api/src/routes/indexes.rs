@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use pilotfish_actors::{IndexHandle, IndexState, Unavailable};
-use pilotfish_model::{IndexDefinition, IndexOptions};
+use pilotfish_actors::{IndexHandle, Unavailable};
+use pilotfish_model::IndexDefinition;
 
-use super::{App, Named};
+use super::params::Named;
+use crate::app::App;
 use crate::refusal::Refusal;
 use crate::wire::{self, IndexInfo, IndexStatus};
 
@@ -72,36 +73,4 @@ pub(super) fn definition(index: &IndexHandle) -> Result<&IndexDefinition, Unavai
 fn describe(index: &IndexDefinition) -> IndexInfo {
     let name = index.name.clone();
     IndexInfo { keyspace: name.keyspace, index: name.index, options: index.options.into() }
-}
-
-impl From<IndexOptions> for wire::IndexOptions {
-    fn from(options: IndexOptions) -> Self {
-        Self {
-            r#type: "vector".to_owned(),
-            dimensions: options.dimensions,
-            maximum_node_connections: options.connections,
-            construction_beam_width: options.build_beam,
-            search_beam_width: options.search_beam,
-            similarity_function: options.similarity.to_string().to_uppercase(),
-            quantization: options.quantization.to_string().to_uppercase(),
-        }
-    }
-}
-
-impl From<&pilotfish_actors::IndexStatus> for IndexStatus {
-    fn from(status: &pilotfish_actors::IndexStatus) -> Self {
-        let (count, build_progress) = (status.count, status.build_progress);
-        Self { status: status.state.into(), count, build_progress }
-    }
-}
-
-impl From<IndexState> for wire::IndexState {
-    fn from(state: IndexState) -> Self {
-        match state {
-            IndexState::Initializing => Self::Initializing,
-            IndexState::Bootstrapping => Self::Bootstrapping,
-            IndexState::Serving => Self::Serving,
-            IndexState::Refused => Self::Refused,
-        }
-    }
 }

@@ -1,71 +1,29 @@
 //! The table of routes, and the OpenAPI document that their handlers describe.
 
+mod access;
+mod ann;
+mod errors;
 mod indexes;
+mod metrics;
 mod node;
 mod operator;
 mod overview;
 mod page;
+mod params;
 mod shard;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, FromRequestParts, Path};
+use axum::extract::DefaultBodyLimit;
 use axum::http::header;
-use axum::http::request::Parts;
 use axum::routing::{get, post};
-use pilotfish_actors::{Directory, NodeStatus};
-use pilotfish_model::IndexName;
-use serde::Deserialize;
+use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::{IntoParams, OpenApi};
 
-pub(crate) use self::shard::{Misdirected, Part};
-use crate::ann::{self, Scheduler};
-use crate::metrics::{self, Metrics};
+pub(crate) use self::access::{Caller, Channel};
+use crate::app::App;
 use crate::refusal::Refusal;
-use crate::shards::Shards;
-use crate::{ServeError, ServerConfig, Token};
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-/// What every handler can reach.
-pub(crate) struct App {
-    pub(crate) directory: Directory,
-    /// Tells this process from its peers, by whatever address it is called.
-    pub(crate) id: String,
-    /// `None` on a node that holds every row and has no peers.
-    pub(crate) shards: Option<Arc<Shards>>,
-    pub(crate) scheduler: Scheduler,
-    pub(crate) metrics: Metrics,
-    pub(crate) token: Option<Token>,
-    pub(crate) engine: String,
-}
-
-impl App {
-    pub(crate) fn new(config: &ServerConfig, directory: Directory) -> Result<Self, ServeError> {
-        let id = uuid::Uuid::new_v4().to_string();
-        Ok(Self {
-            shards: Shards::new(config, &directory, &id)?.map(Arc::new),
-            directory,
-            id,
-            scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
-            metrics: Metrics::default(),
-            token: config.token.clone(),
-            engine: config.engine.clone(),
-        })
-    }
-
-    /// What coordinators and probes are told.
-    pub(crate) fn status(&self) -> NodeStatus {
-        match self.directory.node_status() {
-            NodeStatus::Serving if self.shards.as_ref().is_some_and(|it| !it.have_formed()) => {
-                NodeStatus::Bootstrapping
-            }
-            status => status,
-        }
-    }
-}
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let index = |route| format!("/api/v1/indexes/{{keyspace}}/{{index}}{route}");
@@ -79,7 +37,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route(&index("/verify"), post(operator::verify))
         .route(&index("/explain"), get(operator::explain))
         .route(&index("/similar"), get(operator::similar))
-        .route(&part("/ann"), post(ann::sharded::shard_ann))
+        .route(&part("/ann"), post(ann::shard_ann))
         .route(&part("/verify"), post(shard::shard_verify))
         .route(&part("/explain"), get(shard::shard_explain))
         .route("/api/v1/shard", get(shard::shard))
@@ -104,7 +62,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     info(title = "Pilotfish", description = "Vector search for ScyllaDB and Apache Cassandra"),
     paths(
         ann::ann,
-        ann::sharded::shard_ann,
+        ann::shard_ann,
         indexes::bm25,
         indexes::index_info,
         indexes::index_status,
@@ -131,28 +89,4 @@ fn openapi() -> String {
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", token);
     document.to_pretty_json().unwrap_or_default() + "\n"
-}
-
-/// The index that a path names.
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-pub(crate) struct Named {
-    /// As stored: case-sensitive and unquoted.
-    keyspace: String,
-    /// Likewise.
-    index: String,
-}
-
-impl From<Named> for IndexName {
-    fn from(Named { keyspace, index }: Named) -> Self {
-        Self { keyspace, index }
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Named {
-    type Rejection = <Path<Self> as FromRequestParts<S>>::Rejection;
-
-    async fn from_request_parts(head: &mut Parts, state: &S) -> Result<Self, Self::Rejection> {
-        Ok(Path::from_request_parts(head, state).await?.0)
-    }
 }

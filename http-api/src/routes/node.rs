@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use pilotfish_actors::{NodeStatus, Unavailable};
 
-use super::{App, VERSION};
+use crate::app::{App, VERSION};
 use crate::refusal::Refusal;
 use crate::wire::{self, Info, NodeState};
 
@@ -48,16 +48,5 @@ pub(super) async fn readiness(State(app): State<Arc<App>>) -> Result<&'static st
     match app.status() {
         NodeStatus::Serving => Ok("ok\n"),
         _ => Err(Unavailable::NodeStarting.into()),
-    }
-}
-
-impl From<NodeStatus> for NodeState {
-    fn from(status: NodeStatus) -> Self {
-        match status {
-            NodeStatus::Initializing => Self::Initializing,
-            NodeStatus::ConnectingToDb => Self::ConnectingToDb,
-            NodeStatus::Bootstrapping => Self::Bootstrapping,
-            NodeStatus::Serving => Self::Serving,
-        }
     }
 }

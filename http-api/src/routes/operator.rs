@@ -9,45 +9,20 @@ use axum::extract::{Query, State};
 use pilotfish_actors::{Findings, IndexHandle};
 use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
 use pilotfish_store::Hit;
-use serde::Deserialize;
 use serde_json::json;
-use utoipa::{IntoParams, IntoResponses};
 
+use super::access::Operator;
+use super::errors::{NotAnOperator, Refused};
 use super::indexes::definition;
-use super::{App, Named};
-use crate::access::{NotAnOperator, Operator};
-use crate::ann::{self, BadRequest, Place, Purpose};
+use super::params::{Named, Row};
+use crate::admission::Place;
+use crate::app::App;
 use crate::refusal::Refusal;
+use crate::search::{self, Purpose};
+use crate::wire::request::BadRequest;
 use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
 
 const SIMILAR_ROWS: usize = 10;
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Row {
-    /// The value of a one-column primary key, or a JSON array with one for each key column.
-    pub(super) key: String,
-}
-
-#[derive(IntoResponses)]
-#[expect(dead_code, reason = "it describes to OpenAPI what these routes share")]
-pub(super) enum Refused {
-    /// The key or the body is malformed
-    #[response(status = 400)]
-    Malformed(String),
-    /// There is no such index
-    #[response(status = 404)]
-    Unknown(String),
-    /// The index is refused or already being verified, or the row has no vector to search by
-    #[response(status = 409)]
-    Conflict(String),
-    /// Too much of this work is in progress
-    #[response(status = 429)]
-    Busy(String),
-    /// The index is not built yet, or the database does not answer
-    #[response(status = 503)]
-    Unavailable(wire::Unavailable),
-}
 
 /// Compare an index with its table, row by row
 ///
@@ -184,7 +159,7 @@ pub(super) async fn similar(
         Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
     };
     let body = body.to_string().into();
-    Ok(ann::find(&app, index.name(), body, Purpose::Inspection, describe).await?.1)
+    Ok(search::find(&app, index.name(), body, Purpose::Inspection, describe).await?.1)
 }
 
 async fn look_up(

@@ -6,8 +6,9 @@ use axum::Json;
 use axum::extract::State;
 use pilotfish_actors::IndexHandle;
 
-use super::{App, VERSION};
-use crate::access::{NotAnOperator, Operator};
+use super::access::Operator;
+use super::errors::NotAnOperator;
+use crate::app::{App, VERSION};
 use crate::metrics::LATENCY_BOUNDS;
 use crate::wire::{IndexOverview, Overview, RejectedRow};
 

@@ -27,10 +27,10 @@ use tower_service::Service;
 use super::body::BodyReader;
 use super::head_timer::{HeadTimer, Phase};
 use super::tls::Certificates;
-use crate::access::{Caller, Channel};
+use crate::app::App;
 use crate::limits;
 use crate::refusal::Refusal;
-use crate::routes::App;
+use crate::routes::{Caller, Channel};
 
 /// The first byte of a TLS connection. No HTTP method starts with it.
 const TLS_HANDSHAKE: u8 = 0x16;

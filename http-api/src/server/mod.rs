@@ -7,9 +7,8 @@ mod body;
 mod connection;
 mod head_timer;
 mod listener;
-pub(crate) mod tls;
+mod tls;
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,37 +23,13 @@ use self::body::BodyReader;
 use self::connection::{Gate, Security};
 use self::listener::Listener;
 use self::tls::Certificates;
-pub use self::tls::TlsError;
-use crate::ServerConfig;
-use crate::routes::{self, App};
+use crate::app::App;
+use crate::config::ServerConfig;
+use crate::routes;
+use crate::serve_error::ServeError;
 
 /// How long requests in progress get to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
-
-/// Why the server could not start.
-#[derive(Debug, thiserror::Error)]
-pub enum ServeError {
-    /// The address is taken, or is not this machine's.
-    #[error("cannot listen on {address}; choose another address or free this one")]
-    Listen {
-        /// What was asked for.
-        address: SocketAddr,
-        /// What the system said.
-        source: io::Error,
-    },
-    /// The certificate files are unusable.
-    #[error(transparent)]
-    Tls(#[from] TlsError),
-    /// Its peers have certificates too, and would refuse the call after seeing its token.
-    #[error("this node has a certificate, so call its peer {0} with https://")]
-    ClearPeer(String),
-    /// There is no way to check the peers' certificates.
-    #[error("cannot prepare the calls to peers; check --peer-ca-file, --tls-cert and --tls-key")]
-    Peers(#[source] reqwest::Error),
-    /// The system refused to start a thread.
-    #[error("cannot start the server's threads; ask for fewer")]
-    Threads(#[source] io::Error),
-}
 
 /// A running HTTP server. Dropping it cuts its connections; [`stop`](Self::stop) is gentler.
 pub struct Server {

@@ -1,39 +1,18 @@
 //! The server's certificates, and their replacement while it runs.
 
-use std::path::{Path, PathBuf};
+use std::io;
 use std::sync::Arc;
-use std::{fs, io};
 
 use arc_swap::ArcSwap;
 use rustls::RootCertStore;
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use tokio_rustls::TlsAcceptor;
 
-use crate::TlsConfig;
-
-/// Why a certificate file is unusable.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use {} as {role}: {cause}", path.display())]
-pub struct TlsError {
-    path: PathBuf,
-    role: &'static str,
-    cause: Cause,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Cause {
-    #[error(transparent)]
-    Read(#[from] io::Error),
-    #[error("it is not the PEM file expected ({0})")]
-    Pem(#[from] pem::Error),
-    #[error(transparent)]
-    Rustls(#[from] rustls::Error),
-    #[error(transparent)]
-    Verifier(#[from] rustls::server::VerifierBuilderError),
-}
+use crate::config::TlsConfig;
+use crate::pem::{Cause, File, TlsError, certificates};
 
 /// The newest set of files that made sense together.
 pub(super) struct Certificates {
@@ -53,13 +32,6 @@ struct Files {
     certificate: File,
     key: File,
     authorities: Option<File>,
-}
-
-#[derive(PartialEq)]
-pub(crate) struct File {
-    path: PathBuf,
-    role: &'static str,
-    pub(crate) content: Vec<u8>,
 }
 
 impl Certificates {
@@ -131,34 +103,8 @@ impl Files {
     }
 }
 
-impl File {
-    pub(crate) fn read(path: &Path, role: &'static str) -> Result<Self, TlsError> {
-        match fs::read(path) {
-            Ok(content) => Ok(Self { path: path.to_owned(), role, content }),
-            Err(error) => Err(TlsError { path: path.to_owned(), role, cause: error.into() }),
-        }
-    }
-
-    pub(crate) fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
-        self.parse(certificates)
-    }
-
-    fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T, TlsError> {
-        parse(&self.content).map_err(|cause| TlsError {
-            path: self.path.clone(),
-            role: self.role,
-            cause,
-        })
-    }
-}
-
 fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
-}
-
-fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Cause> {
-    let all: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>()?;
-    if all.is_empty() { Err(pem::Error::NoItemsFound.into()) } else { Ok(all) }
 }
 
 fn verifier(pem: &[u8]) -> Result<Arc<dyn ClientCertVerifier>, Cause> {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::body::Bytes;
+use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use pilotfish_actors::{NodeStatus, Shard};
@@ -12,10 +12,10 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::timeout;
 
 use super::peer::{Failure, Peer, Standing};
-use super::{Shards, hits, version};
-use crate::ann::Purpose;
-use crate::refusal::Refusal;
-use crate::wire::Reason;
+use super::set::Shards;
+use crate::refusal::{Refusal, Unanswered};
+use crate::wire::report::version;
+use crate::wire::{Reason, hits};
 
 /// How long a replica has for an ordinary search before its twin is asked too.
 const HEDGE_SOON: Duration = Duration::from_millis(20);
@@ -34,18 +34,9 @@ pub(crate) struct Question<'a> {
 }
 
 pub(crate) enum Call {
-    Search { body: Bytes, purpose: Purpose, fresh: bool, is_quick: bool },
+    Search { body: Bytes, inspect: bool, fresh: bool, is_quick: bool },
     Verify { body: Bytes },
     Explain { key: String },
-}
-
-/// No replica of a shard gave an answer.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub(crate) struct Unanswered {
-    /// As [`Refusal`] gives it: the status, or the reason that goes with a 503.
-    pub(crate) status: Result<StatusCode, Reason>,
-    message: String,
 }
 
 impl<'a> Question<'a> {
@@ -151,12 +142,12 @@ impl Shards {
             url
         };
         match &question.call {
-            Call::Search { body, purpose, fresh, .. } => {
+            Call::Search { body, inspect, fresh, .. } => {
                 let request = self.dialer.request(Method::POST, route("ann")).body(body.clone());
-                match purpose {
-                    Purpose::Inspection => request.query(&[("inspect", true)]),
-                    Purpose::Query if *fresh => request.query(&[("fresh", true)]),
-                    Purpose::Query => request,
+                match (inspect, fresh) {
+                    (true, _) => request.query(&[("inspect", true)]),
+                    (false, true) => request.query(&[("fresh", true)]),
+                    (false, false) => request,
                 }
             }
             Call::Verify { body } => {

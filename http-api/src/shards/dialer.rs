@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Url, redirect};
 
-use crate::server::tls::File;
-use crate::{Peers, ServeError, ServerConfig, TlsConfig, Token};
+use crate::config::{Peers, ServerConfig, TlsConfig, Token};
+use crate::pem::File;
+use crate::serve_error::ServeError;
 
 /// Of one peer. A burst of searches may open more, which are closed after it.
 const IDLE_CONNECTIONS: usize = 256;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use axum::body::Bytes;
+use bytes::Bytes;
 use futures::future::{try_join, try_join_all};
 use pilotfish_actors::Shard;
 use pilotfish_model::{IndexDefinition, PrimaryKey};
 
+use super::ask::{Call, Question};
 use super::peer::{Failure, Peer, Standing, from_json};
-use super::{Call, Question, Shards};
+use super::set::Shards;
 use crate::refusal::Refusal;
 use crate::wire::{Explanation, Findings, Verification};
 

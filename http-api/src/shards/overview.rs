@@ -8,7 +8,8 @@ use pilotfish_model::IndexName;
 use reqwest::Method;
 
 use super::peer::{Failure, PROBE_PATIENCE, Peer, from_json};
-use super::{Shards, version};
+use super::set::Shards;
+use crate::wire::report::version;
 use crate::wire::{IndexOverview, IndexState, NodeOverview, Overview};
 
 /// As many as one node shows.

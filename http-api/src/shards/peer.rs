@@ -5,7 +5,7 @@ use std::error::Error;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use axum::body::Bytes;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use pilotfish_actors::Shard;
 use pilotfish_model::{IndexName, excerpt};
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::dialer::Dialer;
-use super::report::{ShardIndex, ShardReport};
+use crate::wire::report::{ShardIndex, ShardReport};
 use crate::wire::{self, IndexState, IndexStatus, NodeState, Reason};
 
 /// Two probes of this length end before a coordinator's usual five seconds do.

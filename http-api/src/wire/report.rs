@@ -5,31 +5,31 @@ use pilotfish_model::IndexDefinition;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::wire::{IndexStatus, NodeState};
+use super::status::{IndexStatus, NodeState};
 
 /// A node's shard, and the state of its own rows.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ShardReport {
     /// Differs for each run of each node.
-    pub(super) id: String,
+    pub(crate) id: String,
     /// `I/N`; `0/1` on a node that holds every row.
-    pub(super) shard: String,
+    pub(crate) shard: String,
     /// Of this node alone.
-    pub(super) status: NodeState,
+    pub(crate) status: NodeState,
     /// Those that are not refused.
-    pub(super) indexes: Vec<ShardIndex>,
+    pub(crate) indexes: Vec<ShardIndex>,
 }
 
 /// A node's part of one index.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ShardIndex {
-    pub(super) keyspace: String,
-    pub(super) index: String,
+    pub(crate) keyspace: String,
+    pub(crate) index: String,
     /// Equal on the nodes whose parts belong together.
-    pub(super) version: String,
-    pub(super) progress: IndexStatus,
+    pub(crate) version: String,
+    pub(crate) progress: IndexStatus,
     /// Whether it serves, but is known to differ from its table.
-    pub(super) behind: bool,
+    pub(crate) behind: bool,
 }
 
 impl ShardReport {

@@ -9,13 +9,12 @@ use std::fmt;
 use std::ops::Deref;
 
 use pilotfish_model::{Filter, excerpt};
-use pilotfish_store::Request;
 use serde::de::{Error, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
 use super::numbers::{self, skip_space};
-use crate::{limits, wire};
+use crate::limits;
 
 /// A search. Members that are not listed here are ignored.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -24,24 +23,24 @@ pub(crate) struct AnnRequest {
     /// The query: finite numbers, as many as the index has dimensions.
     #[serde(default)]
     #[schema(value_type = Vec<f32>, required, min_items = 1, max_items = 16_000)]
-    vector: Vector,
+    pub(crate) vector: Vector,
     /// The most results wanted.
     #[serde(default = "one", deserialize_with = "limit")]
     #[schema(default = 1, minimum = 1, maximum = 100_000)]
-    limit: usize,
+    pub(crate) limit: usize,
     /// The WHERE clause.
-    #[schema(value_type = Option<wire::Filter>)]
-    filter: Option<Filter>,
+    #[schema(value_type = Option<super::filter::Filter>)]
+    pub(crate) filter: Option<Filter>,
     /// The width of this search's beam, in place of the index's `search_beam_width`.
     #[serde(default, deserialize_with = "ef")]
     #[schema(minimum = 1, maximum = 100_000)]
-    ef: Option<usize>,
+    pub(crate) ef: Option<usize>,
     /// Compare the query with every matching row.
     #[serde(default)]
-    exact: bool,
+    pub(crate) exact: bool,
     /// Answer only once every write acknowledged before this request is applied.
     #[serde(default)]
-    pub(super) fresh: bool,
+    pub(crate) fresh: bool,
 }
 
 /// Why a body is no search request.
@@ -60,13 +59,7 @@ pub(crate) enum BadRequest {
 }
 
 impl AnnRequest {
-    pub(super) fn search(&self) -> Request<'_> {
-        let plain = Request::new(&self.vector, self.limit);
-        let filter = self.filter.as_ref().unwrap_or(plain.filter);
-        Request { filter, beam: self.ef, exact: self.exact, ..plain }
-    }
-
-    pub(super) fn parse(body: &[u8]) -> Result<Self, BadRequest> {
+    pub(crate) fn parse(body: &[u8]) -> Result<Self, BadRequest> {
         Self::parse_quickly(body).map_or_else(|| Self::parse_generally(body), Ok)
     }
 
@@ -182,7 +175,7 @@ impl Visitor<'_> for Count {
 
 /// A query's components. Its buffer is left to the next request on the thread that drops it.
 #[derive(Debug, Default)]
-struct Vector(Vec<f32>);
+pub(crate) struct Vector(Vec<f32>);
 
 thread_local!(static SPARE: Cell<Vec<f32>> = const { Cell::new(Vec::new()) });
 

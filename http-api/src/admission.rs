@@ -14,8 +14,9 @@ use pilotfish_model::Filter;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
 
+use crate::config::Threads;
+use crate::limits;
 use crate::refusal::Refusal;
-use crate::{Threads, limits};
 
 /// A filter with no more values than this costs little, and is never refused for want of room.
 const SMALL_FILTER: usize = 256;
@@ -71,7 +72,7 @@ impl Scheduler {
     }
 
     /// Makes room for a filter that has been read, for as long as its search may wait.
-    pub(super) fn hold(&self, filter: &Filter) -> Result<Option<Place>, Refusal> {
+    pub(crate) fn hold(&self, filter: &Filter) -> Result<Option<Place>, Refusal> {
         match filter.restrictions.iter().map(|each| each.values().len()).sum() {
             ..=SMALL_FILTER => Ok(None),
             values => {

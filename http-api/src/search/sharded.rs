@@ -1,22 +1,18 @@
-//! A search across shards: the node that takes it, and the peers that each answer a part.
+//! A search across shards, on the node that takes it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use axum::body::Bytes;
-use axum::extract::State;
+use bytes::Bytes;
 use futures::future::{try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
 use pilotfish_model::{Filter, IndexDefinition, IndexName};
 use pilotfish_store::{Hit, Searcher, route};
 
-use super::request::AnnRequest;
-use super::{Purpose, Search};
-use crate::access::Client;
+use super::local::{Purpose, Search};
+use crate::app::App;
 use crate::refusal::Refusal;
-use crate::routes::{App, Misdirected, Named, Part};
-use crate::shards::{Call, Question, Shards, hits};
-use crate::wire;
+use crate::shards::{Call, Question, Shards};
+use crate::wire::hits;
 
 /// Merging and writing this many rows takes about a millisecond, so it counts as long work.
 const LONG_MERGE: usize = 5000;
@@ -30,15 +26,16 @@ pub(super) async fn find<T: Send + 'static>(
     body: Bytes,
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), Refusal> {
-    let request = search.request.search();
+    let request = search.request();
     let (handle, index, searcher) = choose(app, shards, name, request.filter)?;
     let (limit, fresh) = (request.limit, search.is_fresh(&handle));
-    let is_long = searcher.as_ref().map_or(request.exact, |it| it.is_long(&request));
+    let is_long = searcher.as_ref().map_or(request.exact, |it| search.is_long(it));
     let is_quick = !fresh && !is_long;
 
     let (mut owners, own_shard) = (shards.owners(&index, request.filter), app.directory.shard());
     let searcher = searcher.filter(|_| owners.remove(&own_shard));
-    let call = Call::Search { body, purpose: search.purpose, fresh, is_quick };
+    let inspect = search.purpose == Purpose::Inspection;
+    let call = Call::Search { body, inspect, fresh, is_quick };
     let question = Question::new(&index, call);
     let theirs = try_join_all(owners.iter().map(|&shard| shards.ask(shard, &question)));
     let own = async {
@@ -60,8 +57,8 @@ pub(super) async fn find<T: Send + 'static>(
     theirs.extend(twins);
 
     let long = limit.saturating_mul(theirs.len() + 1) > LONG_MERGE;
-    let merge = move || finish(&index, hits::merge(&index, own, &theirs, limit)?);
-    let found = app.scheduler.run(long, merge).await??;
+    let conclude = move || finish(&index, merge(&index, own, &theirs, limit)?);
+    let found = app.scheduler.run(long, conclude).await??;
     Ok((handle, found))
 }
 
@@ -94,38 +91,22 @@ fn choose(
     }
 }
 
-/// Search this node's shard alone
-#[utoipa::path(
-    post,
-    path = "/api/v1/shard/indexes/{keyspace}/{index}/ann",
-    tag = "peers",
-    params(Named, Part),
-    request_body = AnnRequest,
-    responses(
-        (status = 200, description = "Distances and packed keys", content_type = "application/octet-stream"),
-        (status = 403, description = "In clear text beside TLS, or from a foreign web page", body = String),
-        (status = 404, description = "There is no such index", body = String),
-        (status = 429, description = "Too many searches are waiting", body = String),
-        (status = 503, description = "Not just now", body = wire::Unavailable),
-        Misdirected,
-    )
-)]
-pub(crate) async fn shard_ann(
-    _: Client,
-    State(app): State<Arc<App>>,
-    named: Named,
-    part: Part,
-    body: Bytes,
-) -> Result<Vec<u8>, Refusal> {
-    let _place = app.scheduler.admit_part().await?;
-    let Serving { handle, searcher } = app.directory.serving(&named.into())?;
-    part.check(searcher.definition())?;
-    let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
-    let mut search = Search::read(&app, &body, purpose).await?;
-    search.request.fresh |= part.fresh;
-    let answer = search.run(&app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await?;
-    if let Some(shards) = &app.shards {
-        shards.parts_answered.fetch_add(1, Relaxed);
+/// The nearest of all. Shards share no row, so none comes twice. Ties go by key, so that the order
+/// does not depend on which node merges.
+fn merge(
+    index: &IndexDefinition,
+    mut hits: Vec<Hit>,
+    answers: &[Bytes],
+    limit: usize,
+) -> Result<Vec<Hit>, Refusal> {
+    for answer in answers {
+        hits::read(answer, index.key_columns.len(), &mut hits).ok_or_else(|| {
+            Refusal::Failed("a peer's results are malformed; check what --peers names".into())
+        })?;
     }
-    Ok(answer)
+    hits.sort_by(|one, other| {
+        one.distance.total_cmp(&other.distance).then_with(|| one.key.cmp(&other.key))
+    });
+    hits.truncate(limit);
+    Ok(hits)
 }

@@ -20,7 +20,7 @@ pub(crate) struct AnnResponse {
 }
 
 /// Coordinators count the results by `distances` or by `similarity_scores`, by their release.
-pub(super) fn write(index: &IndexDefinition, hits: &[Hit]) -> Result<Vec<u8>, ValueError> {
+pub(crate) fn write(index: &IndexDefinition, hits: &[Hit]) -> Result<Vec<u8>, ValueError> {
     let mut out = Vec::with_capacity(128 + hits.len() * (24 + 16 * index.key_columns.len()));
     out.extend_from_slice(b"{\"primary_keys\":{");
     for (position, column) in index.key_columns.iter().enumerate() {

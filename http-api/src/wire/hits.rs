@@ -1,15 +1,12 @@
-//! A shard's results as they travel between nodes, and their merging.
+//! A shard's results as they travel between nodes.
 //!
 //! After a mark, each row is its distance, the length of its packed key and that key, with numbers
 //! in four little-endian bytes. Unlike JSON, this keeps every key exactly and costs no parsing.
 
-use axum::body::Bytes;
-use pilotfish_model::{IndexDefinition, PrimaryKey};
+use pilotfish_model::PrimaryKey;
 use pilotfish_store::Hit;
 
-use crate::refusal::Refusal;
-
-pub(super) const MARK: &[u8] = b"PFH1";
+pub(crate) const MARK: &[u8] = b"PFH1";
 
 pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
     let mut out = Vec::with_capacity(MARK.len() + hits.len() * 32);
@@ -22,27 +19,8 @@ pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
     out
 }
 
-/// The nearest of all. Shards share no row, so none comes twice. Ties go by key, so that the order
-/// does not depend on which node merges.
-pub(crate) fn merge(
-    index: &IndexDefinition,
-    mut hits: Vec<Hit>,
-    answers: &[Bytes],
-    limit: usize,
-) -> Result<Vec<Hit>, Refusal> {
-    for answer in answers {
-        read(answer, index.key_columns.len(), &mut hits).ok_or_else(|| {
-            Refusal::Failed("a peer's results are malformed; check what --peers names".into())
-        })?;
-    }
-    hits.sort_by(|one, other| {
-        one.distance.total_cmp(&other.distance).then_with(|| one.key.cmp(&other.key))
-    });
-    hits.truncate(limit);
-    Ok(hits)
-}
-
-fn read(answer: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
+/// Appends the rows of a peer's answer to `hits`. `None` if the answer is malformed.
+pub(crate) fn read(answer: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
     let mut bytes = answer.strip_prefix(MARK)?;
     while !bytes.is_empty() {
         let (distance, rest) = bytes.split_first_chunk()?;

@@ -13,11 +13,10 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
-use utoipa::IntoResponses;
 
-use crate::Token;
+use crate::app::App;
+use crate::config::Token;
 use crate::refusal::Refusal;
-use crate::routes::App;
 
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -36,21 +35,10 @@ pub(crate) enum Channel {
 }
 
 /// Proof that the caller is an operator.
-pub(crate) struct Operator;
-
-#[derive(IntoResponses)]
-#[expect(dead_code, reason = "it describes to OpenAPI how the operators' routes refuse")]
-pub(crate) enum NotAnOperator {
-    /// The caller is on another machine, and did not send the token
-    #[response(status = 401)]
-    NoToken(String),
-    /// A foreign web page made the request, or no token could admit it
-    #[response(status = 403)]
-    Forbidden(String),
-}
+pub(super) struct Operator;
 
 /// Proof that the caller may search.
-pub(crate) struct Client;
+pub(super) struct Client;
 
 impl FromRequestParts<Arc<App>> for Operator {
     type Rejection = Refusal;

@@ -1,16 +1,19 @@
-//! Every metric. Those without a prefix keep the names that ScyllaDB's dashboards read.
+//! `/metrics`. The series without a prefix keep the names that ScyllaDB's dashboards read.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
 use pilotfish_actors::{
     Distribution, IndexHandle, IndexState, IndexStatus, NodeStatus, ReaderStatus,
 };
 
-use super::LATENCY_BOUNDS;
-use super::text::Exposition;
-use super::text::Kind::{self, Counter, Gauge, Histogram};
-use crate::routes::App;
+use crate::app::App;
+use crate::metrics::LATENCY_BOUNDS;
+use crate::metrics::text::Exposition;
+use crate::metrics::text::Kind::{self, Counter, Gauge, Histogram};
 
 /// A name, a kind, a line of help, and the value if there is one yet.
 type Series<T> = (&'static str, Kind, &'static str, fn(&T) -> Option<f64>);
@@ -85,13 +88,21 @@ const OF_READER: &[Series<ReaderStatus>] = &[
         |reader| Some(reader.restarts as f64)),
 ];
 
-pub(super) fn write(app: &App) -> String {
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "service", responses(
+    (status = 200, description = "In the text format, version 0.0.4", body = String),
+))]
+pub(super) async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], write(&app))
+}
+
+fn write(app: &App) -> String {
     let mut out = Exposition::default();
     write_table(&mut out, OF_SERVICE, &[(vec![], app)]);
     out.family("pilotfish_build_info", Gauge, "Always 1; the labels say what is running.");
     out.sample(&[("version", env!("CARGO_PKG_VERSION")), ("engine", &app.engine)], 1);
     out.family("pilotfish_refused_requests_total", Counter, "Requests refused, by HTTP status.");
-    for (status, count) in app.metrics.refusals.lock().iter() {
+    for (status, count) in app.metrics.refusals() {
         out.sample(&[("status", status.as_str())], count);
     }
     write_indexes(&mut out, app, &app.directory.indexes());

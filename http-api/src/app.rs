@@ -1,0 +1,51 @@
+//! The state that all requests share.
+
+use std::sync::Arc;
+
+use pilotfish_actors::{Directory, NodeStatus};
+
+use crate::admission::Scheduler;
+use crate::config::{ServerConfig, Token};
+use crate::metrics::Metrics;
+use crate::serve_error::ServeError;
+use crate::shards::Shards;
+
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What every handler can reach.
+pub(crate) struct App {
+    pub(crate) directory: Directory,
+    /// Tells this process from its peers, by whatever address it is called.
+    pub(crate) id: String,
+    /// `None` on a node that holds every row and has no peers.
+    pub(crate) shards: Option<Arc<Shards>>,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) metrics: Metrics,
+    pub(crate) token: Option<Token>,
+    pub(crate) engine: String,
+}
+
+impl App {
+    pub(crate) fn new(config: &ServerConfig, directory: Directory) -> Result<Self, ServeError> {
+        let id = uuid::Uuid::new_v4().to_string();
+        Ok(Self {
+            shards: Shards::new(config, &directory, &id)?.map(Arc::new),
+            directory,
+            id,
+            scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
+            metrics: Metrics::default(),
+            token: config.token.clone(),
+            engine: config.engine.clone(),
+        })
+    }
+
+    /// What coordinators and probes are told.
+    pub(crate) fn status(&self) -> NodeStatus {
+        match self.directory.node_status() {
+            NodeStatus::Serving if self.shards.as_ref().is_some_and(|it| !it.have_formed()) => {
+                NodeStatus::Bootstrapping
+            }
+            status => status,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The two routes that search: one for the whole index, and one for this node's shard.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use pilotfish_model::IndexDefinition;
+use pilotfish_store::Hit;
+
+use super::access::Client;
+use super::errors::Misdirected;
+use super::indexes::definition;
+use super::params::{Named, Part};
+use crate::app::App;
+use crate::refusal::Refusal;
+use crate::search::{self, Purpose};
+use crate::wire;
+use crate::wire::request::AnnRequest;
+use crate::wire::response::{self, AnnResponse};
+
+/// Find the rows nearest to a vector
+#[utoipa::path(
+    post,
+    path = "/api/v1/indexes/{keyspace}/{index}/ann",
+    tag = "search",
+    params(Named),
+    request_body = AnnRequest,
+    responses(
+        (status = 200, description = "The nearest `min(limit, matching rows)` rows", body = AnnResponse),
+        (status = 400, description = "The request does not suit the index", body = String),
+        (status = 403, description = "In clear text beside TLS, or from a foreign web page", body = String),
+        (status = 404, description = "There is no such index", body = String),
+        (status = 409, description = "The index's definition cannot be served", body = String),
+        (status = 413, description = "The body is too large", body = String),
+        (status = 429, description = "Too many searches are waiting", body = String),
+        (status = 501, description = "A full-text or Alternator index", body = String),
+        (status = 503, description = "Not just now", body = wire::Unavailable),
+    )
+)]
+pub(super) async fn ann(
+    _: Client,
+    State(app): State<Arc<App>>,
+    named: Named,
+    body: Bytes,
+) -> Result<Response, Refusal> {
+    let started = Instant::now();
+    let _place = app.scheduler.admit().await?;
+    let (handle, answer) = search::find(&app, &named.into(), body, Purpose::Query, answer).await?;
+    app.metrics.searched(&handle, started.elapsed());
+    let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+    Ok((json, answer).into_response())
+}
+
+fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
+    response::write(index, &hits)
+        .map_err(|cause| Refusal::Failed(format!("a row's key cannot be written as JSON: {cause}")))
+}
+
+/// Search this node's shard alone
+#[utoipa::path(
+    post,
+    path = "/api/v1/shard/indexes/{keyspace}/{index}/ann",
+    tag = "peers",
+    params(Named, Part),
+    request_body = AnnRequest,
+    responses(
+        (status = 200, description = "Distances and packed keys", content_type = "application/octet-stream"),
+        (status = 403, description = "In clear text beside TLS, or from a foreign web page", body = String),
+        (status = 404, description = "There is no such index", body = String),
+        (status = 429, description = "Too many searches are waiting", body = String),
+        (status = 503, description = "Not just now", body = wire::Unavailable),
+        Misdirected,
+    )
+)]
+pub(super) async fn shard_ann(
+    _: Client,
+    State(app): State<Arc<App>>,
+    named: Named,
+    part: Part,
+    body: Bytes,
+) -> Result<Vec<u8>, Refusal> {
+    let _place = app.scheduler.admit_part().await?;
+    let serving = app.directory.serving(&named.into())?;
+    part.check(definition(&serving.handle)?)?;
+    let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
+    let answer = search::find_part(&app, serving, body, purpose, part.fresh).await?;
+    if let Some(shards) = &app.shards {
+        shards.parts_answered.fetch_add(1, Relaxed);
+    }
+    Ok(answer)
+}

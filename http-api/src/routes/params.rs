@@ -1,0 +1,83 @@
+//! The parameters that routes take from a request's path and query.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::request::Parts;
+use pilotfish_model::{IndexDefinition, IndexName, excerpt};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::app::App;
+use crate::refusal::Refusal;
+use crate::wire::report::version;
+
+/// The index that a path names.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct Named {
+    /// As stored: case-sensitive and unquoted.
+    keyspace: String,
+    /// Likewise.
+    index: String,
+}
+
+impl From<Named> for IndexName {
+    fn from(Named { keyspace, index }: Named) -> Self {
+        Self { keyspace, index }
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Named {
+    type Rejection = <Path<Self> as FromRequestParts<S>>::Rejection;
+
+    async fn from_request_parts(head: &mut Parts, state: &S) -> Result<Self, Self::Rejection> {
+        Ok(Path::from_request_parts(head, state).await?.0)
+    }
+}
+
+/// The row that a query names.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Row {
+    /// The value of a one-column primary key, or a JSON array with one for each key column.
+    pub(super) key: String,
+}
+
+/// What the calling peer takes this node to hold. It is checked on every call, since an address
+/// can pass to another node at any time.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Part {
+    /// `I/N`.
+    shard: String,
+    /// The index's version, as `/api/v1/shard` gives it.
+    version: String,
+    /// Makes a search fresh, whatever its body says.
+    #[serde(default)]
+    pub(super) fresh: bool,
+    /// Marks a search as an operator's: it is never fresh, and does not count towards live recall.
+    #[serde(default)]
+    pub(super) inspect: bool,
+}
+
+impl FromRequestParts<Arc<App>> for Part {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let Query(part) = Query::<Self>::try_from_uri(&head.uri).or(Err(Refusal::NoShard))?;
+        let held = app.directory.shard();
+        if part.shard.parse() == Ok(held) {
+            Ok(part)
+        } else {
+            Err(Refusal::OtherShard { held, wanted: excerpt(&part.shard) })
+        }
+    }
+}
+
+impl Part {
+    pub(super) fn check(&self, index: &IndexDefinition) -> Result<(), Refusal> {
+        let is_same = self.version == version(index);
+        is_same.then_some(()).ok_or_else(|| Refusal::OtherVersion(index.name.clone()))
+    }
+}

@@ -1,0 +1,49 @@
+//! A search, from its body to its rows. It crosses no mailbox, and usually no thread.
+
+mod local;
+mod sharded;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pilotfish_actors::{IndexHandle, Serving};
+use pilotfish_model::{IndexDefinition, IndexName};
+use pilotfish_store::Hit;
+
+pub(crate) use self::local::Purpose;
+use self::local::Search;
+use crate::app::App;
+use crate::refusal::Refusal;
+use crate::wire::hits;
+
+/// Searches the whole index. `finish` gets the rows on the thread that found them.
+pub(crate) async fn find<T: Send + 'static>(
+    app: &App,
+    name: &IndexName,
+    body: Bytes,
+    purpose: Purpose,
+    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
+) -> Result<(Arc<IndexHandle>, T), Refusal> {
+    let search = Search::read(app, &body, purpose).await?;
+    if let Some(shards) = &app.shards {
+        // Boxed, or every search of a node without shards would carry room for the calls to peers.
+        return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
+    }
+    let Serving { handle, searcher } = app.directory.route(name, search.request().filter)?;
+    let found = search.run(app, &handle, searcher, finish).await?;
+    Ok((handle, found))
+}
+
+/// Searches this node's shard for a peer, and returns the rows in their binary form. With `fresh`
+/// the search is fresh whatever its body says.
+pub(crate) async fn find_part(
+    app: &App,
+    Serving { handle, searcher }: Serving,
+    body: Bytes,
+    purpose: Purpose,
+    fresh: bool,
+) -> Result<Vec<u8>, Refusal> {
+    let mut search = Search::read(app, &body, purpose).await?;
+    search.body.fresh |= fresh;
+    search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await
+}

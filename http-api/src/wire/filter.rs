@@ -1,0 +1,26 @@
+//! A filter as the OpenAPI document describes it. The model crate does the reading.
+
+use utoipa::ToSchema;
+
+/// Restrictions that must all hold.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes to OpenAPI what the model's `Filter` reads")]
+pub(crate) struct Filter {
+    #[schema(max_items = 512)]
+    restrictions: Vec<Restriction>,
+    /// Whether the query says ALLOW FILTERING.
+    #[schema(required = false, default = false)]
+    allow_filtering: bool,
+}
+
+/// A comparison of a column with a value, or of a tuple of columns with a tuple of values.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it describes to OpenAPI what the model's `Restriction` reads")]
+pub(crate) struct Restriction {
+    /// `==`, `<`, `<=`, `>`, `>=` or `IN`; for tuples, the same between two `()`, as in `()<=()`.
+    r#type: String,
+    /// The column's name, or an array of names.
+    lhs: serde_json::Value,
+    /// A value as CQL's `toJson` prints it, or an array of them; for `IN`, an array of either.
+    rhs: serde_json::Value,
+}
