@@ -1,29 +1,12 @@
 //! A field as the wire bytes of a column's type.
 
 use chrono::NaiveTime;
-use pilotfish_model::{CqlType, ValueError};
+use pilotfish_model::CqlType;
 
-use crate::fault::VectorFault;
+use crate::fault::ConvertError;
 use crate::literal::{self, Notation};
-use crate::names::excerpt;
 use crate::record::{Kind, Value};
 use crate::vector;
-
-/// Why a field is no value of a type.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "each message says it")]
-pub enum ConvertError {
-    #[error(transparent)]
-    Value(#[from] ValueError),
-    #[error(transparent)]
-    Vector(#[from] VectorFault),
-    #[error("{} is not a number as this column writes them; see --decimal-mark", excerpt(.0))]
-    Number(String),
-    #[error("{} is not clearly a date; write it with the year first, as in 2031-03-04", excerpt(.0))]
-    Date(String),
-    #[error("its bytes are not UTF-8 text")]
-    NotText,
-}
 
 /// `None` stands for null.
 pub(crate) fn to_wire(

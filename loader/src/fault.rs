@@ -1,8 +1,9 @@
 //! Why one row cannot be loaded. The other rows go on.
 
-use crate::convert::ConvertError;
+use pilotfish_model::ValueError;
+
+use crate::limits::MAX_ROW_BYTES;
 use crate::names::{excerpt, printable};
-use crate::read::MAX_ROW_BYTES;
 
 /// The reason given for a rejected row.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,4 +59,20 @@ pub enum VectorFault {
     Dimensions { found: usize, expected: usize },
     #[error("the vector's bytes are not little-endian 32-bit or 64-bit floats")]
     NotFloats,
+}
+
+/// Why a field is no value of a type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum ConvertError {
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    #[error(transparent)]
+    Vector(#[from] VectorFault),
+    #[error("{} is not a number as this column writes them; see --decimal-mark", excerpt(.0))]
+    Number(String),
+    #[error("{} is not clearly a date; write it with the year first, as in 2031-03-04", excerpt(.0))]
+    Date(String),
+    #[error("its bytes are not UTF-8 text")]
+    NotText,
 }

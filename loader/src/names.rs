@@ -6,6 +6,9 @@ use std::sync::Arc;
 /// The name given to pandas' index, which it saves under no name or a made-up one.
 pub(crate) const PANDAS_INDEX: &str = "__index_level_0__";
 
+/// The column of a file that holds nothing but vectors.
+pub(crate) const VECTOR_COLUMN: &str = "embedding";
+
 /// The names of a row's fields, each distinct and none empty. Rows of one file share it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header(Arc<[String]>);

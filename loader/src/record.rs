@@ -5,9 +5,11 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
+
 use crate::fault::Fault;
+use crate::json::{INFINITY, compact};
 use crate::names::Header;
-use crate::read::compact;
 
 /// What the file says of a value's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,22 @@ impl Value {
             Self::Floats(floats) => format!("{floats:?}"),
         }
     }
+}
+
+/// A JSON value as a field. Numbers keep the digits that they were written with.
+pub(crate) fn value_of(raw: &RawValue) -> Result<Value, serde_json::Error> {
+    let text = raw.get();
+    Ok(match text.as_bytes().first() {
+        Some(b'n') | None => Value::Null,
+        Some(b'"') => Value::Scalar(Kind::Text, serde_json::from_str(text)?),
+        Some(b't' | b'f') => Value::scalar(Kind::Boolean, text),
+        Some(b'[' | b'{') => Value::scalar(Kind::Json, text),
+        _ if text.trim_start_matches('-') == INFINITY => {
+            Value::scalar(Kind::Float, text.replace(INFINITY, "Infinity"))
+        }
+        _ if text.contains(['.', 'e', 'E']) => Value::scalar(Kind::Float, text),
+        _ => Value::scalar(Kind::Integer, text),
+    })
 }
 
 /// Bytes as CQL writes a blob.

@@ -7,9 +7,6 @@ use crate::fault::VectorFault;
 use crate::literal::is_missing;
 use crate::record::Value;
 
-/// The most components that the database allows in an indexed vector.
-pub const MAX_DIMENSIONS: usize = 16_000;
-
 /// The components, every one finite.
 pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorFault> {
     match value {

@@ -11,7 +11,7 @@ use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
 use uuid::Uuid;
 
-use super::DbError;
+use super::error::DbError;
 
 /// The replicas that a new keyspace gets, where there are nodes enough.
 const USUAL_REPLICATION: usize = 3;

@@ -5,7 +5,8 @@ use scylla::client::session::Session;
 use scylla::deserialize::row::ColumnIterator;
 use scylla::statement::Statement;
 
-use super::{Bound, Cell, DbError};
+use super::error::DbError;
+use super::value::{Bound, Cell};
 use crate::cql::{identifier, identifiers, table_name};
 
 /// One comparison of a WHERE clause.

@@ -10,22 +10,10 @@ use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use self::folder::Shard;
+pub use self::records::InputError;
 pub(crate) use self::records::Records;
 use crate::read::{Format, Purpose, ReadError, ReadOptions, Reader};
 use crate::record::Value;
-
-/// Why the files cannot be read as one table.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each message says it")]
-pub enum InputError {
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    #[error(
-        "{longer} has more rows than the {rows} of {shorter}; \
-         files that stand side by side need one row for each vector"
-    )]
-    Uneven { shorter: String, longer: String, rows: u64 },
-}
 
 /// The files to load.
 #[derive(Clone, Debug)]

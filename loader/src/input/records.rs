@@ -1,6 +1,5 @@
 //! Reads the strands of an input in step.
 
-use super::InputError;
 use super::folder::Shard;
 use crate::names::Header;
 use crate::read::{Purpose, ReadError, ReadOptions, Reader};
@@ -8,6 +7,19 @@ use crate::record::{Fields, Record};
 
 /// A folder of a thousand shards needs no thousand notes.
 const MAX_NOTES: usize = 8;
+
+/// Why the files cannot be read as one table.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum InputError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(
+        "{longer} has more rows than the {rows} of {shorter}; \
+         files that stand side by side need one row for each vector"
+    )]
+    Uneven { shorter: String, longer: String, rows: u64 },
+}
 
 /// The records of every file. Stop at its first error.
 pub(crate) struct Records<'a> {

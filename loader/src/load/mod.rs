@@ -6,6 +6,7 @@
 
 mod checkpoint;
 mod error;
+mod event;
 mod pace;
 mod rejects;
 mod rows;
@@ -24,6 +25,7 @@ use tokio::sync::mpsc;
 
 use self::checkpoint::{Checkpoint, Progress};
 pub use self::error::LoadError;
+pub use self::event::Event;
 use self::pace::Pace;
 pub use self::rejects::Rejection;
 use self::rejects::RejectsFile;
@@ -47,23 +49,6 @@ const CHECKED_NUMBERS: u64 = 1000;
 
 /// Enough of the last rows to have some in each of the log's streams.
 const PROBED_ROWS: usize = 64;
-
-/// What the user may be shown while a load runs.
-#[derive(Clone, Copy, Debug)]
-pub enum Event<'a> {
-    /// This CQL is being run.
-    Statement(&'a str),
-    /// An interrupted run had dealt with this many rows.
-    Resuming(u64),
-    /// This many rows have been loaded or rejected.
-    Settled(u64),
-    /// A row was rejected.
-    Rejected(&'a Rejection),
-    /// Something is likely to be a mistake.
-    Warning(&'a str),
-    /// Why searches do not find the rows yet.
-    Waiting(&'a str),
-}
 
 /// How a load is run.
 #[derive(Clone, Debug)]

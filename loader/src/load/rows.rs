@@ -2,16 +2,15 @@
 
 use pilotfish_model::{Column, CqlType};
 
-use super::LoadError;
+use super::error::LoadError;
 use super::seen::SeenKeys;
 use crate::db::{Cell, Term};
 use crate::fault::Fault;
 use crate::input::Records;
+use crate::limits::MAX_ROW_BYTES;
 use crate::literal::Notation;
-use crate::plan::{Feed, Plan, Source};
-use crate::read::MAX_ROW_BYTES;
+use crate::plan::{Feed, Plan, Source, VectorReader};
 use crate::record::{Fields, Kind, Projection, Record, Value};
-use crate::survey::VectorReader;
 use crate::{convert, literal, vector};
 
 /// A value for each of [`Plan::columns`].

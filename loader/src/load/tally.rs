@@ -2,8 +2,9 @@
 
 use pilotfish_model::Similarity;
 
+use super::event::Event;
+use super::rejects::Rejection;
 use super::rows::{Item, Row};
-use super::{Event, Rejection};
 use crate::plan::Plan;
 
 /// Rounding to 16 bits, or to three decimals, moves a length by far less.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use scylla::client::session::Session;
 use tokio::time::{Instant, sleep};
 
+use super::error::LoadError;
+use super::event::Event;
 use super::rows::{Row, key_terms};
-use super::{Event, LoadError};
 use crate::db::{DbError, Select, Term};
 use crate::plan::Plan;
 

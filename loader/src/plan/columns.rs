@@ -2,12 +2,12 @@
 
 use pilotfish_model::{Column, ColumnKind, CqlType};
 
-use super::PlanError;
+use super::error::PlanError;
+use super::survey::{Field, Survey};
 use crate::choices::{Choices, IdChoice};
 use crate::db::Table;
 use crate::literal::Notation;
 use crate::names::{self, PANDAS_INDEX, excerpt, listed, loose};
-use crate::survey::{Field, Survey};
 
 /// A column and what fills it.
 #[derive(Clone, Debug)]

@@ -4,9 +4,8 @@ use pilotfish_model::CqlType;
 
 use crate::fault::{Fault, VectorFault};
 use crate::input::InputError;
+use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
 use crate::names::{excerpt, listed};
-use crate::survey::MAX_COLUMNS;
-use crate::vector::MAX_DIMENSIONS;
 
 /// Why the input does not make a table, or does not fit the one that exists.
 #[derive(Debug, thiserror::Error)]

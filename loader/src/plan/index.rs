@@ -2,7 +2,7 @@
 
 use pilotfish_model::{Column, IndexDefinition, Similarity, TableName};
 
-use super::PlanError;
+use super::error::PlanError;
 use crate::choices::Choices;
 use crate::cql::MAX_NAME_BYTES;
 use crate::db::Destination;

@@ -3,6 +3,7 @@
 mod columns;
 mod error;
 mod index;
+mod survey;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -12,12 +13,14 @@ use self::columns::Mapper;
 pub(crate) use self::columns::{Feed, Source};
 pub use self::error::PlanError;
 pub(crate) use self::index::IndexPlan;
+pub(crate) use self::survey::VectorReader;
+pub use self::survey::first_vector;
+use self::survey::{Survey, VectorSource};
 use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
 use crate::input::Input;
 use crate::names::{PANDAS_INDEX, excerpt};
-use crate::survey::{Survey, VectorSource};
 
 /// How an input becomes rows of a table.
 #[derive(Clone, Debug)]

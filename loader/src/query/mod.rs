@@ -6,10 +6,10 @@ use pilotfish_model::{Column, CqlType, IndexDefinition, KeyError, Similarity, Ta
 use scylla::client::session::Session;
 
 pub use self::condition::{Condition, WhereError};
-use crate::convert::{self, ConvertError};
+use crate::convert;
 use crate::cql::{identifier, table_name};
 use crate::db::{DbError, Destination, Select, Table, Term};
-use crate::fault::VectorFault;
+use crate::fault::{ConvertError, VectorFault};
 use crate::literal::Notation;
 use crate::names::{self, excerpt, listed, printable};
 use crate::record::{Kind, Value};

@@ -6,8 +6,12 @@ use std::path::Path;
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::dialect::{self, Dialect};
-use super::{MAX_ROW_BYTES, Problem, ReadOptions, Rows, format, stream};
+use super::error::Problem;
+use super::format::{self, ReadOptions};
+use super::rows::Rows;
+use super::stream;
 use crate::fault::Fault;
+use crate::limits::MAX_ROW_BYTES;
 use crate::names::{Header, listed};
 use crate::record::{Fields, Kind, Value};
 
@@ -24,7 +28,7 @@ pub(super) struct CsvRows {
 
 impl CsvRows {
     pub(super) fn open(file: &Path, options: &ReadOptions) -> Result<Self, Problem> {
-        let mut text = stream::text(file, options)?;
+        let mut text = stream::text(file, options.encoding)?;
         let start = stream::read_up_to(&mut text, SNIFFED_BYTES)?;
         let is_whole = start.len() < SNIFFED_BYTES;
         let mut dialect = dialect::sniff(options.separator, |separator, quoting| {

@@ -3,8 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::MAX_ROW_BYTES;
-use crate::vector::MAX_DIMENSIONS;
+use crate::limits::{MAX_DIMENSIONS, MAX_ROW_BYTES};
 
 /// A file that cannot be read, and why.
 #[derive(Debug, thiserror::Error)]

@@ -3,8 +3,11 @@
 use std::path::Path;
 use std::str::FromStr;
 
+use encoding_rs::Encoding;
+
 use super::element::Element;
-use super::{Problem, ReadOptions, stream};
+use super::error::Problem;
+use super::stream;
 
 /// A format that can be loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +24,17 @@ pub enum Format {
     Vecs(Element),
     /// A count, a dimension and the rows: fbin, u8bin and i8bin.
     Bin(Element),
+}
+
+/// Overrides of what is otherwise guessed from each file.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The format.
+    pub format: Option<Format>,
+    /// What parts the cells of CSV.
+    pub separator: Option<u8>,
+    /// The encoding of text that has no byte-order mark; UTF-8 if unset.
+    pub encoding: Option<&'static Encoding>,
 }
 
 /// A format name that is not known.
@@ -70,7 +84,7 @@ impl Format {
     }
 
     fn of_text(file: &Path, options: &ReadOptions, named: Option<Self>) -> Result<Self, Problem> {
-        let start = stream::read_up_to(stream::text(file, options)?, 1024)?;
+        let start = stream::read_up_to(stream::text(file, options.encoding)?, 1024)?;
         if start.iter().filter(|byte| **byte == 0).count() > start.len() / 100 + 1 {
             return Err(Problem::Unsupported {
                 what: "binary data of an unknown kind",

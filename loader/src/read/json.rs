@@ -6,14 +6,13 @@ use std::io::BufRead;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::json_split::{Splitter, Strings};
-use super::{Problem, Rows, VECTOR_COLUMN};
+use super::error::Problem;
+use super::json_split::Splitter;
+use super::rows::Rows;
 use crate::fault::Fault;
-use crate::names::Header;
-use crate::record::{Fields, Kind, Value};
-
-/// What stands in for `Infinity`, which JSON lacks.
-const INFINITY: &str = "1e999";
+use crate::json::{INFINITY, Strings};
+use crate::names::{Header, VECTOR_COLUMN};
+use crate::record::{Fields, value_of};
 
 pub(super) struct JsonRows {
     splitter: Splitter,
@@ -84,30 +83,6 @@ fn mend(text: &str) -> String {
         }
     }
     mended + &text[copied..]
-}
-
-/// JSON without the spaces between its parts, so that indenting a file changes nothing.
-pub(crate) fn compact(json: &str) -> String {
-    let mut strings = Strings::default();
-    let mut bytes = json.as_bytes().to_vec();
-    bytes.retain(|byte| strings.holds(*byte) || !byte.is_ascii_whitespace());
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// A JSON value as a field. Numbers keep the digits that they were written with.
-pub(crate) fn value_of(raw: &RawValue) -> Result<Value, serde_json::Error> {
-    let text = raw.get();
-    Ok(match text.as_bytes().first() {
-        Some(b'n') | None => Value::Null,
-        Some(b'"') => Value::Scalar(Kind::Text, serde_json::from_str(text)?),
-        Some(b't' | b'f') => Value::scalar(Kind::Boolean, text),
-        Some(b'[' | b'{') => Value::scalar(Kind::Json, text),
-        _ if text.trim_start_matches('-') == INFINITY => {
-            Value::scalar(Kind::Float, text.replace(INFINITY, "Infinity"))
-        }
-        _ if text.contains(['.', 'e', 'E']) => Value::scalar(Kind::Float, text),
-        _ => Value::scalar(Kind::Integer, text),
-    })
 }
 
 /// An object's members in the order written, their values unparsed.

@@ -5,7 +5,10 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
-use super::{MAX_ROW_BYTES, Problem, stream};
+use super::error::Problem;
+use super::stream;
+use crate::json::Strings;
+use crate::limits::MAX_ROW_BYTES;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Layout {
@@ -113,21 +116,4 @@ fn is_line_end(byte: &u8) -> bool {
 
 fn is_comment(line: &[u8]) -> bool {
     matches!(line, [b'/', b'/', ..] | [b'#', ..] | [b'`', b'`', b'`', ..] | [0x1a])
-}
-
-/// Follows JSON text byte by byte, to tell what is inside a string.
-#[derive(Default)]
-pub(super) struct Strings {
-    inside: bool,
-    escaped: bool,
-}
-
-impl Strings {
-    /// Whether this byte, the next of the text, belongs to a string.
-    pub(super) fn holds(&mut self, byte: u8) -> bool {
-        let was_inside = self.inside;
-        self.inside ^= byte == b'"' && !self.escaped;
-        self.escaped = self.inside && byte == b'\\' && !self.escaped;
-        was_inside || self.inside
-    }
 }

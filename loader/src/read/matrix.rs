@@ -4,11 +4,13 @@ use std::io::Read;
 use std::path::Path;
 
 use super::element::Element;
-use super::{Problem, Rows, VECTOR_COLUMN, stream};
+use super::error::Problem;
+use super::rows::Rows;
+use super::stream;
 use crate::fault::Fault;
-use crate::names::Header;
+use crate::limits::MAX_DIMENSIONS;
+use crate::names::{Header, VECTOR_COLUMN};
 use crate::record::{Fields, Value, hex};
-use crate::vector::MAX_DIMENSIONS;
 
 pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, Problem> {
     let allowed = usize::try_from(dimensions).ok();

@@ -10,35 +10,18 @@ mod json_split;
 mod matrix;
 mod npy;
 mod parquet;
+mod rows;
 mod stream;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
-
 pub use self::element::Element;
 pub use self::error::{Problem, ReadError};
-pub use self::format::{Format, UnknownFormat};
-pub(crate) use self::json::{compact, value_of};
-use crate::record::{Fields, Origin, Record};
-
-/// The column of a file that holds nothing but vectors.
-pub(crate) const VECTOR_COLUMN: &str = "embedding";
-
-/// The longest row of a text file. Neither database takes a larger write by default.
-pub(crate) const MAX_ROW_BYTES: usize = 16 << 20;
-
-/// Overrides of what is otherwise guessed from each file.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// The format.
-    pub format: Option<Format>,
-    /// What parts the cells of CSV.
-    pub separator: Option<u8>,
-    /// The encoding of text that has no byte-order mark; UTF-8 if unset.
-    pub encoding: Option<&'static Encoding>,
-}
+pub use self::format::{Format, ReadOptions, UnknownFormat};
+use self::rows::Rows;
+use crate::names::VECTOR_COLUMN;
+use crate::record::{Origin, Record};
 
 /// What only the caller knows of a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,17 +32,6 @@ pub(crate) struct Purpose<'a> {
     /// Whether the file gives more columns to another's vectors. If not, a flat array of floats
     /// is one vector.
     pub(crate) is_beside_vectors: bool,
-}
-
-/// The part of reading that differs between formats.
-trait Rows {
-    /// The next row and, in a text file, the line on which it starts.
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem>;
-
-    /// What the user should know of how the file is being read.
-    fn notes(&self) -> Vec<String> {
-        Vec::new()
-    }
 }
 
 /// The records of one file. It ends after its first error.
@@ -82,7 +54,9 @@ impl Reader {
                 Format::Npy => npy::open(file, wants_vectors, is_beside_vectors)?,
                 Format::Vecs(element) => Box::new(matrix::open_vecs(file, element)?),
                 Format::Bin(element) => Box::new(matrix::open_bin(file, element, wants_vectors)?),
-                Format::Json => Box::new(json::JsonRows::new(stream::text(file, options)?)?),
+                Format::Json => {
+                    Box::new(json::JsonRows::new(stream::text(file, options.encoding)?)?)
+                }
                 Format::Csv => Box::new(csv::CsvRows::open(file, options)?),
             })
         };

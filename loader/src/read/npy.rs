@@ -7,9 +7,12 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
 use super::element::{Class, Element};
+use super::error::Problem;
 use super::matrix::{Matrix, checked_dimensions};
-use super::{MAX_ROW_BYTES, Problem, Rows, stream};
+use super::rows::Rows;
+use super::stream;
 use crate::fault::Fault;
+use crate::limits::MAX_ROW_BYTES;
 use crate::names::Header;
 use crate::record::{Fields, Kind, Value, hex};
 

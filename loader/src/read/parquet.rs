@@ -17,10 +17,12 @@ use parquet::schema::types::Type;
 use serde_json::Value as Json;
 use uuid::Uuid;
 
-use super::{Problem, Rows, stream};
+use super::error::Problem;
+use super::rows::Rows;
+use super::stream;
+use crate::limits::MAX_DIMENSIONS;
 use crate::names::Header;
 use crate::record::{Fields, Kind, Value};
-use crate::vector::MAX_DIMENSIONS;
 
 /// Rows decoded at a time.
 const BATCH_ROWS: usize = 256;

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Problem, ReadOptions};
+use super::error::Problem;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -34,9 +35,12 @@ pub(super) fn bytes(file: &Path) -> Result<Bytes, Problem> {
 
 /// The text as UTF-8, without its byte-order mark. Bytes that should be UTF-8 and are not pass
 /// unchanged, so that their row is rejected rather than loaded with replacement characters.
-pub(super) fn text(file: &Path, options: &ReadOptions) -> Result<Box<dyn BufRead>, Problem> {
+pub(super) fn text(
+    file: &Path,
+    encoding: Option<&'static Encoding>,
+) -> Result<Box<dyn BufRead>, Problem> {
     let decoder = DecodeReaderBytesBuilder::new()
-        .encoding(options.encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
+        .encoding(encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
         .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::read::value_of;
-use crate::record::{Kind, Value};
+use crate::record::{Kind, Value, value_of};
 
 const MAX_DEPTH: usize = 6;
 
@@ -25,7 +24,7 @@ pub(super) fn find(value: &Value) -> Option<(Vec<String>, usize)> {
 fn find_in(json: &str, depth: usize) -> Option<(Vec<String>, usize)> {
     let depth = depth.checked_sub(1)?;
     let found = children(json).into_iter().filter_map(|(name, child)| {
-        let here = super::candidate::dimensions(&name, &value_of(child).ok()?).and_then(Result::ok);
+        let here = super::detect::dimensions(&name, &value_of(child).ok()?).and_then(Result::ok);
         let (mut path, dimensions) = here
             .map(|dimensions| (Vec::new(), dimensions))
             .or_else(|| find_in(child.get(), depth))?;

@@ -4,8 +4,7 @@ use std::fmt;
 
 use super::nested;
 use crate::fault::VectorFault;
-use crate::names::excerpt;
-use crate::read::VECTOR_COLUMN;
+use crate::names::{VECTOR_COLUMN, excerpt};
 use crate::record::{Fields, Projection, Value};
 use crate::vector;
 

@@ -3,6 +3,7 @@
 //! Types taken from a sample would reject the row, a million down, that first has a fraction.
 
 mod candidate;
+mod detect;
 mod nested;
 mod profile;
 mod source;
@@ -15,17 +16,14 @@ pub(crate) use self::source::{VectorReader, VectorSource};
 use crate::choices::Choices;
 use crate::fault::Fault;
 use crate::input::Input;
+use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
 use crate::literal::{DecimalMark, Notation};
 use crate::names::{PANDAS_INDEX, excerpt, listed, loose};
-use crate::plan::PlanError;
+use crate::plan::error::PlanError;
 use crate::record::{Fields, Value};
-use crate::vector::MAX_DIMENSIONS;
 
 const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_BYTES: usize = 16 << 20;
-
-/// Far more than a table should have. It stops JSON whose keys are data.
-pub(crate) const MAX_COLUMNS: usize = 1000;
 
 /// Names that mean an id, the surest first.
 const ID_NAMES: [&str; 2] = ["id", "customid"];
