@@ -3,9 +3,9 @@
 use chrono::NaiveTime;
 use pilotfish_model::CqlType;
 
-use crate::fault::ConvertError;
 use crate::literal::{self, Notation};
 use crate::record::{Kind, Value};
+use crate::row_error::ConvertError;
 use crate::vector;
 
 /// `None` stands for null.
@@ -29,14 +29,18 @@ pub(crate) fn to_wire(
             vector::to_wire(&vector::of_length(vector::parse(value)?, *length)?)
         }
         (Value::Scalar(Kind::Cell | Kind::Text, text), _) => {
-            cql_type.parse_text(&respell(text.trim(), cql_type, notation)?)?
+            cql_type.parse_text(&canonical_text(text.trim(), cql_type, notation)?)?
         }
-        _ => cql_type.parse_text(&respell(&value.to_text(), cql_type, Notation::PLAIN)?)?,
+        _ => cql_type.parse_text(&canonical_text(&value.to_text(), cql_type, Notation::PLAIN)?)?,
     }))
 }
 
 /// Text as people write it, in the one spelling that the type's own parser reads.
-fn respell(text: &str, cql_type: &CqlType, notation: Notation) -> Result<String, ConvertError> {
+fn canonical_text(
+    text: &str,
+    cql_type: &CqlType,
+    notation: Notation,
+) -> Result<String, ConvertError> {
     use CqlType::*;
     let instant = || literal::instant(text, notation.order);
     let not_a_date = || ConvertError::Date(text.to_owned());

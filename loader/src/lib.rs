@@ -3,9 +3,9 @@
 //! The input is read twice, and never held in memory:
 //!
 //! 1. `read` turns one file into records, and `input` puts the files in a row or side by side.
-//! 2. `survey` reads them once, to find the vector, the id and each column's type.
-//! 3. `plan` fits that to the table, or designs one, and gives the CQL.
-//! 4. `load` reads them again, converts and writes each row, and waits for the index.
+//! 2. `plan` reads them once, to infer the vector, the id and each column's type. It fits those to
+//!    the table, or designs one, and gives the CQL.
+//! 3. `load` reads them again, converts and writes each row, and waits for the index.
 //!
 //! `db` holds what is asked of the database, including the searches of `pilotfish query`.
 
@@ -13,7 +13,6 @@ mod choices;
 mod convert;
 mod cql;
 mod db;
-mod fault;
 mod input;
 mod json;
 mod limits;
@@ -24,20 +23,21 @@ mod plan;
 mod query;
 mod read;
 mod record;
+mod row_error;
 mod vector;
 
 pub use choices::{Choices, IdChoice};
 pub use cql::{NameError, identifier, parse_name, parse_table_name, table_name};
 pub use db::{DbError, Destination, Table};
 pub use encoding_rs::Encoding;
-pub use fault::{ConvertError, Fault, VectorFault};
 pub use input::{Input, InputError};
 pub use limits::MAX_DIMENSIONS;
 pub use literal::DecimalMark;
-pub use load::{Event, Load, LoadError, LoadOptions, Rejection, Row, Tally, rehearse};
+pub use load::{Event, Load, LoadError, LoadOptions, LoadStats, Rejection, Row, dry_run};
 pub use names::printable;
 pub use plan::{Plan, PlanError, first_vector};
 pub use query::{Answer, Condition, Hit, Query, QueryError, Target, WhereError};
-pub use read::{Element, Format, Problem, ReadError, ReadOptions, UnknownFormat};
+pub use read::{Element, FileError, Format, ReadError, ReadOptions, UnknownFormat};
 pub use record::Origin;
+pub use row_error::{ConvertError, RowError, VectorError};
 pub use vector::parse_text as parse_vector;

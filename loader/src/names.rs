@@ -83,7 +83,7 @@ pub(crate) fn is_plain(name: &str) -> bool {
 }
 
 /// The name without case or word separators: the same for `Movie ID` and `movie_id`.
-pub(crate) fn loose(name: &str) -> String {
+pub(crate) fn normalized(name: &str) -> String {
     name.chars().filter(|letter| !" _-".contains(*letter)).flat_map(char::to_lowercase).collect()
 }
 
@@ -94,8 +94,8 @@ pub(crate) fn find<'a, T>(
     wanted: &str,
 ) -> Option<&'a T> {
     items.iter().find(|item| name(item) == wanted).or_else(|| {
-        let wanted = loose(wanted);
-        let mut alike = items.iter().filter(|item| loose(name(item)) == wanted);
+        let wanted = normalized(wanted);
+        let mut alike = items.iter().filter(|item| normalized(name(item)) == wanted);
         alike.next().filter(|_| alike.next().is_none())
     })
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::fault::Fault;
 use crate::json::{INFINITY, compact};
 use crate::names::Header;
+use crate::row_error::RowError;
 
 /// What the file says of a value's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,21 +84,21 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 #[derive(Clone, Debug)]
 pub(crate) struct Fields {
     pub(crate) header: Header,
-    /// As many as the header has names.
+    /// A value for each name of the header.
     pub(crate) values: Vec<Value>,
     /// Set when the row could not be split into fields.
-    pub(crate) fault: Option<Fault>,
+    pub(crate) error: Option<RowError>,
 }
 
 impl Fields {
     pub(crate) fn new(header: &Header, values: Vec<Value>) -> Self {
-        Self { header: header.clone(), values, fault: None }
+        Self { header: header.clone(), values, error: None }
     }
 
     /// A row that could not be read. Its text is kept for the rejects file.
-    pub(crate) fn broken(text: String, fault: Fault) -> Self {
+    pub(crate) fn broken(text: String, error: RowError) -> Self {
         let values = vec![Value::Scalar(Kind::Text, text)];
-        Self { header: Header::new(["unread"]), values, fault: Some(fault) }
+        Self { header: Header::new(["unread"]), values, error: Some(error) }
     }
 
     /// Roughly the memory that the values take.
@@ -117,26 +117,26 @@ impl Fields {
     }
 }
 
-/// Takes the same named fields from each row, whatever their places in it.
+/// Takes the same named fields from each row, whatever their positions in it.
 pub(crate) struct Projection {
     names: Vec<String>,
     /// The last header seen, and where it has each name.
-    places: Option<(Header, Vec<Option<usize>>)>,
+    positions: Option<(Header, Vec<Option<usize>>)>,
 }
 
 impl Projection {
     pub(crate) fn new(names: Vec<String>) -> Self {
-        Self { names, places: None }
+        Self { names, positions: None }
     }
 
     /// A value for each name; null where the row has none.
     pub(crate) fn of<'a>(&mut self, fields: &'a Fields) -> impl Iterator<Item = &'a Value> {
-        self.places.take_if(|(header, _)| !header.is(&fields.header));
-        let (_, places) = self.places.get_or_insert_with(|| {
+        self.positions.take_if(|(header, _)| !header.is(&fields.header));
+        let (_, positions) = self.positions.get_or_insert_with(|| {
             let all: HashMap<_, _> = fields.header.names().iter().zip(0..).collect();
             (fields.header.clone(), self.names.iter().map(|name| all.get(name).copied()).collect())
         });
-        places.iter().map(|place| place.map_or(&Value::Null, |place| &fields.values[place]))
+        positions.iter().map(|place| place.map_or(&Value::Null, |place| &fields.values[place]))
     }
 }
 
@@ -145,7 +145,7 @@ impl Projection {
 pub struct Origin {
     /// The file that holds it.
     pub file: Arc<Path>,
-    /// Its place among the file's data rows, from 1.
+    /// The row's number among the file's data rows, from 1.
     pub row: u64,
     /// The line on which it starts, if the file is text.
     pub line: Option<u64>,
@@ -163,7 +163,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A row and its place.
+/// A row and its origin.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) origin: Origin,

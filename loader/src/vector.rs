@@ -3,14 +3,14 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::fault::VectorFault;
 use crate::literal::is_missing;
 use crate::record::Value;
+use crate::row_error::VectorError;
 
 /// The components, every one finite.
-pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorFault> {
+pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorError> {
     match value {
-        Value::Null => Err(VectorFault::Missing),
+        Value::Null => Err(VectorError::Missing),
         Value::Scalar(_, text) => parse_text(text),
         Value::Bytes(bytes) => parse_bytes(bytes),
         Value::Floats(floats) => narrow(floats.iter().copied()),
@@ -18,21 +18,21 @@ pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorFault> {
 }
 
 /// Reads JSON, what Python, numpy, PyTorch and Postgres print, bare numbers, and base64.
-pub fn parse_text(text: &str) -> Result<Vec<f32>, VectorFault> {
+pub fn parse_text(text: &str) -> Result<Vec<f32>, VectorError> {
     let text = text.trim();
     if is_missing(text) {
-        return Err(VectorFault::Missing);
+        return Err(VectorError::Missing);
     }
-    let not_a_vector = || VectorFault::NotAVector(text.to_owned());
+    let not_a_vector = || VectorError::NotAVector(text.to_owned());
     let list = match inside_brackets(text) {
         Some(list) => list,
-        None if text.starts_with('[') && is_elision(text) => return Err(VectorFault::Elided),
+        None if text.starts_with('[') && is_elision(text) => return Err(VectorError::Elided),
         None if text.contains([',', ';', ' ', '\t', '\n']) && starts_like_a_number(text) => text,
         None => return parse_bytes(&BASE64_STANDARD.decode(text).map_err(|_| not_a_vector())?),
     };
     let list = list.trim().trim_end_matches(',');
     if list.is_empty() {
-        Err(VectorFault::Missing)
+        Err(VectorError::Missing)
     } else if list.contains(['[', '{']) {
         Err(not_a_vector())
     } else if list.contains(';') {
@@ -77,7 +77,7 @@ fn is_elision(token: &str) -> bool {
 }
 
 /// One component, from a list or from a column of its own.
-pub(crate) fn component((position, token): (usize, &str)) -> Result<f32, VectorFault> {
+pub(crate) fn component((position, token): (usize, &str)) -> Result<f32, VectorError> {
     let token = token.trim();
     if let Ok(number) = token.parse::<f32>()
         && number.is_finite()
@@ -85,19 +85,19 @@ pub(crate) fn component((position, token): (usize, &str)) -> Result<f32, VectorF
         return Ok(number);
     }
     if is_elision(token) {
-        return Err(VectorFault::Elided);
+        return Err(VectorError::Elided);
     }
     // numpy 2 prints the items of a list as `np.float32(0.1)`.
     let call = token.strip_suffix(')').and_then(|call| call.split_once('('));
     let bare = call.filter(|(name, _)| !name.is_empty()).map_or(token, |(_, argument)| argument);
     let plain = bare.trim_matches(['"', '\'']).replace('−', "-").replace(',', ".");
     let number =
-        plain.parse().map_err(|_| VectorFault::NotANumber { position, value: token.to_owned() })?;
+        plain.parse().map_err(|_| VectorError::NotANumber { position, value: token.to_owned() })?;
     narrow_one((position, number))
 }
 
 /// Bytes do not say what they hold, but floats read at the wrong width have absurd sizes.
-fn parse_bytes(bytes: &[u8]) -> Result<Vec<f32>, VectorFault> {
+fn parse_bytes(bytes: &[u8]) -> Result<Vec<f32>, VectorError> {
     let is_plausible = |vector: &Vec<f32>| {
         let largest = vector.iter().fold(0.0, |largest, number| number.abs().max(largest));
         largest == 0.0 || (1e-4..1e7).contains(&largest)
@@ -111,28 +111,28 @@ fn parse_bytes(bytes: &[u8]) -> Result<Vec<f32>, VectorFault> {
         _ => None,
     };
     let vector = singles().filter(is_plausible).or_else(|| doubles().filter(is_plausible));
-    vector.ok_or(VectorFault::NotFloats)
+    vector.ok_or(VectorError::NotFloats)
 }
 
-fn narrow(numbers: impl Iterator<Item = f64>) -> Result<Vec<f32>, VectorFault> {
+fn narrow(numbers: impl Iterator<Item = f64>) -> Result<Vec<f32>, VectorError> {
     let vector: Vec<f32> = numbers.enumerate().map(narrow_one).collect::<Result<_, _>>()?;
-    if vector.is_empty() { Err(VectorFault::Missing) } else { Ok(vector) }
+    if vector.is_empty() { Err(VectorError::Missing) } else { Ok(vector) }
 }
 
-fn narrow_one((position, number): (usize, f64)) -> Result<f32, VectorFault> {
+fn narrow_one((position, number): (usize, f64)) -> Result<f32, VectorError> {
     match number as f32 {
         narrow if narrow.is_finite() => Ok(narrow),
         _ if number.is_finite() => {
-            Err(VectorFault::TooLarge { position, value: format!("{number:e}") })
+            Err(VectorError::TooLarge { position, value: format!("{number:e}") })
         }
-        _ => Err(VectorFault::NotANumber { position, value: number.to_string() }),
+        _ => Err(VectorError::NotANumber { position, value: number.to_string() }),
     }
 }
 
-pub(crate) fn of_length(vector: Vec<f32>, expected: usize) -> Result<Vec<f32>, VectorFault> {
+pub(crate) fn of_length(vector: Vec<f32>, expected: usize) -> Result<Vec<f32>, VectorError> {
     match vector.len() {
         found if found == expected => Ok(vector),
-        found => Err(VectorFault::Dimensions { found, expected }),
+        found => Err(VectorError::Dimensions { found, expected }),
     }
 }
 
@@ -178,7 +178,7 @@ mod tests {
     #[test]
     fn an_ellipsis_is_refused_as_lost_data() {
         for text in ["[0.1 0.2 ... 0.8 0.9]", "tensor([0.1, ..., 0.9])", "[0.1, 0.2, 0.3..."] {
-            assert_eq!(parse_text(text), Err(VectorFault::Elided), "{text}");
+            assert_eq!(parse_text(text), Err(VectorError::Elided), "{text}");
         }
     }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use pilotfish_loader::{
-    Answer, Condition, Hit, Input, Query, ReadOptions, Target, VectorFault, first_vector,
+    Answer, Condition, Hit, Input, Query, ReadOptions, Target, VectorError, first_vector,
     parse_table_name, parse_vector, printable,
 };
 use pilotfish_model::TableName;
@@ -125,7 +125,7 @@ fn read_vector(source: impl Read, regular_file: Option<&Path>) -> anyhow::Result
         }
     };
     first.map_err(|error| match plain {
-        Some(Err(fault)) if !matches!(fault, VectorFault::NotAVector(_)) => fault.into(),
+        Some(Err(fault)) if !matches!(fault, VectorError::NotAVector(_)) => fault.into(),
         _ => error,
     })
 }

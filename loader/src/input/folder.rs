@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-use crate::read::{Format, Problem, ReadError};
+use crate::read::{FileError, Format, ReadError};
 use crate::record::{Kind, Value};
 
 const MAX_DEPTH: usize = 16;
@@ -43,16 +43,16 @@ pub(super) fn shards(path: &Path, notes: &mut Vec<String>) -> Result<Vec<Shard>,
         notes.push(format!("left out {count} file(s) of another format, such as {other}"));
     }
     if kept.is_empty() {
-        return Err(Problem::EmptyFolder.in_file(path));
+        return Err(FileError::EmptyFolder.in_file(path));
     }
     kept.sort_by_cached_key(|file| natural_order(&file.to_string_lossy()));
     Ok(kept.into_iter().map(|file| Shard { constants: constants(&file, path), file }).collect())
 }
 
 fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), ReadError> {
-    let unreadable = |error| Problem::Io(error).in_file(folder);
+    let unreadable = |error| FileError::Io(error).in_file(folder);
     if depth > MAX_DEPTH {
-        return Err(Problem::TooDeep.in_file(folder));
+        return Err(FileError::TooDeep.in_file(folder));
     }
     for entry in folder.read_dir().map_err(unreadable)? {
         let entry = entry.map_err(unreadable)?;

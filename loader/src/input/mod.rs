@@ -12,19 +12,19 @@ use std::path::{Path, PathBuf};
 use self::folder::Shard;
 pub use self::records::InputError;
 pub(crate) use self::records::Records;
-use crate::read::{Format, Purpose, ReadError, ReadOptions, Reader};
+use crate::read::{Format, ReadError, ReadHints, ReadOptions, Reader};
 use crate::record::Value;
 
 /// The files to load.
 #[derive(Clone, Debug)]
 pub struct Input {
     /// The files with the vectors, then each run of files that stands beside them.
-    strands: Vec<Vec<Shard>>,
+    chains: Vec<Vec<Shard>>,
     options: ReadOptions,
     pub(crate) notes: Vec<String>,
 }
 
-/// What a file holds. Files that hold the same are shards of one strand.
+/// What a file holds. Files that hold the same are shards of one chain.
 #[derive(PartialEq, Eq)]
 enum Content {
     Vectors,
@@ -39,30 +39,30 @@ impl Input {
         for path in paths {
             shards.extend(folder::shards(path, &mut notes)?);
         }
-        let mut strands = vec![(Content::Vectors, Vec::new())];
+        let mut chains = vec![(Content::Vectors, Vec::new())];
         for shard in &shards {
             let content = content(&shard.file, &options)?;
-            match strands.iter_mut().find(|(other, _)| *other == content) {
-                Some((_, strand)) => strand.push(shard.clone()),
-                None => strands.push((content, vec![shard.clone()])),
+            match chains.iter_mut().find(|(other, _)| *other == content) {
+                Some((_, chain)) => chain.push(shard.clone()),
+                None => chains.push((content, vec![shard.clone()])),
             }
         }
-        let strands = if strands[0].1.is_empty() {
+        let chains = if chains[0].1.is_empty() {
             vec![shards]
         } else {
-            strands.into_iter().map(|(_, strand)| strand).collect()
+            chains.into_iter().map(|(_, chain)| chain).collect()
         };
-        Ok(Self { strands, options, notes })
+        Ok(Self { chains, options, notes })
     }
 
     /// Every file.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.strands.iter().flatten().map(|shard| shard.file.as_path())
+        self.chains.iter().flatten().map(|shard| shard.file.as_path())
     }
 
-    /// Reads from the start. See [`Purpose::unwanted`].
-    pub(crate) fn records<'a>(&'a self, unwanted: Option<&'a str>) -> Records<'a> {
-        Records::new(&self.strands, &self.options, unwanted)
+    /// Reads from the start. See [`ReadHints::skipped_column`].
+    pub(crate) fn records<'a>(&'a self, skipped_column: Option<&'a str>) -> Records<'a> {
+        Records::new(&self.chains, &self.options, skipped_column)
     }
 
     /// Feeds a hasher all that would change if the same command read other rows.
@@ -80,8 +80,8 @@ fn content(file: &Path, options: &ReadOptions) -> Result<Content, ReadError> {
     if format != Format::Npy {
         return Ok(if format.is_array() { Content::Vectors } else { Content::Table(format) });
     }
-    let purpose = Purpose { unwanted: None, is_beside_vectors: true };
-    Ok(match Reader::open(file, options, purpose)?.next().transpose()? {
+    let hints = ReadHints { skipped_column: None, is_beside_vectors: true };
+    Ok(match Reader::open(file, options, hints)?.next().transpose()? {
         Some(first) if !matches!(first.fields.values[..], [Value::Floats(_)]) => {
             Content::List(first.fields.header.names().to_vec())
         }

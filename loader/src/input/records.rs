@@ -1,8 +1,8 @@
-//! Reads the strands of an input in step.
+//! Reads the chains of files of an input in step.
 
 use super::folder::Shard;
 use crate::names::Header;
-use crate::read::{Purpose, ReadError, ReadOptions, Reader};
+use crate::read::{ReadError, ReadHints, ReadOptions, Reader};
 use crate::record::{Fields, Record};
 
 /// A folder of a thousand shards needs no thousand notes.
@@ -23,45 +23,45 @@ pub enum InputError {
 
 /// The records of every file. Stop at its first error.
 pub(crate) struct Records<'a> {
-    strands: Vec<(Strand<'a>, Joiner)>,
+    chains: Vec<(FileChain<'a>, Joiner)>,
     rows: u64,
 }
 
 impl<'a> Records<'a> {
     pub(super) fn new(
-        strands: &'a [Vec<Shard>],
+        chains: &'a [Vec<Shard>],
         options: &'a ReadOptions,
-        unwanted: Option<&'a str>,
+        skipped_column: Option<&'a str>,
     ) -> Self {
-        let strands = strands.iter().enumerate().map(|(position, shards)| {
+        let chains = chains.iter().enumerate().map(|(position, shards)| {
             let is_beside_vectors = position > 0;
-            let unwanted = unwanted.filter(|_| !is_beside_vectors);
-            let purpose = Purpose { unwanted, is_beside_vectors };
-            let strand =
-                Strand { shards, opened: 0, options, purpose, current: None, notes: Vec::new() };
-            (strand, Joiner::default())
+            let skipped_column = skipped_column.filter(|_| !is_beside_vectors);
+            let hints = ReadHints { skipped_column, is_beside_vectors };
+            let chain =
+                FileChain { shards, opened: 0, options, hints, current: None, notes: Vec::new() };
+            (chain, Joiner::default())
         });
-        Self { strands: strands.collect(), rows: 0 }
+        Self { chains: chains.collect(), rows: 0 }
     }
 
     /// How the files opened so far are being read.
     pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
-        self.strands.iter().flat_map(|(strand, _)| strand.notes.iter().cloned())
+        self.chains.iter().flat_map(|(chain, _)| chain.notes.iter().cloned())
     }
 
     fn read(&mut self) -> Result<Option<Record>, InputError> {
-        let Some(((first, _), others)) = self.strands.split_first_mut() else { return Ok(None) };
+        let Some(((first, _), others)) = self.chains.split_first_mut() else { return Ok(None) };
         let mut record = first.read()?;
-        for (strand, joiner) in others {
-            let (shorter, longer) = match (&mut record, strand.read()?) {
+        for (chain, joiner) in others {
+            let (shorter, longer) = match (&mut record, chain.read()?) {
                 (None, None) => continue,
                 (Some(record), Some(Record { origin, fields })) => {
                     record.origin.joined.push(origin);
                     joiner.append(&mut record.fields, fields);
                     continue;
                 }
-                (None, Some(_)) => (first.name(), strand.name()),
-                (Some(_), None) => (strand.name(), first.name()),
+                (None, Some(_)) => (first.name(), chain.name()),
+                (Some(_), None) => (chain.name(), first.name()),
             };
             return Err(InputError::Uneven { shorter, longer, rows: self.rows });
         }
@@ -79,17 +79,17 @@ impl Iterator for Records<'_> {
 }
 
 /// Files that follow one another.
-struct Strand<'a> {
+struct FileChain<'a> {
     shards: &'a [Shard],
     opened: usize,
     options: &'a ReadOptions,
-    purpose: Purpose<'a>,
+    hints: ReadHints<'a>,
     /// The open file, and the columns that its folders give it.
     current: Option<(Reader, Fields, Joiner)>,
     notes: Vec<String>,
 }
 
-impl Strand<'_> {
+impl FileChain<'_> {
     fn read(&mut self) -> Result<Option<Record>, ReadError> {
         loop {
             if let Some((reader, constants, joiner)) = &mut self.current
@@ -103,7 +103,7 @@ impl Strand<'_> {
             }
             let Some(shard) = self.shards.get(self.opened) else { return Ok(None) };
             self.opened += 1;
-            let reader = Reader::open(&shard.file, self.options, self.purpose)?;
+            let reader = Reader::open(&shard.file, self.options, self.hints)?;
             self.notes.extend(reader.notes());
             self.notes.truncate(MAX_NOTES);
             let (names, values): (Vec<_>, _) = shard.constants.iter().cloned().unzip();
@@ -134,6 +134,6 @@ impl Joiner {
         });
         row.header = both.clone();
         row.values.extend(more.values);
-        row.fault = row.fault.take().or(more.fault);
+        row.error = row.error.take().or(more.error);
     }
 }

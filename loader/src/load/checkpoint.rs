@@ -11,16 +11,16 @@ use uuid::Uuid;
 
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 
-/// Past this many the checkpoint stands still, which costs a second run only time.
+/// Past this many refused rows the checkpoint stands still, which costs a second run only time.
 const MAX_REFUSED: usize = 10_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     /// Every row before this one has been written or rejected.
     pub(super) settled: u64,
-    /// Those that the database refused. They are tried again.
+    /// The numbers of rows that the database refused. A resumed load sends them again.
     refused: BTreeSet<u64>,
-    /// The key of the last one written. If the table lacks it, it has been emptied since.
+    /// The key of the last row written. A table that lacks it has been emptied since.
     pub(super) last_key: Vec<Vec<u8>>,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// One that cannot be read counts as none: writing a row twice does no harm.
+    /// A checkpoint that cannot be read counts as none: writing a row twice does no harm.
     pub(super) fn open(folder: Option<&Path>, table: Uuid, input: u64) -> Self {
         let path = folder.map(|folder| folder.join(format!("{table}-{input:016x}.json")));
         let read = |path| serde_json::from_slice(&std::fs::read(path).ok()?).ok();
@@ -68,7 +68,7 @@ impl Checkpoint {
         self.save().inspect_err(|_| self.path = None)
     }
 
-    /// The load is complete, so the same command will write every row again.
+    /// Deletes the checkpoint of a complete load, so that the same command writes every row again.
     pub(super) fn remove(&mut self) {
         if let Some(path) = self.path.take() {
             _ = std::fs::remove_file(path);

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::pace::PATIENCE;
+use super::throttle::RETRY_TIMEOUT;
 use crate::db::DbError;
 use crate::input::InputError;
 
@@ -16,7 +16,7 @@ pub enum LoadError {
     #[error("the input changed while it was being read; run the command again when it is complete")]
     InputChanged,
     #[error("cannot keep the keys in a temporary file ({0}); set TMPDIR to a folder with room")]
-    Scratch(io::Error),
+    TempFile(io::Error),
     #[error("cannot write {} ({cause}); name another file with --rejects", path.display())]
     Rejects { path: PathBuf, cause: io::Error },
     #[error("{} is part of the input; name another file with --rejects", .0.display())]
@@ -36,7 +36,7 @@ pub enum LoadError {
     NumbersTaken,
     #[error(
         "the database took no write for {seconds} s ({0}); run the same command again to resume",
-        seconds = PATIENCE.as_secs()
+        seconds = RETRY_TIMEOUT.as_secs()
     )]
     Unavailable(DbError),
     #[error("the database refuses every row: {0}")]

@@ -7,11 +7,11 @@
 mod checkpoint;
 mod error;
 mod event;
-mod pace;
 mod rejects;
 mod rows;
 mod seen;
-mod tally;
+mod stats;
+mod throttle;
 mod wait;
 
 use std::collections::VecDeque;
@@ -26,25 +26,26 @@ use tokio::sync::mpsc;
 use self::checkpoint::{Checkpoint, Progress};
 pub use self::error::LoadError;
 pub use self::event::Event;
-use self::pace::Pace;
 pub use self::rejects::Rejection;
 use self::rejects::RejectsFile;
 pub use self::rows::Row;
 use self::rows::{Item, Items, key_terms};
-pub use self::tally::Tally;
+pub use self::stats::LoadStats;
+use self::throttle::Throttle;
 use crate::db::{Bound, Cell, DbError, Destination, Select};
-use crate::fault::Fault;
 use crate::plan::Plan;
+use crate::row_error::RowError;
 
 /// The reader hands over this many rows at a time, or fewer if they are large.
 const CHUNK_ROWS: usize = 128;
 const CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_AHEAD: usize = 4;
-const MOST_BYTES_IN_FLIGHT: usize = 32 << 20;
+const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 
-/// So many refusals in a row are the table's fault, not the rows'.
-const MOST_REFUSALS_RUNNING: usize = 1000;
+/// So many refusals in a row are the table's fault, not the rows', and stop the load.
+const MAX_CONSECUTIVE_REFUSALS: usize = 1000;
 
+/// How many of the first row numbers are checked against rows already in the table.
 const CHECKED_NUMBERS: u64 = 1000;
 
 /// Enough of the last rows to have some in each of the log's streams.
@@ -64,25 +65,25 @@ pub struct LoadOptions {
 }
 
 /// Converts every row, and writes nothing anywhere.
-pub fn rehearse(plan: &Plan, tell: &mut dyn FnMut(Event<'_>)) -> Result<Tally, LoadError> {
-    let mut tally = Tally::default();
+pub fn dry_run(plan: &Plan, on_event: &mut dyn FnMut(Event<'_>)) -> Result<LoadStats, LoadError> {
+    let mut stats = LoadStats::default();
     for item in Items::new(plan)? {
-        tally.add(plan, &item?, tell);
+        stats.add(plan, &item?, on_event);
     }
-    Ok(tally)
+    Ok(stats)
 }
 
 /// A load under way. Dropping it saves how far it came.
 pub struct Load<'a> {
     /// What became of the rows so far.
-    pub tally: Tally,
+    pub stats: LoadStats,
     session: &'a Session,
     plan: &'a Plan,
     concurrency: usize,
     checkpoint: Checkpoint,
     rejects: RejectsFile,
     last_rows: VecDeque<Row>,
-    refusals_running: usize,
+    consecutive_refusals: usize,
 }
 
 /// An item, and the database's answer if it was sent.
@@ -94,7 +95,7 @@ impl<'a> Load<'a> {
         session: &'a Session,
         plan: &'a Plan,
         options: LoadOptions,
-        tell: &mut dyn FnMut(Event<'_>),
+        on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<Self, LoadError> {
         if let Ok(rejects) = options.rejects.canonicalize()
             && plan.input.files().any(|file| file.canonicalize().is_ok_and(|file| file == rejects))
@@ -102,7 +103,7 @@ impl<'a> Load<'a> {
             return Err(LoadError::RejectsIsInput(options.rejects));
         }
         for statement in plan.statements_before() {
-            define(session, statement, tell).await?;
+            define(session, statement, on_event).await?;
         }
         let table =
             Destination::read(session, &plan.table).await?.table.ok_or(LoadError::TableGone)?;
@@ -115,33 +116,34 @@ impl<'a> Load<'a> {
         {
             checkpoint.progress = Progress::default();
         } else {
-            tell(Event::Resuming(checkpoint.progress.settled));
+            on_event(Event::Resuming(checkpoint.progress.settled));
         }
         Ok(Self {
-            tally: Tally::default(),
+            stats: LoadStats::default(),
             session,
             plan,
             concurrency: options.concurrency,
             checkpoint,
             rejects: RejectsFile::new(options.rejects),
             last_rows: VecDeque::new(),
-            refusals_running: 0,
+            consecutive_refusals: 0,
         })
     }
 
     /// Writes the rows, then creates the index.
-    pub async fn write(&mut self, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
+    pub async fn write(&mut self, on_event: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
         let (session, plan) = (self.session, self.plan);
         let mut insert = session.prepare(plan.insert()).await.map_err(DbError::from)?;
         insert.set_is_idempotent(true);
-        let (pace, earlier) = (Pace::new(self.concurrency), self.checkpoint.progress.clone());
-        let writer = Writer { session, plan, insert, pace };
+        let (throttle, earlier) =
+            (Throttle::new(self.concurrency), self.checkpoint.progress.clone());
+        let writer = Writer { session, plan, insert, throttle };
 
         let (mut chunks, mut waiting) = (read_ahead(plan.clone()), VecDeque::<Item>::new());
         let (mut in_flight, mut bytes_in_flight) = (FuturesOrdered::new(), 0);
         loop {
-            while in_flight.len() < writer.pace.window()
-                && bytes_in_flight < MOST_BYTES_IN_FLIGHT
+            while in_flight.len() < writer.throttle.window()
+                && bytes_in_flight < MAX_BYTES_IN_FLIGHT
                 && let Some(item) = waiting.pop_front()
             {
                 bytes_in_flight += item.record.fields.heap_bytes();
@@ -153,49 +155,52 @@ impl<'a> Load<'a> {
                 Some(outcome) = in_flight.next() => {
                     let outcome = outcome?;
                     bytes_in_flight -= outcome.0.record.fields.heap_bytes();
-                    self.settle(outcome, tell)?;
+                    self.settle(outcome, on_event)?;
                 }
                 else => break,
             }
         }
-        if self.tally.loaded + self.tally.rejected != plan.rows {
+        if self.stats.loaded + self.stats.rejected != plan.rows {
             return Err(LoadError::InputChanged);
         }
         if let Some(statement) = plan.statement_after() {
-            define(session, statement, tell).await?;
+            define(session, statement, on_event).await?;
         }
         self.checkpoint.remove();
         Ok(())
     }
 
     /// Waits until searches through CQL find the rows.
-    pub async fn until_searchable(&self, tell: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
-        wait::until_searchable(self.session, self.plan, self.last_rows.iter(), tell).await
+    pub async fn until_searchable(
+        &self,
+        on_event: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), LoadError> {
+        wait::until_searchable(self.session, self.plan, self.last_rows.iter(), on_event).await
     }
 
     fn settle(
         &mut self,
         (mut item, answer): Outcome,
-        tell: &mut dyn FnMut(Event<'_>),
+        on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), LoadError> {
         let was_sent = answer.is_some();
         match answer {
-            None => self.tally.resumed += u64::from(item.row.is_ok()),
-            Some(Ok(())) => self.refusals_running = 0,
+            None => self.stats.resumed += u64::from(item.row.is_ok()),
+            Some(Ok(())) => self.consecutive_refusals = 0,
             Some(Err(error @ DbError::Invalid(_))) => {
-                self.refusals_running += 1;
-                if self.refusals_running == MOST_REFUSALS_RUNNING {
+                self.consecutive_refusals += 1;
+                if self.consecutive_refusals == MAX_CONSECUTIVE_REFUSALS {
                     return Err(LoadError::AllRefused(error));
                 }
-                item.row = Err(Fault::Refused(error.to_string()));
+                item.row = Err(RowError::Refused(error.to_string()));
             }
             Some(Err(error @ DbError::Transient(_))) => return Err(LoadError::Unavailable(error)),
             Some(Err(error)) => return Err(error.into()),
         }
-        self.tally.add(self.plan, &item, tell);
+        self.stats.add(self.plan, &item, on_event);
         let key = item.row.as_ref().ok().map(|row| row.key(self.plan));
         if was_sent && let Err(error) = self.checkpoint.advance(item.number, key) {
-            tell(Event::Warning(&format!(
+            on_event(Event::Warning(&format!(
                 "cannot save progress ({error}), so this load cannot be resumed"
             )));
         }
@@ -206,8 +211,8 @@ impl<'a> Load<'a> {
                 self.last_rows.truncate(PROBED_ROWS - 1);
                 self.last_rows.push_front(row);
             }
-            Err(fault) => {
-                let added = self.rejects.add(&item.record, &fault);
+            Err(error) => {
+                let added = self.rejects.add(&item.record, &error);
                 added.map_err(|cause| LoadError::Rejects {
                     path: self.rejects.path.clone(),
                     cause,
@@ -221,7 +226,7 @@ impl<'a> Load<'a> {
 struct Writer<'a> {
     session: &'a Session,
     insert: PreparedStatement,
-    pace: Pace,
+    throttle: Throttle,
     plan: &'a Plan,
 }
 
@@ -237,7 +242,7 @@ impl Writer<'_> {
         };
         let values: Vec<_> = row.cells.iter().map(Cell::as_deref).map(bind).collect();
         let send = async || Ok(_ = self.session.execute_unpaged(&self.insert, &values).await?);
-        let answer = self.pace.persist(send).await;
+        let answer = self.throttle.retry(send).await;
         Ok((item, Some(answer)))
     }
 
@@ -248,7 +253,8 @@ impl Writer<'_> {
         let may_collide = number < CHECKED_NUMBERS || plan.key().len() > 1;
         if plan.numbers_by_default && !plan.creates_table && may_collide {
             let key = row.key(plan);
-            let stored = self.pace.persist(async || stored_vector(self.session, plan, &key).await);
+            let stored =
+                self.throttle.retry(async || stored_vector(self.session, plan, &key).await);
             if stored.await?.is_some_and(|stored| stored != row.vector_wire()) {
                 return Err(LoadError::NumbersTaken);
             }
@@ -285,11 +291,11 @@ fn read_ahead(plan: Plan) -> mpsc::Receiver<Result<Vec<Item>, LoadError>> {
 async fn define(
     session: &Session,
     statement: String,
-    tell: &mut dyn FnMut(Event<'_>),
+    on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<(), LoadError> {
-    tell(Event::Statement(&statement));
+    on_event(Event::Statement(&statement));
     let send = async || Ok(_ = session.query_unpaged(statement.as_str(), ()).await?);
-    let outcome = Pace::new(1).persist(send).await;
+    let outcome = Throttle::new(1).retry(send).await;
     outcome.map_err(|cause| LoadError::Statement { statement, cause })
 }
 

@@ -1,4 +1,4 @@
-//! The file of rejected rows: a JSON object a line, with the row's place, the reason and its data.
+//! The file of rejected rows: a JSON object a line, with the row's origin, the reason and its data.
 
 use std::fmt;
 use std::fs::File;
@@ -8,21 +8,21 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::fault::Fault;
 use crate::record::{Fields, Kind, Origin, Record, Value};
+use crate::row_error::RowError;
 
 /// A row that was not loaded.
 #[derive(Clone, Debug)]
 pub struct Rejection {
-    /// Where it is.
+    /// Where the row is.
     pub origin: Origin,
-    /// What is wrong with it.
-    pub fault: Fault,
+    /// What is wrong with the row.
+    pub error: RowError,
 }
 
 impl fmt::Display for Rejection {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", self.origin, self.fault)
+        write!(formatter, "{}: {}", self.origin, self.error)
     }
 }
 
@@ -51,7 +51,7 @@ impl RejectsFile {
     pub(super) fn add(
         &mut self,
         Record { origin, fields }: &Record,
-        fault: &Fault,
+        error: &RowError,
     ) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
@@ -61,7 +61,7 @@ impl RejectsFile {
             file: origin.file.display().to_string(),
             row: origin.row,
             line: origin.line,
-            reason: fault.to_string(),
+            reason: error.to_string(),
             data: fields,
         })?;
         line.push(b'\n');

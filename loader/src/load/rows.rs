@@ -5,12 +5,12 @@ use pilotfish_model::{Column, CqlType};
 use super::error::LoadError;
 use super::seen::SeenKeys;
 use crate::db::{Cell, Term};
-use crate::fault::Fault;
 use crate::input::Records;
 use crate::limits::MAX_ROW_BYTES;
 use crate::literal::Notation;
-use crate::plan::{Feed, Plan, Source, VectorReader};
+use crate::plan::{Mapping, Plan, Source, VectorReader};
 use crate::record::{Fields, Kind, Projection, Record, Value};
+use crate::row_error::RowError;
 use crate::{convert, literal, vector};
 
 /// A value for each of [`Plan::columns`].
@@ -52,15 +52,19 @@ impl Row {
 
 /// The WHERE clause that finds one row.
 pub(super) fn key_terms(plan: &Plan, key: &[Vec<u8>]) -> Vec<Term> {
-    plan.key().iter().zip(key).map(|(feed, value)| Term::equal(&feed.column.name, value)).collect()
+    plan.key()
+        .iter()
+        .zip(key)
+        .map(|(mapping, value)| Term::equal(&mapping.column.name, value))
+        .collect()
 }
 
 /// A record and what came of it.
 pub(super) struct Item {
-    /// Its place in the whole input, from 0.
+    /// The row's position in the whole input, from 0.
     pub(super) number: u64,
     pub(super) record: Record,
-    pub(super) row: Result<Row, Fault>,
+    pub(super) row: Result<Row, RowError>,
 }
 
 /// The items of a plan. Stop at its first error.
@@ -70,17 +74,18 @@ pub(super) struct Items<'a> {
     number: u64,
     vectors: VectorReader,
     projection: Projection,
-    /// Not needed where the key holds the row's number.
+    /// Finds repeated keys. `None` where the key holds the row's number.
     seen: Option<SeenKeys>,
 }
 
 impl<'a> Items<'a> {
     pub(super) fn new(plan: &'a Plan) -> Result<Self, LoadError> {
-        let names = plan.feeds.iter().map(|feed| match &feed.source {
+        let names = plan.mappings.iter().map(|mapping| match &mapping.source {
             Source::Field(name, _) => name.clone(),
             Source::RowNumber { .. } => String::new(),
         });
-        let can_repeat = plan.key().iter().all(|feed| matches!(feed.source, Source::Field(..)));
+        let can_repeat =
+            plan.key().iter().all(|mapping| matches!(mapping.source, Source::Field(..)));
         let seen = can_repeat.then(|| SeenKeys::new(plan.rows)).transpose();
         Ok(Self {
             plan,
@@ -88,7 +93,7 @@ impl<'a> Items<'a> {
             number: 0,
             vectors: VectorReader::new(&plan.vector_source),
             projection: Projection::new(names.collect()),
-            seen: seen.map_err(LoadError::Scratch)?,
+            seen: seen.map_err(LoadError::TempFile)?,
         })
     }
 
@@ -100,22 +105,22 @@ impl<'a> Items<'a> {
         };
         let mut row = self.convert(&record.fields);
         if let (Ok(Row { cells, .. }), Some(seen)) = (&row, &mut self.seen)
-            && !seen.insert(&cells[..self.plan.key().len()]).map_err(LoadError::Scratch)?
+            && !seen.insert(&cells[..self.plan.key().len()]).map_err(LoadError::TempFile)?
         {
-            row = Err(Fault::RepeatedKey);
+            row = Err(RowError::RepeatedKey);
         }
         self.number += 1;
         Ok(Some(Item { number: self.number - 1, record, row }))
     }
 
-    fn convert(&mut self, fields: &Fields) -> Result<Row, Fault> {
-        if let Some(fault) = &fields.fault {
-            return Err(fault.clone());
+    fn convert(&mut self, fields: &Fields) -> Result<Row, RowError> {
+        if let Some(error) = &fields.error {
+            return Err(error.clone());
         }
         let vector = vector::of_length(self.vectors.read(fields)?, self.plan.dimensions)?;
-        let mut cells = Vec::with_capacity(self.plan.feeds.len() + 1);
-        for (Feed { column, source }, value) in
-            self.plan.feeds.iter().zip(self.projection.of(fields))
+        let mut cells = Vec::with_capacity(self.plan.mappings.len() + 1);
+        for (Mapping { column, source }, value) in
+            self.plan.mappings.iter().zip(self.projection.of(fields))
         {
             let (made, notation) = match source {
                 Source::Field(name, notation) => {
@@ -130,7 +135,7 @@ impl<'a> Items<'a> {
         }
         cells.push(Some(vector::to_wire(&vector)));
         if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
-            return Err(Fault::TooLarge);
+            return Err(RowError::TooLarge);
         }
         Ok(Row { cells, length: vector::length(&vector) })
     }
@@ -144,20 +149,20 @@ impl Iterator for Items<'_> {
     }
 }
 
-fn cell(value: &Value, column: &Column, notation: Notation) -> Result<Cell, Fault> {
+fn cell(value: &Value, column: &Column, notation: Notation) -> Result<Cell, RowError> {
     let is_key = column.kind.is_key();
     if let Value::Scalar(Kind::Cell | Kind::Float, text) = value
         && is_key
         && !matches!(column.cql_type, CqlType::Float | CqlType::Double | CqlType::Decimal)
         && literal::is_rounded(text)
     {
-        return Err(Fault::RoundedKey(text.clone()));
+        return Err(RowError::RoundedKey(text.clone()));
     }
     match convert::to_wire(value, &column.cql_type, notation) {
         Ok(cell) if is_key && cell.as_ref().is_none_or(Vec::is_empty) => {
-            Err(Fault::EmptyKey(column.name.clone()))
+            Err(RowError::EmptyKey(column.name.clone()))
         }
         Ok(cell) => Ok(cell),
-        Err(why) => Err(Fault::Unconvertible { column: column.name.clone(), why }),
+        Err(why) => Err(RowError::Unconvertible { column: column.name.clone(), why }),
     }
 }

@@ -14,8 +14,8 @@ use crate::plan::Plan;
 const POLL: Duration = Duration::from_millis(200);
 
 /// How long nothing may change: when searches fail, and when the index is known to be at work.
-const PATIENCE_WHEN_FAILING: Duration = Duration::from_secs(30);
-const PATIENCE_WHEN_WORKING: Duration = Duration::from_secs(600);
+const TIMEOUT_WHEN_FAILING: Duration = Duration::from_secs(30);
+const TIMEOUT_WHEN_WORKING: Duration = Duration::from_secs(600);
 
 /// A new index answers only once it has scanned the whole table, so any answer will do. One that
 /// existed follows the log in order, and has every row once it has the last few.
@@ -23,7 +23,7 @@ pub(super) async fn until_searchable(
     session: &Session,
     plan: &Plan,
     last_rows: impl Iterator<Item = &Row>,
-    tell: &mut dyn FnMut(Event<'_>),
+    on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<(), LoadError> {
     let probes = last_rows.filter_map(|row| Some((row, terms(plan, row)?)));
     for (row, terms) in probes.take(if plan.index.exists { usize::MAX } else { 1 }) {
@@ -50,15 +50,15 @@ pub(super) async fn until_searchable(
                         (state, is_building)
                     }
                 };
-            let patience = if is_working { PATIENCE_WHEN_WORKING } else { PATIENCE_WHEN_FAILING };
+            let timeout = if is_working { TIMEOUT_WHEN_WORKING } else { TIMEOUT_WHEN_FAILING };
             if state != last_state {
-                tell(Event::Waiting(&state));
+                on_event(Event::Waiting(&state));
                 last_state = state;
                 if is_working {
                     since = Instant::now();
                 }
             }
-            if since.elapsed() > patience {
+            if since.elapsed() > timeout {
                 return Err(LoadError::NotSearchable(last_state));
             }
             sleep(POLL).await;

@@ -1,17 +1,17 @@
-//! Which field feeds which column: of a table designed here, or of one that exists.
+//! Which field fills which column: of a table designed here, or of one that exists.
 
 use pilotfish_model::{Column, ColumnKind, CqlType};
 
 use super::error::PlanError;
-use super::survey::{Field, Survey};
+use super::infer::{Field, InferredSchema};
 use crate::choices::{Choices, IdChoice};
 use crate::db::Table;
 use crate::literal::Notation;
-use crate::names::{self, PANDAS_INDEX, excerpt, listed, loose};
+use crate::names::{self, PANDAS_INDEX, excerpt, listed, normalized};
 
 /// A column and what fills it.
 #[derive(Clone, Debug)]
-pub(crate) struct Feed {
+pub(crate) struct Mapping {
     pub(crate) column: Column,
     pub(crate) source: Source,
 }
@@ -29,10 +29,10 @@ impl From<&Field> for Source {
 }
 
 /// The key's columns in its order and then the others, and the vector's column.
-pub(super) type Layout = (Vec<Feed>, Column);
+pub(super) type Layout = (Vec<Mapping>, Column);
 
 pub(super) struct Mapper<'a> {
-    survey: &'a Survey,
+    inferred: &'a InferredSchema,
     choices: &'a Choices,
     /// The fields that are to be stored.
     fields: Vec<&'a Field>,
@@ -40,17 +40,20 @@ pub(super) struct Mapper<'a> {
 }
 
 impl<'a> Mapper<'a> {
-    pub(super) fn new(survey: &'a Survey, choices: &'a Choices) -> Result<Self, PlanError> {
-        let fields = survey.fields.iter().collect();
-        let mut mapper = Self { survey, choices, fields, notes: Vec::new() };
+    pub(super) fn new(
+        inferred: &'a InferredSchema,
+        choices: &'a Choices,
+    ) -> Result<Self, PlanError> {
+        let fields = inferred.fields.iter().collect();
+        let mut mapper = Self { inferred, choices, fields, notes: Vec::new() };
         let skipped = mapper.named("--skip-columns", &choices.skipped)?;
         mapper.fields.retain(|field| {
             let is_counter = field.name == PANDAS_INDEX
-                && survey.id.as_ref() != Some(&field.name)
+                && inferred.id.as_ref() != Some(&field.name)
                 && field.profile.key_type() == CqlType::BigInt;
-            let is_margin = field.profile.is_empty()
+            let is_padding = field.profile.is_empty()
                 && (field.name == PANDAS_INDEX || field.name.starts_with("column_"));
-            !is_counter && !is_margin && !skipped.iter().any(|other| other.name == field.name)
+            !is_counter && !is_padding && !skipped.iter().any(|other| other.name == field.name)
         });
         Ok(mapper)
     }
@@ -74,7 +77,7 @@ impl<'a> Mapper<'a> {
     }
 
     fn guessed_id(&self) -> Option<&'a Field> {
-        self.field(self.survey.id.as_ref()?)
+        self.field(self.inferred.id.as_ref()?)
     }
 
     /// `wanted`, or failing that `otherwise`, lengthened until no field has it.
@@ -100,34 +103,34 @@ impl<'a> Mapper<'a> {
             [] => ColumnKind::Partition,
             _ => ColumnKind::Clustering { descending: false },
         };
-        let mut feeds = Vec::new();
+        let mut mappings = Vec::new();
         for field in &partition {
-            feeds.push(self.feed(field, ColumnKind::Partition)?);
+            mappings.push(self.mapping(field, ColumnKind::Partition)?);
         }
         for field in ids.iter().filter(|field| !is_among(field, &partition)) {
-            feeds.push(self.feed(field, id_kind)?);
+            mappings.push(self.mapping(field, id_kind)?);
         }
         if ids.is_empty() {
             let name = self.free_name("id", "row_number");
             let column = Column { name, cql_type: CqlType::BigInt, kind: id_kind };
-            feeds.push(Feed { column, source: Source::RowNumber { first } });
-        } else if feeds.len() == partition.len() {
+            mappings.push(Mapping { column, source: Source::RowNumber { first } });
+        } else if mappings.len() == partition.len() {
             return Err(PlanError::PartitionIsKey);
         }
         for field in self.fields.clone() {
             if !is_among(field, &partition) && !is_among(field, &ids) {
-                feeds.push(self.feed(field, ColumnKind::Regular)?);
+                mappings.push(self.mapping(field, ColumnKind::Regular)?);
             }
         }
         let vector = Column {
-            name: self.free_name(self.survey.vector.name(), "vector"),
-            cql_type: CqlType::Vector(CqlType::Float.into(), self.survey.dimensions),
+            name: self.free_name(self.inferred.vector.name(), "vector"),
+            cql_type: CqlType::Vector(CqlType::Float.into(), self.inferred.dimensions),
             kind: ColumnKind::Regular,
         };
-        Ok((feeds, vector))
+        Ok((mappings, vector))
     }
 
-    fn feed(&mut self, field: &Field, kind: ColumnKind) -> Result<Feed, PlanError> {
+    fn mapping(&mut self, field: &Field, kind: ColumnKind) -> Result<Mapping, PlanError> {
         let mut chosen = None;
         for (name, cql_type) in &self.choices.types {
             if self.named("--type", std::slice::from_ref(name))?[0].name == field.name {
@@ -156,7 +159,7 @@ impl<'a> Mapper<'a> {
             PANDAS_INDEX => self.free_name("row_label", "row_label"),
             name => name.to_owned(),
         };
-        Ok(Feed {
+        Ok(Mapping {
             column: Column { name, cql_type: chosen.unwrap_or(guessed), kind },
             source: field.into(),
         })
@@ -175,12 +178,14 @@ impl<'a> Mapper<'a> {
         let mut sources: Vec<_> = columns.iter().map(|column| by_name(column)).collect();
         self.fill_key(table.key(), &mut sources)?;
 
-        let feeds = columns.into_iter().zip(sources);
-        let feeds = feeds
-            .filter_map(|(column, source)| Some(Feed { column: column.clone(), source: source? }));
-        let feeds: Vec<_> = feeds.collect();
-        let is_used =
-            |field: &&&Field| feeds.iter().any(|feed| feed.source == Source::from(**field));
+        let mappings = columns.into_iter().zip(sources);
+        let mappings = mappings.filter_map(|(column, source)| {
+            Some(Mapping { column: column.clone(), source: source? })
+        });
+        let mappings: Vec<_> = mappings.collect();
+        let is_used = |field: &&&Field| {
+            mappings.iter().any(|mapping| mapping.source == Source::from(**field))
+        };
         let unused = self.fields.iter().filter(|field| !is_used(field)).map(|field| &field.name);
         let unused = listed(unused);
         if !unused.is_empty() {
@@ -189,7 +194,7 @@ impl<'a> Mapper<'a> {
         if !self.choices.types.is_empty() {
             self.notes.push("--type has no effect, since the table exists".to_owned());
         }
-        Ok((feeds, vector))
+        Ok((mappings, vector))
     }
 
     /// Gives the last key columns the id, where the user says so or no field has their name.
@@ -227,10 +232,10 @@ impl<'a> Mapper<'a> {
 
     fn vector_column(&self, table: &Table) -> Result<Column, PlanError> {
         let all: Vec<_> = table.vector_columns().collect();
-        let found = self.survey.dimensions;
-        let named = all
-            .iter()
-            .filter(|(column, _)| loose(&column.name) == loose(self.survey.vector.name()));
+        let found = self.inferred.dimensions;
+        let named = all.iter().filter(|(column, _)| {
+            normalized(&column.name) == normalized(self.inferred.vector.name())
+        });
         let fitting = all.iter().filter(|(_, dimensions)| *dimensions == found || all.len() == 1);
         let (named, fitting): (Vec<_>, Vec<_>) = (named.collect(), fitting.collect());
         let (column, expected) = match (&named[..], &fitting[..]) {

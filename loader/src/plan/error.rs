@@ -2,10 +2,10 @@
 
 use pilotfish_model::CqlType;
 
-use crate::fault::{Fault, VectorFault};
 use crate::input::InputError;
 use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
 use crate::names::{excerpt, listed};
+use crate::row_error::{RowError, VectorError};
 
 /// Why the input does not make a table, or does not fit the one that exists.
 #[derive(Debug, thiserror::Error)]
@@ -15,8 +15,8 @@ pub enum PlanError {
     Input(#[from] InputError),
     #[error("the input has no rows")]
     NoRows,
-    #[error("no row can be read; the first is {origin}: {fault}")]
-    NoReadableRow { origin: String, fault: Fault },
+    #[error("no row can be read; the first is {origin}: {error}")]
+    NoReadableRow { origin: String, error: RowError },
     #[error(
         "none of the columns {0} holds vectors in the first rows; name it with --vector-column, \
          or give the npy file of vectors as well"
@@ -27,8 +27,8 @@ pub enum PlanError {
          `jq -c '.data[]'` or pandas' `to_json(orient='records', lines=True)` do", excerpt(.0)
     )]
     OneDocument(String),
-    #[error("no vector in {place} can be read: {fault}")]
-    UnreadableVectors { place: String, fault: VectorFault },
+    #[error("no vector in {place} can be read: {error}")]
+    UnreadableVectors { place: String, error: VectorError },
     #[error("the vectors have {0} components; at most {MAX_DIMENSIONS} can be indexed")]
     TooManyDimensions(usize),
     #[error(

@@ -3,19 +3,19 @@
 mod columns;
 mod error;
 mod index;
-mod survey;
+mod infer;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pilotfish_model::{Column, ColumnKind, IndexName, TableName};
 
 use self::columns::Mapper;
-pub(crate) use self::columns::{Feed, Source};
+pub(crate) use self::columns::{Mapping, Source};
 pub use self::error::PlanError;
 pub(crate) use self::index::IndexPlan;
-pub(crate) use self::survey::VectorReader;
-pub use self::survey::first_vector;
-use self::survey::{Survey, VectorSource};
+pub(crate) use self::infer::VectorReader;
+pub use self::infer::first_vector;
+use self::infer::{InferredSchema, VectorSource};
 use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
@@ -35,7 +35,7 @@ pub struct Plan {
     pub notes: Vec<String>,
     pub(crate) input: Input,
     /// The key's columns in its order, then the others.
-    pub(crate) feeds: Vec<Feed>,
+    pub(crate) mappings: Vec<Mapping>,
     pub(crate) vector_column: Column,
     pub(crate) vector_source: VectorSource,
     pub(crate) index: IndexPlan,
@@ -59,18 +59,18 @@ impl Plan {
         let table = destination.table.as_ref();
         let expected = table.iter().flat_map(|table| table.vector_columns());
         let expected: Vec<_> = expected.map(|(column, _)| column.name.as_str()).collect();
-        let survey = Survey::take(&input, choices, &expected, progress)?;
-        let mut mapper = Mapper::new(&survey, choices)?;
-        let (feeds, vector_column) = match table {
+        let inferred = InferredSchema::infer(&input, choices, &expected, progress)?;
+        let mut mapper = Mapper::new(&inferred, choices)?;
+        let (mappings, vector_column) = match table {
             Some(table) => mapper.fit(table),
             None => mapper.design(),
         }?;
         let columns: Vec<_> = match table {
             Some(table) => table.columns.iter().collect(),
-            None => feeds.iter().map(|feed| &feed.column).collect(),
+            None => mappings.iter().map(|mapping| &mapping.column).collect(),
         };
         let index = IndexPlan::choose(destination, &columns, &vector_column.name, choices)?;
-        let mut notes = [survey.notes.as_slice(), &mapper.notes].concat();
+        let mut notes = [inferred.notes.as_slice(), &mapper.notes].concat();
         if destination.keyspace_exists && choices.replication_factor.is_some() {
             notes.push("--replication-factor has no effect, since the keyspace exists".to_owned());
         }
@@ -86,16 +86,17 @@ impl Plan {
         let mut hasher = DefaultHasher::new();
         input.fingerprint(&mut hasher);
         format!("{choices:?}").hash(&mut hasher);
-        let is_numbered = feeds.iter().any(|feed| matches!(feed.source, Source::RowNumber { .. }));
+        let is_numbered =
+            mappings.iter().any(|mapping| matches!(mapping.source, Source::RowNumber { .. }));
         Ok(Self {
             table: destination.name.clone(),
-            rows: survey.rows,
-            dimensions: survey.dimensions,
+            rows: inferred.rows,
+            dimensions: inferred.dimensions,
             notes,
             input,
-            feeds,
+            mappings,
             vector_column,
-            vector_source: survey.vector,
+            vector_source: inferred.vector,
             index,
             creates_table: table.is_none(),
             numbers_by_default: is_numbered && choices.id == IdChoice::Guess,
@@ -107,11 +108,11 @@ impl Plan {
 
     /// The columns that are written: the key's, the others, and last the vector's.
     pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        self.feeds.iter().map(|feed| &feed.column).chain([&self.vector_column])
+        self.mappings.iter().map(|mapping| &mapping.column).chain([&self.vector_column])
     }
 
-    pub(crate) fn key(&self) -> &[Feed] {
-        &self.feeds[..self.feeds.partition_point(|feed| feed.column.kind.is_key())]
+    pub(crate) fn key(&self) -> &[Mapping] {
+        &self.mappings[..self.mappings.partition_point(|mapping| mapping.column.kind.is_key())]
     }
 
     /// The index that will find the rows.
@@ -126,7 +127,7 @@ impl Plan {
 
     /// The two main guesses, in words.
     pub fn guesses(&self) -> String {
-        let key = self.key().iter().map(|feed| match &feed.source {
+        let key = self.key().iter().map(|mapping| match &mapping.source {
             Source::Field(name, _) if name == PANDAS_INDEX => "pandas' index".to_owned(),
             Source::Field(name, _) => excerpt(name),
             Source::RowNumber { first } => format!("the row number from {first}"),
@@ -158,7 +159,7 @@ impl Plan {
         let (partition, clustering): (Vec<&Column>, Vec<&Column>) = self
             .key()
             .iter()
-            .map(|feed| &feed.column)
+            .map(|mapping| &mapping.column)
             .partition(|column| column.kind == ColumnKind::Partition);
         let mut key = identifiers(partition.iter().map(|column| &column.name));
         if partition.len() > 1 {
@@ -174,7 +175,7 @@ impl Plan {
     /// Writes one row.
     pub fn insert(&self) -> String {
         let names = identifiers(self.columns().map(|column| &column.name));
-        let markers = vec!["?"; self.feeds.len() + 1].join(", ");
+        let markers = vec!["?"; self.mappings.len() + 1].join(", ");
         format!("INSERT INTO {} ({names}) VALUES ({markers})", table_name(&self.table))
     }
 
@@ -199,7 +200,7 @@ impl Plan {
 
     /// A search as an application would prepare it.
     pub fn search(&self) -> String {
-        let shown = identifiers(self.feeds.iter().take(4).map(|feed| &feed.column.name));
+        let shown = identifiers(self.mappings.iter().take(4).map(|mapping| &mapping.column.name));
         let partition = self.index.partition.iter().enumerate().map(|(position, name)| {
             format!(" {} {} = ?", if position == 0 { "WHERE" } else { "AND" }, identifier(name))
         });

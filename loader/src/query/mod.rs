@@ -9,10 +9,10 @@ pub use self::condition::{Condition, WhereError};
 use crate::convert;
 use crate::cql::{identifier, table_name};
 use crate::db::{DbError, Destination, Select, Table, Term};
-use crate::fault::{ConvertError, VectorFault};
 use crate::literal::Notation;
 use crate::names::{self, excerpt, listed, printable};
 use crate::record::{Kind, Value};
+use crate::row_error::{ConvertError, VectorError};
 use crate::vector;
 
 /// What to search for.
@@ -82,7 +82,7 @@ pub enum QueryError {
     #[error("no row with the key {} has a vector", excerpt(.0))]
     NoSuchRow(String),
     #[error(transparent)]
-    Vector(#[from] VectorFault),
+    Vector(#[from] VectorError),
     #[error("the database answered: {0}")]
     Db(#[from] DbError),
 }

@@ -6,14 +6,14 @@ use std::path::Path;
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::dialect::{self, Dialect};
-use super::error::Problem;
+use super::error::FileError;
 use super::format::{self, ReadOptions};
 use super::rows::Rows;
 use super::stream;
-use crate::fault::Fault;
 use crate::limits::MAX_ROW_BYTES;
 use crate::names::{Header, listed};
 use crate::record::{Fields, Kind, Value};
+use crate::row_error::RowError;
 
 /// Enough for three rows of the longest vectors.
 const SNIFFED_BYTES: usize = 1 << 20;
@@ -27,7 +27,7 @@ pub(super) struct CsvRows {
 }
 
 impl CsvRows {
-    pub(super) fn open(file: &Path, options: &ReadOptions) -> Result<Self, Problem> {
+    pub(super) fn open(file: &Path, options: &ReadOptions) -> Result<Self, FileError> {
         let mut text = stream::text(file, options.encoding)?;
         let start = stream::read_up_to(&mut text, SNIFFED_BYTES)?;
         let is_whole = start.len() < SNIFFED_BYTES;
@@ -50,7 +50,7 @@ impl CsvRows {
         let mut splitter = Splitter::new(text, dialect.separator, dialect.quoting);
         for _ in 0..dialect.preamble + usize::from(dialect.header.is_some()) {
             if splitter.next()?.is_some_and(|row| !row.is_utf8) {
-                return Err(Problem::damaged("CSV", Fault::NotUtf8));
+                return Err(FileError::damaged("CSV", RowError::NotUtf8));
             }
         }
         let is_padded = dialect.names.iter().any(|name| name.trim() != name);
@@ -70,10 +70,11 @@ impl CsvRows {
         }
         if !is_utf8 || cells.len() != expected {
             let found = cells.len();
-            let fault = if is_utf8 { Fault::CellCount { found, expected } } else { Fault::NotUtf8 };
+            let error =
+                if is_utf8 { RowError::CellCount { found, expected } } else { RowError::NotUtf8 };
             return Fields::broken(
                 cells.join(&char::from(self.dialect.separator).to_string()),
-                fault,
+                error,
             );
         }
         let value = |cell: String| match if self.is_padded { cell.trim().to_owned() } else { cell }
@@ -86,7 +87,7 @@ impl CsvRows {
 }
 
 impl Rows for CsvRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
         while let Some(row) = self.splitter.next()? {
             // Files joined by `cat` repeat their header.
             if self.dialect.header.as_ref() != Some(&row.cells) {
@@ -141,14 +142,14 @@ impl<R: BufRead> Splitter<R> {
         }
     }
 
-    fn next(&mut self) -> Result<Option<Row>, Problem> {
+    fn next(&mut self) -> Result<Option<Row>, FileError> {
         loop {
             let more = self.reader.read_byte_record(&mut self.record);
             let Feed { row_line: line, row_bytes, .. } = *self.reader.get_ref();
             match more.map_err(csv::Error::into_kind) {
-                _ if row_bytes > MAX_ROW_BYTES => return Err(Problem::RowTooLong { line }),
+                _ if row_bytes > MAX_ROW_BYTES => return Err(FileError::RowTooLong { line }),
                 Err(csv::ErrorKind::Io(error)) => return Err(error.into()),
-                Err(other) => return Err(Problem::damaged("CSV", format!("{other:?}"))),
+                Err(other) => return Err(FileError::damaged("CSV", format!("{other:?}"))),
                 Ok(false) => return Ok(None),
                 Ok(true) => {}
             }

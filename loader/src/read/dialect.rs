@@ -1,14 +1,15 @@
 //! Works out from the start of a text table what parts its cells and where its header is.
 
-use crate::fault::VectorFault;
 use crate::literal::{self, DecimalMark};
-use crate::names::{loose, unnamed};
+use crate::names::{normalized, unnamed};
+use crate::row_error::VectorError;
 use crate::vector;
 
 /// In order of preference: a comma or a space is often just part of a cell.
 const SEPARATORS: [u8; 5] = *b"\t;|, ";
-/// Rows looked at, and the most of them that may stand above the header.
+/// The rows from which the separator is detected.
 const ROWS: usize = 100;
+/// The most rows that may stand above the header.
 const PREAMBLE_ROWS: usize = 30;
 
 type Row = Vec<String>;
@@ -81,7 +82,7 @@ fn find_header(rows: &[Row]) -> (usize, Option<Row>, Vec<String>) {
         row.len() + 1 >= width && filled(row).count() * 2 >= width.min(row.len())
     });
     // Reversed, so that the first of equals wins.
-    let Some((position, header)) = candidates.rev().max_by_key(|(_, row)| likeness(row)) else {
+    let Some((position, header)) = candidates.rev().max_by_key(|(_, row)| header_score(row)) else {
         let first_data = first_data.unwrap_or(0);
         return (first_data, None, invent_names(&rows[first_data..], width));
     };
@@ -108,7 +109,7 @@ fn is_number(cell: &str) -> bool {
 fn is_data(row: &Row) -> bool {
     let is_vector = |cell: &str| {
         vector::inside_brackets(cell).is_some()
-            && matches!(vector::parse_text(cell), Ok(_) | Err(VectorFault::Elided))
+            && matches!(vector::parse_text(cell), Ok(_) | Err(VectorError::Elided))
     };
     let numbers: Vec<_> = filled(row).filter(|cell| is_number(cell)).collect();
     filled(row).any(is_vector)
@@ -124,8 +125,8 @@ fn is_numbering(cells: &[&str]) -> bool {
 }
 
 /// How much a row looks like a header rather than a title, a group of names, or data.
-fn likeness(row: &Row) -> (bool, usize) {
-    let is_usual = |cell: &str| ["id", "embedding", "vector"].contains(&loose(cell).as_str());
+fn header_score(row: &Row) -> (bool, usize) {
+    let is_usual = |cell: &str| ["id", "embedding", "vector"].contains(&normalized(cell).as_str());
     let numbers: Vec<_> = filled(row).filter(|cell| is_number(cell)).collect();
     let stray_numbers = if is_numbering(&numbers) { 0 } else { numbers.len() };
     let labels = filled(row).filter(|cell| cell.ends_with(':')).count();

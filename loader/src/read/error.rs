@@ -11,14 +11,14 @@ use crate::limits::{MAX_DIMENSIONS, MAX_ROW_BYTES};
 pub struct ReadError {
     /// The file.
     pub file: PathBuf,
-    /// What is wrong with it.
-    pub problem: Problem,
+    /// What is wrong with the file.
+    pub problem: FileError,
 }
 
 /// What is wrong with a file.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says it")]
-pub enum Problem {
+pub enum FileError {
     #[error("{0}")]
     Io(io::Error),
     #[error("it is not a regular file; input is read twice, so save it to a file first")]
@@ -53,7 +53,7 @@ pub enum Problem {
     RowTooLong { line: u64 },
 }
 
-impl Problem {
+impl FileError {
     pub(crate) fn in_file(self, file: &Path) -> ReadError {
         ReadError { file: file.to_owned(), problem: self }
     }
@@ -63,7 +63,7 @@ impl Problem {
     }
 }
 
-impl From<io::Error> for Problem {
+impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self::Truncated,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use encoding_rs::Encoding;
 
 use super::element::Element;
-use super::error::Problem;
+use super::error::FileError;
 use super::stream;
 
 /// A format that can be loaded.
@@ -68,7 +68,7 @@ impl Format {
         extension(file).parse().ok()
     }
 
-    pub(crate) fn of(file: &Path, options: &ReadOptions) -> Result<Self, Problem> {
+    pub(crate) fn of(file: &Path, options: &ReadOptions) -> Result<Self, FileError> {
         let start = stream::read_up_to(stream::bytes(file)?.reader, 16)?;
         match (options.format, Self::by_name(file)) {
             // These two have no signature, and their first bytes can look like anything.
@@ -83,10 +83,10 @@ impl Format {
         }
     }
 
-    fn of_text(file: &Path, options: &ReadOptions, named: Option<Self>) -> Result<Self, Problem> {
+    fn of_text(file: &Path, options: &ReadOptions, named: Option<Self>) -> Result<Self, FileError> {
         let start = stream::read_up_to(stream::text(file, options.encoding)?, 1024)?;
         if start.iter().filter(|byte| **byte == 0).count() > start.len() / 100 + 1 {
-            return Err(Problem::Unsupported {
+            return Err(FileError::Unsupported {
                 what: "binary data of an unknown kind",
                 hint: "name its --format, or its --encoding if it is UTF-16 text",
             });
@@ -111,11 +111,11 @@ pub(super) fn extension(file: &Path) -> String {
 }
 
 /// The files that people bring and that need a step in Python or a shell first.
-fn refusal(start: &[u8], extension: &str) -> Option<Problem> {
+fn refusal(start: &[u8], extension: &str) -> Option<FileError> {
     const TO_NPY: &str = "read the array in Python and save it with `numpy.save`";
     let (what, hint) = match (start, extension) {
         ([0x80, 2..=5, ..], _) | (_, "pkl" | "pickle" | "pt" | "pth" | "joblib") => {
-            return Some(Problem::Pickle);
+            return Some(FileError::Pickle);
         }
         (_, "npz") => ("an archive of npy files", "run `unzip` on it and load those"),
         (_, "xlsx" | "xls" | "ods") => ("a workbook", "save the sheet as CSV"),
@@ -133,5 +133,5 @@ fn refusal(start: &[u8], extension: &str) -> Option<Problem> {
         }
         _ => return None,
     };
-    Some(Problem::Unsupported { what, hint })
+    Some(FileError::Unsupported { what, hint })
 }

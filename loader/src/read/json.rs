@@ -6,13 +6,13 @@ use std::io::BufRead;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::error::Problem;
+use super::error::FileError;
 use super::json_split::Splitter;
 use super::rows::Rows;
-use crate::fault::Fault;
 use crate::json::{INFINITY, Strings};
 use crate::names::{Header, VECTOR_COLUMN};
 use crate::record::{Fields, value_of};
+use crate::row_error::RowError;
 
 pub(super) struct JsonRows {
     splitter: Splitter,
@@ -21,7 +21,7 @@ pub(super) struct JsonRows {
 }
 
 impl JsonRows {
-    pub(super) fn new(text: Box<dyn BufRead>) -> Result<Self, Problem> {
+    pub(super) fn new(text: Box<dyn BufRead>) -> Result<Self, FileError> {
         Ok(Self { splitter: Splitter::new(text)?, last: (Vec::new(), Header::new([""; 0])) })
     }
 
@@ -44,24 +44,26 @@ impl JsonRows {
 }
 
 impl Rows for JsonRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
         let Some((bytes, line)) = self.splitter.next()? else { return Ok(None) };
         let fields = match str::from_utf8(&bytes) {
-            Err(_) => Fields::broken(String::from_utf8_lossy(&bytes).into_owned(), Fault::NotUtf8),
+            Err(_) => {
+                Fields::broken(String::from_utf8_lossy(&bytes).into_owned(), RowError::NotUtf8)
+            }
             Ok(text) => {
                 let parsed = self.parse(text).or_else(|_| self.parse(&mend(text)));
-                parsed.unwrap_or_else(|error| Fields::broken(text.to_owned(), fault_of(&error)))
+                parsed.unwrap_or_else(|error| Fields::broken(text.to_owned(), row_error(&error)))
             }
         };
         Ok(Some((fields, Some(line))))
     }
 }
 
-fn fault_of(error: &serde_json::Error) -> Fault {
+fn row_error(error: &serde_json::Error) -> RowError {
     // The parser counts lines from the start of the row, which would only confuse.
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    Fault::NotJson(if error.is_eof() { "it is cut off" } else { cause }.to_owned())
+    RowError::NotJson(if error.is_eof() { "it is cut off" } else { cause }.to_owned())
 }
 
 /// Makes JSON of what Python writes (`NaN`, `Infinity`) and what hands leave (a last comma).

@@ -5,7 +5,7 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
-use super::error::Problem;
+use super::error::FileError;
 use super::stream;
 use crate::json::Strings;
 use crate::limits::MAX_ROW_BYTES;
@@ -29,7 +29,7 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    pub(super) fn new(mut text: Box<dyn BufRead>) -> Result<Self, Problem> {
+    pub(super) fn new(mut text: Box<dyn BufRead>) -> Result<Self, FileError> {
         let start = stream::read_up_to(&mut text, 4096)?;
         let mut lines = start.split(is_line_end).map(<[u8]>::trim_ascii);
         let first = lines.find(|line| !line.is_empty() && !is_comment(line)).unwrap_or_default();
@@ -47,12 +47,12 @@ impl Splitter {
     }
 
     /// The next row's text, and the line on which it starts.
-    pub(super) fn next(&mut self) -> Result<Option<(Vec<u8>, u64)>, Problem> {
+    pub(super) fn next(&mut self) -> Result<Option<(Vec<u8>, u64)>, FileError> {
         loop {
             self.take_while(|byte| byte.is_ascii_whitespace() || byte == b',')?;
             let line = self.line;
             let row = match (self.text.fill_buf()?.first(), self.layout) {
-                (None, _) if self.in_array => return Err(Problem::Truncated),
+                (None, _) if self.in_array => return Err(FileError::Truncated),
                 (None, _) => return Ok(None),
                 (Some(bracket @ (b'[' | b']')), Layout::Array)
                     if self.in_array == (*bracket == b']') =>
@@ -72,7 +72,7 @@ impl Splitter {
         }
     }
 
-    fn take_value(&mut self) -> Result<Vec<u8>, Problem> {
+    fn take_value(&mut self) -> Result<Vec<u8>, FileError> {
         let (mut depth, mut strings, mut is_first) = (0_usize, Strings::default(), true);
         self.take_while(|byte| {
             let is_first = std::mem::take(&mut is_first);
@@ -89,7 +89,7 @@ impl Splitter {
         })
     }
 
-    fn take_while(&mut self, mut goes_on: impl FnMut(u8) -> bool) -> Result<Vec<u8>, Problem> {
+    fn take_while(&mut self, mut goes_on: impl FnMut(u8) -> bool) -> Result<Vec<u8>, FileError> {
         let (mut taken, line) = (Vec::new(), self.line);
         loop {
             let buffer = self.text.fill_buf()?;
@@ -102,7 +102,7 @@ impl Splitter {
             taken.extend_from_slice(&buffer[..length]);
             self.text.consume(length);
             if taken.len() > MAX_ROW_BYTES {
-                return Err(Problem::RowTooLong { line });
+                return Err(FileError::RowTooLong { line });
             } else if is_done {
                 return Ok(taken);
             }

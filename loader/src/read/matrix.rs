@@ -4,19 +4,19 @@ use std::io::Read;
 use std::path::Path;
 
 use super::element::Element;
-use super::error::Problem;
+use super::error::FileError;
 use super::rows::Rows;
 use super::stream;
-use crate::fault::Fault;
 use crate::limits::MAX_DIMENSIONS;
 use crate::names::{Header, VECTOR_COLUMN};
 use crate::record::{Fields, Value, hex};
+use crate::row_error::RowError;
 
-pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, Problem> {
+pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, FileError> {
     let allowed = usize::try_from(dimensions).ok();
     allowed
         .filter(|count| (1..=MAX_DIMENSIONS).contains(count))
-        .ok_or(Problem::Dimensions(dimensions))
+        .ok_or(FileError::Dimensions(dimensions))
 }
 
 /// A known number of rows of one length.
@@ -44,7 +44,7 @@ impl Matrix {
 }
 
 impl Rows for Matrix {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
         let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(None) };
         self.rows_left = rows_left;
         let mut floats = Vec::new();
@@ -60,7 +60,7 @@ impl Rows for Matrix {
     }
 }
 
-fn read_word(reader: &mut impl Read) -> Result<u64, Problem> {
+fn read_word(reader: &mut impl Read) -> Result<u64, FileError> {
     let mut word = [0; 4];
     reader.read_exact(&mut word)?;
     Ok(u32::from_le_bytes(word).into())
@@ -70,7 +70,7 @@ pub(super) fn open_bin(
     file: &Path,
     element: Element,
     wants_vectors: bool,
-) -> Result<Matrix, Problem> {
+) -> Result<Matrix, FileError> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let claimed = read_word(&mut reader)?;
     let dimensions = checked_dimensions(read_word(&mut reader)?)?;
@@ -81,9 +81,9 @@ pub(super) fn open_bin(
         let why = format!(
             "it is longer than {claimed} rows of {dimensions}; is it ground truth, or of another type?"
         );
-        return Err(Problem::damaged("vector", why));
+        return Err(FileError::damaged("vector", why));
     } else if body_bytes % row_bytes != 0 {
-        return Err(Problem::Truncated);
+        return Err(FileError::Truncated);
     }
     let body = (wants_vectors || length.is_none()).then_some(reader);
     // The billion-row sets are published to be downloaded in part, header and all.
@@ -101,28 +101,28 @@ pub(super) struct Vecs {
     row: u64,
 }
 
-pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Vecs, Problem> {
+pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Vecs, FileError> {
     let dimensions = checked_dimensions(read_word(&mut stream::bytes(file)?.reader)?)?;
     let reader = stream::bytes(file)?.reader;
     Ok(Vecs { reader, header: Header::new([VECTOR_COLUMN]), element, dimensions, row: 0 })
 }
 
 impl Rows for Vecs {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
         let length = 4 + self.dimensions * self.element.size;
         let bytes = stream::read_up_to(&mut self.reader, length)?;
         self.row += 1;
         if bytes.is_empty() {
             return Ok(None);
         } else if bytes.len() < length {
-            return Ok(Some((Fields::broken(hex(&bytes), Fault::CutOff), None)));
+            return Ok(Some((Fields::broken(hex(&bytes), RowError::CutOff), None)));
         }
         let mut bytes = bytes.as_slice();
         let found = read_word(&mut bytes)?;
         if found != self.dimensions as u64 {
             let (row, first) = (self.row, self.dimensions);
             let why = format!("row {row} has {found} components where the first has {first}");
-            return Err(Problem::damaged("vecs", why));
+            return Err(FileError::damaged("vecs", why));
         }
         let values = vec![Value::Floats(self.element.floats(bytes))];
         Ok(Some((Fields::new(&self.header, values), None)))

@@ -17,7 +17,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::element::Element;
-pub use self::error::{Problem, ReadError};
+pub use self::error::{FileError, ReadError};
 pub use self::format::{Format, ReadOptions, UnknownFormat};
 use self::rows::Rows;
 use crate::names::VECTOR_COLUMN;
@@ -25,10 +25,10 @@ use crate::record::{Origin, Record};
 
 /// What only the caller knows of a file.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Purpose<'a> {
+pub(crate) struct ReadHints<'a> {
     /// A column of vectors that will not be looked at. Where it can be passed over unread, each
     /// of its values is an empty list.
-    pub(crate) unwanted: Option<&'a str>,
+    pub(crate) skipped_column: Option<&'a str>,
     /// Whether the file gives more columns to another's vectors. If not, a flat array of floats
     /// is one vector.
     pub(crate) is_beside_vectors: bool,
@@ -45,12 +45,12 @@ impl Reader {
     pub(crate) fn open(
         file: &Path,
         options: &ReadOptions,
-        Purpose { unwanted, is_beside_vectors }: Purpose<'_>,
+        ReadHints { skipped_column, is_beside_vectors }: ReadHints<'_>,
     ) -> Result<Self, ReadError> {
-        let open = || -> Result<Box<dyn Rows>, Problem> {
-            let wants_vectors = unwanted != Some(VECTOR_COLUMN);
+        let open = || -> Result<Box<dyn Rows>, FileError> {
+            let wants_vectors = skipped_column != Some(VECTOR_COLUMN);
             Ok(match Format::of(file, options)? {
-                Format::Parquet => Box::new(parquet::ParquetRows::open(file, unwanted)?),
+                Format::Parquet => Box::new(parquet::ParquetRows::open(file, skipped_column)?),
                 Format::Npy => npy::open(file, wants_vectors, is_beside_vectors)?,
                 Format::Vecs(element) => Box::new(matrix::open_vecs(file, element)?),
                 Format::Bin(element) => Box::new(matrix::open_bin(file, element, wants_vectors)?),

@@ -7,14 +7,14 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
 use super::element::{Class, Element};
-use super::error::Problem;
+use super::error::FileError;
 use super::matrix::{Matrix, checked_dimensions};
 use super::rows::Rows;
 use super::stream;
-use crate::fault::Fault;
 use crate::limits::MAX_ROW_BYTES;
 use crate::names::Header;
 use crate::record::{Fields, Kind, Value, hex};
+use crate::row_error::RowError;
 
 /// numpy itself refuses longer headers.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -23,20 +23,20 @@ pub(super) fn open(
     file: &Path,
     wants_vectors: bool,
     is_beside_vectors: bool,
-) -> Result<Box<dyn Rows>, Problem> {
+) -> Result<Box<dyn Rows>, FileError> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let (header, start) = read_header(&mut reader)?;
     let item = match header.dtype() {
-        DType::Plain(item) if item.uses_pickled_array() => return Err(Problem::Pickle),
+        DType::Plain(item) if item.uses_pickled_array() => return Err(FileError::Pickle),
         DType::Plain(item) => item,
-        other => return Err(Problem::ItemType(other.descr())),
+        other => return Err(FileError::ItemType(other.descr())),
     };
-    let unsupported = || Problem::ItemType(item.to_string());
+    let unsupported = || FileError::ItemType(item.to_string());
     let size = item.num_bytes().filter(|size| (1..=MAX_ROW_BYTES).contains(size));
     let size = size.ok_or_else(unsupported)?;
     let end = header.len().saturating_mul(size as u64).saturating_add(start);
     if length.is_some_and(|length| length < end) {
-        return Err(Problem::Truncated);
+        return Err(FileError::Truncated);
     }
     let is_vector = item.type_char() == TypeChar::Float && !is_beside_vectors;
     let (rows, dimensions) = match *header.shape() {
@@ -57,11 +57,11 @@ pub(super) fn open(
         | [rows, 1, dimensions]
         | [1, rows, dimensions]
         | [rows, dimensions, 1] => (rows, checked_dimensions(dimensions)?),
-        _ => return Err(Problem::Shape(header.shape().to_vec())),
+        _ => return Err(FileError::Shape(header.shape().to_vec())),
     };
     let Some(Item::Number(element)) = Item::of(&item, size) else { return Err(unsupported()) };
     let body: Option<Box<dyn Read>> = match (header.order(), length) {
-        (Order::Fortran, None) => return Err(Problem::NeedsSeeking("an array in Fortran order")),
+        (Order::Fortran, None) => return Err(FileError::NeedsSeeking("an array in Fortran order")),
         (_, Some(_)) if !wants_vectors => None,
         (Order::C, _) => Some(reader),
         (Order::Fortran, _) => {
@@ -73,8 +73,8 @@ pub(super) fn open(
 }
 
 /// The header and its length. Its size and nesting are checked first, as npyz checks neither.
-fn read_header(reader: &mut impl Read) -> Result<(NpyHeader, u64), Problem> {
-    let damaged = |why: &str| Problem::damaged("npy", why);
+fn read_header(reader: &mut impl Read) -> Result<(NpyHeader, u64), FileError> {
+    let damaged = |why: &str| FileError::damaged("npy", why);
     let mut bytes = stream::read_up_to(&mut *reader, 12)?;
     let length = match bytes.strip_prefix(b"\x93NUMPY") {
         Some(&[1, _, low, high, _, _]) => 10 + usize::from(u16::from_le_bytes([low, high])),
@@ -87,7 +87,7 @@ fn read_header(reader: &mut impl Read) -> Result<(NpyHeader, u64), Problem> {
     bytes.resize(length, 0);
     reader.read_exact(&mut bytes[12..])?;
     if bytes[12..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-        return Err(Problem::ItemType("record".to_owned()));
+        return Err(FileError::ItemType("record".to_owned()));
     }
     let counts = String::from_utf8_lossy(&bytes[12..]).into_owned();
     let counts =
@@ -158,13 +158,13 @@ struct List {
 }
 
 impl Rows for List {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
         let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(None) };
         self.rows_left = rows_left;
         self.reader.read_exact(&mut self.bytes)?;
         let fields = match self.item.value(&self.bytes) {
             Some(value) => Fields::new(&self.header, vec![value]),
-            None => Fields::broken(hex(&self.bytes), Fault::NotUtf8),
+            None => Fields::broken(hex(&self.bytes), RowError::NotUtf8),
         };
         Ok(Some((fields, None)))
     }

@@ -17,7 +17,7 @@ use parquet::schema::types::Type;
 use serde_json::Value as Json;
 use uuid::Uuid;
 
-use super::error::Problem;
+use super::error::FileError;
 use super::rows::Rows;
 use super::stream;
 use crate::limits::MAX_DIMENSIONS;
@@ -30,24 +30,25 @@ const BATCH_ROWS: usize = 256;
 pub(super) struct ParquetRows {
     rows: RowIter<'static>,
     header: Header,
-    /// The place of the column that is passed over.
+    /// The position of the column that is passed over.
     unread: Option<usize>,
     /// The row reader knows only the older annotations, which lack nanoseconds and UUIDs.
     logical_types: Vec<Option<LogicalType>>,
 }
 
 impl ParquetRows {
-    pub(super) fn open(file: &Path, unwanted: Option<&str>) -> Result<Self, Problem> {
+    pub(super) fn open(file: &Path, skipped_column: Option<&str>) -> Result<Self, FileError> {
         if stream::bytes(file)?.length.is_none() {
-            return Err(Problem::NeedsSeeking("Parquet"));
+            return Err(FileError::NeedsSeeking("Parquet"));
         }
         let file = File::open(file)?;
-        let reader = guarded(|| SerializedFileReader::new(file))?;
+        let reader = catch_panic(|| SerializedFileReader::new(file))?;
         refuse_unsupported(&reader)?;
         let schema = reader.metadata().file_metadata().schema();
         let mut columns = schema.get_fields().to_vec();
         let header = Header::new(columns.iter().map(|column| column.name()));
-        let unread = unwanted.and_then(|name| header.position(name)).filter(|_| columns.len() > 1);
+        let unread =
+            skipped_column.and_then(|name| header.position(name)).filter(|_| columns.len() > 1);
         if let Some(position) = unread {
             columns.remove(position);
         }
@@ -57,20 +58,20 @@ impl ParquetRows {
             .collect();
         let projection = Type::group_type_builder(schema.name()).with_fields(columns).build();
         let rows =
-            guarded(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
+            catch_panic(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
         Ok(Self { rows: rows.with_batch_size(BATCH_ROWS), header, unread, logical_types })
     }
 }
 
-fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), Problem> {
+fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), FileError> {
     let mut chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
     chunks.try_for_each(|chunk| {
         match (chunk.compression(), chunk.column_descr().converted_type()) {
-            (Compression::BROTLI(_) | Compression::LZO, _) => Err(Problem::Unsupported {
+            (Compression::BROTLI(_) | Compression::LZO, _) => Err(FileError::Unsupported {
                 what: "compressed with Brotli or LZO",
                 hint: "save it with `compression='zstd'` or `'snappy'`",
             }),
-            (_, ConvertedType::INTERVAL) => Err(Problem::Unsupported {
+            (_, ConvertedType::INTERVAL) => Err(FileError::Unsupported {
                 what: "Parquet with a column of intervals",
                 hint: "save that column as a number or as text",
             }),
@@ -80,7 +81,7 @@ fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), Problem
 }
 
 /// The crate panics on some damaged files. Such a panic becomes an error, and prints nothing.
-fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Problem> {
+fn catch_panic<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, FileError> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static QUIETEN: Once = Once::new();
     QUIETEN.call_once(|| {
@@ -95,14 +96,14 @@ fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Probl
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
     match outcome {
-        Ok(result) => result.map_err(|error| Problem::damaged("Parquet", error)),
-        Err(_) => Err(Problem::damaged("Parquet", "its data contradicts its schema")),
+        Ok(result) => result.map_err(|error| FileError::damaged("Parquet", error)),
+        Err(_) => Err(FileError::damaged("Parquet", "its data contradicts its schema")),
     }
 }
 
 impl Rows for ParquetRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, Problem> {
-        let Some(row) = guarded(|| self.rows.next().transpose())? else { return Ok(None) };
+    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
+        let Some(row) = catch_panic(|| self.rows.next().transpose())? else { return Ok(None) };
         let fields = row.get_column_iter().zip(&self.logical_types);
         let values = fields.map(|((_, field), logical)| annotated(field, logical.as_ref()));
         let mut values: Vec<_> = values.collect();

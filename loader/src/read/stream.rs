@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::error::Problem;
+use super::error::FileError;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -19,11 +19,11 @@ pub(super) struct Bytes {
     pub(super) length: Option<u64>,
 }
 
-pub(super) fn bytes(file: &Path) -> Result<Bytes, Problem> {
+pub(super) fn bytes(file: &Path) -> Result<Bytes, FileError> {
     // Asked before opening, since opening a pipe waits for its writer.
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Err(Problem::NotAFile);
+        return Err(FileError::NotAFile);
     }
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, File::open(file)?);
     Ok(if reader.fill_buf()?.starts_with(&[0x1f, 0x8b, 0x08]) {
@@ -38,7 +38,7 @@ pub(super) fn bytes(file: &Path) -> Result<Bytes, Problem> {
 pub(super) fn text(
     file: &Path,
     encoding: Option<&'static Encoding>,
-) -> Result<Box<dyn BufRead>, Problem> {
+) -> Result<Box<dyn BufRead>, FileError> {
     let decoder = DecodeReaderBytesBuilder::new()
         .encoding(encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
         .bom_override(true)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use pilotfish_loader::{
-    Choices, Destination, Event, Input, Plan, ReadOptions, parse_table_name, rehearse,
+    Choices, Destination, Event, Input, Plan, ReadOptions, dry_run, parse_table_name,
 };
 use tempfile::TempDir;
 
@@ -68,12 +68,12 @@ impl Files {
         let plan = Plan::make(input, &self.choices, &self.destination, &|_| {});
         let plan = plan.map_err(|error| shown(&error))?;
         let (mut rejected, mut notes) = (Vec::new(), plan.notes.clone());
-        let tally = rehearse(&plan, &mut |event| match event {
+        let stats = dry_run(&plan, &mut |event| match event {
             Event::Rejected(rejection) => rejected.push(shown(rejection)),
             Event::Warning(warning) => notes.push(warning.to_owned()),
             _ => {}
         });
-        let rows = tally.map_err(|error| shown(&error))?.first_rows;
+        let rows = stats.map_err(|error| shown(&error))?.first_rows;
         let columns = plan.columns().map(|column| format!("{} {}", column.name, column.cql_type));
         Ok(Loaded {
             columns: columns.collect::<Vec<_>>().join(", "),

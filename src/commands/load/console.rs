@@ -8,7 +8,7 @@ use pilotfish_loader::Event;
 
 use crate::output::{printable, thousands};
 
-/// The rejects file has the rest.
+/// How many rejections are printed. The rejects file has them all.
 const REJECTIONS_SHOWN: usize = 10;
 
 const TICK: Duration = Duration::from_millis(120);
@@ -68,7 +68,7 @@ impl Console {
         self.say(&format!("note: {}", printable(text)));
     }
 
-    pub(super) fn tell(&mut self, event: Event<'_>) {
+    pub(super) fn on_event(&mut self, event: Event<'_>) {
         match event {
             Event::Statement(cql) => self.say(&format!("{cql};")),
             Event::Resuming(rows) => self.say(&format!("Resuming after row {}.", thousands(rows))),

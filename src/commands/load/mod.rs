@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use pilotfish_http_api::wire::IndexState;
-use pilotfish_loader::{Destination, Event, Input, Load, Plan, Tally, rehearse};
+use pilotfish_loader::{Destination, Event, Input, Load, LoadStats, Plan, dry_run};
 
 pub(crate) use self::args::Args;
 use self::console::Console;
@@ -20,15 +20,15 @@ use crate::output::{print_json, printable};
 use crate::signals::Stop;
 
 const LAG_POLL: Duration = Duration::from_millis(100);
-const LAG_PATIENCE: Duration = Duration::from_secs(600);
+const LAG_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = Input::open(&args.files, args.read_options())?;
-    let tally = if args.dry_run { dry_run(&args, input).await } else { load(&args, input).await }?;
-    Ok(if tally.rejected == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let stats = if args.dry_run { check(&args, input).await } else { load(&args, input).await }?;
+    Ok(if stats.rejected == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn dry_run(args: &Args, input: Input) -> anyhow::Result<Tally> {
+async fn check(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
     let mut console = Console::new();
     let destination = match args.db.config()?.connect().await {
         Ok(session) => Destination::read(&session, &args.table).await?,
@@ -38,13 +38,13 @@ async fn dry_run(args: &Args, input: Input) -> anyhow::Result<Tally> {
         }
     };
     let plan = plan(args, input, &destination, &console)?;
-    let tally = rehearse(&plan, &mut |event| console.tell(event))?;
+    let stats = dry_run(&plan, &mut |event| console.on_event(event))?;
     drop(console);
-    report::print_rehearsal(&plan, &tally)?;
-    Ok(tally)
+    report::print_dry_run(&plan, &stats)?;
+    Ok(stats)
 }
 
-async fn load(args: &Args, input: Input) -> anyhow::Result<Tally> {
+async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
     let started = Instant::now();
     let (session, service) = (args.db.config()?.connect().await?, args.service.client()?);
     let mut console = Console::new();
@@ -52,24 +52,24 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<Tally> {
 
     let (options, mut stop) = (args.load_options(), Stop::listen()?);
     let write = async {
-        let tell = &mut |event: Event<'_>| console.tell(event);
-        let mut load = Load::begin(&session, &plan, options.clone(), tell).await?;
-        load.write(tell).await.map(|()| load)
+        let on_event = &mut |event: Event<'_>| console.on_event(event);
+        let mut load = Load::begin(&session, &plan, options.clone(), on_event).await?;
+        load.write(on_event).await.map(|()| load)
     };
     let Some(load) = stop.unless_requested(write).await.transpose()? else {
         bail!("interrupted; run the same command again to resume");
     };
     let written = Instant::now();
-    let mut report = Report::new(&plan, &load.tally, &options.rejects, written - started);
+    let mut report = Report::new(&plan, &load.stats, &options.rejects, written - started);
     if !args.json {
         console.suspend(|| writeln!(io::stdout(), "{}", report.summary()))?;
     }
 
     let mut waited = Ok(());
-    if !args.no_wait && load.tally.loaded > 0 {
+    if !args.no_wait && load.stats.loaded > 0 {
         console.begin_waiting();
         let wait = async {
-            load.until_searchable(&mut |event| console.tell(event)).await?;
+            load.until_searchable(&mut |event| console.on_event(event)).await?;
             until_applied(&service, &plan, written).await
         };
         let interrupted =
@@ -81,9 +81,9 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<Tally> {
     if args.json {
         print_json(&report)?;
     } else if waited.is_ok() {
-        report::print_query_to_try(&plan, &load.tally)?;
+        report::print_query_to_try(&plan, &load.stats)?;
     }
-    waited.map(|()| load.tally.clone())
+    waited.map(|()| load.stats.clone())
 }
 
 fn plan(
@@ -115,7 +115,7 @@ async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyho
         if is_applied || indexes.is_empty() {
             break;
         }
-        if since_written > LAG_PATIENCE {
+        if since_written > LAG_TIMEOUT {
             let problem = own.and_then(|index| index.problem.as_deref());
             let problem = printable(problem.unwrap_or("see `pilotfish status`"));
             bail!("the rows are in the table, but {name} has not caught up with them: {problem}");

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use pilotfish_loader::{Plan, Tally, table_name};
+use pilotfish_loader::{LoadStats, Plan, table_name};
 use serde::Serialize;
 
 use crate::commands::query::cell_text;
@@ -24,19 +24,19 @@ pub(super) struct Report {
     rejects_file: Option<String>,
     /// From the start of the command to the last write.
     seconds: f64,
-    /// Whether that was waited for, and seen.
+    /// Whether the command waited, and saw searches find the rows.
     pub(super) searchable: bool,
 }
 
 impl Report {
-    pub(super) fn new(plan: &Plan, tally: &Tally, rejects: &Path, elapsed: Duration) -> Self {
+    pub(super) fn new(plan: &Plan, stats: &LoadStats, rejects: &Path, elapsed: Duration) -> Self {
         Self {
             table: plan.table.to_string(),
             index: plan.index_name().to_string(),
-            loaded: tally.loaded,
-            resumed: tally.resumed,
-            rejected: tally.rejected,
-            rejects_file: (tally.rejected > 0).then(|| rejects.display().to_string()),
+            loaded: stats.loaded,
+            resumed: stats.resumed,
+            rejected: stats.rejected,
+            rejects_file: (stats.rejected > 0).then(|| rejects.display().to_string()),
             seconds: elapsed.as_secs_f64(),
             searchable: false,
         }
@@ -61,8 +61,8 @@ pub(super) fn rows(count: u64) -> String {
 }
 
 /// A command to paste, and the CQL that an application would send.
-pub(super) fn print_query_to_try(plan: &Plan, tally: &Tally) -> io::Result<()> {
-    let Some(row) = tally.first_rows.first() else { return Ok(()) };
+pub(super) fn print_query_to_try(plan: &Plan, stats: &LoadStats) -> io::Result<()> {
+    let Some(row) = stats.first_rows.first() else { return Ok(()) };
     let (table, key) = (table_name(&plan.table), row.key_text(plan));
     let words = ["pilotfish", "query", &table, "--like", &key].map(str::to_owned);
     let words = words.into_iter().chain(connection_flags());
@@ -72,7 +72,7 @@ pub(super) fn print_query_to_try(plan: &Plan, tally: &Tally) -> io::Result<()> {
     writeln!(out, "or, from an application:\n  {};", plan.search())
 }
 
-/// As they were typed. Those from variables and files will be found there again.
+/// The connection flags as they were typed. Those from variables and files will be found there again.
 fn connection_flags() -> Vec<String> {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     let mut flags = Vec::new();
@@ -95,15 +95,15 @@ fn shell_word(word: &str) -> String {
 }
 
 /// CQL that can be given to cqlsh as it is; the insert and the first rows are comments.
-pub(super) fn print_rehearsal(plan: &Plan, tally: &Tally) -> io::Result<()> {
+pub(super) fn print_dry_run(plan: &Plan, stats: &LoadStats) -> io::Result<()> {
     let out = &mut io::stdout().lock();
     for statement in plan.statements_before() {
         writeln!(out, "{statement};")?;
     }
-    let (loaded, rejected) = (rows(tally.loaded), thousands(tally.rejected));
+    let (loaded, rejected) = (rows(stats.loaded), thousands(stats.rejected));
     writeln!(out, "-- {loaded} would be written, and {rejected} rejected:\n-- {};", plan.insert())?;
     let mut table = Table::new(plan.columns().map(|column| (column.name.as_str(), Align::Left)));
-    for row in &tally.first_rows {
+    for row in &stats.first_rows {
         table.add(row.to_json(plan).iter().map(|json| cell_text(json)));
     }
     table.to_string().lines().try_for_each(|line| writeln!(out, "--   {line}"))?;

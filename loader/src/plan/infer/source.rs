@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::nested;
-use crate::fault::VectorFault;
 use crate::names::{VECTOR_COLUMN, excerpt};
 use crate::record::{Fields, Projection, Value};
+use crate::row_error::VectorError;
 use crate::vector;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,7 @@ pub(crate) enum VectorSource {
         path: Vec<String>,
     },
     /// A column for each component.
-    Spread(Vec<String>),
+    Components(Vec<String>),
 }
 
 impl VectorSource {
@@ -25,7 +25,7 @@ impl VectorSource {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Column(name) => name,
-            Self::Nested { .. } | Self::Spread(_) => VECTOR_COLUMN,
+            Self::Nested { .. } | Self::Components(_) => VECTOR_COLUMN,
         }
     }
 
@@ -34,7 +34,7 @@ impl VectorSource {
         match self {
             Self::Column(name) => std::slice::from_ref(name),
             Self::Nested { .. } => &[],
-            Self::Spread(names) => names,
+            Self::Components(names) => names,
         }
     }
 
@@ -52,7 +52,7 @@ impl fmt::Display for VectorSource {
         formatter.write_str(&match self {
             Self::Column(name) => excerpt(name),
             Self::Nested { column, path } => excerpt(&format!("{column}.{}", path.join("."))),
-            Self::Spread(names) => {
+            Self::Components(names) => {
                 let ends = names.first().into_iter().chain(names.last());
                 ends.map(|name| excerpt(name)).collect::<Vec<_>>().join(" to ")
             }
@@ -77,17 +77,17 @@ impl VectorReader {
 
     /// False for a row that surely has no vector, such as a line of totals.
     pub(super) fn may_find_one(&mut self, fields: &Fields) -> bool {
-        fields.fault.is_none() && self.projection.of(fields).all(vector::may_be_one)
+        fields.error.is_none() && self.projection.of(fields).all(vector::may_be_one)
     }
 
-    pub(crate) fn read(&mut self, fields: &Fields) -> Result<Vec<f32>, VectorFault> {
+    pub(crate) fn read(&mut self, fields: &Fields) -> Result<Vec<f32>, VectorError> {
         let values: Vec<_> = self.projection.of(fields).collect();
         match (&self.source, values.as_slice()) {
             (VectorSource::Column(_), [value]) => vector::parse(value),
             (VectorSource::Nested { path, .. }, [value]) => {
                 vector::parse(&nested::get(value, path))
             }
-            _ if !values.iter().any(|value| vector::may_be_one(value)) => Err(VectorFault::Missing),
+            _ if !values.iter().any(|value| vector::may_be_one(value)) => Err(VectorError::Missing),
             _ => {
                 let tokens = values.iter().map(|value| match value {
                     Value::Scalar(_, text) => text.as_str(),

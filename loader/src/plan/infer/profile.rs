@@ -14,9 +14,9 @@ const ORDERS: [Option<DateOrder>; 2] = [Some(DateOrder::DayFirst), Some(DateOrde
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Profile {
     /// The type if numbers are written with a point, and with a comma. `None` until a value.
-    types: [Option<Guess>; 2],
-    /// The same, were it an id. There `7.0` is whole, and anything else with a point is text.
-    key_type: Option<Guess>,
+    types: [Option<InferredType>; 2],
+    /// The type if the column is a key. There `7.0` is whole, and anything else with a point is text.
+    key_type: Option<InferredType>,
     values: u64,
     numbers: u64,
     /// How many numbers make sense only with a point, and only with a comma.
@@ -25,14 +25,14 @@ pub(crate) struct Profile {
     ambiguous: Option<String>,
     /// A date such as `01/02/2031`, which needs an order.
     unordered: Option<String>,
-    /// Whether some such date cannot have the day first, and the month.
+    /// Whether some date rules out the day coming first, and the month coming first.
     ruled_out: [bool; 2],
     /// The first value that is text, and where.
     first_text: Option<(String, Origin)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Guess {
+enum InferredType {
     /// A whole number that a double holds exactly.
     Whole,
     Long,
@@ -52,10 +52,10 @@ enum Guess {
     Text,
 }
 
-impl Guess {
-    /// The narrowest that holds both.
+impl InferredType {
+    /// The narrowest type that holds the values of both.
     fn and(self, other: Self) -> Self {
-        use Guess::*;
+        use InferredType::*;
         match (self.min(other), self.max(other)) {
             (low, high) if low == high => high,
             (Long | Huge, Double) => Decimal,
@@ -155,7 +155,7 @@ fn is_too_precise(plain: &str) -> bool {
     !plain.contains(['e', 'E']) && (18..=100).contains(&digits.count())
 }
 
-fn widen(known: &mut Option<Guess>, guess: Guess) {
+fn widen(known: &mut Option<InferredType>, guess: InferredType) {
     *known = Some(known.map_or(guess, |known| known.and(guess)));
 }
 
@@ -168,9 +168,10 @@ impl Profile {
             Value::Scalar(_, text) => text.trim(),
             Value::Bytes(_) | Value::Floats(_) => "",
         };
-        let guesses = [DecimalMark::Point, DecimalMark::Comma].map(|mark| Guess::of(value, mark));
+        let guesses =
+            [DecimalMark::Point, DecimalMark::Comma].map(|mark| InferredType::of(value, mark));
         self.types.iter_mut().zip(guesses).for_each(|(known, guess)| widen(known, guess));
-        let is_number = guesses.map(|guess| guess <= Guess::Decimal);
+        let is_number = guesses.map(|guess| guess <= InferredType::Decimal);
         self.values += 1;
         self.numbers += u64::from(is_number.contains(&true));
         match is_number {
@@ -179,14 +180,14 @@ impl Profile {
             [true, true] if text.contains(',') => {
                 _ = self.ambiguous.get_or_insert_with(|| text.into())
             }
-            _ if guesses[0] == Guess::Text => {
+            _ if guesses[0] == InferredType::Text => {
                 self.first_text.get_or_insert_with(|| (excerpt(text), origin.clone()));
             }
             _ => {}
         }
         if matches!(
             (value, guesses[0]),
-            (Value::Scalar(Kind::Cell, _), Guess::Date | Guess::Timestamp)
+            (Value::Scalar(Kind::Cell, _), InferredType::Date | InferredType::Timestamp)
         ) && literal::instant(text, None).is_none()
         {
             self.unordered.get_or_insert_with(|| text.into());
@@ -201,8 +202,8 @@ impl Profile {
             widen(
                 &mut self.key_type,
                 match (guesses[0], whole) {
-                    (Guess::Double, Some(digits)) => Guess::of_whole(&digits),
-                    (Guess::Double, None) => Guess::Text,
+                    (InferredType::Double, Some(digits)) => InferredType::of_whole(&digits),
+                    (InferredType::Double, None) => InferredType::Text,
                     (guess, _) => guess,
                 },
             );
@@ -238,8 +239,10 @@ impl Profile {
         self.unordered.as_deref().filter(|_| self.order().is_none())
     }
 
-    fn settle(&self, guess: Option<Guess>) -> CqlType {
-        guess.filter(|_| self.ambiguous_date().is_none()).map_or(CqlType::Text, Guess::cql_type)
+    fn settle(&self, guess: Option<InferredType>) -> CqlType {
+        guess
+            .filter(|_| self.ambiguous_date().is_none())
+            .map_or(CqlType::Text, InferredType::cql_type)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::detect::{dimensions, is_telling};
+use super::detect::{dimensions, is_vector_name};
 use super::nested;
 use super::source::VectorSource;
-use crate::fault::VectorFault;
-use crate::names::{self, loose};
+use crate::names::{self, normalized};
 use crate::plan::error::PlanError;
 use crate::record::{Fields, Value};
+use crate::row_error::VectorError;
 use crate::vector;
 
 /// A place that holds vectors.
@@ -16,7 +16,7 @@ use crate::vector;
 pub(super) struct Candidate {
     pub(super) source: VectorSource,
     /// The commonest length, or why no vector there can be read.
-    pub(super) dimensions: Result<usize, VectorFault>,
+    pub(super) dimensions: Result<usize, VectorError>,
 }
 
 /// The first rows of the input.
@@ -39,20 +39,20 @@ impl Sample {
     /// The places that hold vectors, the likeliest first. `expected` are the table's own names.
     pub(super) fn candidates(&self, expected: &[&str]) -> Vec<Candidate> {
         let mut found = self.lists();
-        found.extend(self.numbered().into_values().filter_map(|names| self.spread(names)));
+        found.extend(self.numbered().into_values().filter_map(|names| self.components(names)));
         found.sort_by_cached_key(|Candidate { source, dimensions }| {
             let name = match source {
                 VectorSource::Column(name) => name,
                 VectorSource::Nested { column, path } => path.last().unwrap_or(column),
-                VectorSource::Spread(names) => &names[0],
+                VectorSource::Components(names) => &names[0],
             };
-            let is_expected = expected.iter().any(|other| loose(other) == loose(name));
+            let is_expected = expected.iter().any(|other| normalized(other) == normalized(name));
             // Elided vectors are the longest of all, and no other column may stand in for them.
             let length = match dimensions {
                 Ok(length) => *length,
-                Err(fault) => usize::from(*fault == VectorFault::Elided) * usize::MAX,
+                Err(error) => usize::from(*error == VectorError::Elided) * usize::MAX,
             };
-            std::cmp::Reverse((is_expected, length > 0, is_telling(name), length))
+            std::cmp::Reverse((is_expected, length > 0, is_vector_name(name), length))
         });
         found
     }
@@ -63,23 +63,23 @@ impl Sample {
             let found = names::find(&self.names, |name| name, wanted).cloned();
             found.ok_or_else(|| PlanError::unknown_column("--vector-column", wanted, &self.names))
         };
-        let spread = |names: Vec<String>| Candidate {
+        let components = |names: Vec<String>| Candidate {
             dimensions: Ok(names.len()),
-            source: VectorSource::Spread(names),
+            source: VectorSource::Components(names),
         };
         let [only] = wanted else {
-            return Ok(spread(wanted.iter().map(column).collect::<Result<_, _>>()?));
+            return Ok(components(wanted.iter().map(column).collect::<Result<_, _>>()?));
         };
-        let name = match (column(only), self.numbered().remove(&loose(only.trim_end_matches('*'))))
-        {
-            (Err(_), Some(names)) => return Ok(spread(names)),
-            (name, _) => name?,
-        };
+        let name =
+            match (column(only), self.numbered().remove(&normalized(only.trim_end_matches('*')))) {
+                (Err(_), Some(names)) => return Ok(components(names)),
+                (name, _) => name?,
+            };
         let is_within = |candidate: &Candidate| matches!(&candidate.source, VectorSource::Nested { column, .. } if *column == name);
         Ok(self.lists().into_iter().find(is_within).unwrap_or_else(|| {
             let values = self.values(&name).filter(|value| vector::may_be_one(value));
             let lengths = values.map(|value| vector::parse(value).map(|vector| vector.len()));
-            let dimensions = commonest(&lengths.collect::<Vec<_>>());
+            let dimensions = mode(&lengths.collect::<Vec<_>>());
             Candidate { source: VectorSource::Column(name.clone()), dimensions }
         }))
     }
@@ -99,15 +99,15 @@ impl Sample {
             *filled.entry(name).or_default() += 1;
             let (path, length) = match (dimensions(name, value), || nested::find(value)) {
                 (Some(Ok(length)), _) => (Vec::new(), Some(Ok(length))),
-                (fault, deeper) => {
-                    deeper().map_or((Vec::new(), fault), |(path, length)| (path, Some(Ok(length))))
+                (error, deeper) => {
+                    deeper().map_or((Vec::new(), error), |(path, length)| (path, Some(Ok(length))))
                 }
             };
             lengths.entry((name, path)).or_default().extend(length);
         }
         lengths.retain(|(name, _), lengths| lengths.len() * 2 >= filled[name]);
         let candidate = |((name, path), lengths): ((&str, Vec<String>), Vec<_>)| Candidate {
-            dimensions: commonest(&lengths),
+            dimensions: mode(&lengths),
             source: match name.to_owned() {
                 column if path.is_empty() => VectorSource::Column(column),
                 column => VectorSource::Nested { column, path },
@@ -123,7 +123,7 @@ impl Sample {
             let bare = name.trim_end_matches([']', ')']);
             let prefix = bare.trim_end_matches(|last: char| last.is_ascii_digit());
             if let Ok(number) = bare[prefix.len()..].parse() {
-                let prefix = loose(prefix.trim_end_matches(['[', '(', '.']));
+                let prefix = normalized(prefix.trim_end_matches(['[', '(', '.']));
                 groups.entry(prefix).or_default().insert(number, name);
             }
         }
@@ -135,23 +135,23 @@ impl Sample {
         groups.map(|(prefix, group)| (prefix, group.into_values().cloned().collect())).collect()
     }
 
-    fn spread(&self, names: Vec<String>) -> Option<Candidate> {
+    fn components(&self, names: Vec<String>) -> Option<Candidate> {
         let values = names.iter().take(2).flat_map(|name| self.values(name));
         let values: Vec<_> = values.filter(|value| vector::may_be_one(value)).collect();
         let numbers =
             values.iter().filter(|value| vector::component((0, &value.to_text())).is_ok());
         (numbers.count() * 2 > values.len()).then_some(Candidate {
             dimensions: Ok(names.len()),
-            source: VectorSource::Spread(names),
+            source: VectorSource::Components(names),
         })
     }
 }
 
 /// Of lengths that are as common, the first met.
-fn commonest(lengths: &[Result<usize, VectorFault>]) -> Result<usize, VectorFault> {
+fn mode(lengths: &[Result<usize, VectorError>]) -> Result<usize, VectorError> {
     let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
     lengths.iter().flatten().for_each(|length| *counts.entry(*length).or_default() += 1);
-    let commonest = lengths.iter().flatten().rev().max_by_key(|length| counts[length]);
-    let first = || lengths.first().cloned().unwrap_or(Err(VectorFault::Missing));
-    commonest.map_or_else(first, |length| Ok(*length))
+    let mode = lengths.iter().flatten().rev().max_by_key(|length| counts[length]);
+    let first = || lengths.first().cloned().unwrap_or(Err(VectorError::Missing));
+    mode.map_or_else(first, |length| Ok(*length))
 }

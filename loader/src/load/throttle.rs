@@ -1,4 +1,4 @@
-//! How hard the database is pushed: a window of writes that shrinks when it struggles.
+//! Congestion control: a window of writes that grows additively and is halved at each failure.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,22 +8,22 @@ use tokio::time::{Instant, sleep};
 
 use crate::db::DbError;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
-/// Long enough for a node to restart.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a request is retried: long enough for a node to restart.
+pub(super) const RETRY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Successes for each step by which the window grows.
 const STEP: usize = 16;
 
-pub(super) struct Pace {
+pub(super) struct Throttle {
     most: usize,
     /// The window, in sixteenths of a write.
     credit: AtomicUsize,
 }
 
-impl Pace {
+impl Throttle {
     pub(super) fn new(most: usize) -> Self {
         Self { most: most.max(1), credit: AtomicUsize::new(most.max(1) * STEP) }
     }
@@ -33,12 +33,12 @@ impl Pace {
         self.credit.load(Relaxed) / STEP
     }
 
-    /// Runs an idempotent request until it succeeds, fails for good, or patience runs out.
-    pub(super) async fn persist<T>(
+    /// Runs an idempotent request until it succeeds, fails for good, or [`RETRY_TIMEOUT`] passes.
+    pub(super) async fn retry<T>(
         &self,
         request: impl AsyncFn() -> Result<T, DbError>,
     ) -> Result<T, DbError> {
-        let (deadline, mut pause) = (Instant::now() + PATIENCE, FIRST_PAUSE);
+        let (deadline, mut backoff) = (Instant::now() + RETRY_TIMEOUT, FIRST_BACKOFF);
         loop {
             let outcome = request().await;
             let credit = self.credit.load(Relaxed);
@@ -48,8 +48,8 @@ impl Pace {
             }
             self.credit.store((credit / 2).max(STEP), Relaxed);
             // Writes that failed together should not all come back together.
-            sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            sleep(backoff.mul_f64(rand::random_range(0.5..1.0))).await;
+            backoff = (backoff * 2).min(MAX_BACKOFF);
         }
     }
 }
@@ -61,32 +61,36 @@ mod tests {
     use super::*;
 
     /// Fails `failures` times, and gives the number of attempts and the outcome.
-    async fn attempt(pace: &Pace, failures: usize, error: fn(String) -> DbError) -> (usize, bool) {
+    async fn attempt(
+        throttle: &Throttle,
+        failures: usize,
+        error: fn(String) -> DbError,
+    ) -> (usize, bool) {
         let attempts = Cell::new(0);
         let request = async || {
             attempts.set(attempts.get() + 1);
             if attempts.get() > failures { Ok(()) } else { Err(error("busy".into())) }
         };
-        let is_ok = pace.persist(request).await.is_ok();
+        let is_ok = throttle.retry(request).await.is_ok();
         (attempts.get(), is_ok)
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_busy_database_gets_fewer_writes_until_it_recovers() {
-        let pace = Pace::new(64);
-        assert_eq!(attempt(&pace, 3, DbError::Transient).await, (4, true));
-        assert_eq!(pace.window(), 8);
+        let throttle = Throttle::new(64);
+        assert_eq!(attempt(&throttle, 3, DbError::Transient).await, (4, true));
+        assert_eq!(throttle.window(), 8);
         for _ in 0..1000 {
-            attempt(&pace, 0, DbError::Transient).await;
+            attempt(&throttle, 0, DbError::Transient).await;
         }
-        assert_eq!(pace.window(), 64);
+        assert_eq!(throttle.window(), 64);
     }
 
     #[tokio::test(start_paused = true)]
     async fn retries_slow_down_and_end() {
-        let pace = Pace::new(64);
-        let (attempts, is_ok) = attempt(&pace, usize::MAX, DbError::Transient).await;
+        let throttle = Throttle::new(64);
+        let (attempts, is_ok) = attempt(&throttle, usize::MAX, DbError::Transient).await;
         assert!(!is_ok && (24..60).contains(&attempts), "{attempts}");
-        assert_eq!(attempt(&pace, usize::MAX, DbError::Invalid).await, (1, false));
+        assert_eq!(attempt(&throttle, usize::MAX, DbError::Invalid).await, (1, false));
     }
 }

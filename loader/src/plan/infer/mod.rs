@@ -1,4 +1,4 @@
-//! The first reading: the vector and the id from the first rows, and the types from all of them.
+//! Schema inference: the vector and the id from the first rows, and the types from all of them.
 //!
 //! Types taken from a sample would reject the row, a million down, that first has a fraction.
 
@@ -14,28 +14,28 @@ use self::candidate::{Candidate, Sample};
 pub(crate) use self::profile::Profile;
 pub(crate) use self::source::{VectorReader, VectorSource};
 use crate::choices::Choices;
-use crate::fault::Fault;
 use crate::input::Input;
 use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
 use crate::literal::{DecimalMark, Notation};
-use crate::names::{PANDAS_INDEX, excerpt, listed, loose};
+use crate::names::{PANDAS_INDEX, excerpt, listed, normalized};
 use crate::plan::error::PlanError;
 use crate::record::{Fields, Value};
+use crate::row_error::RowError;
 
 const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_BYTES: usize = 16 << 20;
 
 /// Names that mean an id, the surest first.
 const ID_NAMES: [&str; 2] = ["id", "customid"];
-/// Names that mean one if no value repeats.
+/// Names that mean an id if no value repeats.
 const LIKELY_ID_NAMES: [&str; 7] = ["key", "pk", "uuid", "guid", "sku", "docid", "rowid"];
 
 /// What the input holds.
-pub(crate) struct Survey {
+pub(crate) struct InferredSchema {
     pub(crate) rows: u64,
     pub(crate) vector: VectorSource,
     pub(crate) dimensions: usize,
-    /// The other columns, in the order met.
+    /// The columns beside the vector, in the order met.
     pub(crate) fields: Vec<Field>,
     /// The name of the field that seems to be the id.
     pub(crate) id: Option<String>,
@@ -48,9 +48,9 @@ pub(crate) struct Field {
     pub(crate) notation: Notation,
 }
 
-impl Survey {
+impl InferredSchema {
     /// `expected` are the vector columns of the table, if it exists.
-    pub(crate) fn take(
+    pub(crate) fn infer(
         input: &Input,
         choices: &Choices,
         expected: &[&str],
@@ -69,15 +69,15 @@ impl Survey {
         let id = find_id(&sample, &vector);
         let has_commas = sample.rows.iter().any(|row| has_decimal_commas(row, &vector));
         drop(sample);
-        let mut survey = Self { rows: 0, vector, dimensions, fields: Vec::new(), id, notes };
-        survey.profile(input, progress)?;
-        survey.settle_notations(choices.decimal_mark, has_commas);
-        Ok(survey)
+        let mut inferred = Self { rows: 0, vector, dimensions, fields: Vec::new(), id, notes };
+        inferred.profile(input, progress)?;
+        inferred.choose_notations(choices.decimal_mark, has_commas);
+        Ok(inferred)
     }
 
     fn profile(&mut self, input: &Input, progress: &dyn Fn(u64)) -> Result<(), PlanError> {
         let own = self.vector.own_columns();
-        let mut places: HashMap<String, Option<usize>> =
+        let mut positions: HashMap<String, Option<usize>> =
             own.iter().map(|name| (name.clone(), None)).collect();
         let mut vectors = VectorReader::new(&self.vector);
         let mut records = input.records(own.first().filter(|_| own.len() == 1).map(String::as_str));
@@ -91,15 +91,15 @@ impl Survey {
                 continue;
             }
             for (name, value) in record.fields.iter() {
-                if !places.contains_key(name) {
+                if !positions.contains_key(name) {
                     if self.fields.len() == MAX_COLUMNS {
                         return Err(PlanError::TooManyColumns(record.origin.to_string()));
                     }
-                    places.insert(name.to_owned(), Some(self.fields.len()));
+                    positions.insert(name.to_owned(), Some(self.fields.len()));
                     let (name, profile) = (name.to_owned(), Profile::default());
                     self.fields.push(Field { name, profile, notation: Notation::PLAIN });
                 }
-                if let Some(place) = places[name] {
+                if let Some(place) = positions[name] {
                     self.fields[place].profile.add(value, &record.origin);
                 }
             }
@@ -109,7 +109,7 @@ impl Survey {
     }
 
     /// A column whose own numbers do not show their mark follows the others.
-    fn settle_notations(&mut self, chosen: Option<DecimalMark>, has_commas: bool) {
+    fn choose_notations(&mut self, chosen: Option<DecimalMark>, has_commas: bool) {
         let shown = |mark| self.fields.iter().any(|field| field.profile.mark() == Some(mark));
         let usual = match (has_commas || shown(DecimalMark::Comma), shown(DecimalMark::Point)) {
             (true, false) => Some(DecimalMark::Comma),
@@ -137,15 +137,15 @@ pub fn first_vector(input: &Input) -> Result<Vec<f32>, PlanError> {
     let sample = sample(input)?;
     let (source, _) = find_vector(&sample, &Choices::default(), &[], &mut Vec::new())?;
     let vector = VectorReader::new(&source).read(&sample.rows[0]);
-    vector.map_err(|fault| PlanError::UnreadableVectors { place: source.to_string(), fault })
+    vector.map_err(|error| PlanError::UnreadableVectors { place: source.to_string(), error })
 }
 
 fn sample(input: &Input) -> Result<Sample, PlanError> {
-    let (mut rows, mut bytes, mut first_broken) = (Vec::new(), 0, None::<(String, Fault)>);
+    let (mut rows, mut bytes, mut first_broken) = (Vec::new(), 0, None::<(String, RowError)>);
     for record in input.records(None) {
         let record = record?;
-        if let Some(fault) = record.fields.fault {
-            first_broken.get_or_insert_with(|| (record.origin.to_string(), fault));
+        if let Some(error) = record.fields.error {
+            first_broken.get_or_insert_with(|| (record.origin.to_string(), error));
             continue;
         }
         bytes += record.fields.heap_bytes();
@@ -156,7 +156,7 @@ fn sample(input: &Input) -> Result<Sample, PlanError> {
     }
     match first_broken {
         _ if !rows.is_empty() => Ok(Sample::new(rows)),
-        Some((origin, fault)) => Err(PlanError::NoReadableRow { origin, fault }),
+        Some((origin, error)) => Err(PlanError::NoReadableRow { origin, error }),
         None => Err(PlanError::NoRows),
     }
 }
@@ -190,7 +190,7 @@ fn find_vector(
     match choices.dimensions.map_or(dimensions, Ok) {
         Ok(dimensions @ 1..=MAX_DIMENSIONS) => Ok((source, dimensions)),
         Ok(dimensions) => Err(PlanError::TooManyDimensions(dimensions)),
-        Err(fault) => Err(PlanError::UnreadableVectors { place: source.to_string(), fault }),
+        Err(error) => Err(PlanError::UnreadableVectors { place: source.to_string(), error }),
     }
 }
 
@@ -202,7 +202,7 @@ fn find_id(sample: &Sample, vector: &VectorSource) -> Option<String> {
         let mut values = sample.values(name).zip(&has_vector).filter(|(_, has)| **has);
         values.all(|(value, _)| seen.insert(value.to_text()))
     };
-    let called = |wanted: &str| sample.names.iter().find(|name| loose(name) == wanted);
+    let called = |wanted: &str| sample.names.iter().find(|name| normalized(name) == wanted);
     let suffixed = sample.names.iter().filter(|name| {
         ["_id", " id", " ID", " Id", "-id", "Id", "ID"].iter().any(|suffix| name.ends_with(suffix))
     });
@@ -216,7 +216,7 @@ fn find_id(sample: &Sample, vector: &VectorSource) -> Option<String> {
 }
 
 fn has_decimal_commas(row: &Fields, vector: &VectorSource) -> bool {
-    let VectorSource::Spread(names) = vector else { return false };
+    let VectorSource::Components(names) = vector else { return false };
     let first = row.header.position(&names[0]).map(|position| &row.values[position]);
     matches!(first, Some(Value::Scalar(_, text)) if text.contains(','))
 }

@@ -8,7 +8,7 @@ use crate::names::{excerpt, printable};
 /// The reason given for a rejected row.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says it")]
-pub enum Fault {
+pub enum RowError {
     #[error("it has {found} cells where the header has {expected}")]
     CellCount { found: usize, expected: usize },
     #[error("it is not UTF-8; name the file's encoding, as in --encoding windows-1252")]
@@ -18,7 +18,7 @@ pub enum Fault {
     #[error("the file ends in the middle of it")]
     CutOff,
     #[error(transparent)]
-    Vector(#[from] VectorFault),
+    Vector(#[from] VectorError),
     #[error("its key column {} is empty", excerpt(.0))]
     EmptyKey(String),
     #[error(
@@ -41,7 +41,7 @@ pub enum Fault {
 /// Why a value is not a usable vector.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says it")]
-pub enum VectorFault {
+pub enum VectorError {
     #[error("it has no vector")]
     Missing,
     #[error(
@@ -68,7 +68,7 @@ pub enum ConvertError {
     #[error(transparent)]
     Value(#[from] ValueError),
     #[error(transparent)]
-    Vector(#[from] VectorFault),
+    Vector(#[from] VectorError),
     #[error("{} is not a number as this column writes them; see --decimal-mark", excerpt(.0))]
     Number(String),
     #[error("{} is not clearly a date; write it with the year first, as in 2031-03-04", excerpt(.0))]

@@ -13,12 +13,12 @@ const FIRST_ROWS: usize = 5;
 
 /// What became of the rows so far.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
-    /// Rows that are in the table, or in a rehearsal would be.
+pub struct LoadStats {
+    /// Rows that are in the table, or in a dry run would be.
     pub loaded: u64,
-    /// Those of them that an interrupted run had already written.
+    /// Loaded rows that an interrupted run had already written.
     pub resumed: u64,
-    /// Rows that are not.
+    /// Rows that could not be loaded.
     pub rejected: u64,
     /// The first few loaded rows.
     pub first_rows: Vec<Row>,
@@ -26,8 +26,8 @@ pub struct Tally {
     has_warned_of_zeros: bool,
 }
 
-impl Tally {
-    pub(super) fn add(&mut self, plan: &Plan, item: &Item, tell: &mut dyn FnMut(Event<'_>)) {
+impl LoadStats {
+    pub(super) fn add(&mut self, plan: &Plan, item: &Item, on_event: &mut dyn FnMut(Event<'_>)) {
         let origin = &item.record.origin;
         match &item.row {
             Ok(row) => {
@@ -36,7 +36,7 @@ impl Tally {
                     self.first_rows.push(row.clone());
                 }
                 if row.length == 0.0 && !std::mem::replace(&mut self.has_warned_of_zeros, true) {
-                    tell(Event::Warning(&format!(
+                    on_event(Event::Warning(&format!(
                         "{origin} is the first vector of zeros, as a failed call for an embedding \
                          leaves; such rows are loaded, but cosine finds them near nothing"
                     )));
@@ -45,18 +45,21 @@ impl Tally {
                     && (row.length - 1.0).abs() > UNIT_TOLERANCE
                     && !std::mem::replace(&mut self.has_warned_of_length, true)
                 {
-                    tell(Event::Warning(&format!(
+                    on_event(Event::Warning(&format!(
                         "the vectors are not of unit length ({origin} has length {:.3}), so dot \
                          product will favour the long ones; normalise them, or use cosine",
                         row.length
                     )));
                 }
             }
-            Err(fault) => {
+            Err(error) => {
                 self.rejected += 1;
-                tell(Event::Rejected(&Rejection { origin: origin.clone(), fault: fault.clone() }));
+                on_event(Event::Rejected(&Rejection {
+                    origin: origin.clone(),
+                    error: error.clone(),
+                }));
             }
         }
-        tell(Event::Settled(item.number + 1));
+        on_event(Event::Settled(item.number + 1));
     }
 }
