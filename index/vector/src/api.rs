@@ -137,7 +137,12 @@ pub trait VectorIndex: Send + Sync {
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
 
-    /// Streams out what [`Engine::load`](crate::Engine::load) reads. Searches may go on meanwhile,
-    /// but changes must not. It adds no checksum, and does not flush.
+    /// Streams out what [`Engine::load`](crate::Engine::load) reads. It adds no checksum, and does
+    /// not flush.
+    ///
+    /// Searches and changes may go on meanwhile: it holds no lock for longer than it takes to copy
+    /// one row, and none while it writes to `out`. A slot that no change touches during the save
+    /// loads with its vector. Any other loads empty, or with one whole vector that it held during
+    /// the save, so the caller must upsert or remove it again.
     fn save(&self, out: &mut dyn Write) -> io::Result<()>;
 }

@@ -1,6 +1,7 @@
 //! The vectors of a small index: a plain list, which every search reads whole.
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
 use crate::exact::Exact;
 use crate::form::Form;
@@ -11,9 +12,12 @@ use crate::{LoadError, Neighbour, Query, Slot};
 /// Up to about here, reading every vector is as quick as walking a graph.
 const MOST_ROWS: usize = 256;
 
-/// Rows in the order of their slots.
-#[derive(Default)]
-pub(crate) struct Flat(Vec<(Slot, Box<[Word]>)>);
+/// The two counts at the start of an `Arc`'s allocation.
+pub(crate) const ARC_HEADER: usize = 2 * size_of::<usize>();
+
+/// Rows in the order of their slots. A clone shares them.
+#[derive(Clone, Default)]
+pub(crate) struct Flat(Vec<(Slot, Arc<[Word]>)>);
 
 impl Flat {
     pub(crate) fn len(&self) -> usize {
@@ -32,7 +36,7 @@ impl Flat {
         self.position(slot).ok().map(|position| &*self.0[position].1)
     }
 
-    pub(crate) fn put(&mut self, slot: Slot, row: Box<[Word]>) {
+    pub(crate) fn put(&mut self, slot: Slot, row: Arc<[Word]>) {
         match self.position(slot) {
             Ok(position) => self.0[position].1 = row,
             Err(position) => self.0.insert(position, (slot, row)),
@@ -46,8 +50,8 @@ impl Flat {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let rows: usize = self.rows().map(|(_, row)| size_of_val(row)).sum();
-        rows + self.0.capacity() * size_of::<(Slot, Box<[Word]>)>()
+        let rows: usize = self.rows().map(|(_, row)| ARC_HEADER + size_of_val(row)).sum();
+        size_of::<Self>() + rows + self.0.capacity() * size_of::<(Slot, Arc<[Word]>)>()
     }
 
     pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -68,7 +72,7 @@ impl Flat {
             let (slot, row) = (Slot(input.number()?), form.blank());
             require(slot.0 < Slot::LIMIT && flat.row(slot).is_none(), "a slot")?;
             input.row(form, &row)?;
-            flat.put(slot, row);
+            flat.put(slot, row.into());
         }
         Ok(flat)
     }

@@ -4,11 +4,12 @@
 //! where arguments are checked, so that the back ends need not.
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
-use parking_lot::{RwLock, RwLockUpgradableReadGuard};
+use parking_lot::{RwLock, RwLockWriteGuard};
 use pilotfish_model::IndexOptions;
 
-use crate::flat::{self, Flat};
+use crate::flat::{self, ARC_HEADER, Flat};
 use crate::form::Form;
 use crate::native::Native;
 use crate::stream::{Reader, Writer};
@@ -22,18 +23,49 @@ pub(crate) struct Growing {
     engine: Engine,
     options: IndexOptions,
     form: Form,
-    /// Written to change the list or the stage. A graph is changed through a shared reference.
+    /// Readers hold this lock only to clone the stage. A list that one of them still has is copied
+    /// on write; a graph is changed through a shared reference.
     stage: RwLock<Stage>,
+    /// Shared by changes to a graph, and exclusive to change a list or to replace the stage. So no
+    /// change goes to a stage that is being replaced. Searches and saves never take it.
+    changing: RwLock<()>,
 }
 
+#[derive(Clone)]
 enum Stage {
-    Small(Flat),
-    Large(Box<dyn VectorIndex>),
+    Small(Arc<Flat>),
+    Large(Arc<dyn VectorIndex>),
+}
+
+impl Stage {
+    fn empty() -> Self {
+        Self::Small(Arc::default())
+    }
 }
 
 impl Growing {
     pub(crate) fn new(engine: Engine, options: &IndexOptions, form: Form) -> Self {
-        Self { engine, options: *options, form, stage: RwLock::new(Stage::Small(Flat::default())) }
+        let (stage, changing) = (RwLock::new(Stage::empty()), RwLock::new(()));
+        Self { engine, options: *options, form, stage, changing }
+    }
+
+    fn stage(&self) -> Stage {
+        self.stage.read().clone()
+    }
+
+    /// Changes the rows, if they are in a list. The caller holds `changing` exclusively.
+    fn edit_list(&self, edit: impl FnOnce(&mut Flat)) {
+        if let Stage::Small(flat) = &mut *self.stage.write() {
+            edit(Arc::make_mut(flat));
+        }
+    }
+
+    /// Goes back to a list if the graph is empty, since the next rows may be unlike those that it
+    /// was fitted to. The caller holds `changing` exclusively, and drops the graph that it gets.
+    fn take_empty_graph(&self) -> Option<Stage> {
+        let mut stage = self.stage.write();
+        matches!(&*stage, Stage::Large(large) if large.count() == 0)
+            .then(|| std::mem::replace(&mut *stage, Stage::empty()))
     }
 
     /// Fills a new index from what [`VectorIndex::save`] wrote.
@@ -46,15 +78,17 @@ impl Growing {
         }
         let (options, form) = (&self.options, self.form);
         *self.stage.get_mut() = match (reader.number()?, self.engine) {
-            (0, _) => Stage::Small(Flat::read_from(&form, input)?),
+            (0, _) => Stage::Small(Arc::new(Flat::read_from(&form, input)?)),
             (1, Engine::Native | Engine::NativeOnDisk(_)) => {
-                Stage::Large(Box::new(Native::read_from(options, form, input)?))
+                Stage::Large(Arc::new(Native::read_from(options, form, input)?))
             }
             (1, Engine::Usearch) => {
-                Stage::Large(Box::new(Usearch::read_from(options, form, input)?))
+                Stage::Large(Arc::new(Usearch::read_from(options, form, input)?))
             }
             _ => return Err(LoadError::Damaged("its kind")),
         };
+        // Every row may have been removed during the save.
+        self.take_empty_graph();
         Ok(self)
     }
 
@@ -71,14 +105,14 @@ impl Growing {
     }
 
     /// A graph of the list's vectors.
-    fn build_large(&self, flat: &Flat) -> Result<Box<dyn VectorIndex>, IndexError> {
+    fn build_large(&self, flat: &Flat) -> Result<Arc<dyn VectorIndex>, IndexError> {
         let rows = || flat.rows().map(|(_, row)| row);
         let vectors: Vec<_> = rows().map(|row| self.form.decode(row)).collect();
-        let large: Box<dyn VectorIndex> = match self.engine {
+        let large: Arc<dyn VectorIndex> = match self.engine {
             Engine::Native | Engine::NativeOnDisk(_) => {
-                Box::new(Native::new(&self.options, self.form, rows())?)
+                Arc::new(Native::new(&self.options, self.form, rows())?)
             }
-            Engine::Usearch => Box::new(Usearch::new(&self.options, self.form, &vectors)?),
+            Engine::Usearch => Arc::new(Usearch::new(&self.options, self.form, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {
             large.upsert(slot, vector)?;
@@ -101,47 +135,50 @@ impl VectorIndex for Growing {
         if slot.0 >= Slot::LIMIT {
             return Err(IndexError::Full);
         }
-        if let Stage::Large(large) = &*self.stage.read() {
+        let shared = self.changing.read();
+        if let Stage::Large(large) = self.stage() {
             return large.upsert(slot, vector);
         }
-        // This shuts out other changes, but lets searches go on while a graph is built.
-        let stage = self.stage.upgradable_read();
-        match &*stage {
-            Stage::Large(large) => large.upsert(slot, vector)?,
-            Stage::Small(flat) if flat.is_full() && flat.row(slot).is_none() => {
-                let large = self.build_large(flat)?;
+        drop(shared);
+        let exclusive = self.changing.write();
+        match self.stage() {
+            Stage::Large(large) => {
+                let _shared = RwLockWriteGuard::downgrade(exclusive);
                 large.upsert(slot, vector)?;
-                *RwLockUpgradableReadGuard::upgrade(stage) = Stage::Large(large);
             }
-            Stage::Small(_) => {
-                let row = self.form.encode(vector);
-                if let Stage::Small(flat) = &mut *RwLockUpgradableReadGuard::upgrade(stage) {
-                    flat.put(slot, row);
-                }
+            Stage::Small(flat) if flat.is_full() && flat.row(slot).is_none() => {
+                // Searches go on in the list while the graph is built.
+                let large = self.build_large(&flat)?;
+                large.upsert(slot, vector)?;
+                *self.stage.write() = Stage::Large(large);
+            }
+            Stage::Small(flat) => {
+                // This reference alone would make the edit copy the list.
+                drop(flat);
+                let row = self.form.encode(vector).into();
+                self.edit_list(|flat| flat.put(slot, row));
             }
         }
         Ok(())
     }
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
-        if let Stage::Large(large) = &*self.stage.read() {
+        let shared = self.changing.read();
+        if let Stage::Large(large) = self.stage() {
             large.remove(slot)?;
             if large.count() > 0 {
                 return Ok(());
             }
         }
-        let mut stage = RwLockUpgradableReadGuard::upgrade(self.stage.upgradable_read());
-        match &mut *stage {
-            Stage::Small(flat) => flat.remove(slot),
-            Stage::Large(large) => {
-                large.remove(slot)?;
-                if large.count() == 0 {
-                    // What comes next may be unlike what the graph was fitted to.
-                    let emptied = std::mem::replace(&mut *stage, Stage::Small(Flat::default()));
-                    drop((stage, emptied));
-                }
-            }
+        drop(shared);
+        let exclusive = self.changing.write();
+        // The stage may have been replaced between the two locks.
+        if let Stage::Large(large) = self.stage() {
+            large.remove(slot)?;
         }
+        self.edit_list(|flat| flat.remove(slot));
+        let emptied = self.take_empty_graph();
+        drop((exclusive, emptied));
         Ok(())
     }
 
@@ -152,7 +189,7 @@ impl VectorIndex for Growing {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.check(query.vector)?;
-        match &*self.stage.read() {
+        match self.stage() {
             Stage::Large(large) => large.search(query, accept, results)?,
             Stage::Small(flat) => {
                 let rows = flat.rows().filter(|(slot, _)| accept.as_mut().is_none_or(|f| f(*slot)));
@@ -169,7 +206,7 @@ impl VectorIndex for Growing {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.check(query.vector)?;
-        match &*self.stage.read() {
+        match self.stage() {
             Stage::Large(large) => large.search_among(query, slots, results)?,
             Stage::Small(flat) => {
                 let rows = slots.iter().filter_map(|slot| Some((*slot, flat.row(*slot)?)));
@@ -180,7 +217,7 @@ impl VectorIndex for Growing {
     }
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
-        match &*self.stage.read() {
+        match self.stage() {
             Stage::Large(large) => large.vector(slot),
             Stage::Small(flat) => flat.row(slot).map(|row| self.form.decode(row)),
         }
@@ -188,7 +225,7 @@ impl VectorIndex for Growing {
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
         self.check(vector).is_ok()
-            && match &*self.stage.read() {
+            && match self.stage() {
                 Stage::Large(large) => large.holds(slot, vector),
                 Stage::Small(flat) => flat
                     .row(slot)
@@ -197,14 +234,14 @@ impl VectorIndex for Growing {
     }
 
     fn unreachable(&self) -> Vec<Slot> {
-        match &*self.stage.read() {
+        match self.stage() {
             Stage::Large(large) => large.unreachable(),
             Stage::Small(_) => Vec::new(),
         }
     }
 
     fn count(&self) -> usize {
-        match &*self.stage.read() {
+        match self.stage() {
             Stage::Large(large) => large.count(),
             Stage::Small(flat) => flat.len(),
         }
@@ -212,18 +249,19 @@ impl VectorIndex for Growing {
 
     fn memory_bytes(&self) -> usize {
         size_of::<Self>()
-            + match &*self.stage.read() {
+            + ARC_HEADER
+            + match self.stage() {
                 Stage::Large(large) => large.memory_bytes(),
                 Stage::Small(flat) => flat.memory_bytes(),
             }
     }
 
     fn save(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (stage, mut writer) = (self.stage.read(), Writer::new(out));
+        let (stage, mut writer) = (self.stage(), Writer::new(out));
         self.header().into_iter().try_for_each(|(_, number)| writer.number(number))?;
-        writer.number(matches!(*stage, Stage::Large(_)).into())?;
+        writer.number(matches!(stage, Stage::Large(_)).into())?;
         writer.finish()?;
-        match &*stage {
+        match stage {
             Stage::Large(large) => large.save(out),
             Stage::Small(flat) => flat.write_to(out),
         }

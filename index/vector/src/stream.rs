@@ -54,7 +54,7 @@ impl<'a> Writer<'a> {
         self.numbers(words.iter().map(|word| word.load(Relaxed)))
     }
 
-    fn numbers(&mut self, numbers: impl Iterator<Item = u32>) -> io::Result<()> {
+    pub(crate) fn numbers(&mut self, numbers: impl Iterator<Item = u32>) -> io::Result<()> {
         self.pending.extend(numbers.map(u32::to_le_bytes));
         if size_of_val(&self.pending[..]) >= PIECE {
             self.out.write_all(self.pending.as_flattened())?;

@@ -80,6 +80,12 @@ impl Shape {
     }
 }
 
+/// One vector's code, not yet stored.
+pub(super) struct Code {
+    levels: Vec<Word>,
+    marks: [f32; 3],
+}
+
 pub(super) struct Codes {
     pub(super) form: Form,
     pub(super) shape: Shape,
@@ -126,14 +132,17 @@ impl Codes {
         length
     }
 
-    /// Encodes a vector, which under cosine has length 1 or 0.
-    pub(super) fn write(&self, node: Node, vector: &[f32]) {
-        let (code, marks) = self.form.kernels.vectorised(
+    /// The code of a vector, which under cosine has length 1 or 0.
+    pub(super) fn code_of(&self, vector: &[f32]) -> Code {
+        self.form.kernels.vectorised(
             #[inline(always)]
             || self.encode(vector),
-        );
-        kernels::copy(&code, self.levels.row(node.row()));
-        for (word, mark) in self.marks.row(node.row()).iter().zip(marks) {
+        )
+    }
+
+    pub(super) fn write(&self, node: Node, code: &Code) {
+        kernels::copy(&code.levels, self.levels.row(node.row()));
+        for (word, mark) in self.marks.row(node.row()).iter().zip(code.marks) {
             word.store(mark.to_bits(), Relaxed);
         }
     }
@@ -143,7 +152,7 @@ impl Codes {
     }
 
     #[inline(always)]
-    fn encode(&self, vector: &[f32]) -> (Vec<Word>, [f32; 3]) {
+    fn encode(&self, vector: &[f32]) -> Code {
         let mut direction = Vec::new();
         let length = self.residual(vector, 1.0, &mut direction);
         let top = f32::from(self.shape.top_level());
@@ -173,7 +182,7 @@ impl Codes {
             _ => length,
         };
         let factor = floats::finite(factor).max(f32::from_bits(1));
-        (code, [floats::finite(base), factor, floats::finite(length)])
+        Code { levels: code, marks: [floats::finite(base), factor, floats::finite(length)] }
     }
 }
 

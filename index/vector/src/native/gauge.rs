@@ -6,7 +6,7 @@ use super::probe::Probe;
 use super::vectors::Vectors;
 use crate::exact::Exact;
 use crate::form::Form;
-use crate::kernels::{self, Kernels};
+use crate::kernels::{self, Kernels, Word};
 
 /// Where the nodes are.
 pub(super) struct Points {
@@ -16,6 +16,22 @@ pub(super) struct Points {
 }
 
 impl Points {
+    /// Stores a row and the code of `vector`, which is that row decoded for comparing. One seqlock
+    /// covers both, so that a save never pairs a vector with another's code.
+    pub(super) fn write(&self, node: Node, row: &[Word], vector: &[f32]) {
+        let encoded = self.codes.as_ref().map(|codes| (codes, codes.code_of(vector)));
+        self.vectors.write(node, Some(row), || {
+            if let Some((codes, code)) = &encoded {
+                codes.write(node, code);
+            }
+        });
+    }
+
+    /// Empties a node's row and its code.
+    pub(super) fn erase(&self, node: Node) {
+        self.vectors.write(node, None, || self.codes.iter().for_each(|codes| codes.erase(node)));
+    }
+
     /// Whether two nodes are copies, as far as the similarity function can tell.
     pub(super) fn coincide(&self, left: Node, right: Node) -> bool {
         let rows = self.vectors.glance(left).zip(self.vectors.glance(right));

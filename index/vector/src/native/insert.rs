@@ -21,10 +21,7 @@ impl Native {
         let found = self.survey(scratch, node, &vector, node.level(), self.options.build_beam);
         let gauge = &mut scratch.gauge;
 
-        self.points.vectors.write(node, Some(row));
-        if let Some(codes) = &self.points.codes {
-            codes.write(node, &vector);
-        }
+        self.points.write(node, row, &vector);
         let mut chosen = Vec::new();
         for (layer, nearest) in found.iter().enumerate().take(node.level() + 1) {
             let places = self.layers.row(layer, node).len();

@@ -30,10 +30,7 @@ impl Native {
         self.hand_over(&mut scratch.gauge, node, &former.nearby, true);
         // The links stay, for walks that are under way and for repairs that come later.
         self.close_hole(&mut scratch.gauge, node, &former, &[]);
-        self.points.vectors.write(node, None);
-        if let Some(codes) = &self.points.codes {
-            codes.erase(node);
-        }
+        self.points.erase(node);
     }
 
     /// Follows a move. Nodes that are `still_near` in a layer keep their links.

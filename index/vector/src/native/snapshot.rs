@@ -2,19 +2,26 @@
 //!
 //! The stream has the centre, the number of slots, and then each slot: its parent, and unless that
 //! is zero its row, its code, its marks, and its links layer by layer.
+//!
+//! The graph may change during a save, which then sees each node at another moment. Each node is
+//! whole, and a link to a node that was saved as empty is like any link to a removed one. Only the
+//! spanning tree needs all nodes to agree, so loading repairs it.
 
 use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::IndexOptions;
 
-use super::Native;
 use super::codes::{FACTOR, Shape};
 use super::node::Node;
+use super::{Native, with_scratch};
 use crate::form::Form;
 use crate::kernels::{Word, float};
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Slot};
+
+/// The width of the search for an orphan's new parent.
+const WIDTH: usize = 32;
 
 impl Native {
     pub(super) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -24,14 +31,35 @@ impl Native {
         out.floats(codes.map_or(&[], |codes| &codes.centre))?;
         let bound = self.bound();
         out.number(bound - 1)?;
+        let mut record = Vec::new();
         for node in (1..bound).map(Node) {
-            out.number(self.tree.parent(node).0)?;
-            if self.tree.contains(node) {
-                out.words(self.points.vectors.split(node).1)?;
-                self.code_and_links(node).try_for_each(|row| out.words(row))?;
+            let parent = self.copy_node(node, bound, &mut record);
+            out.number(parent.unwrap_or(Node::NONE).0)?;
+            if parent.is_some() {
+                out.numbers(record.iter().copied())?;
             }
         }
         out.finish()
+    }
+
+    /// Replaces `record` with a node's row, code and links, and returns its parent, unless the node
+    /// is empty. Nodes from `bound` on are newer than the save, so it names none of them.
+    fn copy_node(&self, node: Node, bound: u32, record: &mut Vec<u32>) -> Option<Node> {
+        let parent = Some(self.tree.parent(node)).filter(|parent| *parent != Node::NONE)?;
+        let load = |word: &Word| word.load(Relaxed);
+        self.points.vectors.read(node, |row| {
+            record.clear();
+            record.extend(row.iter().map(load));
+            self.code_rows(node).for_each(|row| record.extend(row.iter().map(load)));
+        })?;
+        for layer in 0..=node.level() {
+            // Without the lock, a link that is dropped and made again could be read twice.
+            let _locked = self.layers.edit(layer, node);
+            let links = self.layers.row(layer, node).iter().map(load);
+            record.extend(links.map(|link| if link < bound { link } else { Node::NONE.0 }));
+        }
+        // A node that is its own parent but not the root loads as an orphan.
+        Some(if parent.0 < bound { parent } else { node })
     }
 
     pub(crate) fn read_from(
@@ -54,22 +82,24 @@ impl Native {
                 require(parent.0 <= slots, "a parent")?;
                 index.tree.set_parent(node, parent);
                 input.row(&form, &row)?;
-                index.points.vectors.write(node, Some(&row));
-                index.code_and_links(node).try_for_each(|row| input.words(row))?;
+                index.points.vectors.write(node, Some(&row), || ());
+                let links = (0..=node.level()).map(|layer| index.layers.row(layer, node));
+                index.code_rows(node).chain(links).try_for_each(|row| input.words(row))?;
             }
         }
-        index.check().map_err(LoadError::Damaged)?;
+        // The repair walks the graph, so links and codes are checked before it.
+        index.check_nodes().map_err(LoadError::Damaged)?;
+        index.repair_tree()?;
         Ok(index)
     }
 
-    fn code_and_links(&self, node: Node) -> impl Iterator<Item = &[Word]> {
+    fn code_rows(&self, node: Node) -> impl Iterator<Item = &[Word]> {
         let arrays = self.points.codes.iter().flat_map(|codes| [&codes.levels, &codes.marks]);
-        let links = (0..=node.level()).map(move |layer| self.layers.row(layer, node));
-        arrays.map(move |array| array.row(node.row())).chain(links)
+        arrays.map(move |array| array.row(node.row()))
     }
 
-    /// Names the first of the graph's invariants that is broken. No change may be under way.
-    fn check(&self) -> Result<(), &'static str> {
+    /// Names the first link or code that no save writes. No change may be under way.
+    fn check_nodes(&self) -> Result<(), &'static str> {
         let holds = |holds: bool, what| holds.then_some(()).ok_or(what);
         let mut links = Vec::new();
         for node in self.nodes() {
@@ -88,14 +118,46 @@ impl Native {
                 holds(finite && marks[FACTOR].load(Relaxed) != 0, "a code")?;
             }
         }
-        let mut children = vec![0_u16; self.bound() as usize];
-        for node in self.nodes().filter(|node| *node != self.tree.root()) {
-            let parent = self.tree.parent(node);
-            let elder = self.tree.contains(parent) && parent.rank() > node.rank();
-            holds(elder && self.layers.leads(0, parent, node), "a parent")?;
-            children[parent.row()] += 1;
-            holds(usize::from(children[parent.row()]) <= self.most_children(), "a parent's share")?;
-        }
         Ok(())
+    }
+
+    /// Makes the node of the highest rank the root, and finds every orphan a parent. It changes
+    /// nothing in a graph that was saved at rest.
+    fn repair_tree(&self) -> Result<(), LoadError> {
+        let Some(root) = self.nodes().max_by_key(|node| node.rank()) else { return Ok(()) };
+        self.tree.set_parent(root, root);
+        let mut orphans = self.orphans();
+        if orphans.is_empty() {
+            return Ok(());
+        }
+        orphans.iter().for_each(|orphan| self.tree.set_parent(*orphan, Node::NONE));
+        // Highest rank first, so that every possible parent already has its chain to the root.
+        orphans.sort_by_cached_key(|orphan| std::cmp::Reverse(orphan.rank()));
+        with_scratch(|scratch| {
+            for orphan in orphans {
+                let row = self.points.vectors.split(orphan).1;
+                let vector = self.points.form.decode_for_comparing(row);
+                let found = self.survey(scratch, orphan, &vector, orphan.level(), WIDTH);
+                let nearest = found.iter().flatten().map(|near| near.node);
+                self.attach(&mut scratch.gauge, orphan, nearest);
+            }
+        });
+        require(self.orphans().is_empty(), "a parent")
+    }
+
+    /// The nodes that break the tree's invariants: those but the root whose parent is absent, is
+    /// not of higher rank, lacks the link, or has too many children. No change may be under way.
+    fn orphans(&self) -> Vec<Node> {
+        let mut children = vec![0_u16; self.bound() as usize];
+        let mut has_parent = |node: Node| {
+            let parent = self.tree.parent(node);
+            let valid = self.tree.contains(parent)
+                && parent.rank() > node.rank()
+                && self.layers.leads(0, parent, node)
+                && usize::from(children[parent.row()]) < self.most_children();
+            children[parent.row()] += u16::from(valid);
+            valid
+        };
+        self.nodes().filter(|node| *node != self.tree.root() && !has_parent(*node)).collect()
     }
 }

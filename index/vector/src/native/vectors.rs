@@ -31,14 +31,16 @@ impl Vectors {
         if folder(form).is_some() { 0 } else { 1 + form.words() }
     }
 
-    /// Fills a node's row, or with `None` empties it.
-    pub(super) fn write(&self, node: Node, words: Option<&[Word]>) {
+    /// Fills a node's row, or with `None` empties it. What `also` writes is under the same seqlock,
+    /// so [`read`](Self::read) sees it and the row together.
+    pub(super) fn write(&self, node: Node, words: Option<&[Word]>, also: impl FnOnce()) {
         let (stamp, row) = self.split(node);
         let _writing = self.locks.lock(node);
         let before = stamp.load(Relaxed);
         stamp.store(before | WRITING, Relaxed);
         fence(Release);
         kernels::copy(words.unwrap_or_default(), row);
+        also();
         let writes = (before | FILLED | WRITING).wrapping_add(1);
         stamp.store(writes | u32::from(words.is_some()), Release);
     }

@@ -25,6 +25,8 @@ use crate::{Accept, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex, 
 const FIRST_CAPACITY: usize = 512;
 /// Its tables of nodes, vectors, locks and keys take about this much for each reserved row.
 const TABLE_BYTES: usize = 48;
+/// Enough locks that a save seldom finds a change holding the one that it needs.
+const STRIPES: usize = 512;
 
 pub(crate) struct Usearch {
     form: Form,
@@ -35,6 +37,10 @@ pub(crate) struct Usearch {
     count: AtomicUsize,
     /// Every filled slot is below this.
     bound: AtomicU32,
+    /// Striped by slot, and taken before `index`. Changes share one, and a reader that needs a
+    /// whole vector holds it alone: USearch shows a key before it has copied the vector in, and
+    /// gives a removed key's memory to the next vector while it may still be read.
+    changing: [RwLock<()>; STRIPES],
 }
 
 /// USearch refuses callers beyond the threads it has reserved for, so the rest wait here.
@@ -122,7 +128,12 @@ impl Usearch {
             seats: Seats { total, taken: Mutex::new(0), freed: Condvar::new() },
             count: AtomicUsize::new(0),
             bound: AtomicU32::new(0),
+            changing: [const { RwLock::new(()) }; _],
         })
+    }
+
+    fn stripe(&self, slot: Slot) -> &RwLock<()> {
+        &self.changing[slot.0 as usize % STRIPES]
     }
 
     fn add(&self, key: u64, operand: &Operand) -> Result<(), IndexError> {
@@ -221,6 +232,7 @@ impl Usearch {
 impl VectorIndex for Usearch {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
         let operand = self.cast.operand(vector);
+        let _changing = self.stripe(slot).read();
         let [first, second] = keys(slot);
         let (old, new) =
             if self.index.read().contains(first) { (first, second) } else { (second, first) };
@@ -236,6 +248,7 @@ impl VectorIndex for Usearch {
     }
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
+        let _changing = self.stripe(slot).read();
         let index = self.index.read();
         for key in keys(slot) {
             self.count.fetch_sub(index.remove(key).map_err(failed)?, Relaxed);
@@ -271,6 +284,7 @@ impl VectorIndex for Usearch {
     }
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
+        let _no_change = self.stripe(slot).write();
         self.stored(&self.index.read(), slot)
     }
 

@@ -3,6 +3,7 @@
 mod churn;
 mod concurrency;
 mod contract;
+mod live_saves;
 mod on_disk;
 mod shapes;
 mod snapshots;

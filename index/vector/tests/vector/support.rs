@@ -127,8 +127,10 @@ impl Subject {
     /// Every row is there and reachable, the graph's invariants hold, and rows find themselves.
     pub(crate) fn assert_healthy(&self) {
         assert_eq!((self.index.count(), self.index.unreachable()), (self.rows.len(), vec![]));
-        // Loading checks every link, and every node's chain of parents.
-        self.engine.load(&self.options, &mut &self.saved()[..]).unwrap();
+        // Loading refuses a bad link, and changes any chain of parents that is broken.
+        let (saved, mut again) = (self.saved(), Vec::new());
+        self.engine.load(&self.options, &mut &saved[..]).unwrap().save(&mut again).unwrap();
+        assert!(saved == again, "loading had to repair the spanning tree");
         if self.options.similarity != Similarity::DotProduct {
             let lost = self.rows.values().filter(|row| self.search(row, 1)[0].distance > 1e-6);
             assert!(lost.count() <= self.rows.len() / 1000, "{:?}", self.options);
