@@ -33,8 +33,41 @@ pub struct Query<'a> {
     pub exact: bool,
 }
 
-/// Says whether a slot may be a result. It may be asked more than once, and must not call the index.
-pub type Accept<'a> = &'a mut dyn FnMut(Slot) -> bool;
+/// A search's filter. Any `FnMut(Slot) -> bool` is one.
+pub trait Accept {
+    /// Whether a slot may be a result. It may be asked more than once, and must not call the index.
+    fn accepts(&mut self, slot: Slot) -> bool;
+
+    /// Tells the filter to drop any lock that [`accepts`](Self::accepts) took, because the index is
+    /// about to read stored vectors, which may be on disk. `accepts` may be called again afterwards.
+    ///
+    /// Only a graph walk over vectors that are in memory reads them without calling this first.
+    fn release(&mut self) {}
+}
+
+impl<F: FnMut(Slot) -> bool> Accept for F {
+    fn accepts(&mut self, slot: Slot) -> bool {
+        self(slot)
+    }
+}
+
+/// Appends the next `count` of `items` that `accept` passes to `out`, and then releases the filter,
+/// so that the caller may read their vectors.
+pub(crate) fn take_accepted<T>(
+    items: &mut impl Iterator<Item = T>,
+    count: usize,
+    slot: impl Fn(&T) -> Slot,
+    accept: &mut Option<&mut dyn Accept>,
+    out: &mut Vec<T>,
+) {
+    match accept {
+        None => out.extend(items.take(count)),
+        Some(accept) => {
+            out.extend(items.filter(|item| accept.accepts(slot(item))).take(count));
+            accept.release();
+        }
+    }
+}
 
 /// Why an index could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +143,7 @@ pub trait VectorIndex: Send + Sync {
     fn search(
         &self,
         query: &Query<'_>,
-        accept: Option<Accept<'_>>,
+        accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError>;
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use parking_lot::{RwLock, RwLockWriteGuard};
 use pilotfish_model::IndexOptions;
 
+use crate::api::take_accepted;
 use crate::flat::{self, ARC_HEADER, Flat};
 use crate::form::Form;
 use crate::native::Native;
@@ -185,15 +186,19 @@ impl VectorIndex for Growing {
     fn search(
         &self,
         query: &Query<'_>,
-        mut accept: Option<Accept<'_>>,
+        mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.check(query.vector)?;
         match self.stage() {
             Stage::Large(large) => large.search(query, accept, results)?,
+            Stage::Small(flat) if accept.is_none() => {
+                flat::scan(&self.form, query, flat.rows(), results);
+            }
             Stage::Small(flat) => {
-                let rows = flat.rows().filter(|(slot, _)| accept.as_mut().is_none_or(|f| f(*slot)));
-                flat::scan(&self.form, query, rows, results);
+                let mut rows = Vec::with_capacity(flat.len());
+                take_accepted(&mut flat.rows(), flat.len(), |row| row.0, &mut accept, &mut rows);
+                flat::scan(&self.form, query, rows.into_iter(), results);
             }
         }
         Ok(())

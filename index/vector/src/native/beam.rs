@@ -71,7 +71,7 @@ impl Beam {
         &mut self,
         kernels: Kernels,
         near: Near,
-        is_copy_of: impl Fn(Node) -> bool,
+        is_copy_of: impl FnOnce(Node) -> bool,
     ) -> bool {
         let gap = u64::from(near.gap.0) << 32;
         let place = kernels.count_up_to(&self.blocks, gap | u64::from(u32::MAX));

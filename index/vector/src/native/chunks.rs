@@ -46,16 +46,20 @@ impl Chunks {
         Self { folder, ..self }
     }
 
+    pub(super) fn is_on_disk(&self) -> bool {
+        self.folder.is_some()
+    }
+
     /// How many rows to prefetch ahead of the one being read: about 4 KB of them from memory, and
     /// enough to keep a disk busy.
     pub(super) fn lead(&self) -> usize {
-        if self.folder.is_some() { 32 } else { (1024 / self.width).clamp(2, 32) }
+        if self.is_on_disk() { 32 } else { (1024 / self.width).clamp(2, 32) }
     }
 
     /// Starts bringing a row nearer, from memory or from its file.
     #[inline]
     pub(super) fn prefetch(&self, row: usize) {
-        if self.folder.is_some() {
+        if self.is_on_disk() {
             mapped::request(self.row(row));
         }
         kernels::prefetch(self.row(row));
@@ -93,6 +97,8 @@ impl Chunks {
     /// If the row was never reserved.
     #[inline(always)]
     pub(super) fn row(&self, row: usize) -> &[Word] {
+        #[cfg(test)]
+        super::release_tests::note_read(self.is_on_disk());
         let (chunk, offset) = locate(row);
         let start = self.starts[chunk].load(Acquire);
         assert!(!start.is_null(), "a row was read before it was reserved");

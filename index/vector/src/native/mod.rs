@@ -23,6 +23,8 @@ mod locks;
 mod mapped;
 mod node;
 mod probe;
+#[cfg(test)]
+mod release_tests;
 mod repair;
 mod rotation;
 mod search;
@@ -191,7 +193,7 @@ impl VectorIndex for Native {
     fn search(
         &self,
         query: &Query<'_>,
-        accept: Option<Accept<'_>>,
+        accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         self.answer(query, results, |scratch| self.find(scratch, query, accept));
@@ -205,7 +207,7 @@ impl VectorIndex for Native {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         let nodes = slots.iter().filter_map(|slot| self.node(*slot));
-        self.answer(query, results, |scratch| self.scan(scratch, query, nodes));
+        self.answer(query, results, |scratch| self.scan(scratch, query, nodes, None));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use super::node::{Near, Node};
 use super::visited::Visited;
 use super::walk::{Freely, Guide};
 use super::{Native, Scratch};
+use crate::api::take_accepted;
 use crate::exact::{self, Scored};
 use crate::{Accept, Query};
 
@@ -19,14 +20,22 @@ const SCAN_BLOCK: usize = 2048;
 const SCAN_CAUTION: f64 = 2.5;
 
 /// Walks through the nodes that a predicate refuses, until a scan would have been quicker.
-struct Filter<'a, 'b> {
-    accept: &'a mut Accept<'b>,
+struct Filter<'a> {
+    accept: &'a mut dyn Accept,
     budget: usize,
+    vectors_on_disk: bool,
 }
 
-impl Guide for Filter<'_, '_> {
+impl Guide for Filter<'_> {
     fn accepts(&mut self, node: Node) -> bool {
-        (self.accept)(node.slot())
+        self.accept.accepts(node.slot())
+    }
+
+    fn before_reading_vectors(&mut self) {
+        // In memory, a read takes less time than the filter would to take its lock again.
+        if self.vectors_on_disk {
+            self.accept.release();
+        }
     }
 
     fn is_done(&self, visited: &Visited) -> bool {
@@ -40,7 +49,7 @@ impl Native {
         &self,
         scratch: &mut Scratch,
         query: &Query<'_>,
-        mut accept: Option<Accept<'_>>,
+        mut accept: Option<&mut dyn Accept>,
     ) {
         let width = query.beam.unwrap_or(self.options.search_beam).max(query.limit);
         // Keeping a very wide beam sorted costs more than the measuring.
@@ -51,8 +60,7 @@ impl Native {
                 return;
             }
         }
-        let nodes = self.nodes().filter(|node| accept.as_mut().is_none_or(|f| f(node.slot())));
-        self.scan(scratch, query, nodes);
+        self.scan(scratch, query, self.nodes(), accept);
     }
 
     /// How many nodes a walk measures in the time of a scan, which also steps over empty slots.
@@ -66,7 +74,7 @@ impl Native {
         scratch: &mut Scratch,
         limit: usize,
         width: usize,
-        accept: &mut Option<Accept<'_>>,
+        accept: &mut Option<&mut dyn Accept>,
     ) {
         let Scratch { gauge, walk, batch, scored, .. } = scratch;
         // Codes misplace some results, so the beam keeps a few nodes more than it expands.
@@ -79,9 +87,14 @@ impl Native {
             match accept {
                 None => walk.explore(self, gauge, 0, width, &mut Freely),
                 Some(accept) => {
-                    let mut filter = Filter { accept, budget: self.scan_cost() };
+                    let mut filter = Filter {
+                        accept: &mut **accept,
+                        budget: self.scan_cost(),
+                        vectors_on_disk: self.points.vectors.rows.is_on_disk(),
+                    };
                     walk.sift(self, &mut filter);
                     walk.explore(self, gauge, 0, width, &mut filter);
+                    filter.accept.release();
                     if filter.is_done(&walk.visited) {
                         return;
                     }
@@ -106,13 +119,15 @@ impl Native {
         self.rerank(gauge, batch, limit, caution, scored);
     }
 
-    /// Leaves the best `query.limit` of `nodes` in `scratch.scored`.
+    /// Leaves the best `query.limit` of the accepted `nodes` in `scratch.scored`.
     pub(super) fn scan(
         &self,
         scratch: &mut Scratch,
         query: &Query<'_>,
-        mut nodes: impl Iterator<Item = Node>,
+        nodes: impl Iterator<Item = Node>,
+        mut accept: Option<&mut dyn Accept>,
     ) {
+        let mut nodes = nodes.map(Near::unmeasured);
         let Scratch { gauge, batch, scored, .. } = scratch;
         gauge.precise = false;
         scored.clear();
@@ -120,7 +135,8 @@ impl Native {
         let (mut worst, mut block) = (f64::INFINITY, SCAN_BLOCK / 16);
         loop {
             batch.clear();
-            batch.extend(nodes.by_ref().take(block.max(query.limit)).map(Near::unmeasured));
+            let count = block.max(query.limit);
+            take_accepted(&mut nodes, count, |near| near.node.slot(), &mut accept, batch);
             if batch.is_empty() {
                 return;
             }

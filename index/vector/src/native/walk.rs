@@ -45,6 +45,9 @@ pub(super) trait Guide {
         true
     }
 
+    /// Called before the walk reads stored vectors in place of codes, or to tell copies apart.
+    fn before_reading_vectors(&mut self) {}
+
     fn is_done(&self, _visited: &Visited) -> bool {
         false
     }
@@ -136,6 +139,9 @@ impl Walk {
                     let horizon = count.min(self.measured + pace.lead);
                     let in_step = pace.in_step.min(horizon - fetched.max(self.measured));
                     let (log, next) = self.visited.log[..horizon].split_at_mut(horizon - in_step);
+                    if gauge.precise {
+                        guide.before_reading_vectors();
+                    }
                     gauge.prefetch(&index.points, &log[fetched..]);
                     fetched = horizon;
                     let batch = &mut log[start..self.measured];
@@ -189,7 +195,10 @@ impl Walk {
         guide: &mut impl Guide,
     ) -> bool {
         if guide.accepts(near.node) {
-            self.beam.insert(kernels, near, |tie| index.points.coincide(tie, near.node))
+            self.beam.insert(kernels, near, |tie| {
+                guide.before_reading_vectors();
+                index.points.coincide(tie, near.node)
+            })
         } else {
             self.detours.push(Reverse(near));
             true

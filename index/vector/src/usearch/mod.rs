@@ -17,6 +17,7 @@ use pilotfish_model::{IndexOptions, Quantization};
 use usearch::Index;
 
 use self::cast::{Cast, Operand, with_elements};
+use crate::api::take_accepted;
 use crate::exact::{self, Exact, Scored};
 use crate::form::Form;
 use crate::stream::{Reader, Writer, require};
@@ -27,6 +28,8 @@ const FIRST_CAPACITY: usize = 512;
 const TABLE_BYTES: usize = 48;
 /// Enough locks that a save seldom finds a change holding the one that it needs.
 const STRIPES: usize = 512;
+/// How many slots a scan takes from its filter before it reads their vectors.
+const SCAN_BLOCK: usize = 256;
 
 pub(crate) struct Usearch {
     form: Form,
@@ -164,20 +167,26 @@ impl Usearch {
         found.then(|| self.cast.vector(buffer))
     }
 
-    fn score(&self, index: &Index, exact: &Exact, slot: Slot) -> Option<Scored> {
-        Some((exact.score_vector(&self.form, &self.stored(index, slot)?), slot))
+    fn score(&self, exact: &Exact, slot: Slot) -> Option<Scored> {
+        let stored = self.stored(&self.index.read(), slot)?;
+        Some((exact.score_vector(&self.form, &stored), slot))
     }
 
     fn scan(
         &self,
         query: &Query<'_>,
-        slots: impl Iterator<Item = Slot>,
+        mut slots: impl Iterator<Item = Slot>,
+        mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) {
         let exact = Exact::new(&self.form, query.vector);
-        let mut scored = Vec::new();
-        for slot in slots {
-            scored.extend(self.score(&self.index.read(), &exact, slot));
+        let (mut scored, mut block) = (Vec::new(), Vec::new());
+        loop {
+            take_accepted(&mut slots, SCAN_BLOCK, |slot| *slot, &mut accept, &mut block);
+            if block.is_empty() {
+                break;
+            }
+            scored.extend(block.drain(..).filter_map(|slot| self.score(&exact, slot)));
             if scored.len() / 2 > query.limit {
                 exact::keep_best(&mut scored, query.limit);
             }
@@ -195,21 +204,28 @@ impl Usearch {
     fn walk(
         &self,
         query: &Query<'_>,
-        accept: Option<&mut Accept<'_>>,
+        accept: &mut Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         let beam = query.beam.unwrap_or(self.cast.options.search_beam).max(query.limit);
         let beam = beam.min(self.count()).max(1);
-        let (operand, accept) = (self.cast.operand(query.vector), accept.map(RefCell::new));
+        let (operand, accept) =
+            (self.cast.operand(query.vector), accept.as_mut().map(RefCell::new));
         let index = self.index.read();
         let found = self.seats.seated(|| {
             with_elements!(&operand, |vector| match &accept {
                 Some(accept) => {
-                    index.filtered_search(vector, beam, |key| accept.borrow_mut()(slot_of(key)))
+                    index.filtered_search(vector, beam, |key| {
+                        accept.borrow_mut().accepts(slot_of(key))
+                    })
                 }
                 None => index.search(vector, beam),
             })
         });
+        drop(index);
+        if let Some(accept) = accept {
+            accept.into_inner().release();
+        }
         let found = found.map_err(failed)?;
 
         let exact = Exact::new(&self.form, query.vector);
@@ -220,7 +236,7 @@ impl Usearch {
             .filter(|(slot, _)| slot.0 < Slot::LIMIT && seen.insert(*slot))
             .filter_map(|(slot, distance)| match self.cast.score(distance) {
                 Some(score) => Some((score, slot)),
-                None => self.score(&index, &exact, slot),
+                None => self.score(&exact, slot),
             })
             .take(query.limit)
             .collect();
@@ -259,17 +275,16 @@ impl VectorIndex for Usearch {
     fn search(
         &self,
         query: &Query<'_>,
-        mut accept: Option<Accept<'_>>,
+        mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         if !query.exact {
-            self.walk(query, accept.as_mut(), results)?;
+            self.walk(query, &mut accept, results)?;
             if results.len() == query.limit {
                 return Ok(());
             }
         }
-        let slots = self.filled().filter(|slot| accept.as_mut().is_none_or(|accept| accept(*slot)));
-        self.scan(query, slots, results);
+        self.scan(query, self.filled(), accept, results);
         Ok(())
     }
 
@@ -279,7 +294,7 @@ impl VectorIndex for Usearch {
         slots: &[Slot],
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        self.scan(query, slots.iter().copied(), results);
+        self.scan(query, slots.iter().copied(), None, results);
         Ok(())
     }
 
@@ -297,13 +312,13 @@ impl VectorIndex for Usearch {
         // A search that accepts nothing never fills its beam, so it visits all that it can.
         let filled: Vec<_> = self.filled().collect();
         let mut reached = HashSet::new();
-        let mut visit = |slot| {
+        let mut visit = |slot: Slot| {
             reached.insert(slot);
             false
         };
         let query =
             Query { vector: &vec![1.0; self.form.dimensions], limit: 1, beam: None, exact: false };
-        match self.walk(&query, Some(&mut (&mut visit as Accept<'_>)), &mut Vec::new()) {
+        match self.walk(&query, &mut Some(&mut visit), &mut Vec::new()) {
             Ok(()) => filled.into_iter().filter(|slot| !reached.contains(slot)).collect(),
             Err(_) => filled,
         }

@@ -118,7 +118,7 @@ fn thousands_of_copies_hurt_no_other_row_and_each_can_be_returned_and_deleted() 
         let mut found = Vec::new();
         for slot in (0..2 * ROWS as u32).step_by(2).map(Slot) {
             if slot.0 % 50 == 0 {
-                let accept = &mut |other| other == slot;
+                let accept = &mut |other: Slot| other == slot;
                 subject.index.search(&query(&copy, 1), Some(accept), &mut found).unwrap();
                 assert_eq!(slots(&found), [slot.0]);
             }

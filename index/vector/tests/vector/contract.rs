@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
-use pilotfish_vector::{Engine, IndexError, Kernels, Query, Slot};
+use pilotfish_vector::{Accept, Engine, IndexError, Kernels, Query, Slot};
 
 use crate::support::*;
 
@@ -154,7 +154,10 @@ fn filters_keep_their_recall_however_few_or_far_the_accepted_rows() {
             let (mut found, mut walked, mut among) = (Vec::new(), 0.0, 0.0);
             for vector in &queries {
                 let query = query(vector, 10);
-                subject.index.search(&query, Some(&mut |slot| filter(slot.0)), &mut found).unwrap();
+                subject
+                    .index
+                    .search(&query, Some(&mut |slot: Slot| filter(slot.0)), &mut found)
+                    .unwrap();
                 assert_well_formed(&found);
                 walked += subject.recall_of(vector, &found, filter) / 20.0;
                 subject.index.search_among(&query, &listed, &mut found).unwrap();
@@ -177,8 +180,39 @@ fn nothing_accepted_and_empty_slots_give_no_results() {
         let listed = [Slot(5), Slot(6), Slot(70_000), Slot(u32::MAX)];
         subject.index.search_among(&query(&vector, 10), &listed, &mut found).unwrap();
         assert_eq!(slots(&found), [6]);
-        subject.index.search(&query(&vector, 10), Some(&mut |_| false), &mut found).unwrap();
+        subject.index.search(&query(&vector, 10), Some(&mut |_: Slot| false), &mut found).unwrap();
         assert_eq!(found, []);
+    });
+}
+
+#[test]
+fn a_search_holds_no_lock_of_its_own_when_it_releases_its_filter() {
+    /// Replaces a row at each release, which would deadlock under a lock of the index.
+    struct Replacing<'a> {
+        subject: &'a Subject,
+        locked: bool,
+    }
+    impl Accept for Replacing<'_> {
+        fn accepts(&mut self, slot: Slot) -> bool {
+            self.locked = true;
+            slot.0 % 2 == 1
+        }
+
+        fn release(&mut self) {
+            self.locked = false;
+            self.subject.index.upsert(Slot(0), &self.subject.rows[&2]).unwrap();
+        }
+    }
+    let options = IndexOptions { quantization: Quantization::F16, ..IndexOptions::new(64) };
+    on_each(options, |subject, mut source| {
+        for exact in [false, true] {
+            let (vector, mut found) = (source.vector(), Vec::new());
+            let mut filter = Replacing { subject: &subject, locked: false };
+            let query = Query { exact, beam: Some(20), ..query(&vector, 10) };
+            subject.index.search(&query, Some(&mut filter), &mut found).unwrap();
+            assert!(!filter.locked);
+            assert!(subject.recall_of(&vector, &found, |slot| slot % 2 == 1) >= 0.8);
+        }
     });
 }
 
