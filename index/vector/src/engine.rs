@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use pilotfish_model::IndexOptions;
 
+use crate::exact::Exact;
 use crate::form::Form;
 use crate::growing::Growing;
 use crate::native::Native;
@@ -41,6 +42,25 @@ impl Engine {
         input: &mut dyn Read,
     ) -> Result<Box<dyn VectorIndex>, LoadError> {
         Ok(Box::new(self.empty(options)?.load(input)?))
+    }
+
+    /// The distance from `query` that a search would report for `vector`, if an index with these
+    /// options stored it: by its similarity function, and after its quantization.
+    ///
+    /// A USearch graph rounds vectors in its own way, with a scale taken from its first rows, so
+    /// its searches agree with this only to within the quantization's error.
+    pub fn distance(
+        self,
+        options: &IndexOptions,
+        query: &[f32],
+        vector: &[f32],
+    ) -> Result<f32, IndexError> {
+        check(options)?;
+        let form = self.form(options, Kernels::chosen()?);
+        form.check(query)?;
+        form.check(vector)?;
+        let exact = Exact::new(&form, query);
+        Ok(exact.distance(&form, exact.score(&form, &form.encode(vector))))
     }
 
     /// The memory that each row of a large index takes.

@@ -18,8 +18,8 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
 
-use crate::floats;
 use crate::kernels::{self, Element, Kernels, Stored, Word, float};
+use crate::{IndexError, floats};
 
 /// Converts between one index's vectors and its rows.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,16 @@ impl Form {
         (0..self.words()).map(|_| Word::default()).collect()
     }
 
-    pub(crate) fn is_finite(&self, vector: &[f32]) -> bool {
+    /// Refuses a caller's vector if it has the wrong length, or a component that is not finite.
+    pub(crate) fn check(&self, vector: &[f32]) -> Result<(), IndexError> {
+        let (expected, found) = (self.dimensions, vector.len());
+        if expected != found {
+            return Err(IndexError::WrongDimension { expected, found });
+        }
+        if self.is_finite(vector) { Ok(()) } else { Err(IndexError::NotFinite) }
+    }
+
+    fn is_finite(&self, vector: &[f32]) -> bool {
         self.kernels.vectorised(
             #[inline(always)]
             || floats::peak(vector).is_finite(),

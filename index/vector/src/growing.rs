@@ -120,19 +120,11 @@ impl Growing {
         }
         Ok(large)
     }
-
-    fn check(&self, vector: &[f32]) -> Result<(), IndexError> {
-        let (expected, found) = (self.form.dimensions, vector.len());
-        if expected != found {
-            return Err(IndexError::WrongDimension { expected, found });
-        }
-        if self.form.is_finite(vector) { Ok(()) } else { Err(IndexError::NotFinite) }
-    }
 }
 
 impl VectorIndex for Growing {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
-        self.check(vector)?;
+        self.form.check(vector)?;
         if slot.0 >= Slot::LIMIT {
             return Err(IndexError::Full);
         }
@@ -189,7 +181,7 @@ impl VectorIndex for Growing {
         mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        self.check(query.vector)?;
+        self.form.check(query.vector)?;
         match self.stage() {
             Stage::Large(large) => large.search(query, accept, results)?,
             Stage::Small(flat) if accept.is_none() => {
@@ -210,7 +202,7 @@ impl VectorIndex for Growing {
         slots: &[Slot],
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        self.check(query.vector)?;
+        self.form.check(query.vector)?;
         match self.stage() {
             Stage::Large(large) => large.search_among(query, slots, results)?,
             Stage::Small(flat) => {
@@ -229,7 +221,7 @@ impl VectorIndex for Growing {
     }
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
-        self.check(vector).is_ok()
+        self.form.check(vector).is_ok()
             && match self.stage() {
                 Stage::Large(large) => large.holds(slot, vector),
                 Stage::Small(flat) => flat

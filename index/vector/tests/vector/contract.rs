@@ -39,6 +39,46 @@ fn every_form_finds_the_neighbours_and_reports_their_distances() {
 }
 
 #[test]
+fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
+    for options in every_form(75) {
+        for (engine, size) in ENGINES.into_iter().flat_map(|engine| [(engine, 40), (engine, 300)]) {
+            let mut source = Source::new(75, 9);
+            let mut subject = Subject::new(engine, options, &source.vectors(size));
+            // A graph's first rows were rounded twice, on their way through the list.
+            (0..20).for_each(|slot| subject.upsert(slot, &source.vector()));
+            subject.upsert(0, &[0.0; 75]);
+            let tolerance = match options.quantization {
+                _ if engine == Engine::Native || size == 40 => 0.0,
+                Quantization::F32 | Quantization::B1 => 1e-5,
+                Quantization::F16 => 1e-2,
+                Quantization::Bf16 | Quantization::I8 => 0.25,
+            };
+            for vector in [source.vector(), vec![0.0; 75]] {
+                let found = subject.search(&vector, size);
+                for result in found.iter().filter(|result| result.slot.0 < 20) {
+                    let row = &subject.rows[&result.slot.0];
+                    let distance = engine.distance(&options, &vector, row).unwrap();
+                    assert!(
+                        (distance - result.distance).abs() <= tolerance * distance.abs().max(1.0),
+                        "{engine}, {size} rows, {options:?}: {distance} for {result:?}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_distance_is_refused_for_what_an_index_would_refuse() {
+    let distance = |query: &[f32], vector: &[f32]| {
+        Engine::default().distance(&IndexOptions::new(2), query, vector)
+    };
+    assert!(matches!(distance(&[1.0], &[1.0; 2]), Err(IndexError::WrongDimension { .. })));
+    assert!(matches!(distance(&[1.0; 2], &[1.0]), Err(IndexError::WrongDimension { .. })));
+    assert!(matches!(distance(&[1.0; 2], &[f32::NAN; 2]), Err(IndexError::NotFinite)));
+}
+
+#[test]
 fn a_vector_read_back_stores_the_same_again() {
     for options in every_form(37) {
         on_each(options, |subject, _| {
