@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use pilotfish_model::IndexOptions;
 
-use crate::exact::Exact;
-use crate::form::Form;
+use crate::exact::ExactQuery;
+use crate::format::VectorFormat;
 use crate::growing::Growing;
 use crate::native::Native;
 use crate::usearch::Usearch;
@@ -56,18 +56,18 @@ impl Engine {
         vector: &[f32],
     ) -> Result<f32, IndexError> {
         check(options)?;
-        let form = self.form(options, Kernels::chosen()?);
-        form.check(query)?;
-        form.check(vector)?;
-        let exact = Exact::new(&form, query);
-        Ok(exact.distance(&form, exact.score(&form, &form.encode(vector))))
+        let format = self.format(options, Kernels::chosen()?);
+        format.check(query)?;
+        format.check(vector)?;
+        let exact = ExactQuery::new(&format, query);
+        Ok(exact.distance(&format, exact.score(&format, &format.encode(vector))))
     }
 
     /// The memory that each row of a large index takes.
     pub fn bytes_per_row(self, options: &IndexOptions) -> usize {
         match self {
             Self::Native | Self::NativeOnDisk(_) => {
-                Native::bytes_per_row(options, &self.form(options, Kernels::PORTABLE))
+                Native::bytes_per_row(options, &self.format(options, Kernels::PORTABLE))
             }
             Self::Usearch => Usearch::bytes_per_row(options),
         }
@@ -75,15 +75,15 @@ impl Engine {
 
     fn empty(self, options: &IndexOptions) -> Result<Growing, IndexError> {
         check(options)?;
-        Ok(Growing::new(self, options, self.form(options, Kernels::chosen()?)))
+        Ok(Growing::new(self, options, self.format(options, Kernels::chosen()?)))
     }
 
-    fn form(self, options: &IndexOptions, kernels: Kernels) -> Form {
-        let mut form = Form::new(options, kernels);
+    fn format(self, options: &IndexOptions, kernels: Kernels) -> VectorFormat {
+        let mut format = VectorFormat::new(options, kernels);
         if let Self::NativeOnDisk(folder) = self {
-            form.folder = Some(folder);
+            format.folder = Some(folder);
         }
-        form
+        format
     }
 }
 

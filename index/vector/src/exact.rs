@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
 
-use crate::form::{self, Form};
+use crate::format::{self, VectorFormat};
 use crate::kernels::Word;
 use crate::{Neighbour, Slot, floats};
 
@@ -17,44 +17,44 @@ pub(crate) type Scored = (f64, Slot);
 
 /// A query, ready to be compared with rows.
 #[derive(Default)]
-pub(crate) struct Exact {
+pub(crate) struct ExactQuery {
     vector: Vec<f32>,
     bits: Vec<u32>,
     /// A zero query under cosine, which counts as being at right angles to everything.
-    aimless: bool,
+    is_zero: bool,
 }
 
-impl Exact {
-    pub(crate) fn new(form: &Form, query: &[f32]) -> Self {
+impl ExactQuery {
+    pub(crate) fn new(format: &VectorFormat, query: &[f32]) -> Self {
         let mut exact = Self::default();
-        exact.aim(form, query);
+        exact.set_query(format, query);
         exact
     }
 
-    pub(crate) fn aim(&mut self, form: &Form, query: &[f32]) {
+    pub(crate) fn set_query(&mut self, format: &VectorFormat, query: &[f32]) {
         self.vector.clear();
         self.vector.extend_from_slice(query);
-        self.aimless = false;
-        if form.is_bits() {
+        self.is_zero = false;
+        if format.is_bits() {
             self.bits.clear();
-            self.bits.extend(form::signs(query));
-        } else if form.similarity == Similarity::Cosine {
-            let length = form.kernels.vectorised(
+            self.bits.extend(format::signs(query));
+        } else if format.similarity == Similarity::Cosine {
+            let length = format.kernels.vectorised(
                 #[inline(always)]
                 || floats::normalise(&mut self.vector),
             );
-            self.aimless = length == 0.0;
+            self.is_zero = length == 0.0;
         }
     }
 
     /// Aims at a stored vector, well enough only for [`score`](Self::score).
     #[inline(always)]
-    pub(crate) fn aim_at_row(&mut self, form: &Form, row: &[Word]) {
-        if form.is_bits() {
+    pub(crate) fn set_query_to_row(&mut self, format: &VectorFormat, row: &[Word]) {
+        if format.is_bits() {
             self.bits.clear();
             self.bits.extend(row.iter().map(|word| word.load(Relaxed)));
         } else {
-            form.decode_into(row, &mut self.vector);
+            format.decode_into(row, &mut self.vector);
         }
     }
 
@@ -64,44 +64,44 @@ impl Exact {
     }
 
     #[inline]
-    pub(crate) fn score(&self, form: &Form, row: &[Word]) -> f64 {
-        let Some(stored) = form.numbers(row) else {
-            return form.kernels.hamming(&self.bits, row).into();
+    pub(crate) fn score(&self, format: &VectorFormat, row: &[Word]) -> f64 {
+        let Some(stored) = format.numbers(row) else {
+            return format.kernels.hamming(&self.bits, row).into();
         };
-        let quick = match form.similarity {
-            Similarity::DotProduct => -form.kernels.compare::<true>(&self.vector, stored),
-            _ => form.kernels.compare::<false>(&self.vector, stored),
+        let quick = match format.similarity {
+            Similarity::DotProduct => -format.kernels.compare::<true>(&self.vector, stored),
+            _ => format.kernels.compare::<false>(&self.vector, stored),
         };
         if (1e-30..f32::MAX).contains(&quick.abs()) {
             quick.into()
         } else {
-            self.rescore(form, row)
+            self.rescore(format, row)
         }
     }
 
     /// For scores that may have left the range of single precision.
     #[cold]
-    fn rescore(&self, form: &Form, row: &[Word]) -> f64 {
-        self.score_vector(form, &form.decode_for_comparing(row))
+    fn rescore(&self, format: &VectorFormat, row: &[Word]) -> f64 {
+        self.score_vector(format, &format.decode_for_comparing(row))
     }
 
     /// The score of a vector that is of length 1 under cosine, and all 1 and -1 if it is of bits.
-    pub(crate) fn score_vector(&self, form: &Form, held: &[f32]) -> f64 {
-        match form.similarity {
-            _ if form.is_bits() => floats::sum_pairs(&self.vector, held, |asked, held| {
+    pub(crate) fn score_vector(&self, format: &VectorFormat, held: &[f32]) -> f64 {
+        match format.similarity {
+            _ if format.is_bits() => floats::sum_pairs(&self.vector, held, |asked, held| {
                 ((asked > 0.0) != (held > 0.0)).into()
             }),
             Similarity::DotProduct => -floats::dot(&self.vector, held),
-            Similarity::Cosine if floats::peak(held) == 0.0 => 2.0,
+            Similarity::Cosine if floats::max_abs(held) == 0.0 => 2.0,
             _ => floats::squared_distance(&self.vector, held),
         }
     }
 
     /// The distance that callers are told.
-    pub(crate) fn distance(&self, form: &Form, score: f64) -> f32 {
-        match form.similarity {
-            _ if form.is_bits() => score as f32,
-            _ if self.aimless => 1.0,
+    pub(crate) fn distance(&self, format: &VectorFormat, score: f64) -> f32 {
+        match format.similarity {
+            _ if format.is_bits() => score as f32,
+            _ if self.is_zero => 1.0,
             Similarity::Cosine => floats::finite(score / 2.0).clamp(0.0, 2.0),
             Similarity::Euclidean => floats::finite(score).max(0.0),
             Similarity::DotProduct => floats::finite(1.0 + score),
@@ -111,7 +111,7 @@ impl Exact {
     /// Replaces `results` with the best `limit` of `scored`, nearest first.
     pub(crate) fn report(
         &self,
-        form: &Form,
+        format: &VectorFormat,
         scored: &mut Vec<Scored>,
         limit: usize,
         results: &mut Vec<Neighbour>,
@@ -122,7 +122,7 @@ impl Exact {
         results.extend(
             scored
                 .iter()
-                .map(|&(score, slot)| Neighbour { slot, distance: self.distance(form, score) }),
+                .map(|&(score, slot)| Neighbour { slot, distance: self.distance(format, score) }),
         );
     }
 }

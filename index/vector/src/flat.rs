@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use crate::exact::Exact;
-use crate::form::Form;
+use crate::exact::ExactQuery;
+use crate::format::VectorFormat;
 use crate::kernels::Word;
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Neighbour, Query, Slot};
@@ -64,14 +64,17 @@ impl Flat {
         out.finish()
     }
 
-    pub(crate) fn read_from(form: &Form, input: &mut dyn Read) -> Result<Self, LoadError> {
+    pub(crate) fn read_from(
+        format: &VectorFormat,
+        input: &mut dyn Read,
+    ) -> Result<Self, LoadError> {
         let (mut input, mut flat) = (Reader::new(input), Self::default());
         let count = input.number()?;
         require(count as usize <= MOST_ROWS, "its number of rows")?;
         for _ in 0..count {
-            let (slot, row) = (Slot(input.number()?), form.blank());
+            let (slot, row) = (Slot(input.number()?), format.zeroed_row());
             require(slot.0 < Slot::LIMIT && flat.row(slot).is_none(), "a slot")?;
-            input.row(form, &row)?;
+            input.row(format, &row)?;
             flat.put(slot, row.into());
         }
         Ok(flat)
@@ -84,12 +87,12 @@ impl Flat {
 
 /// Replaces `results` with the nearest of `rows`.
 pub(crate) fn scan<'a>(
-    form: &Form,
+    format: &VectorFormat,
     query: &Query<'_>,
     rows: impl Iterator<Item = (Slot, &'a [Word])>,
     results: &mut Vec<Neighbour>,
 ) {
-    let exact = Exact::new(form, query.vector);
-    let mut scored = rows.map(|(slot, row)| (exact.score(form, row), slot)).collect();
-    exact.report(form, &mut scored, query.limit, results);
+    let exact = ExactQuery::new(format, query.vector);
+    let mut scored = rows.map(|(slot, row)| (exact.score(format, row), slot)).collect();
+    exact.report(format, &mut scored, query.limit, results);
 }

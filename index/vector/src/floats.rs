@@ -2,9 +2,9 @@
 
 /// The greatest magnitude among the components.
 #[inline(always)]
-pub(crate) fn peak(vector: &[f32]) -> f32 {
+pub(crate) fn max_abs(vector: &[f32]) -> f32 {
     // Magnitudes order as their bits do, and integers vectorise where `f32::max` does not.
-    f32::from_bits(vector.iter().fold(0, |peak, value| peak.max(value.abs().to_bits())))
+    f32::from_bits(vector.iter().fold(0, |max_abs, value| max_abs.max(value.abs().to_bits())))
 }
 
 /// The sum of `term` over pairs of components, in double precision.
@@ -51,7 +51,7 @@ pub(crate) fn normalise(vector: &mut [f32]) -> f64 {
 
 /// The nearest integer to a number below 2^22 in size. Unlike a cast, this vectorises.
 #[inline(always)]
-pub(crate) fn nearest(value: f32) -> i32 {
+pub(crate) fn round_to_int(value: f32) -> i32 {
     // Around this number, floats are one apart.
     const WHOLE: f32 = (3 << 22) as f32;
     (value + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()).cast_signed()
@@ -67,8 +67,8 @@ pub(crate) fn finite(value: f64) -> f32 {
     if value.is_nan() { f32::MAX } else { (value as f32).clamp(f32::MIN, f32::MAX) }
 }
 
-/// Whether two vectors differ nowhere by more than `tolerance` times their peak.
-pub(crate) fn alike(left: &[f32], right: &[f32], tolerance: f32) -> bool {
-    let most = tolerance * peak(left);
-    left.len() == right.len() && left.iter().zip(right).all(|(a, b)| (a - b).abs() <= most)
+/// Whether two vectors differ nowhere by more than `tolerance` times their largest magnitude.
+pub(crate) fn approx_equal(left: &[f32], right: &[f32], tolerance: f32) -> bool {
+    let max_error = tolerance * max_abs(left);
+    left.len() == right.len() && left.iter().zip(right).all(|(a, b)| (a - b).abs() <= max_error)
 }

@@ -11,7 +11,7 @@ use pilotfish_model::IndexOptions;
 
 use crate::api::take_accepted;
 use crate::flat::{self, ARC_HEADER, Flat};
-use crate::form::Form;
+use crate::format::VectorFormat;
 use crate::native::Native;
 use crate::stream::{Reader, Writer};
 use crate::usearch::Usearch;
@@ -23,7 +23,7 @@ const FORMAT: u32 = 1;
 pub(crate) struct Growing {
     engine: Engine,
     options: IndexOptions,
-    form: Form,
+    format: VectorFormat,
     /// Readers hold this lock only to clone the stage. A list that one of them still has is copied
     /// on write; a graph is changed through a shared reference.
     stage: RwLock<Stage>,
@@ -34,20 +34,20 @@ pub(crate) struct Growing {
 
 #[derive(Clone)]
 enum Stage {
-    Small(Arc<Flat>),
-    Large(Arc<dyn VectorIndex>),
+    Flat(Arc<Flat>),
+    Graph(Arc<dyn VectorIndex>),
 }
 
 impl Stage {
     fn empty() -> Self {
-        Self::Small(Arc::default())
+        Self::Flat(Arc::default())
     }
 }
 
 impl Growing {
-    pub(crate) fn new(engine: Engine, options: &IndexOptions, form: Form) -> Self {
+    pub(crate) fn new(engine: Engine, options: &IndexOptions, format: VectorFormat) -> Self {
         let (stage, changing) = (RwLock::new(Stage::empty()), RwLock::new(()));
-        Self { engine, options: *options, form, stage, changing }
+        Self { engine, options: *options, format, stage, changing }
     }
 
     fn stage(&self) -> Stage {
@@ -56,7 +56,7 @@ impl Growing {
 
     /// Changes the rows, if they are in a list. The caller holds `changing` exclusively.
     fn edit_list(&self, edit: impl FnOnce(&mut Flat)) {
-        if let Stage::Small(flat) = &mut *self.stage.write() {
+        if let Stage::Flat(flat) = &mut *self.stage.write() {
             edit(Arc::make_mut(flat));
         }
     }
@@ -65,7 +65,7 @@ impl Growing {
     /// was fitted to. The caller holds `changing` exclusively, and drops the graph that it gets.
     fn take_empty_graph(&self) -> Option<Stage> {
         let mut stage = self.stage.write();
-        matches!(&*stage, Stage::Large(large) if large.count() == 0)
+        matches!(&*stage, Stage::Graph(graph) if graph.count() == 0)
             .then(|| std::mem::replace(&mut *stage, Stage::empty()))
     }
 
@@ -77,14 +77,14 @@ impl Growing {
                 return Err(LoadError::Foreign(name));
             }
         }
-        let (options, form) = (&self.options, self.form);
+        let (options, format) = (&self.options, self.format);
         *self.stage.get_mut() = match (reader.number()?, self.engine) {
-            (0, _) => Stage::Small(Arc::new(Flat::read_from(&form, input)?)),
+            (0, _) => Stage::Flat(Arc::new(Flat::read_from(&format, input)?)),
             (1, Engine::Native | Engine::NativeOnDisk(_)) => {
-                Stage::Large(Arc::new(Native::read_from(options, form, input)?))
+                Stage::Graph(Arc::new(Native::read_from(options, format, input)?))
             }
             (1, Engine::Usearch) => {
-                Stage::Large(Arc::new(Usearch::read_from(options, form, input)?))
+                Stage::Graph(Arc::new(Usearch::read_from(options, format, input)?))
             }
             _ => return Err(LoadError::Damaged("its kind")),
         };
@@ -106,49 +106,49 @@ impl Growing {
     }
 
     /// A graph of the list's vectors.
-    fn build_large(&self, flat: &Flat) -> Result<Arc<dyn VectorIndex>, IndexError> {
+    fn build_graph(&self, flat: &Flat) -> Result<Arc<dyn VectorIndex>, IndexError> {
         let rows = || flat.rows().map(|(_, row)| row);
-        let vectors: Vec<_> = rows().map(|row| self.form.decode(row)).collect();
-        let large: Arc<dyn VectorIndex> = match self.engine {
+        let vectors: Vec<_> = rows().map(|row| self.format.decode(row)).collect();
+        let graph: Arc<dyn VectorIndex> = match self.engine {
             Engine::Native | Engine::NativeOnDisk(_) => {
-                Arc::new(Native::new(&self.options, self.form, rows())?)
+                Arc::new(Native::new(&self.options, self.format, rows())?)
             }
-            Engine::Usearch => Arc::new(Usearch::new(&self.options, self.form, &vectors)?),
+            Engine::Usearch => Arc::new(Usearch::new(&self.options, self.format, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {
-            large.upsert(slot, vector)?;
+            graph.upsert(slot, vector)?;
         }
-        Ok(large)
+        Ok(graph)
     }
 }
 
 impl VectorIndex for Growing {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
-        self.form.check(vector)?;
+        self.format.check(vector)?;
         if slot.0 >= Slot::LIMIT {
             return Err(IndexError::Full);
         }
         let shared = self.changing.read();
-        if let Stage::Large(large) = self.stage() {
-            return large.upsert(slot, vector);
+        if let Stage::Graph(graph) = self.stage() {
+            return graph.upsert(slot, vector);
         }
         drop(shared);
         let exclusive = self.changing.write();
         match self.stage() {
-            Stage::Large(large) => {
+            Stage::Graph(graph) => {
                 let _shared = RwLockWriteGuard::downgrade(exclusive);
-                large.upsert(slot, vector)?;
+                graph.upsert(slot, vector)?;
             }
-            Stage::Small(flat) if flat.is_full() && flat.row(slot).is_none() => {
+            Stage::Flat(flat) if flat.is_full() && flat.row(slot).is_none() => {
                 // Searches go on in the list while the graph is built.
-                let large = self.build_large(&flat)?;
-                large.upsert(slot, vector)?;
-                *self.stage.write() = Stage::Large(large);
+                let graph = self.build_graph(&flat)?;
+                graph.upsert(slot, vector)?;
+                *self.stage.write() = Stage::Graph(graph);
             }
-            Stage::Small(flat) => {
+            Stage::Flat(flat) => {
                 // This reference alone would make the edit copy the list.
                 drop(flat);
-                let row = self.form.encode(vector).into();
+                let row = self.format.encode(vector).into();
                 self.edit_list(|flat| flat.put(slot, row));
             }
         }
@@ -157,17 +157,17 @@ impl VectorIndex for Growing {
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
         let shared = self.changing.read();
-        if let Stage::Large(large) = self.stage() {
-            large.remove(slot)?;
-            if large.count() > 0 {
+        if let Stage::Graph(graph) = self.stage() {
+            graph.remove(slot)?;
+            if graph.count() > 0 {
                 return Ok(());
             }
         }
         drop(shared);
         let exclusive = self.changing.write();
         // The stage may have been replaced between the two locks.
-        if let Stage::Large(large) = self.stage() {
-            large.remove(slot)?;
+        if let Stage::Graph(graph) = self.stage() {
+            graph.remove(slot)?;
         }
         self.edit_list(|flat| flat.remove(slot));
         let emptied = self.take_empty_graph();
@@ -181,16 +181,16 @@ impl VectorIndex for Growing {
         mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        self.form.check(query.vector)?;
+        self.format.check(query.vector)?;
         match self.stage() {
-            Stage::Large(large) => large.search(query, accept, results)?,
-            Stage::Small(flat) if accept.is_none() => {
-                flat::scan(&self.form, query, flat.rows(), results);
+            Stage::Graph(graph) => graph.search(query, accept, results)?,
+            Stage::Flat(flat) if accept.is_none() => {
+                flat::scan(&self.format, query, flat.rows(), results);
             }
-            Stage::Small(flat) => {
+            Stage::Flat(flat) => {
                 let mut rows = Vec::with_capacity(flat.len());
                 take_accepted(&mut flat.rows(), flat.len(), |row| row.0, &mut accept, &mut rows);
-                flat::scan(&self.form, query, rows.into_iter(), results);
+                flat::scan(&self.format, query, rows.into_iter(), results);
             }
         }
         Ok(())
@@ -202,12 +202,12 @@ impl VectorIndex for Growing {
         slots: &[Slot],
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        self.form.check(query.vector)?;
+        self.format.check(query.vector)?;
         match self.stage() {
-            Stage::Large(large) => large.search_among(query, slots, results)?,
-            Stage::Small(flat) => {
+            Stage::Graph(graph) => graph.search_among(query, slots, results)?,
+            Stage::Flat(flat) => {
                 let rows = slots.iter().filter_map(|slot| Some((*slot, flat.row(*slot)?)));
-                flat::scan(&self.form, query, rows, results);
+                flat::scan(&self.format, query, rows, results);
             }
         }
         Ok(())
@@ -215,32 +215,32 @@ impl VectorIndex for Growing {
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
         match self.stage() {
-            Stage::Large(large) => large.vector(slot),
-            Stage::Small(flat) => flat.row(slot).map(|row| self.form.decode(row)),
+            Stage::Graph(graph) => graph.vector(slot),
+            Stage::Flat(flat) => flat.row(slot).map(|row| self.format.decode(row)),
         }
     }
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
-        self.form.check(vector).is_ok()
+        self.format.check(vector).is_ok()
             && match self.stage() {
-                Stage::Large(large) => large.holds(slot, vector),
-                Stage::Small(flat) => flat
+                Stage::Graph(graph) => graph.holds(slot, vector),
+                Stage::Flat(flat) => flat
                     .row(slot)
-                    .is_some_and(|row| self.form.would_store(vector, &self.form.decode(row))),
+                    .is_some_and(|row| self.format.would_store(vector, &self.format.decode(row))),
             }
     }
 
     fn unreachable(&self) -> Vec<Slot> {
         match self.stage() {
-            Stage::Large(large) => large.unreachable(),
-            Stage::Small(_) => Vec::new(),
+            Stage::Graph(graph) => graph.unreachable(),
+            Stage::Flat(_) => Vec::new(),
         }
     }
 
     fn count(&self) -> usize {
         match self.stage() {
-            Stage::Large(large) => large.count(),
-            Stage::Small(flat) => flat.len(),
+            Stage::Graph(graph) => graph.count(),
+            Stage::Flat(flat) => flat.len(),
         }
     }
 
@@ -248,19 +248,19 @@ impl VectorIndex for Growing {
         size_of::<Self>()
             + ARC_HEADER
             + match self.stage() {
-                Stage::Large(large) => large.memory_bytes(),
-                Stage::Small(flat) => flat.memory_bytes(),
+                Stage::Graph(graph) => graph.memory_bytes(),
+                Stage::Flat(flat) => flat.memory_bytes(),
             }
     }
 
     fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         let (stage, mut writer) = (self.stage(), Writer::new(out));
         self.header().into_iter().try_for_each(|(_, number)| writer.number(number))?;
-        writer.number(matches!(stage, Stage::Large(_)).into())?;
+        writer.number(matches!(stage, Stage::Graph(_)).into())?;
         writer.finish()?;
         match stage {
-            Stage::Large(large) => large.save(out),
-            Stage::Small(flat) => flat.write_to(out),
+            Stage::Graph(graph) => graph.save(out),
+            Stage::Flat(flat) => flat.write_to(out),
         }
     }
 }

@@ -8,7 +8,7 @@ mod engine;
 mod exact;
 mod flat;
 mod floats;
-mod form;
+mod format;
 mod growing;
 mod kernels;
 mod native;

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::IndexError;
-use crate::form::Form;
+use crate::format::VectorFormat;
 use crate::kernels::Word;
 
 /// Why a saved index could not be loaded. The remedy for each is to build the index again.
@@ -30,7 +30,7 @@ pub(crate) fn require(valid: bool, what: &'static str) -> Result<(), LoadError> 
 }
 
 /// Hands its stream pieces of about this many bytes.
-const PIECE: usize = 64 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Writer<'a> {
     out: &'a mut dyn Write,
@@ -56,7 +56,7 @@ impl<'a> Writer<'a> {
 
     pub(crate) fn numbers(&mut self, numbers: impl Iterator<Item = u32>) -> io::Result<()> {
         self.pending.extend(numbers.map(u32::to_le_bytes));
-        if size_of_val(&self.pending[..]) >= PIECE {
+        if size_of_val(&self.pending[..]) >= BUFFER_BYTES {
             self.out.write_all(self.pending.as_flattened())?;
             self.pending.clear();
         }
@@ -99,9 +99,9 @@ impl<'a> Reader<'a> {
     }
 
     /// A stored vector.
-    pub(crate) fn row(&mut self, form: &Form, out: &[Word]) -> Result<(), LoadError> {
+    pub(crate) fn row(&mut self, format: &VectorFormat, out: &[Word]) -> Result<(), LoadError> {
         self.words(out)?;
-        require(form.is_sound(out), "a vector")
+        require(format.is_valid(out), "a vector")
     }
 
     fn take(&mut self, count: usize) -> io::Result<&[[u8; 4]]> {

@@ -62,20 +62,20 @@ pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn insert(blocks: &mut [[u64; 8]], place: usize, key: u64) {
-    let (at, key) = (_mm256_set1_epi64x(place as i64), _mm256_set1_epi64x(key.cast_signed()));
-    let (mut places, mut before) = (_mm256_setr_epi64x(0, 1, 2, 3), key);
+pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
+    let (at, key) = (_mm256_set1_epi64x(position as i64), _mm256_set1_epi64x(key.cast_signed()));
+    let (mut max_degree, mut before) = (_mm256_setr_epi64x(0, 1, 2, 3), key);
     for block in blocks {
         for four in block.as_chunks_mut::<4>().0 {
             // SAFETY: four keys are 32 bytes.
             let keys = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
             let straddling = _mm256_permute2x128_si256::<0x03>(keys, before);
             let shifted = _mm256_alignr_epi8::<8>(keys, straddling);
-            let moved = _mm256_blendv_epi8(keys, shifted, _mm256_cmpgt_epi64(places, at));
-            let done = _mm256_blendv_epi8(moved, key, _mm256_cmpeq_epi64(places, at));
+            let moved = _mm256_blendv_epi8(keys, shifted, _mm256_cmpgt_epi64(max_degree, at));
+            let done = _mm256_blendv_epi8(moved, key, _mm256_cmpeq_epi64(max_degree, at));
             // SAFETY: as above.
             unsafe { _mm256_storeu_si256(four.as_mut_ptr().cast(), done) };
-            (places, before) = (_mm256_add_epi64(places, _mm256_set1_epi64x(4)), keys);
+            (max_degree, before) = (_mm256_add_epi64(max_degree, _mm256_set1_epi64x(4)), keys);
         }
     }
 }
@@ -157,8 +157,12 @@ fn compare_with<const DOT: bool, const WORDS: usize>(
         // SAFETY: `asked` is eight floats.
         let asked = unsafe { _mm256_loadu_ps(asked.as_ptr()) };
         let held = _mm256_mul_ps(gain, widen(words));
-        let gap = _mm256_sub_ps(asked, held);
-        if DOT { _mm256_fmadd_ps(asked, held, sum) } else { _mm256_fmadd_ps(gap, gap, sum) }
+        let distance = _mm256_sub_ps(asked, held);
+        if DOT {
+            _mm256_fmadd_ps(asked, held, sum)
+        } else {
+            _mm256_fmadd_ps(distance, distance, sum)
+        }
     };
     let (eights, tail) = query.as_chunks::<8>();
     let (words, tail_words) = stored.words.split_at(eights.len() * WORDS);

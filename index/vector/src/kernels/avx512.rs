@@ -35,18 +35,19 @@ pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
 /// Rewrites every block, which is quicker than mispredicting how many need it.
 #[inline]
 #[target_feature(enable = "avx512f")]
-pub(super) fn insert(blocks: &mut [[u64; 8]], place: usize, key: u64) {
-    let (place, key) = (_mm512_set1_epi64(place as i64), _mm512_set1_epi64(key.cast_signed()));
-    let (mut places, mut before) = (_mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), key);
+pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
+    let (position, key) =
+        (_mm512_set1_epi64(position as i64), _mm512_set1_epi64(key.cast_signed()));
+    let (mut max_degree, mut before) = (_mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), key);
     for block in blocks {
         // SAFETY: a block is 64 bytes.
         let keys = unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
-        let later = _mm512_cmpgt_epu64_mask(places, place);
+        let later = _mm512_cmpgt_epu64_mask(max_degree, position);
         let moved = _mm512_mask_alignr_epi64::<7>(keys, later, keys, before);
-        let done = _mm512_mask_mov_epi64(moved, _mm512_cmpeq_epu64_mask(places, place), key);
+        let done = _mm512_mask_mov_epi64(moved, _mm512_cmpeq_epu64_mask(max_degree, position), key);
         // SAFETY: as above.
         unsafe { _mm512_storeu_si512(block.as_mut_ptr().cast(), done) };
-        (places, before) = (_mm512_add_epi64(places, _mm512_set1_epi64(8)), keys);
+        (max_degree, before) = (_mm512_add_epi64(max_degree, _mm512_set1_epi64(8)), keys);
     }
 }
 

@@ -154,7 +154,7 @@ impl Kernels {
     /// A Zen 3 core stalls on a burst of prefetches, and searches up to 40% faster if they are
     /// spread among the arithmetic. AVX-512's pace was tuned with bursts, on Zen 5.
     #[inline(always)]
-    pub(crate) fn prefetch_in_step(self) -> bool {
+    pub(crate) fn interleaves_prefetches(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         if self.0 == InstructionSet::Avx2 {
             return true;
@@ -238,24 +238,24 @@ impl Kernels {
         }
     }
 
-    /// Puts a key at a place, and moves those from there on up by one. The last falls off.
+    /// Puts a key at a position, and moves those from there on up by one. The last falls off.
     #[inline(always)]
-    pub(crate) fn insert(self, blocks: &mut [[u64; 8]], place: usize, key: u64) {
+    pub(crate) fn insert(self, blocks: &mut [[u64; 8]], position: usize, key: u64) {
         match (self.0, blocks.len()) {
             // SAFETY: `available` made this value only after detecting the kernel's features.
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx2, ..=FEW_AVX2_BLOCKS) => unsafe {
-                avx2::insert(blocks, place, key)
+                avx2::insert(blocks, position, key)
             },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             (InstructionSet::Avx512, ..=FEW_BLOCKS) => unsafe {
-                avx512::insert(blocks, place, key)
+                avx512::insert(blocks, position, key)
             },
             _ => {
                 let keys = blocks.as_flattened_mut();
-                keys.copy_within(place..keys.len() - 1, place + 1);
-                keys[place] = key;
+                keys.copy_within(position..keys.len() - 1, position + 1);
+                keys[position] = key;
             }
         }
     }

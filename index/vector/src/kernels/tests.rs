@@ -89,11 +89,11 @@ fn sorted_keys_are_counted_and_inserted_as_in_a_vector() {
             let mut expected = blocks.concat();
             for _ in 0..length * 20 {
                 let key = random.random_range(0..200) << 56;
-                let place = expected.partition_point(|other| *other <= key);
-                assert_eq!(kernels.count_up_to(&blocks, key), place, "{kernels:?}");
-                if place < expected.len() {
-                    kernels.insert(&mut blocks, place, key);
-                    expected.insert(place, key);
+                let position = expected.partition_point(|other| *other <= key);
+                assert_eq!(kernels.count_up_to(&blocks, key), position, "{kernels:?}");
+                if position < expected.len() {
+                    kernels.insert(&mut blocks, position, key);
+                    expected.insert(position, key);
                     expected.pop();
                 }
                 assert_eq!(blocks.concat(), expected, "{kernels:?}");

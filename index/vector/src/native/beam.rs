@@ -2,40 +2,40 @@
 
 use std::hint::select_unpredictable;
 
-use super::node::{Gap, Near, Node};
+use super::node::{Candidate, Distance, Node};
 use crate::Kernels;
 
 const EXPANDED: u64 = 1;
-/// It counts as expanded, and its gap is [`Gap::EMPTY`].
+/// It counts as expanded, and its distance is [`Distance::EMPTY`].
 const VACANT: u64 = u64::MAX;
 
-/// The most copies of one vector in a beam, unless they are wanted as results.
-pub(super) const COPIES: usize = 3;
+/// The most duplicates of one vector in a beam, unless they are wanted as results.
+pub(super) const MAX_DUPLICATES: usize = 3;
 
 /// How many turns ahead a node counts as about to be expanded.
-const SOON: usize = 4;
+const UPCOMING: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Beam {
-    /// From the top bit down, an entry is the gap, the node, and whether it was expanded.
+    /// From the top bit down, an entry is the distance, the node, and whether it was expanded.
     blocks: Vec<[u64; 8]>,
     /// Entries from here on have fallen out.
     capacity: usize,
-    /// The most copies of one vector that it holds. More would crowd out every way onward.
-    copies: usize,
-    /// The least gap of a copy that was refused.
-    refused: Gap,
+    /// The most duplicates of one vector that it holds. More would crowd out every way onward.
+    max_duplicates: usize,
+    /// The least distance of a copy that was refused.
+    refused: Distance,
     /// Every entry before this was expanded.
     cursor: usize,
 }
 
 impl Beam {
     /// Neither number may be zero.
-    pub(super) fn reset(&mut self, capacity: usize, copies: usize) {
+    pub(super) fn reset(&mut self, capacity: usize, max_duplicates: usize) {
         self.blocks.clear();
         self.blocks.resize(capacity.div_ceil(8), [VACANT; 8]);
-        (self.capacity, self.copies, self.cursor) = (capacity, copies, 0);
-        self.refused = Gap::EMPTY;
+        (self.capacity, self.max_duplicates, self.cursor) = (capacity, max_duplicates, 0);
+        self.refused = Distance::EMPTY;
     }
 
     /// Makes every node expandable again, for the next layer.
@@ -47,56 +47,56 @@ impl Beam {
         self.cursor = 0;
     }
 
-    /// The gap that a node must beat to be among the first `width`.
+    /// The distance that a node must beat to be among the first `width`.
     #[inline(always)]
-    pub(super) fn bound(&self, width: usize) -> Gap {
-        unpack(self.blocks.as_flattened()[width - 1]).gap
+    pub(super) fn distance_at(&self, width: usize) -> Distance {
+        unpack(self.blocks.as_flattened()[width - 1]).distance
     }
 
-    /// The gap that a node must beat to get in.
+    /// The distance that a node must beat to get in.
     #[inline(always)]
-    pub(super) fn threshold(&self) -> Gap {
-        self.bound(self.capacity)
+    pub(super) fn threshold(&self) -> Distance {
+        self.distance_at(self.capacity)
     }
 
     /// Whether a copy was refused that belongs among the first `count`.
-    pub(super) fn lacks_copies(&self, count: usize) -> bool {
-        self.refused < self.bound(count)
+    pub(super) fn lacks_duplicates(&self, count: usize) -> bool {
+        self.refused < self.distance_at(count)
     }
 
-    /// Adds a node after any at the same gap, unless it is too far or a copy too many. Returns
+    /// Adds a node after any at the same distance, unless it is too far or a copy too many. Returns
     /// whether its turn is about to come.
     #[inline(always)]
     pub(super) fn insert(
         &mut self,
         kernels: Kernels,
-        near: Near,
-        is_copy_of: impl FnOnce(Node) -> bool,
+        candidate: Candidate,
+        is_duplicate_of: impl FnOnce(Node) -> bool,
     ) -> bool {
-        let gap = u64::from(near.gap.0) << 32;
-        let place = kernels.count_up_to(&self.blocks, gap | u64::from(u32::MAX));
+        let distance = u64::from(candidate.distance.0) << 32;
+        let position = kernels.count_up_to(&self.blocks, distance | u64::from(u32::MAX));
         let entries = self.blocks.as_flattened();
-        let tied = place.saturating_sub(self.copies);
-        if unpack(entries[tied]).gap == near.gap
-            && place >= self.copies
-            && is_copy_of(unpack(entries[place - 1]).node)
+        let tied = position.saturating_sub(self.max_duplicates);
+        if unpack(entries[tied]).distance == candidate.distance
+            && position >= self.max_duplicates
+            && is_duplicate_of(unpack(entries[position - 1]).node)
         {
-            self.refused = self.refused.min(near.gap);
+            self.refused = self.refused.min(candidate.distance);
             return false;
         }
-        if place < entries.len() {
-            kernels.insert(&mut self.blocks, place, gap | u64::from(near.node.0) << 1);
-            self.cursor = self.cursor.min(place);
+        if position < entries.len() {
+            kernels.insert(&mut self.blocks, position, distance | u64::from(candidate.node.0) << 1);
+            self.cursor = self.cursor.min(position);
         }
-        place < self.cursor + SOON
+        position < self.cursor + UPCOMING
     }
 
-    pub(super) fn retain(&mut self, mut keep: impl FnMut(Near) -> bool) {
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(Candidate) -> bool) {
         let entries = self.blocks.as_flattened_mut();
         let mut kept = 0;
-        for place in 0..self.capacity {
-            if entries[place] != VACANT && keep(unpack(entries[place])) {
-                entries[kept] = entries[place];
+        for position in 0..self.capacity {
+            if entries[position] != VACANT && keep(unpack(entries[position])) {
+                entries[kept] = entries[position];
                 kept += 1;
             }
         }
@@ -106,7 +106,7 @@ impl Beam {
 
     /// The nearest node among the first `width` that is not yet expanded.
     #[inline(always)]
-    pub(super) fn peek(&mut self, width: usize) -> Option<Near> {
+    pub(super) fn peek(&mut self, width: usize) -> Option<Candidate> {
         let entries = &self.blocks.as_flattened()[..width];
         while entries.get(self.cursor)? & EXPANDED != 0 {
             self.cursor += 1;
@@ -117,7 +117,7 @@ impl Beam {
     /// The nodes whose turns come next, as far as a glance shows.
     #[inline(always)]
     pub(super) fn upcoming(&self) -> impl Iterator<Item = Node> {
-        let entries = self.blocks.as_flattened()[self.cursor..].iter().take(SOON - 1);
+        let entries = self.blocks.as_flattened()[self.cursor..].iter().take(UPCOMING - 1);
         entries.map(|entry| {
             select_unpredictable(entry & EXPANDED == 0, unpack(*entry).node, Node::NONE)
         })
@@ -131,14 +131,14 @@ impl Beam {
     }
 
     /// Nearest first.
-    pub(super) fn iter(&self) -> impl Iterator<Item = Near> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = Candidate> {
         self.filled().iter().map(|entry| unpack(*entry))
     }
 
-    /// The node at a place, or the last if there are fewer.
-    pub(super) fn around(&self, place: usize) -> Option<Near> {
+    /// The node at a position, or the last if there are fewer.
+    pub(super) fn at_or_last(&self, position: usize) -> Option<Candidate> {
         let filled = self.filled();
-        filled.get(place).or(filled.last()).map(|entry| unpack(*entry))
+        filled.get(position).or(filled.last()).map(|entry| unpack(*entry))
     }
 
     fn filled(&self) -> &[u64] {
@@ -148,6 +148,6 @@ impl Beam {
 }
 
 #[inline(always)]
-fn unpack(entry: u64) -> Near {
-    Near { gap: Gap((entry >> 32) as u32), node: Node(entry as u32 >> 1) }
+fn unpack(entry: u64) -> Candidate {
+    Candidate { distance: Distance((entry >> 32) as u32), node: Node(entry as u32 >> 1) }
 }

@@ -52,7 +52,7 @@ impl Chunks {
 
     /// How many rows to prefetch ahead of the one being read: about 4 KB of them from memory, and
     /// enough to keep a disk busy.
-    pub(super) fn lead(&self) -> usize {
+    pub(super) fn lookahead(&self) -> usize {
         if self.is_on_disk() { 32 } else { (1024 / self.width).clamp(2, 32) }
     }
 
@@ -108,15 +108,15 @@ impl Chunks {
     }
 }
 
-/// A row's chunk, and its place there.
+/// A row's chunk, and its position there.
 ///
 /// Chunks are numbered from the largest, because a logarithm compiles to `bsr`, which is microcoded
 /// on AMD processors before Zen 4. A walk comes here four times for each node.
 #[inline]
 fn locate(row: usize) -> (usize, usize) {
-    let place = row.wrapping_add(FIRST);
-    let chunk = (place | FIRST).leading_zeros() as usize;
-    (chunk, place & ((LARGEST - 1) >> chunk))
+    let position = row.wrapping_add(FIRST);
+    let chunk = (position | FIRST).leading_zeros() as usize;
+    (chunk, position & ((LARGEST - 1) >> chunk))
 }
 
 #[expect(dead_code, reason = "each is held only to be freed")]

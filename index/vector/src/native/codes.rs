@@ -2,7 +2,7 @@
 //!
 //! A vector's *residual* is what remains without the centre of the data. Its code is the rotated
 //! residual, rounded to a few bits a component. Nothing is trained but the centre, and a poor centre
-//! only blurs the estimates, which [`Probe`](super::probe::Probe) notices.
+//! only blurs the estimates, which [`QuantizedQuery`](super::quantized::QuantizedQuery) notices.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,57 +12,57 @@ use super::chunks::Chunks;
 use super::node::Node;
 use super::rotation::Rotation;
 use crate::floats;
-use crate::form::Form;
+use crate::format::VectorFormat;
 use crate::kernels::{self, CodeWidth, LINE, Word};
 
-/// Places in a node's marks. The first is the residual's length, or under dot product the vector's
+/// Places in a node's factors. The first is the residual's length, or under dot product the vector's
 /// extent along the centre; the length then comes third.
 pub(super) const BASE: usize = 0;
 /// The size of a level, chosen so that the code's dot product with the true residual is exact.
 /// Errors then shrink with the distance from the query. It is zero for an empty slot.
-pub(super) const FACTOR: usize = 1;
+pub(super) const RESCALE: usize = 1;
 
 /// The sizes of one index's codes.
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct CodeLayout {
     pub(super) width: CodeWidth,
     /// The dimensions, padded to whole cache lines.
     pub(super) components: usize,
-    marks: usize,
+    factors: usize,
 }
 
-impl Shape {
+impl CodeLayout {
     /// `None` where a code would not be much smaller than its vector.
-    pub(super) fn of(form: &Form) -> Option<Self> {
+    pub(super) fn of(format: &VectorFormat) -> Option<Self> {
         // An estimate's error falls with the root of the dimensions, so many need few bits each.
-        let width = match form.dimensions {
-            _ if form.is_bits() || form.words() < 2 * LINE => return None,
+        let width = match format.dimensions {
+            _ if format.is_bits() || format.words() < 2 * LINE => return None,
             ..=128 => CodeWidth::SevenBits,
             129..1024 => CodeWidth::FourBits,
             _ => CodeWidth::TwoBits,
         };
-        let components = form.dimensions.next_multiple_of(64 * width.per_byte());
-        let marks = if form.similarity == Similarity::DotProduct { 3 } else { 2 };
-        let shape = Self { width, components, marks };
-        (3 * shape.code_words() <= 2 * form.words()).then_some(shape)
+        let components = format.dimensions.next_multiple_of(64 * width.per_byte());
+        let factors = if format.similarity == Similarity::DotProduct { 3 } else { 2 };
+        let layout = Self { width, components, factors };
+        (3 * layout.code_words() <= 2 * format.words()).then_some(layout)
     }
 
     fn code_words(self) -> usize {
         self.components / self.width.per_byte() / size_of::<Word>()
     }
 
-    /// Words in a code and its marks.
+    /// Words in a code and its factors.
     pub(super) fn words(self) -> usize {
-        self.code_words() + self.marks
+        self.code_words() + self.factors
     }
 
     pub(super) fn top_level(self) -> u8 {
         kernels::top_level(self.width.per_byte())
     }
 
-    /// Codes are given up once their error is this share of the gaps. The more they save over the
+    /// Codes are given up once their error is this share of the distances. The more they save over the
     /// vectors, the more recall they may cost.
-    pub(super) fn most_blur(self) -> f64 {
+    pub(super) fn max_relative_error(self) -> f64 {
         match self.width {
             CodeWidth::TwoBits => 0.08,
             CodeWidth::FourBits => 0.05,
@@ -83,36 +83,36 @@ impl Shape {
 /// One vector's code, not yet stored.
 pub(super) struct Code {
     levels: Vec<Word>,
-    marks: [f32; 3],
+    factors: [f32; 3],
 }
 
 pub(super) struct Codes {
-    pub(super) form: Form,
-    pub(super) shape: Shape,
+    pub(super) format: VectorFormat,
+    pub(super) layout: CodeLayout,
     pub(super) centre: Box<[f32]>,
     pub(super) centre_length: f64,
     rotation: Rotation,
     pub(super) levels: Chunks,
     /// Apart from the levels, which at the usual dimensions fill their cache lines exactly.
-    pub(super) marks: Chunks,
+    pub(super) factors: Chunks,
 }
 
 impl Codes {
-    pub(super) fn new(form: Form, shape: Shape, centre: Box<[f32]>) -> Self {
+    pub(super) fn new(format: VectorFormat, layout: CodeLayout, centre: Box<[f32]>) -> Self {
         Self {
-            form,
-            shape,
+            format,
+            layout,
             centre_length: floats::dot(&centre, &centre).sqrt(),
             centre,
-            rotation: Rotation::new(shape.components),
-            levels: Chunks::new(shape.code_words()),
-            marks: Chunks::new(shape.marks),
+            rotation: Rotation::new(layout.components),
+            levels: Chunks::new(layout.code_words()),
+            factors: Chunks::new(layout.factors),
         }
     }
 
     /// How far a vector reaches in the direction of the centre.
     #[inline(always)]
-    pub(super) fn extent(&self, vector: &[f32]) -> f64 {
+    pub(super) fn projection(&self, vector: &[f32]) -> f64 {
         floats::dot(vector, &self.centre) / self.centre_length.max(f64::MIN_POSITIVE)
     }
 
@@ -123,7 +123,7 @@ impl Codes {
         let rest = |value: f64, centre: f64| value - share * centre;
         let length = floats::sum_pairs(vector, &self.centre, |a, b| rest(a, b).powi(2)).sqrt();
         let shrink = if length > 0.0 { length.recip() } else { 0.0 };
-        out.resize(self.shape.components, 0.0);
+        out.resize(self.layout.components, 0.0);
         for ((out, value), centre) in out.iter_mut().zip(vector).zip(&self.centre) {
             *out = (rest((*value).into(), (*centre).into()) * shrink) as f32;
         }
@@ -134,7 +134,7 @@ impl Codes {
 
     /// The code of a vector, which under cosine has length 1 or 0.
     pub(super) fn code_of(&self, vector: &[f32]) -> Code {
-        self.form.kernels.vectorised(
+        self.format.kernels.vectorised(
             #[inline(always)]
             || self.encode(vector),
         )
@@ -142,28 +142,29 @@ impl Codes {
 
     pub(super) fn write(&self, node: Node, code: &Code) {
         kernels::copy(&code.levels, self.levels.row(node.row()));
-        for (word, mark) in self.marks.row(node.row()).iter().zip(code.marks) {
-            word.store(mark.to_bits(), Relaxed);
+        for (word, factor) in self.factors.row(node.row()).iter().zip(code.factors) {
+            word.store(factor.to_bits(), Relaxed);
         }
     }
 
     pub(super) fn erase(&self, node: Node) {
-        self.marks.row(node.row())[FACTOR].store(0, Relaxed);
+        self.factors.row(node.row())[RESCALE].store(0, Relaxed);
     }
 
     #[inline(always)]
     fn encode(&self, vector: &[f32]) -> Code {
         let mut direction = Vec::new();
         let length = self.residual(vector, 1.0, &mut direction);
-        let top = f32::from(self.shape.top_level());
-        let per_step = (direction.len() as f32).sqrt() / self.shape.step();
-        let level = |value: &f32| floats::nearest((value * per_step + top / 2.0).clamp(0.0, top));
+        let top = f32::from(self.layout.top_level());
+        let per_step = (direction.len() as f32).sqrt() / self.layout.step();
+        let level =
+            |value: &f32| floats::round_to_int((value * per_step + top / 2.0).clamp(0.0, top));
         let levels: Vec<u8> = direction.iter().map(|value| level(value) as u8).collect();
         let rounded: Vec<f32> = levels.iter().map(|level| f32::from(*level) - top / 2.0).collect();
-        let factor = length / floats::dot(&direction, &rounded).max(f64::MIN_POSITIVE);
+        let rescale = length / floats::dot(&direction, &rounded).max(f64::MIN_POSITIVE);
 
-        let per_byte = self.shape.width.per_byte();
-        let mut code = Vec::with_capacity(self.shape.code_words());
+        let per_byte = self.layout.width.per_byte();
+        let mut code = Vec::with_capacity(self.layout.code_words());
         for runs in levels.as_chunks::<64>().0.chunks(per_byte) {
             let mut block = [0; 64];
             for (number, run) in runs.iter().enumerate() {
@@ -175,14 +176,14 @@ impl Codes {
                 block.as_chunks().0.iter().map(|four| Word::new(u32::from_le_bytes(*four))),
             );
         }
-        let base = match self.form.similarity {
-            Similarity::DotProduct => self.extent(vector),
+        let base = match self.format.similarity {
+            Similarity::DotProduct => self.projection(vector),
             // A zero vector is as far from every query as one at right angles.
-            Similarity::Cosine if floats::peak(vector) == 0.0 => length.hypot(1.0),
+            Similarity::Cosine if floats::max_abs(vector) == 0.0 => length.hypot(1.0),
             _ => length,
         };
-        let factor = floats::finite(factor).max(f32::from_bits(1));
-        Code { levels: code, marks: [floats::finite(base), factor, floats::finite(length)] }
+        let rescale = floats::finite(rescale).max(f32::from_bits(1));
+        Code { levels: code, factors: [floats::finite(base), rescale, floats::finite(length)] }
     }
 }
 
@@ -191,8 +192,8 @@ pub(super) fn centre_of(sample: &[Vec<f32>], dimensions: usize) -> Box<[f32]> {
     let squared = |vector: &Vec<f32>| floats::dot(vector, vector);
     let mut lengths: Vec<f64> = sample.iter().map(squared).collect();
     lengths.sort_unstable_by(f64::total_cmp);
-    let most = 16.0 * lengths.get(lengths.len() / 2).unwrap_or(&0.0);
-    let usual: Vec<_> = sample.iter().filter(|vector| squared(vector) <= most).collect();
-    let sum = |i: usize| usual.iter().map(|vector| f64::from(vector[i])).sum::<f64>();
-    (0..dimensions).map(|i| floats::finite(sum(i) / usual.len().max(1) as f64)).collect()
+    let max = 16.0 * lengths.get(lengths.len() / 2).unwrap_or(&0.0);
+    let inliers: Vec<_> = sample.iter().filter(|vector| squared(vector) <= max).collect();
+    let sum = |i: usize| inliers.iter().map(|vector| f64::from(vector[i])).sum::<f64>();
+    (0..dimensions).map(|i| floats::finite(sum(i) / inliers.len().max(1) as f64)).collect()
 }

@@ -21,12 +21,12 @@ pub(super) struct Layers {
 
 impl Layers {
     pub(super) fn new(connections: usize) -> Self {
-        let rows = array::from_fn(|layer| Chunks::new(Self::places(connections, layer)));
+        let rows = array::from_fn(|layer| Chunks::new(Self::max_degree(connections, layer)));
         Self { rows, locks: Locks::new() }
     }
 
     /// The most links that a node has in a layer.
-    pub(super) fn places(connections: usize, layer: usize) -> usize {
+    pub(super) fn max_degree(connections: usize, layer: usize) -> usize {
         connections.max(2) * if layer == 0 { 2 } else { 1 }
     }
 
@@ -44,13 +44,13 @@ impl Layers {
         links_in(self.row(layer, node))
     }
 
-    pub(super) fn leads(&self, layer: usize, from: Node, to: Node) -> bool {
+    pub(super) fn has_link(&self, layer: usize, from: Node, to: Node) -> bool {
         self.row(layer, from).iter().any(|word| word.load(Relaxed) == to.0)
     }
 
     /// Shuts out other changes to a node's links. A thread holds one of these at a time.
-    pub(super) fn edit(&self, layer: usize, node: Node) -> Edit<'_> {
-        Edit { layer, node, row: self.row(layer, node), _alone: self.locks.lock(node) }
+    pub(super) fn lock(&self, layer: usize, node: Node) -> LockedLinks<'_> {
+        LockedLinks { layer, node, row: self.row(layer, node), _alone: self.locks.lock(node) }
     }
 }
 
@@ -59,15 +59,15 @@ fn links_in(row: &[Word]) -> impl Iterator<Item = Node> {
 }
 
 /// One node's links in one layer, locked.
-pub(super) struct Edit<'a> {
+pub(super) struct LockedLinks<'a> {
     pub(super) layer: usize,
     pub(super) node: Node,
     row: &'a [Word],
     _alone: MutexGuard<'a, ()>,
 }
 
-impl Edit<'_> {
-    pub(super) fn places(&self) -> usize {
+impl LockedLinks<'_> {
+    pub(super) fn max_degree(&self) -> usize {
         self.row.len()
     }
 

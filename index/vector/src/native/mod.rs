@@ -3,34 +3,34 @@
 //! | Question | Module |
 //! |---|---|
 //! | What is stored? | [`vectors`], [`codes`] and [`layers`], all in [`chunks`] |
-//! | How near is a node? | [`gauge`], which asks a [`probe`] or reads the vector |
+//! | How near is a node? | [`scorer`], which asks a [`quantized`] or reads the vector |
 //! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] |
-//! | How does the graph change? | [`insert`] and [`repair`], which [`choose`] the links |
-//! | Why does it stay healthy? | [`tree`] and [`upkeep`] |
+//! | How does the graph change? | [`insert`] and [`repair`], which [`prune`] the links |
+//! | Why does it stay healthy? | [`tree`] and [`maintenance`] |
 //!
 //! A search takes no lock unless it meets a vector in the middle of a write. It may read a stale
 //! link or a half-written code, which can only misdirect a step: what it returns is scored on whole
 //! vectors.
 
 mod beam;
-mod choose;
 mod chunks;
 mod codes;
-mod gauge;
 mod insert;
 mod layers;
 mod locks;
+mod maintenance;
 mod mapped;
 mod node;
-mod probe;
+mod prune;
+mod quantized;
 #[cfg(test)]
 mod release_tests;
 mod repair;
 mod rotation;
+mod scorer;
 mod search;
 mod snapshot;
 mod tree;
-mod upkeep;
 mod vectors;
 mod visited;
 mod walk;
@@ -42,16 +42,16 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use pilotfish_model::IndexOptions;
 
-use self::codes::{Codes, Shape};
-use self::gauge::{Gauge, Points};
+use self::codes::{CodeLayout, Codes};
 use self::layers::Layers;
-use self::node::{Near, Node};
+use self::maintenance::Maintenance;
+use self::node::{Candidate, Node};
+use self::scorer::{Points, Scorer};
 use self::tree::Tree;
-use self::upkeep::Upkeep;
 use self::vectors::Vectors;
 use self::walk::Walk;
 use crate::exact::Scored;
-use crate::form::Form;
+use crate::format::VectorFormat;
 use crate::kernels::{self, Word};
 use crate::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 
@@ -60,7 +60,7 @@ pub(crate) struct Native {
     points: Points,
     layers: Layers,
     tree: Tree,
-    upkeep: Upkeep,
+    maintenance: Maintenance,
     /// Every node below this has its rows, and every filled one is below it.
     bound: AtomicU32,
 }
@@ -68,9 +68,9 @@ pub(crate) struct Native {
 /// A thread's working memory, kept so that a search allocates nothing.
 #[derive(Default)]
 struct Scratch {
-    gauge: Gauge,
+    scorer: Scorer,
     walk: Walk,
-    batch: Vec<Near>,
+    batch: Vec<Candidate>,
     scored: Vec<Scored>,
 }
 
@@ -85,34 +85,40 @@ impl Native {
     /// An empty index, whose codes suit vectors like those in the `sample` rows.
     pub(crate) fn new<'a>(
         options: &IndexOptions,
-        form: Form,
+        format: VectorFormat,
         sample: impl Iterator<Item = &'a [Word]>,
     ) -> Result<Self, IndexError> {
-        let sample: Vec<_> = sample.map(|row| form.decode_for_comparing(row)).collect();
-        Self::centred(options, form, codes::centre_of(&sample, form.dimensions))
+        let sample: Vec<_> = sample.map(|row| format.decode_for_comparing(row)).collect();
+        Self::centred(options, format, codes::centre_of(&sample, format.dimensions))
     }
 
-    fn centred(options: &IndexOptions, form: Form, centre: Box<[f32]>) -> Result<Self, IndexError> {
-        let codes = Shape::of(&form).map(|shape| Codes::new(form, shape, centre));
+    fn centred(
+        options: &IndexOptions,
+        format: VectorFormat,
+        centre: Box<[f32]>,
+    ) -> Result<Self, IndexError> {
+        let codes = CodeLayout::of(&format).map(|layout| Codes::new(format, layout, centre));
         let index = Self {
             options: *options,
-            points: Points { form, vectors: Vectors::new(&form), codes },
+            points: Points { format, vectors: Vectors::new(&format), codes },
             layers: Layers::new(options.connections),
             tree: Tree::new(),
-            upkeep: Upkeep::default(),
+            maintenance: Maintenance::default(),
             bound: AtomicU32::new(0),
         };
         index.reserve(Node::NONE)?;
         Ok(index)
     }
 
-    pub(crate) fn bytes_per_row(options: &IndexOptions, form: &Form) -> usize {
-        let places = |layer| Layers::places(options.connections, layer);
+    pub(crate) fn bytes_per_row(options: &IndexOptions, format: &VectorFormat) -> usize {
+        let max_degree = |layer| Layers::max_degree(options.connections, layer);
         let parent = 1;
-        let words =
-            Vectors::resident_words(form) + Shape::of(form).map_or(0, Shape::words) + parent;
+        let words = Vectors::resident_words(format)
+            + CodeLayout::of(format).map_or(0, CodeLayout::words)
+            + parent;
         // All the upper layers together hold a fifteenth as many rows.
-        (words + places(0)) * size_of::<Word>() + (places(1) * size_of::<Word>()).div_ceil(15)
+        (words + max_degree(0)) * size_of::<Word>()
+            + (max_degree(1) * size_of::<Word>()).div_ceil(15)
     }
 
     fn reserve(&self, node: Node) -> Result<(), IndexError> {
@@ -120,7 +126,7 @@ impl Native {
             self.points.vectors.rows.reserve(node.row())?;
             if let Some(codes) = &self.points.codes {
                 codes.levels.reserve(node.row())?;
-                codes.marks.reserve(node.row())?;
+                codes.factors.reserve(node.row())?;
             }
             self.layers.reserve(node)?;
             self.tree.parents.reserve(node.row())?;
@@ -151,13 +157,13 @@ impl Native {
         find: impl FnOnce(&mut Scratch),
     ) {
         with_scratch(|scratch| {
-            scratch.gauge.aim(&self.points, query.vector);
+            scratch.scorer.set_query(&self.points, query.vector);
             scratch.scored.clear();
             if query.limit > 0 {
                 find(scratch);
             }
-            scratch.gauge.exact.report(
-                &self.points.form,
+            scratch.scorer.exact.report(
+                &self.points.format,
                 &mut scratch.scored,
                 query.limit,
                 results,
@@ -168,12 +174,12 @@ impl Native {
 
 impl VectorIndex for Native {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
-        let (node, row) = (Node::of(slot), self.points.form.encode(vector));
+        let (node, row) = (Node::of(slot), self.points.format.encode(vector));
         self.reserve(node)?;
-        if !self.points.vectors.glance(node).is_some_and(|held| kernels::equal(held, &row)) {
+        if !self.points.vectors.read_racy(node).is_some_and(|held| kernels::equal(held, &row)) {
             with_scratch(|scratch| {
                 self.insert(scratch, node, &row);
-                self.seek_strays(scratch, node);
+                self.reconnect_orphans(scratch, node);
             });
         }
         Ok(())
@@ -182,9 +188,9 @@ impl VectorIndex for Native {
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
         if let Some(node) = self.node(slot).filter(|node| self.tree.contains(*node)) {
             with_scratch(|scratch| {
-                self.take_out(scratch, node);
-                self.sweep(scratch);
-                self.seek_strays(scratch, node);
+                self.delete(scratch, node);
+                self.sweep_dangling_links(scratch);
+                self.reconnect_orphans(scratch, node);
             });
         }
         Ok(())
@@ -212,11 +218,11 @@ impl VectorIndex for Native {
     }
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
-        self.points.vectors.read(self.node(slot)?, |row| self.points.form.decode(row))
+        self.points.vectors.read(self.node(slot)?, |row| self.points.format.decode(row))
     }
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
-        self.vector(slot).is_some_and(|held| self.points.form.would_store(vector, &held))
+        self.vector(slot).is_some_and(|held| self.points.format.would_store(vector, &held))
     }
 
     fn unreachable(&self) -> Vec<Slot> {
@@ -241,7 +247,7 @@ impl VectorIndex for Native {
     }
 
     fn memory_bytes(&self) -> usize {
-        let rows = self.bound() as usize * Self::bytes_per_row(&self.options, &self.points.form);
+        let rows = self.bound() as usize * Self::bytes_per_row(&self.options, &self.points.format);
         size_of::<Self>() + rows
     }
 

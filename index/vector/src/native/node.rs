@@ -1,6 +1,6 @@
 //! A slot as the graph knows it.
 //!
-//! A node's level and rank follow from its number alone, so neither is stored, and a node's place
+//! A node's level and priority follow from its number alone, so neither is stored, and a node's row
 //! in an upper layer is found by a shift.
 
 use crate::Slot;
@@ -8,8 +8,8 @@ use crate::Slot;
 /// The most layers a graph has.
 pub(super) const LAYERS: usize = 8;
 
-/// Each layer holds one in `1 << THINNING` of the nodes of the layer below.
-const THINNING: usize = 4;
+/// Each layer holds one in `1 << LAYER_SHIFT` of the nodes of the layer below.
+const LAYER_SHIFT: usize = 4;
 
 /// One more than a slot's number, so that zeroed memory holds no links.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,7 @@ impl Node {
     /// The node's row in a layer's array.
     #[inline]
     pub(super) fn row_in(self, layer: usize) -> usize {
-        self.row() >> (THINNING * layer)
+        self.row() >> (LAYER_SHIFT * layer)
     }
 
     /// The highest layer that holds the node.
@@ -44,20 +44,20 @@ impl Node {
     /// One of every run of rows goes up. A hash picks it, since slots may be filled in a pattern.
     pub(super) fn level(self) -> usize {
         let goes_up = |layer: &usize| {
-            let chosen = scramble(self.row_in(layer + 1) as u32 ^ (*layer as u32 + 1) << 28);
-            (self.row_in(*layer) as u32 ^ chosen).trailing_zeros() as usize >= THINNING
+            let chosen = hash32(self.row_in(layer + 1) as u32 ^ (*layer as u32 + 1) << 28);
+            (self.row_in(*layer) as u32 ^ chosen).trailing_zeros() as usize >= LAYER_SHIFT
         };
         (0..LAYERS - 1).take_while(goes_up).count()
     }
 
     /// A total order of the nodes, in which higher levels come later.
-    pub(super) fn rank(self) -> u64 {
-        (self.level() as u64) << 32 | u64::from(scramble(self.0))
+    pub(super) fn priority(self) -> u64 {
+        (self.level() as u64) << 32 | u64::from(hash32(self.0))
     }
 }
 
 /// A hash without collisions: the finaliser of MurmurHash3.
-pub(super) fn scramble(mut bits: u32) -> u32 {
+pub(super) fn hash32(mut bits: u32) -> u32 {
     bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
     bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
     bits ^ bits >> 16
@@ -65,12 +65,12 @@ pub(super) fn scramble(mut bits: u32) -> u32 {
 
 /// A score in 32 bits that order as it does: the upper half of the double, to about six digits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Gap(pub(super) u32);
+pub(super) struct Distance(pub(super) u32);
 
-impl Gap {
-    /// The gap to an empty slot, which is past every other.
+impl Distance {
+    /// The distance to an empty slot, which is past every other.
     pub(super) const EMPTY: Self = Self(u32::MAX);
-    /// Past every filled slot's gap.
+    /// Past every filled slot's distance.
     pub(super) const FARTHEST: Self = Self(0xffef_ffff);
 
     #[inline]
@@ -86,16 +86,16 @@ impl Gap {
     }
 }
 
-/// A node, and its gap from whatever is being searched for.
+/// A node, and its distance from whatever is being searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Near {
-    pub(super) gap: Gap,
+pub(super) struct Candidate {
+    pub(super) distance: Distance,
     pub(super) node: Node,
 }
 
-impl Near {
+impl Candidate {
     pub(super) fn unmeasured(node: Node) -> Self {
-        Self { gap: Gap::EMPTY, node }
+        Self { distance: Distance::EMPTY, node }
     }
 }
 
@@ -104,11 +104,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn gaps_keep_the_order_and_size_of_scores() {
+    fn distances_keep_the_order_and_size_of_scores() {
         let scores = [-1e70, -3.0, -1e-70, 0.0, 1e-70, 0.5, 0.500_01, 1e70];
-        assert!(scores.map(Gap::of).is_sorted_by(|a, b| a < b));
+        assert!(scores.map(Distance::of).is_sorted_by(|a, b| a < b));
         for score in scores {
-            assert!((Gap::of(score).score() - score).abs() <= 1e-6 * score.abs());
+            assert!((Distance::of(score).score() - score).abs() <= 1e-6 * score.abs());
         }
     }
 
@@ -116,7 +116,7 @@ mod tests {
     fn no_two_nodes_of_a_layer_share_a_row() {
         for layer in 1..4 {
             let nodes = (0..1 << 16).map(Node).filter(|node| node.level() >= layer);
-            assert!(nodes.map(|node| node.row_in(layer)).eq(0..1 << (16 - THINNING * layer)));
+            assert!(nodes.map(|node| node.row_in(layer)).eq(0..1 << (16 - LAYER_SHIFT * layer)));
         }
     }
 }

@@ -1,119 +1,129 @@
 //! Closing the hole that a node leaves when it is removed or moves away.
 //!
 //! Inbound links are not stored. A walk around the node finds nearly all of them, as in
-//! IP-DiskANN, and [`upkeep`](super::upkeep) finds the rest.
+//! IP-DiskANN, and [`maintenance`](super::maintenance) finds the rest.
 
-use super::gauge::Gauge;
-use super::node::{Near, Node};
+use super::node::{Candidate, Node};
+use super::scorer::Scorer;
 use super::{Native, Scratch};
 use crate::kernels;
 
 /// The width of the walk that looks for inbound links.
 const WIDTH: usize = 48;
 /// How many nodes are tried as the replacement for a lost link.
-const TRIES: usize = 12;
+const REPLACEMENT_CANDIDATES: usize = 12;
 /// How many of the nearest are linked besides.
-const EXTRA: usize = 1;
+const EXTRA_LINKS: usize = 1;
 
 /// The nodes around one that is about to leave.
-pub(super) struct Surroundings {
+pub(super) struct Neighbourhood {
     /// For each of its layers, the nodes that link to it or that it links to.
     linked: Vec<Vec<Node>>,
     /// The nodes that could take over its children.
     nearby: Vec<Node>,
-    precise: bool,
+    full_precision: bool,
 }
 
 impl Native {
-    pub(super) fn take_out(&self, scratch: &mut Scratch, node: Node) {
-        let former = self.surroundings(scratch, node);
-        self.hand_over(&mut scratch.gauge, node, &former.nearby, true);
+    pub(super) fn delete(&self, scratch: &mut Scratch, node: Node) {
+        let former = self.neighbourhood(scratch, node);
+        self.reparent_children(&mut scratch.scorer, node, &former.nearby, true);
         // The links stay, for walks that are under way and for repairs that come later.
-        self.close_hole(&mut scratch.gauge, node, &former, &[]);
+        self.repair_neighbours(&mut scratch.scorer, node, &former, &[]);
         self.points.erase(node);
     }
 
     /// Follows a move. Nodes that are `still_near` in a layer keep their links.
-    pub(super) fn move_away(
+    pub(super) fn repair_after_move(
         &self,
-        gauge: &mut Gauge,
+        scorer: &mut Scorer,
         node: Node,
-        former: Surroundings,
-        still_near: &[Vec<Near>],
+        former: Neighbourhood,
+        still_near: &[Vec<Candidate>],
     ) {
-        gauge.precise = former.precise;
-        self.hand_over(gauge, node, &former.nearby, false);
-        self.close_hole(gauge, node, &former, still_near);
+        scorer.full_precision = former.full_precision;
+        self.reparent_children(scorer, node, &former.nearby, false);
+        self.repair_neighbours(scorer, node, &former, still_near);
     }
 
-    pub(super) fn surroundings(&self, scratch: &mut Scratch, node: Node) -> Surroundings {
-        let vector = self.points.form.decode_for_comparing(self.points.vectors.split(node).1);
-        let found = self.survey(scratch, node, &vector, node.level(), WIDTH);
+    pub(super) fn neighbourhood(&self, scratch: &mut Scratch, node: Node) -> Neighbourhood {
+        let vector =
+            self.points.format.decode_for_comparing(self.points.vectors.sequence_and_row(node).1);
+        let found = self.search_layers(scratch, node, &vector, node.level(), WIDTH);
         let visited = scratch.walk.visited.nodes();
         let linked_in = |layer: usize| {
             let mut linked: Vec<_> = self.layers.links(layer, node).collect();
             let seen = if layer == 0 { visited } else { &found[layer] };
-            for (place, near) in seen.iter().enumerate() {
-                if let Some(later) = seen.get(place + 16) {
+            for (position, candidate) in seen.iter().enumerate() {
+                if let Some(later) = seen.get(position + 16) {
                     kernels::prefetch(self.layers.row(layer, later.node));
                 }
-                if self.layers.leads(layer, near.node, node) && !linked.contains(&near.node) {
-                    linked.push(near.node);
+                if self.layers.has_link(layer, candidate.node, node)
+                    && !linked.contains(&candidate.node)
+                {
+                    linked.push(candidate.node);
                 }
             }
             linked.retain(|other| self.tree.contains(*other));
             linked
         };
-        Surroundings {
+        Neighbourhood {
             linked: (0..=node.level()).map(linked_in).collect(),
-            nearby: found.iter().flatten().map(|near| near.node).collect(),
-            precise: scratch.gauge.precise,
+            nearby: found.iter().flatten().map(|candidate| candidate.node).collect(),
+            full_precision: scratch.scorer.full_precision,
         }
     }
 
-    fn close_hole(&self, gauge: &mut Gauge, node: Node, former: &Surroundings, stay: &[Vec<Near>]) {
+    fn repair_neighbours(
+        &self,
+        scorer: &mut Scorer,
+        node: Node,
+        former: &Neighbourhood,
+        stay: &[Vec<Candidate>],
+    ) {
         for (layer, linked) in former.linked.iter().enumerate() {
             let stays = |other| stay.get(layer).is_some_and(|s| s.iter().any(|n| n.node == other));
             // A hub can have hundreds of inbound links; its own come first.
             let pool = &linked[..linked.len().min(2 * self.layers.row(layer, node).len())];
             for other in linked.iter().filter(|other| !stays(**other)) {
-                self.mend(gauge, layer, *other, node, pool);
+                self.replace_link(scorer, layer, *other, node, pool);
             }
         }
     }
 
     /// Drops a node's link to `lost`, and links it both ways with the nearest of `pool` that none
     /// of its other links leads towards. If there is room, it links to the very nearest as well.
-    pub(super) fn mend(
+    pub(super) fn replace_link(
         &self,
-        gauge: &mut Gauge,
+        scorer: &mut Scorer,
         layer: usize,
         node: Node,
         lost: Node,
         pool: &[Node],
     ) {
         let others = self.layers.links(layer, node).filter(|link| *link != lost);
-        let mut links = self.by_gap_from(gauge, node, others);
-        let is_new = |other: &Node| !self.layers.leads(layer, node, *other);
-        let offers = self.by_gap_from(gauge, node, pool.iter().copied().filter(is_new));
-        let gaps: Vec<_> = links.iter().map(|link| link.gap).collect();
-        let replacement = offers.iter().take(TRIES).find(|offer| {
-            let nearer = &mut links[..gaps.partition_point(|gap| *gap <= offer.gap)];
-            gauge.aim_at_node(&self.points, offer.node);
-            gauge.measure(&self.points, nearer);
-            nearer.iter().all(|link| link.gap >= offer.gap)
+        let mut links = self.sorted_by_distance(scorer, node, others);
+        let is_new = |other: &Node| !self.layers.has_link(layer, node, *other);
+        let candidates = self.sorted_by_distance(scorer, node, pool.iter().copied().filter(is_new));
+        let distances: Vec<_> = links.iter().map(|link| link.distance).collect();
+        let replacement = candidates.iter().take(REPLACEMENT_CANDIDATES).find(|candidate| {
+            let nearer =
+                &mut links[..distances.partition_point(|distance| *distance <= candidate.distance)];
+            scorer.set_query_to_node(&self.points, candidate.node);
+            scorer.measure(&self.points, nearer);
+            nearer.iter().all(|link| link.distance >= candidate.distance)
         });
 
-        let edit = self.layers.edit(layer, node);
-        edit.retain(|link| link != lost || self.tree.protects(&edit, link));
+        let locked = self.layers.lock(layer, node);
+        locked.retain(|link| link != lost || self.tree.protects(&locked, link));
         // Without these, rows thin out over time, since pruning is stricter than a first choice.
-        for offer in offers.iter().take(EXTRA) {
-            edit.add(offer.node);
+        for candidate in candidates.iter().take(EXTRA_LINKS) {
+            locked.add(candidate.node);
         }
         if let Some(replacement) = replacement {
-            self.link(gauge, &edit, replacement.node);
-            drop(edit);
-            self.link(gauge, &self.layers.edit(layer, replacement.node), node);
+            self.link(scorer, &locked, replacement.node);
+            drop(locked);
+            self.link(scorer, &self.layers.lock(layer, replacement.node), node);
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::array;
 
-use super::node::scramble;
+use super::node::hash32;
 
 /// Flips signs at random and applies a Hadamard transform, twice: after one, a vector with a few
 /// large components has only a few distinct values, whose rounding errors add up. The transform
@@ -22,7 +22,7 @@ impl Rotation {
         let size = (span as f32).sqrt().recip();
         let firsts = if span < length { vec![0, length - span] } else { vec![0] };
         let round = |(number, first): (usize, usize)| {
-            let sign = |i| scramble((number * span + i) as u32 + 1) & 1 == 0;
+            let sign = |i| hash32((number * span + i) as u32 + 1) & 1 == 0;
             (first, (0..span).map(|i| if sign(i) { size } else { -size }).collect())
         };
         Self { rounds: firsts.repeat(2).into_iter().enumerate().map(round).collect() }
@@ -77,7 +77,7 @@ mod tests {
             for (i, axis) in axes.iter().enumerate() {
                 // Most of an axis can stay within one transform's span.
                 let span = 1 << length.ilog2();
-                assert!(floats::peak(axis) * (span as f32).sqrt() < 4.0);
+                assert!(floats::max_abs(axis) * (span as f32).sqrt() < 4.0);
                 for (j, other) in axes.iter().enumerate() {
                     assert!((floats::dot(axis, other) - f64::from(i == j)).abs() < 1e-5);
                 }

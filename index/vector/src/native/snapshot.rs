@@ -1,7 +1,7 @@
 //! Writing the graph to a stream, and reading it back.
 //!
 //! The stream has the centre, the number of slots, and then each slot: its parent, and unless that
-//! is zero its row, its code, its marks, and its links layer by layer.
+//! is zero its row, its code, its factors, and its links layer by layer.
 //!
 //! The graph may change during a save, which then sees each node at another moment. Each node is
 //! whole, and a link to a node that was saved as empty is like any link to a removed one. Only the
@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::IndexOptions;
 
-use super::codes::{FACTOR, Shape};
+use super::codes::{CodeLayout, RESCALE};
 use super::node::Node;
 use super::{Native, with_scratch};
-use crate::form::Form;
+use crate::format::VectorFormat;
 use crate::kernels::{Word, float};
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Slot};
@@ -27,7 +27,7 @@ impl Native {
     pub(super) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = Writer::new(out);
         let codes = self.points.codes.as_ref();
-        out.number(codes.map_or(0, |codes| codes.shape.words() as u32))?;
+        out.number(codes.map_or(0, |codes| codes.layout.words() as u32))?;
         out.floats(codes.map_or(&[], |codes| &codes.centre))?;
         let bound = self.bound();
         out.number(bound - 1)?;
@@ -54,7 +54,7 @@ impl Native {
         })?;
         for layer in 0..=node.level() {
             // Without the lock, a link that is dropped and made again could be read twice.
-            let _locked = self.layers.edit(layer, node);
+            let _locked = self.layers.lock(layer, node);
             let links = self.layers.row(layer, node).iter().map(load);
             record.extend(links.map(|link| if link < bound { link } else { Node::NONE.0 }));
         }
@@ -64,16 +64,19 @@ impl Native {
 
     pub(crate) fn read_from(
         options: &IndexOptions,
-        form: Form,
+        format: VectorFormat,
         input: &mut dyn Read,
     ) -> Result<Self, LoadError> {
-        let (mut input, shape) = (Reader::new(input), Shape::of(&form));
-        require(input.number()? as usize == shape.map_or(0, Shape::words), "its codes' size")?;
-        let centre = input.floats(shape.map_or(0, |_| form.dimensions))?;
-        let index = Self::centred(options, form, centre.into())?;
+        let (mut input, layout) = (Reader::new(input), CodeLayout::of(&format));
+        require(
+            input.number()? as usize == layout.map_or(0, CodeLayout::words),
+            "its codes' size",
+        )?;
+        let centre = input.floats(layout.map_or(0, |_| format.dimensions))?;
+        let index = Self::centred(options, format, centre.into())?;
         let slots = input.number()?;
         require(slots <= Slot::LIMIT, "its number of slots")?;
-        let row = form.blank();
+        let row = format.zeroed_row();
         // Memory is reserved as the rows arrive, so a false count costs nothing.
         for node in (1..=slots).map(Node) {
             let parent = Node(input.number()?);
@@ -81,7 +84,7 @@ impl Native {
             if parent != Node::NONE {
                 require(parent.0 <= slots, "a parent")?;
                 index.tree.set_parent(node, parent);
-                input.row(&form, &row)?;
+                input.row(&format, &row)?;
                 index.points.vectors.write(node, Some(&row), || ());
                 let links = (0..=node.level()).map(|layer| index.layers.row(layer, node));
                 index.code_rows(node).chain(links).try_for_each(|row| input.words(row))?;
@@ -94,7 +97,7 @@ impl Native {
     }
 
     fn code_rows(&self, node: Node) -> impl Iterator<Item = &[Word]> {
-        let arrays = self.points.codes.iter().flat_map(|codes| [&codes.levels, &codes.marks]);
+        let arrays = self.points.codes.iter().flat_map(|codes| [&codes.levels, &codes.factors]);
         arrays.map(move |array| array.row(node.row()))
     }
 
@@ -113,48 +116,48 @@ impl Native {
                 holds(links.is_sorted_by(|a, b| a < b), "a repeated link")?;
             }
             if let Some(codes) = &self.points.codes {
-                let marks = codes.marks.row(node.row());
-                let finite = marks.iter().all(|mark| float(mark).is_finite());
-                holds(finite && marks[FACTOR].load(Relaxed) != 0, "a code")?;
+                let factors = codes.factors.row(node.row());
+                let finite = factors.iter().all(|factor| float(factor).is_finite());
+                holds(finite && factors[RESCALE].load(Relaxed) != 0, "a code")?;
             }
         }
         Ok(())
     }
 
-    /// Makes the node of the highest rank the root, and finds every orphan a parent. It changes
+    /// Makes the node of the highest priority the root, and finds every orphan a parent. It changes
     /// nothing in a graph that was saved at rest.
     fn repair_tree(&self) -> Result<(), LoadError> {
-        let Some(root) = self.nodes().max_by_key(|node| node.rank()) else { return Ok(()) };
+        let Some(root) = self.nodes().max_by_key(|node| node.priority()) else { return Ok(()) };
         self.tree.set_parent(root, root);
-        let mut orphans = self.orphans();
-        if orphans.is_empty() {
+        let mut detached = self.detached();
+        if detached.is_empty() {
             return Ok(());
         }
-        orphans.iter().for_each(|orphan| self.tree.set_parent(*orphan, Node::NONE));
-        // Highest rank first, so that every possible parent already has its chain to the root.
-        orphans.sort_by_cached_key(|orphan| std::cmp::Reverse(orphan.rank()));
+        detached.iter().for_each(|node| self.tree.set_parent(*node, Node::NONE));
+        // Highest priority first, so that every possible parent already has its chain to the root.
+        detached.sort_by_cached_key(|node| std::cmp::Reverse(node.priority()));
         with_scratch(|scratch| {
-            for orphan in orphans {
-                let row = self.points.vectors.split(orphan).1;
-                let vector = self.points.form.decode_for_comparing(row);
-                let found = self.survey(scratch, orphan, &vector, orphan.level(), WIDTH);
-                let nearest = found.iter().flatten().map(|near| near.node);
-                self.attach(&mut scratch.gauge, orphan, nearest);
+            for node in detached {
+                let row = self.points.vectors.sequence_and_row(node).1;
+                let vector = self.points.format.decode_for_comparing(row);
+                let found = self.search_layers(scratch, node, &vector, node.level(), WIDTH);
+                let nearest = found.iter().flatten().map(|candidate| candidate.node);
+                self.attach(&mut scratch.scorer, node, nearest);
             }
         });
-        require(self.orphans().is_empty(), "a parent")
+        require(self.detached().is_empty(), "a parent")
     }
 
     /// The nodes that break the tree's invariants: those but the root whose parent is absent, is
-    /// not of higher rank, lacks the link, or has too many children. No change may be under way.
-    fn orphans(&self) -> Vec<Node> {
+    /// not of higher priority, lacks the link, or has too many children. No change may be under way.
+    fn detached(&self) -> Vec<Node> {
         let mut children = vec![0_u16; self.bound() as usize];
         let mut has_parent = |node: Node| {
             let parent = self.tree.parent(node);
             let valid = self.tree.contains(parent)
-                && parent.rank() > node.rank()
-                && self.layers.leads(0, parent, node)
-                && usize::from(children[parent.row()]) < self.most_children();
+                && parent.priority() > node.priority()
+                && self.layers.has_link(0, parent, node)
+                && usize::from(children[parent.row()]) < self.max_children();
             children[parent.row()] += u16::from(valid);
             valid
         };

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::node::{Near, Node};
+use super::node::{Candidate, Node};
 use crate::kernels::Word;
 
 #[derive(Default)]
@@ -11,7 +11,7 @@ pub(super) struct Visited {
     bits: Vec<u32>,
     /// The first `count` are the nodes in order. They say which bits to clear, however large the
     /// index, and their tail is the queue.
-    pub(super) log: Vec<Near>,
+    pub(super) log: Vec<Candidate>,
     pub(super) count: usize,
     /// Nodes from here on are newer than the walk, which ignores them.
     bound: u32,
@@ -23,7 +23,9 @@ impl Visited {
         if self.count > used / 16 {
             self.bits[..used].fill(0);
         } else {
-            self.log[..self.count].iter().for_each(|near| self.bits[near.node.row() / 32] = 0);
+            self.log[..self.count]
+                .iter()
+                .for_each(|candidate| self.bits[candidate.node.row() / 32] = 0);
         }
         // It never shrinks, since the thread may be back at a large index in a moment.
         self.bits.resize(self.bits.len().max(bound as usize / 32 + 1), 0);
@@ -31,7 +33,7 @@ impl Visited {
         (self.count, self.bound) = (0, bound);
     }
 
-    pub(super) fn nodes(&self) -> &[Near] {
+    pub(super) fn nodes(&self) -> &[Candidate] {
         &self.log[..self.count]
     }
 
@@ -39,7 +41,7 @@ impl Visited {
     #[inline(always)]
     pub(super) fn gather(&mut self, links: &[Word]) {
         if self.log.len() < self.count + links.len() {
-            self.log.resize(2 * (self.count + links.len()), Near::unmeasured(Node::NONE));
+            self.log.resize(2 * (self.count + links.len()), Candidate::unmeasured(Node::NONE));
         }
         let (log, bits) = (&mut self.log[self.count..], &mut self.bits[..]);
         let (mut new, bound) = (0, self.bound);
@@ -50,7 +52,7 @@ impl Visited {
             new += (!bits[link as usize / 32] >> (link % 32) & 1) as usize;
         }
         // Setting bits in the loop above would make each of its loads wait for the last store.
-        for Near { node, .. } in &mut log[..new] {
+        for Candidate { node, .. } in &mut log[..new] {
             let (word, bit) = (&mut bits[node.row() / 32], 1 << (node.0 % 32));
             if *word & bit != 0 {
                 // The link was dropped and made again while its row was being read.

@@ -9,8 +9,8 @@ use std::hint::select_unpredictable;
 
 use super::Native;
 use super::beam::Beam;
-use super::gauge::Gauge;
-use super::node::{Gap, Near, Node};
+use super::node::{Candidate, Distance, Node};
+use super::scorer::Scorer;
 use super::visited::Visited;
 use crate::kernels::{self, Kernels, Word};
 
@@ -18,28 +18,28 @@ use crate::kernels::{self, Kernels, Word};
 const QUEUE: usize = 24;
 
 /// How a walk interleaves prefetching with measuring, in nodes.
-struct Pace {
+struct PrefetchSchedule {
     /// Measured between one round of prefetching and the next.
     batch: usize,
     /// Prefetched beyond the batch.
-    lead: usize,
+    lookahead: usize,
     /// The last of those, which are left to the kernel that measures the batch.
-    in_step: usize,
+    interleaved: usize,
 }
 
-impl Pace {
+impl PrefetchSchedule {
     #[inline(always)]
-    fn of(kernels: Kernels, lead: usize) -> Self {
-        if kernels.prefetch_in_step() {
-            Self { batch: 4, lead: lead.min(8), in_step: 4 }
+    fn of(kernels: Kernels, lookahead: usize) -> Self {
+        if kernels.interleaves_prefetches() {
+            Self { batch: 4, lookahead: lookahead.min(8), interleaved: 4 }
         } else {
-            Self { batch: 8, lead, in_step: 0 }
+            Self { batch: 8, lookahead, interleaved: 0 }
         }
     }
 }
 
 /// Says which nodes may enter the beam, and when to give up.
-pub(super) trait Guide {
+pub(super) trait WalkFilter {
     /// A node that is refused is still walked through.
     fn accepts(&mut self, _node: Node) -> bool {
         true
@@ -54,9 +54,9 @@ pub(super) trait Guide {
 }
 
 /// Accepts every node, and walks to the end.
-pub(super) struct Freely;
+pub(super) struct NoFilter;
 
-impl Guide for Freely {}
+impl WalkFilter for NoFilter {}
 
 #[derive(Default)]
 pub(super) struct Walk {
@@ -65,48 +65,49 @@ pub(super) struct Walk {
     /// How many of the visited nodes are measured.
     measured: usize,
     /// Nodes to walk through that are not in the beam.
-    detours: BinaryHeap<Reverse<Near>>,
+    rejected: BinaryHeap<Reverse<Candidate>>,
 }
 
 impl Walk {
-    /// Starts afresh at the entry point, with a beam of `capacity` nodes and at most `copies`
+    /// Starts afresh at the entry point, with a beam of `capacity` nodes and at most `max_duplicates`
     /// copies. Returns the top layer.
     pub(super) fn begin(
         &mut self,
         index: &Native,
-        gauge: &Gauge,
+        scorer: &Scorer,
         capacity: usize,
-        copies: usize,
+        max_duplicates: usize,
     ) -> usize {
         let entry = index.tree.root();
-        self.beam.reset(capacity, copies);
+        self.beam.reset(capacity, max_duplicates);
         self.visited.reset(index.bound());
-        self.detours.clear();
+        self.rejected.clear();
         self.visited.gather(&[Word::new(entry.0)]);
         self.measured = self.visited.count;
         if self.measured == 0 {
             return 0;
         }
-        gauge.measure(&index.points, &mut self.visited.log[..1]);
+        scorer.measure(&index.points, &mut self.visited.log[..1]);
         // An entry point that was removed just now has left its links behind.
-        let gap = self.visited.log[0].gap.min(Gap::FARTHEST);
-        self.beam.insert(index.points.form.kernels, Near { gap, node: entry }, |_| false);
+        let distance = self.visited.log[0].distance.min(Distance::FARTHEST);
+        self.beam
+            .insert(index.points.format.kernels, Candidate { distance, node: entry }, |_| false);
         entry.level()
     }
 
     /// Applies a guide to what was visited without one.
-    pub(super) fn sift(&mut self, index: &Native, guide: &mut impl Guide) {
+    pub(super) fn apply_filter(&mut self, index: &Native, filter: &mut impl WalkFilter) {
         let threshold = self.beam.threshold();
-        self.beam.retain(|near| {
-            let accepted = guide.accepts(near.node);
-            self.detours.extend((!accepted).then_some(Reverse(near)));
+        self.beam.retain(|candidate| {
+            let accepted = filter.accepts(candidate.node);
+            self.rejected.extend((!accepted).then_some(Reverse(candidate)));
             accepted
         });
-        if !self.detours.is_empty() {
-            for place in 0..self.visited.count {
-                let near = self.visited.log[place];
-                if near.gap > threshold && near.gap < self.beam.threshold() {
-                    self.offer(index.points.form.kernels, index, near, guide);
+        if !self.rejected.is_empty() {
+            for position in 0..self.visited.count {
+                let candidate = self.visited.log[position];
+                if candidate.distance > threshold && candidate.distance < self.beam.threshold() {
+                    self.offer(index.points.format.kernels, index, candidate, filter);
                 }
             }
         }
@@ -115,38 +116,40 @@ impl Walk {
     /// Expands nodes along one layer's links until the nearest `width` are all expanded.
     ///
     /// Every node of a layer is in those below, so the beam carries over from layer to layer.
-    pub(super) fn explore(
+    pub(super) fn search_layer(
         &mut self,
         index: &Native,
-        gauge: &Gauge,
+        scorer: &Scorer,
         layer: usize,
         width: usize,
-        guide: &mut impl Guide,
+        filter: &mut impl WalkFilter,
     ) {
         self.beam.rewind();
-        index.points.form.kernels.specialised(
+        index.points.format.kernels.specialised(
             #[inline(always)]
             |kernels| {
-                let pace = Pace::of(kernels, gauge.lead(&index.points));
+                let schedule = PrefetchSchedule::of(kernels, scorer.lookahead(&index.points));
                 let mut fetched = self.measured;
                 loop {
                     self.fill_queue(index, layer, width);
                     let (start, count) = (self.measured, self.visited.count);
-                    if start == count || guide.is_done(&self.visited) {
+                    if start == count || filter.is_done(&self.visited) {
                         return;
                     }
-                    self.measured = count.min(start + pace.batch);
-                    let horizon = count.min(self.measured + pace.lead);
-                    let in_step = pace.in_step.min(horizon - fetched.max(self.measured));
-                    let (log, next) = self.visited.log[..horizon].split_at_mut(horizon - in_step);
-                    if gauge.precise {
-                        guide.before_reading_vectors();
+                    self.measured = count.min(start + schedule.batch);
+                    let horizon = count.min(self.measured + schedule.lookahead);
+                    let interleaved =
+                        schedule.interleaved.min(horizon - fetched.max(self.measured));
+                    let (log, next) =
+                        self.visited.log[..horizon].split_at_mut(horizon - interleaved);
+                    if scorer.full_precision {
+                        filter.before_reading_vectors();
                     }
-                    gauge.prefetch(&index.points, &log[fetched..]);
+                    scorer.prefetch(&index.points, &log[fetched..]);
                     fetched = horizon;
                     let batch = &mut log[start..self.measured];
-                    gauge.measure_with(kernels, &index.points, batch, next);
-                    self.offer_batch(kernels, index, layer, start, guide);
+                    scorer.measure_with(kernels, &index.points, batch, next);
+                    self.offer_batch(kernels, index, layer, start, filter);
                 }
             },
         );
@@ -171,16 +174,17 @@ impl Walk {
         index: &Native,
         layer: usize,
         start: usize,
-        guide: &mut impl Guide,
+        filter: &mut impl WalkFilter,
     ) {
         // A mask spares a mispredicted branch for each node.
         let (batch, threshold) = (&self.visited.log[start..self.measured], self.beam.threshold());
-        let mut nearer = batch.iter().rfold(0, |mask, n| mask << 1 | u32::from(n.gap < threshold));
+        let mut nearer =
+            batch.iter().rfold(0, |mask, n| mask << 1 | u32::from(n.distance < threshold));
         while nearer != 0 {
-            let near = self.visited.log[start + nearer.trailing_zeros() as usize];
+            let candidate = self.visited.log[start + nearer.trailing_zeros() as usize];
             nearer &= nearer - 1;
-            let soon = self.offer(kernels, index, near, guide);
-            let wanted = select_unpredictable(soon, near.node, Node::NONE);
+            let soon = self.offer(kernels, index, candidate, filter);
+            let wanted = select_unpredictable(soon, candidate.node, Node::NONE);
             kernels::prefetch(index.layers.row(layer, wanted));
         }
     }
@@ -191,16 +195,16 @@ impl Walk {
         &mut self,
         kernels: Kernels,
         index: &Native,
-        near: Near,
-        guide: &mut impl Guide,
+        candidate: Candidate,
+        filter: &mut impl WalkFilter,
     ) -> bool {
-        if guide.accepts(near.node) {
-            self.beam.insert(kernels, near, |tie| {
-                guide.before_reading_vectors();
-                index.points.coincide(tie, near.node)
+        if filter.accepts(candidate.node) {
+            self.beam.insert(kernels, candidate, |tie| {
+                filter.before_reading_vectors();
+                index.points.are_duplicates(tie, candidate.node)
             })
         } else {
-            self.detours.push(Reverse(near));
+            self.rejected.push(Reverse(candidate));
             true
         }
     }
@@ -209,11 +213,12 @@ impl Walk {
     #[inline(always)]
     fn next(&mut self, width: usize) -> Option<Node> {
         let nearest = self.beam.peek(width);
-        if let Some(&Reverse(detour)) = self.detours.peek() {
-            let bound = nearest.map_or(self.beam.bound(width), |near| near.gap);
-            if detour.gap < bound {
-                self.detours.pop();
-                return Some(detour.node);
+        if let Some(&Reverse(rejected)) = self.rejected.peek() {
+            let bound =
+                nearest.map_or(self.beam.distance_at(width), |candidate| candidate.distance);
+            if rejected.distance < bound {
+                self.rejected.pop();
+                return Some(rejected.node);
             }
         }
         let node = nearest?.node;

@@ -7,7 +7,7 @@
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
 use usearch::{MetricKind, ScalarKind, b1x8};
 
-use crate::{floats, form};
+use crate::{floats, format};
 
 /// A vector in the type that USearch takes it in.
 pub(super) enum Operand {
@@ -37,11 +37,11 @@ pub(super) struct Cast {
 
 impl Cast {
     pub(super) fn fit(options: &IndexOptions, sample: &[Vec<f32>]) -> Self {
-        let peak = sample.iter().map(|vector| floats::peak(vector)).fold(0.0, f32::max);
+        let max_abs = sample.iter().map(|vector| floats::max_abs(vector)).fold(0.0, f32::max);
         let scale = match options.quantization {
-            _ if options.similarity == Similarity::Cosine || peak == 0.0 => 1.0,
-            Quantization::F16 => f64::from(floats::power_of_two_below(peak)).recip(),
-            Quantization::I8 => 127.0 / f64::from(peak),
+            _ if options.similarity == Similarity::Cosine || max_abs == 0.0 => 1.0,
+            Quantization::F16 => f64::from(floats::power_of_two_below(max_abs)).recip(),
+            Quantization::I8 => 127.0 / f64::from(max_abs),
             _ => 1.0,
         };
         Self { options: *options, scale }
@@ -74,14 +74,14 @@ impl Cast {
 
     pub(super) fn operand(&self, vector: &[f32]) -> Operand {
         let cosine = self.options.similarity == Similarity::Cosine;
-        let most = match self.options.quantization {
+        let max = match self.options.quantization {
             Quantization::B1 => {
-                let bytes = form::signs(vector).flat_map(u32::to_le_bytes);
+                let bytes = format::signs(vector).flat_map(u32::to_le_bytes);
                 return Operand::Bits(bytes.take(vector.len().div_ceil(8)).map(b1x8).collect());
             }
             Quantization::I8 => {
                 let scale =
-                    if cosine { 127.0 / f64::from(floats::peak(vector)) } else { self.scale };
+                    if cosine { 127.0 / f64::from(floats::max_abs(vector)) } else { self.scale };
                 let level = |value: &f32| ((f64::from(*value) * scale).round() as i8).max(-127);
                 return Operand::Bytes(vector.iter().map(level).collect());
             }
@@ -94,7 +94,7 @@ impl Cast {
             floats::normalise(&mut values);
         } else {
             floats::scale(&mut values, self.scale);
-            values.iter_mut().for_each(|value| *value = value.clamp(-most, most));
+            values.iter_mut().for_each(|value| *value = value.clamp(-max, max));
         }
         Operand::Floats(values)
     }
@@ -141,7 +141,7 @@ impl Cast {
         score.is_finite().then_some(score)
     }
 
-    /// How far two roundings of one vector can differ, relative to its peak.
+    /// How far two roundings of one vector can differ, relative to its largest magnitude.
     pub(super) fn tolerance(&self) -> f32 {
         match self.options.quantization {
             Quantization::F32 | Quantization::B1 => 1e-6,

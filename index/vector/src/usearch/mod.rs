@@ -18,8 +18,8 @@ use usearch::Index;
 
 use self::cast::{Cast, Operand, with_elements};
 use crate::api::take_accepted;
-use crate::exact::{self, Exact, Scored};
-use crate::form::Form;
+use crate::exact::{self, ExactQuery, Scored};
+use crate::format::VectorFormat;
 use crate::stream::{Reader, Writer, require};
 use crate::{Accept, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex, floats};
 
@@ -32,11 +32,11 @@ const STRIPES: usize = 512;
 const SCAN_BLOCK: usize = 256;
 
 pub(crate) struct Usearch {
-    form: Form,
+    format: VectorFormat,
     cast: Cast,
     /// Written to reserve, which must overlap no other call, and to end a replacement.
     index: RwLock<Index>,
-    seats: Seats,
+    threads: Semaphore,
     count: AtomicUsize,
     /// Every filled slot is below this.
     bound: AtomicU32,
@@ -47,14 +47,14 @@ pub(crate) struct Usearch {
 }
 
 /// USearch refuses callers beyond the threads it has reserved for, so the rest wait here.
-struct Seats {
+struct Semaphore {
     total: usize,
     taken: Mutex<usize>,
     freed: Condvar,
 }
 
-impl Seats {
-    fn seated<T>(&self, work: impl FnOnce() -> T) -> T {
+impl Semaphore {
+    fn with_permit<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut taken = self.taken.lock();
         self.freed.wait_while(&mut taken, |taken| *taken == self.total);
         *taken += 1;
@@ -82,22 +82,22 @@ impl Usearch {
     /// An empty index, scaled for vectors like `sample`.
     pub(crate) fn new(
         options: &IndexOptions,
-        form: Form,
+        format: VectorFormat,
         sample: &[Vec<f32>],
     ) -> Result<Self, IndexError> {
-        Self::with_cast(Cast::fit(options, sample), form)
+        Self::with_cast(Cast::fit(options, sample), format)
     }
 
     /// Inserts the saved vectors again.
     pub(crate) fn read_from(
         options: &IndexOptions,
-        form: Form,
+        format: VectorFormat,
         input: &mut dyn Read,
     ) -> Result<Self, LoadError> {
         let mut input = Reader::new(input);
         let scale = f64::from_bits(u64::from(input.number()?) << 32 | u64::from(input.number()?));
         require(scale.is_normal() && scale > 0.0, "its scale")?;
-        let index = Self::with_cast(Cast { options: *options, scale }, form)?;
+        let index = Self::with_cast(Cast { options: *options, scale }, format)?;
         let slots = input.number()?;
         require(slots <= Slot::LIMIT, "its number of slots")?;
         for slot in (0..slots).map(Slot) {
@@ -120,15 +120,15 @@ impl Usearch {
         (options.dimensions * bits).div_ceil(8) + node + TABLE_BYTES
     }
 
-    fn with_cast(cast: Cast, form: Form) -> Result<Self, IndexError> {
+    fn with_cast(cast: Cast, format: VectorFormat) -> Result<Self, IndexError> {
         let index = Index::new(&cast.usearch_options()).map_err(failed)?;
         let total = 2 * std::thread::available_parallelism().map_or(4, usize::from);
         index.reserve_capacity_and_threads(FIRST_CAPACITY + total, total).map_err(failed)?;
         Ok(Self {
-            form,
+            format,
             cast,
             index: RwLock::new(index),
-            seats: Seats { total, taken: Mutex::new(0), freed: Condvar::new() },
+            threads: Semaphore { total, taken: Mutex::new(0), freed: Condvar::new() },
             count: AtomicUsize::new(0),
             bound: AtomicU32::new(0),
             changing: [const { RwLock::new(()) }; _],
@@ -141,17 +141,17 @@ impl Usearch {
 
     fn add(&self, key: u64, operand: &Operand) -> Result<(), IndexError> {
         // Every seat may be adding at once.
-        let crowded = |index: &Index| index.size() + 2 * self.seats.total > index.capacity();
+        let needs_room = |index: &Index| index.size() + 2 * self.threads.total > index.capacity();
         loop {
             let index = self.index.read();
             let add = || with_elements!(operand, |vector| index.add(key, vector));
-            if let Some(added) = self.seats.seated(|| (!crowded(&index)).then(add)) {
+            if let Some(added) = self.threads.with_permit(|| (!needs_room(&index)).then(add)) {
                 return added.map_err(failed);
             }
             drop(index);
             let alone = self.index.write();
-            if crowded(&alone) {
-                let (capacity, threads) = (2 * alone.capacity(), self.seats.total);
+            if needs_room(&alone) {
+                let (capacity, threads) = (2 * alone.capacity(), self.threads.total);
                 alone.reserve_capacity_and_threads(capacity, threads).map_err(failed)?;
             }
         }
@@ -167,9 +167,9 @@ impl Usearch {
         found.then(|| self.cast.vector(buffer))
     }
 
-    fn score(&self, exact: &Exact, slot: Slot) -> Option<Scored> {
+    fn score(&self, exact: &ExactQuery, slot: Slot) -> Option<Scored> {
         let stored = self.stored(&self.index.read(), slot)?;
-        Some((exact.score_vector(&self.form, &stored), slot))
+        Some((exact.score_vector(&self.format, &stored), slot))
     }
 
     fn scan(
@@ -179,7 +179,7 @@ impl Usearch {
         mut accept: Option<&mut dyn Accept>,
         results: &mut Vec<Neighbour>,
     ) {
-        let exact = Exact::new(&self.form, query.vector);
+        let exact = ExactQuery::new(&self.format, query.vector);
         let (mut scored, mut block) = (Vec::new(), Vec::new());
         loop {
             take_accepted(&mut slots, SCAN_BLOCK, |slot| *slot, &mut accept, &mut block);
@@ -191,7 +191,7 @@ impl Usearch {
                 exact::keep_best(&mut scored, query.limit);
             }
         }
-        exact.report(&self.form, &mut scored, query.limit, results);
+        exact.report(&self.format, &mut scored, query.limit, results);
     }
 
     fn filled(&self) -> impl Iterator<Item = Slot> {
@@ -212,7 +212,7 @@ impl Usearch {
         let (operand, accept) =
             (self.cast.operand(query.vector), accept.as_mut().map(RefCell::new));
         let index = self.index.read();
-        let found = self.seats.seated(|| {
+        let found = self.threads.with_permit(|| {
             with_elements!(&operand, |vector| match &accept {
                 Some(accept) => {
                     index.filtered_search(vector, beam, |key| {
@@ -228,7 +228,7 @@ impl Usearch {
         }
         let found = found.map_err(failed)?;
 
-        let exact = Exact::new(&self.form, query.vector);
+        let exact = ExactQuery::new(&self.format, query.vector);
         let mut seen = HashSet::with_capacity(query.limit.min(beam));
         let slots = found.keys.iter().map(|key| slot_of(*key)).zip(found.distances);
         let mut scored = slots
@@ -240,7 +240,7 @@ impl Usearch {
             })
             .take(query.limit)
             .collect();
-        exact.report(&self.form, &mut scored, query.limit, results);
+        exact.report(&self.format, &mut scored, query.limit, results);
         Ok(())
     }
 }
@@ -305,7 +305,8 @@ impl VectorIndex for Usearch {
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
         let expected = self.cast.vector(self.cast.operand(vector));
-        self.vector(slot).is_some_and(|held| floats::alike(&held, &expected, self.cast.tolerance()))
+        self.vector(slot)
+            .is_some_and(|held| floats::approx_equal(&held, &expected, self.cast.tolerance()))
     }
 
     fn unreachable(&self) -> Vec<Slot> {
@@ -316,8 +317,12 @@ impl VectorIndex for Usearch {
             reached.insert(slot);
             false
         };
-        let query =
-            Query { vector: &vec![1.0; self.form.dimensions], limit: 1, beam: None, exact: false };
+        let query = Query {
+            vector: &vec![1.0; self.format.dimensions],
+            limit: 1,
+            beam: None,
+            exact: false,
+        };
         match self.walk(&query, &mut Some(&mut visit), &mut Vec::new()) {
             Ok(()) => filled.into_iter().filter(|slot| !reached.contains(slot)).collect(),
             Err(_) => filled,

@@ -8,7 +8,7 @@ use pilotfish_vector::{Accept, Engine, IndexError, Kernels, Query, Slot};
 
 use crate::support::*;
 
-fn every_form(dimensions: usize) -> impl Iterator<Item = IndexOptions> {
+fn every_format(dimensions: usize) -> impl Iterator<Item = IndexOptions> {
     SIMILARITIES.into_iter().flat_map(move |similarity| {
         let options = IndexOptions { build_beam: 48, ..options(dimensions, similarity) };
         QUANTIZATIONS.map(|quantization| IndexOptions { quantization, ..options })
@@ -16,8 +16,8 @@ fn every_form(dimensions: usize) -> impl Iterator<Item = IndexOptions> {
 }
 
 #[test]
-fn every_form_finds_the_neighbours_and_reports_their_distances() {
-    for options in every_form(75) {
+fn every_format_finds_the_neighbours_and_reports_their_distances() {
+    for options in every_format(75) {
         on_each(options, |subject, mut source| {
             let queries = source.vectors(20);
             let recall = subject.recall(&queries, None);
@@ -40,7 +40,7 @@ fn every_form_finds_the_neighbours_and_reports_their_distances() {
 
 #[test]
 fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
-    for options in every_form(75) {
+    for options in every_format(75) {
         for (engine, size) in ENGINES.into_iter().flat_map(|engine| [(engine, 40), (engine, 300)]) {
             let mut source = Source::new(75, 9);
             let mut subject = Subject::new(engine, options, &source.vectors(size));
@@ -80,7 +80,7 @@ fn a_distance_is_refused_for_what_an_index_would_refuse() {
 
 #[test]
 fn a_vector_read_back_stores_the_same_again() {
-    for options in every_form(37) {
+    for options in every_format(37) {
         on_each(options, |subject, _| {
             for slot in [0, 17, subject.rows.len() as u32 - 1] {
                 let (index, original) = (&subject.index, &subject.rows[&slot]);
@@ -98,7 +98,7 @@ fn a_vector_read_back_stores_the_same_again() {
 
 #[test]
 fn extreme_magnitudes_and_zero_queries_give_finite_distances() {
-    for options in every_form(40) {
+    for options in every_format(40) {
         on_each(options, |mut subject, mut source| {
             let alternating = (0..40).map(|i| if i % 2 == 0 { f32::MAX } else { f32::MIN });
             let extremes =

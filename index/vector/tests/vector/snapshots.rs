@@ -8,8 +8,8 @@ use crate::support::*;
 
 #[test]
 fn a_loaded_index_holds_the_same_and_takes_changes() {
-    let forms = SIMILARITIES.into_iter().cycle().zip(QUANTIZATIONS);
-    for (similarity, quantization) in forms {
+    let formats = SIMILARITIES.into_iter().cycle().zip(QUANTIZATIONS);
+    for (similarity, quantization) in formats {
         let options = IndexOptions { quantization, build_beam: 32, ..options(160, similarity) };
         on_each(options, |mut subject, mut source| {
             (5..30).for_each(|slot| subject.remove(slot));
@@ -63,9 +63,9 @@ fn damaged_bytes_give_an_error_or_an_index_that_works() {
             assert!(matches!(engine.load(&options, &mut &bytes[..cut]), Err(LoadError::Io(_))));
 
             let words = bytes.as_chunks_mut::<4>().0;
-            let place = random.random_range(0..if case % 4 == 0 { 48 } else { words.len() });
+            let position = random.random_range(0..if case % 4 == 0 { 48 } else { words.len() });
             let values = [0, random.random_range(0..310), random.random(), u32::MAX, 0x7f7f_ffff];
-            words[place] = values[case % 5].to_le_bytes();
+            words[position] = values[case % 5].to_le_bytes();
             let Ok(index) = engine.load(&options, &mut &bytes[..]) else { continue };
             for slot in [1, 2, 299, 300].map(Slot) {
                 index.remove(slot).unwrap();
@@ -82,7 +82,7 @@ fn bytes_per_row_foretells_the_memory_and_falls_with_the_quantization() {
     let bytes = QUANTIZATIONS.map(|quantization| {
         Engine::Native.bytes_per_row(&IndexOptions { quantization, ..IndexOptions::new(384) })
     });
-    // The vector and its header, the code and its marks, and the graph.
+    // The vector and its header, the code and its factors, and the graph.
     assert_eq!(bytes, [1540 + 341, 776 + 341, 772 + 341, 396 + 341, 48 + 141]);
     for engine in ENGINES {
         let options = IndexOptions { build_beam: 16, ..IndexOptions::new(384) };

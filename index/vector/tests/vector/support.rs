@@ -40,7 +40,8 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn new(dimensions: usize, seed: u64) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
-        let axes = (0..12).map(|_| (0..dimensions).map(|_| bell(&mut random)).collect()).collect();
+        let axes =
+            (0..12).map(|_| (0..dimensions).map(|_| normal(&mut random)).collect()).collect();
         Self { random, axes }
     }
 
@@ -48,7 +49,7 @@ impl Source {
         let noise = |_| self.random.random_range(-0.1..0.1);
         let mut vector: Vec<f32> = (0..self.axes[0].len()).map(noise).collect();
         for axis in &self.axes {
-            let weight = 0.3 * bell(&mut self.random);
+            let weight = 0.3 * normal(&mut self.random);
             vector.iter_mut().zip(axis).for_each(|(value, along)| *value += weight * along);
         }
         vector
@@ -60,7 +61,7 @@ impl Source {
 }
 
 /// Roughly normal.
-pub(crate) fn bell(random: &mut StdRng) -> f32 {
+pub(crate) fn normal(random: &mut StdRng) -> f32 {
     (0..3).map(|_| random.random_range(-1.0..1.0)).sum()
 }
 

@@ -23,7 +23,7 @@ use crate::{IndexError, floats};
 
 /// Converts between one index's vectors and its rows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Form {
+pub(crate) struct VectorFormat {
     pub(crate) dimensions: usize,
     pub(crate) similarity: Similarity,
     pub(crate) kernels: Kernels,
@@ -33,7 +33,7 @@ pub(crate) struct Form {
     element: Option<Element>,
 }
 
-impl Form {
+impl VectorFormat {
     pub(crate) fn new(options: &IndexOptions, kernels: Kernels) -> Self {
         let element = match options.quantization {
             Quantization::F32 => Some(Element::F32),
@@ -65,7 +65,7 @@ impl Form {
     }
 
     /// A row to read into.
-    pub(crate) fn blank(&self) -> Box<[Word]> {
+    pub(crate) fn zeroed_row(&self) -> Box<[Word]> {
         (0..self.words()).map(|_| Word::default()).collect()
     }
 
@@ -81,23 +81,27 @@ impl Form {
     fn is_finite(&self, vector: &[f32]) -> bool {
         self.kernels.vectorised(
             #[inline(always)]
-            || floats::peak(vector).is_finite(),
+            || floats::max_abs(vector).is_finite(),
         )
     }
 
     /// Whether a row from outside holds only numbers.
-    pub(crate) fn is_sound(&self, row: &[Word]) -> bool {
+    pub(crate) fn is_valid(&self, row: &[Word]) -> bool {
         let header = row.iter().take(self.header_words()).skip(1);
         header.map(float).all(f32::is_finite) && self.is_finite(&self.decode_for_comparing(row))
     }
 
-    /// Whether two rows are at the same gap from every query.
-    pub(crate) fn coincide(&self, left: &[Word], right: &[Word]) -> bool {
-        let alike = || {
-            floats::alike(&self.decode_for_comparing(left), &self.decode_for_comparing(right), 3e-7)
+    /// Whether two rows are at the same distance from every query.
+    pub(crate) fn are_duplicates(&self, left: &[Word], right: &[Word]) -> bool {
+        let approx_equal = || {
+            floats::approx_equal(
+                &self.decode_for_comparing(left),
+                &self.decode_for_comparing(right),
+                3e-7,
+            )
         };
         kernels::equal(left, right)
-            || self.similarity == Similarity::Cosine && !self.is_bits() && alike()
+            || self.similarity == Similarity::Cosine && !self.is_bits() && approx_equal()
     }
 
     pub(crate) fn encode(&self, vector: &[f32]) -> Box<[Word]> {
@@ -112,8 +116,8 @@ impl Form {
                 (1.0, 0.0)
             }
             Element::Bf16 => {
-                let most = bf16::MAX.to_f32();
-                let round = |value: f32| bf16::from_f32(value.clamp(-most, most)).to_bits().into();
+                let max = bf16::MAX.to_f32();
+                let round = |value: f32| bf16::from_f32(value.clamp(-max, max)).to_bits().into();
                 row.extend(pack(vector, 16, round));
                 (1.0, 0.0)
             }
@@ -193,7 +197,7 @@ impl Form {
     /// Whether `held`, a decoded row, is what storing `vector` would give.
     pub(crate) fn would_store(&self, vector: &[f32], held: &[f32]) -> bool {
         vector.len() == self.dimensions
-            && floats::alike(held, &self.decode(&self.encode(vector)), 1e-6)
+            && floats::approx_equal(held, &self.decode(&self.encode(vector)), 1e-6)
     }
 }
 
@@ -214,7 +218,7 @@ fn pack<T: Copy>(
 
 /// Returns the scale: a power of two, so that numbers which `f16` can hold stay exact.
 fn push_halves(vector: &[f32], row: &mut Vec<Word>) -> f32 {
-    let scale = floats::power_of_two_below(floats::peak(vector) / 1024.0);
+    let scale = floats::power_of_two_below(floats::max_abs(vector) / 1024.0);
     let scaled: Vec<f32> = vector.iter().map(|value| value / scale).collect();
     let mut halves = vec![f16::ZERO; vector.len()];
     halves.convert_from_f32_slice(&scaled);
@@ -224,13 +228,11 @@ fn push_halves(vector: &[f32], row: &mut Vec<Word>) -> f32 {
 
 /// Spreads 256 levels from the least component to the greatest. Returns the scale and the offset.
 fn push_bytes(vector: &[f32], row: &mut Vec<Word>) -> (f32, f32) {
-    let least = f64::from(vector.iter().copied().fold(f32::MAX, f32::min));
-    let most = f64::from(vector.iter().copied().fold(f32::MIN, f32::max));
-    let step = if most > least { (most - least) / 255.0 } else { least.abs() };
+    let min = f64::from(vector.iter().copied().fold(f32::MAX, f32::min));
+    let max = f64::from(vector.iter().copied().fold(f32::MIN, f32::max));
+    let step = if max > min { (max - min) / 255.0 } else { min.abs() };
     let scale = (step as f32).max(f32::from_bits(1));
     let per_step = f64::from(scale).recip();
-    row.extend(pack(vector, 8, |value| {
-        (((f64::from(value) - least) * per_step + 0.5) as u8).into()
-    }));
-    (scale, (least * per_step) as f32)
+    row.extend(pack(vector, 8, |value| (((f64::from(value) - min) * per_step + 0.5) as u8).into()));
+    (scale, (min * per_step) as f32)
 }

@@ -9,13 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
 
-use super::node::{Near, Node, scramble};
+use super::node::{Candidate, Node, hash32};
 use super::{Native, Scratch};
 
 /// Nodes whose links are checked for each removal.
-const SWEPT: usize = 8;
+const SWEEP_NODES: usize = 8;
 /// Nodes that are searched for with each change. Two make a pass as the index doubles.
-const SOUGHT: usize = 2;
+const RECONNECT_NODES: usize = 2;
 /// One new node in this many is searched for at once, so that a new cluster need not wait its turn.
 const RECENT: u32 = 8;
 /// The width of those searches. What this finds, the default width finds with room to spare.
@@ -23,15 +23,15 @@ const WIDTH: usize = 10;
 
 /// Where each kind of work has got to.
 #[derive(Default)]
-pub(super) struct Upkeep {
-    swept: AtomicU32,
-    sought: AtomicU32,
+pub(super) struct Maintenance {
+    sweep_cursor: AtomicU32,
+    reconnect_cursor: AtomicU32,
 }
 
 impl Native {
     /// Up to `count` nodes from a cursor that goes round all the slots. It takes long strides, since
     /// neighbouring slots often hold one cluster, and every cluster should get a visit soon.
-    fn in_turn(&self, cursor: &AtomicU32, count: usize) -> impl Iterator<Item = Node> {
+    fn round_robin(&self, cursor: &AtomicU32, count: usize) -> impl Iterator<Item = Node> {
         // An odd stride comes to every number below a power of two.
         const STRIDE: u32 = 0x9e37_79b1;
         let bound = self.bound();
@@ -40,45 +40,47 @@ impl Native {
         (0..64 * count).map(next).filter(filled).take(count)
     }
 
-    pub(super) fn sweep(&self, scratch: &mut Scratch) {
-        for node in self.in_turn(&self.upkeep.swept, SWEPT) {
+    pub(super) fn sweep_dangling_links(&self, scratch: &mut Scratch) {
+        for node in self.round_robin(&self.maintenance.sweep_cursor, SWEEP_NODES) {
             for layer in 0..=node.level() {
                 for lost in self.layers.links(layer, node).filter(|n| !self.tree.contains(*n)) {
                     // A node that is being inserted has its vector before its parent.
-                    if self.points.vectors.glance(lost).is_none() {
+                    if self.points.vectors.read_racy(lost).is_none() {
                         let pool: Vec<_> = self.layers.links(layer, lost).collect();
-                        self.mend(&mut scratch.gauge, layer, node, lost, &pool);
+                        self.replace_link(&mut scratch.scorer, layer, node, lost, &pool);
                     }
                 }
             }
         }
     }
 
-    pub(super) fn seek_strays(&self, scratch: &mut Scratch, changed: Node) {
+    pub(super) fn reconnect_orphans(&self, scratch: &mut Scratch, changed: Node) {
         // Under dot product a vector is not its own nearest, and most are never anyone's.
-        if self.options.similarity != Similarity::DotProduct || self.points.form.is_bits() {
-            let recent = Some(changed).filter(|node| scramble(node.0).is_multiple_of(RECENT));
-            for node in self.in_turn(&self.upkeep.sought, SOUGHT).chain(recent) {
-                self.seek(scratch, node);
+        if self.options.similarity != Similarity::DotProduct || self.points.format.is_bits() {
+            let recent = Some(changed).filter(|node| hash32(node.0).is_multiple_of(RECENT));
+            for node in
+                self.round_robin(&self.maintenance.reconnect_cursor, RECONNECT_NODES).chain(recent)
+            {
+                self.reconnect(scratch, node);
             }
         }
     }
 
-    fn seek(&self, scratch: &mut Scratch, node: Node) {
-        let decode = |row: &_| self.points.form.decode_for_comparing(row);
+    fn reconnect(&self, scratch: &mut Scratch, node: Node) {
+        let decode = |row: &_| self.points.format.decode_for_comparing(row);
         let Some(vector) = self.points.vectors.read(node, decode) else { return };
-        let nearest = &self.survey(scratch, node, &vector, 0, WIDTH)[0];
+        let nearest = &self.search_layers(scratch, node, &vector, 0, WIDTH)[0];
         // A link from farther away does not count: later walks may well not pass there.
-        let leads = |near: &Near| self.layers.leads(0, near.node, node);
+        let has_link = |candidate: &Candidate| self.layers.has_link(0, candidate.node, node);
         let Some(first) = nearest.first() else { return };
-        if nearest.iter().any(leads) || self.points.coincide(first.node, node) {
+        if nearest.iter().any(has_link) || self.points.are_duplicates(first.node, node) {
             return;
         }
         // None of this node's links is nearer to the stray than it is, so pruning keeps the new one.
-        self.link(&mut scratch.gauge, &self.layers.edit(0, first.node), node);
-        self.link(&mut scratch.gauge, &self.layers.edit(0, node), first.node);
-        for near in nearest.iter().take(3) {
-            self.layers.edit(0, near.node).add(node);
+        self.link(&mut scratch.scorer, &self.layers.lock(0, first.node), node);
+        self.link(&mut scratch.scorer, &self.layers.lock(0, node), first.node);
+        for candidate in nearest.iter().take(3) {
+            self.layers.lock(0, candidate.node).add(node);
         }
     }
 }
