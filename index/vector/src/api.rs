@@ -14,16 +14,16 @@ impl Slot {
 /// One result of a search.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
-    /// Which vector.
+    /// The slot of the vector that was found.
     pub slot: Slot,
-    /// Its distance from the query by the index's similarity function; always finite.
+    /// The vector's distance from the query by the index's similarity function; always finite.
     pub distance: f32,
 }
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {
-    /// Finite, and of the index's dimension.
+    /// The query vector: finite, and of the index's dimension.
     pub vector: &'a [f32],
     /// The most results wanted.
     pub limit: usize,
@@ -78,7 +78,7 @@ pub enum IndexError {
     WrongDimension {
         /// The index's dimension.
         expected: usize,
-        /// The vector's.
+        /// The vector's dimension.
         found: usize,
     },
     /// The vector has a component that is infinite or not a number.
@@ -105,9 +105,9 @@ pub enum IndexError {
     OptionOutOfRange {
         /// The option, as `CREATE INDEX` spells it.
         name: &'static str,
-        /// Its value.
+        /// The option's value.
         found: usize,
-        /// Its greatest valid value.
+        /// The option's greatest valid value.
         most: usize,
     },
     /// The slot's number is past the last that an index can have.

@@ -20,7 +20,8 @@ pub enum Engine {
     /// Pilotfish's own HNSW.
     #[default]
     Native,
-    /// The same, with only graph and codes in memory, and the vectors in files in this folder.
+    /// Pilotfish's own HNSW with only its graph and codes in memory, and the vectors in files in
+    /// this folder.
     NativeOnDisk(&'static Path),
     /// The USearch library.
     Usearch,

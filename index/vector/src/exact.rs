@@ -20,7 +20,8 @@ pub(crate) type Scored = (f64, Slot);
 pub(crate) struct ExactQuery {
     vector: Vec<f32>,
     bits: Vec<u32>,
-    /// A zero query under cosine, which counts as being at right angles to everything.
+    /// Whether this is a zero query under cosine, which counts as being at right angles to
+    /// everything.
     is_zero: bool,
 }
 
@@ -47,7 +48,8 @@ impl ExactQuery {
         }
     }
 
-    /// Aims at a stored vector, well enough only for [`score`](Self::score).
+    /// Makes a stored vector the query. That is enough for [`score`](Self::score), but not for
+    /// [`distance`](Self::distance).
     #[inline(always)]
     pub(crate) fn set_query_to_row(&mut self, format: &VectorFormat, row: &[Word]) {
         if format.is_bits() {
@@ -79,7 +81,8 @@ impl ExactQuery {
         }
     }
 
-    /// For scores that may have left the range of single precision.
+    /// Scores a row in double precision, for when single precision may have overflowed or
+    /// underflowed.
     #[cold]
     fn rescore(&self, format: &VectorFormat, row: &[Word]) -> f64 {
         self.score_vector(format, &format.decode_for_comparing(row))

@@ -9,7 +9,7 @@ use crate::kernels::Word;
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Neighbour, Query, Slot};
 
-/// Up to about here, reading every vector is as quick as walking a graph.
+/// The most rows in a list. Up to about this many, a scan is as quick as a graph search.
 const MOST_ROWS: usize = 256;
 
 /// The two counts at the start of an `Arc`'s allocation.

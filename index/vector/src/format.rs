@@ -29,7 +29,7 @@ pub(crate) struct VectorFormat {
     pub(crate) kernels: Kernels,
     /// Where a graph keeps its rows, if not in memory.
     pub(crate) folder: Option<&'static Path>,
-    /// `None` for single bits.
+    /// The type of a stored component, or `None` for single bits.
     element: Option<Element>,
 }
 
@@ -156,7 +156,7 @@ impl VectorFormat {
         vector
     }
 
-    /// Like [`decode_for_comparing`](Self::decode_for_comparing).
+    /// Writes the vector in a row to `out` as comparisons see it: of length 1 under cosine.
     #[inline(always)]
     pub(crate) fn decode_into(&self, row: &[Word], out: &mut Vec<f32>) {
         out.resize(self.dimensions, 0.0);
@@ -216,7 +216,8 @@ fn pack<T: Copy>(
     })
 }
 
-/// Returns the scale: a power of two, so that numbers which `f16` can hold stay exact.
+/// Appends a vector to a row as `f16`. Returns its scale: a power of two, so that numbers which
+/// `f16` can hold stay exact.
 fn push_halves(vector: &[f32], row: &mut Vec<Word>) -> f32 {
     let scale = floats::power_of_two_below(floats::max_abs(vector) / 1024.0);
     let scaled: Vec<f32> = vector.iter().map(|value| value / scale).collect();
@@ -226,7 +227,8 @@ fn push_halves(vector: &[f32], row: &mut Vec<Word>) -> f32 {
     scale
 }
 
-/// Spreads 256 levels from the least component to the greatest. Returns the scale and the offset.
+/// Appends a vector to a row as bytes, with 256 levels from its least component to its greatest.
+/// Returns the scale and the offset.
 fn push_bytes(vector: &[f32], row: &mut Vec<Word>) -> (f32, f32) {
     let min = f64::from(vector.iter().copied().fold(f32::MAX, f32::min));
     let max = f64::from(vector.iter().copied().fold(f32::MIN, f32::max));

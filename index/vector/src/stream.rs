@@ -29,7 +29,7 @@ pub(crate) fn require(valid: bool, what: &'static str) -> Result<(), LoadError> 
     if valid { Ok(()) } else { Err(LoadError::Damaged(what)) }
 }
 
-/// Hands its stream pieces of about this many bytes.
+/// A [`Writer`] hands its stream about this many bytes at a time.
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Writer<'a> {
@@ -69,7 +69,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Never reads ahead, since something else may follow in the stream.
+/// Reads words from a stream. It never reads ahead, since something else may follow there.
 pub(crate) struct Reader<'a> {
     input: &'a mut dyn Read,
     buffer: Vec<[u8; 4]>,
@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
         Ok(u32::from_le_bytes(self.take(1)?[0]))
     }
 
-    /// Finite ones.
+    /// Reads `count` floats, and refuses any that is not finite.
     pub(crate) fn floats(&mut self, count: usize) -> Result<Vec<f32>, LoadError> {
         let floats: Vec<_> = self.take(count)?.iter().copied().map(f32::from_le_bytes).collect();
         require(floats.iter().all(|float| float.is_finite()), "a vector")?;
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A stored vector.
+    /// Reads a stored vector into `out`, and refuses one that is not finite.
     pub(crate) fn row(&mut self, format: &VectorFormat, out: &[Word]) -> Result<(), LoadError> {
         self.words(out)?;
         require(format.is_valid(out), "a vector")

@@ -80,7 +80,8 @@ pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
     }
 }
 
-/// Prefetches a line of `next` for each that it reads of `codes`.
+/// The dot products of a query with four codes. It prefetches a line of `next` for each that it
+/// reads of `codes`.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
@@ -144,7 +145,8 @@ pub(super) fn compare<const DOT: bool>(query: &[f32], stored: Stored<'_>) -> f32
     }
 }
 
-/// `widen` turns `WORDS` words into eight elements.
+/// The dot product or squared distance of a query and a row, whose `WORDS` words at a time `widen`
+/// turns into eight elements.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
 fn compare_with<const DOT: bool, const WORDS: usize>(

@@ -32,7 +32,8 @@ pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
     count
 }
 
-/// Rewrites every block, which is quicker than mispredicting how many need it.
+/// Inserts a key at a position. It rewrites every block, which is quicker than mispredicting how
+/// many need it.
 #[inline]
 #[target_feature(enable = "avx512f")]
 pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
@@ -76,7 +77,8 @@ pub(super) fn code_dots<const PER_BYTE: usize>(
     avx2::totals([fold(sums[0]), fold(sums[1]), fold(sums[2]), fold(sums[3])])
 }
 
-/// In assembly for the reason that [`avx2`] gives.
+/// Loads a block in assembly, since Rust has no atomic vector load and a plain one may not race
+/// with a store.
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn load(block: &[Word; LINE]) -> __m512i {

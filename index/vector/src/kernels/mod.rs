@@ -162,7 +162,8 @@ impl Kernels {
         false
     }
 
-    /// [`code_dots`](Self::code_dots), for a caller that knows which codes it will want `next`.
+    /// The dot products of a query with the levels of four codes, for a caller that knows which
+    /// codes it will want `next`.
     #[inline(always)]
     pub(crate) fn code_dots_before(
         self,
@@ -269,7 +270,7 @@ impl Kernels {
         )
     }
 
-    /// Like [`vectorised`](Self::vectorised). `work` gets these kernels as a constant, so that
+    /// Runs `work` compiled for this instruction set. It gets these kernels as a constant, so that
     /// calls through them need no dispatch and can be inlined too.
     #[inline(always)]
     pub(crate) fn specialised<T>(self, work: impl FnOnce(Self) -> T) -> T {

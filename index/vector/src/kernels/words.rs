@@ -29,13 +29,14 @@ pub(crate) fn prefetch(row: &[Word]) {
     row.last().into_iter().for_each(prefetch_word);
 }
 
-/// Like [`prefetch`], for a row of whole cache lines.
+/// Starts bringing a row of whole cache lines into the cache.
 #[inline]
 pub(crate) fn prefetch_lines(row: &[Word]) {
     row.as_chunks::<LINE>().0.iter().for_each(|line| prefetch_word(&line[0]));
 }
 
-/// Into the second-level cache, which can wait for more lines at once than the first.
+/// Starts bringing a word's line into the second-level cache, which can wait for more lines at once
+/// than the first.
 #[inline]
 pub(crate) fn prefetch_word(word: &Word) {
     let address = word.as_ptr();

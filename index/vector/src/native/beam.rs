@@ -6,31 +6,32 @@ use super::node::{Candidate, Distance, Node};
 use crate::Kernels;
 
 const EXPANDED: u64 = 1;
-/// It counts as expanded, and its distance is [`Distance::EMPTY`].
+/// An unused entry. It counts as expanded, and its distance is [`Distance::EMPTY`].
 const VACANT: u64 = u64::MAX;
 
 /// The most duplicates of one vector in a beam, unless they are wanted as results.
 pub(super) const MAX_DUPLICATES: usize = 3;
 
-/// How many turns ahead a node counts as about to be expanded.
+/// How many of the next entries count as about to be expanded, and so have their links prefetched.
 const UPCOMING: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Beam {
     /// From the top bit down, an entry is the distance, the node, and whether it was expanded.
     blocks: Vec<[u64; 8]>,
-    /// Entries from here on have fallen out.
+    /// The beam's length. Entries at or past this position have fallen out.
     capacity: usize,
-    /// The most duplicates of one vector that it holds. More would crowd out every way onward.
+    /// The most duplicates of one vector that the beam holds. More would crowd out every way
+    /// onward.
     max_duplicates: usize,
-    /// The least distance of a copy that was refused.
+    /// The least distance of a duplicate that was refused.
     refused: Distance,
-    /// Every entry before this was expanded.
+    /// Every entry before this position was expanded.
     cursor: usize,
 }
 
 impl Beam {
-    /// Neither number may be zero.
+    /// Empties the beam and sets its limits, neither of which may be zero.
     pub(super) fn reset(&mut self, capacity: usize, max_duplicates: usize) {
         self.blocks.clear();
         self.blocks.resize(capacity.div_ceil(8), [VACANT; 8]);
@@ -59,13 +60,13 @@ impl Beam {
         self.distance_at(self.capacity)
     }
 
-    /// Whether a copy was refused that belongs among the first `count`.
+    /// Whether a duplicate was refused that belongs among the first `count`.
     pub(super) fn lacks_duplicates(&self, count: usize) -> bool {
         self.refused < self.distance_at(count)
     }
 
-    /// Adds a node after any at the same distance, unless it is too far or a copy too many. Returns
-    /// whether its turn is about to come.
+    /// Adds a node after any at the same distance, unless it is too far or a duplicate too many.
+    /// Returns whether it is about to be expanded.
     #[inline(always)]
     pub(super) fn insert(
         &mut self,
@@ -114,7 +115,7 @@ impl Beam {
         Some(unpack(entries[self.cursor]))
     }
 
-    /// The nodes whose turns come next, as far as a glance shows.
+    /// The nodes among the next few entries that are not yet expanded, for prefetching.
     #[inline(always)]
     pub(super) fn upcoming(&self) -> impl Iterator<Item = Node> {
         let entries = self.blocks.as_flattened()[self.cursor..].iter().take(UPCOMING - 1);
@@ -130,7 +131,7 @@ impl Beam {
         self.cursor += 1;
     }
 
-    /// Nearest first.
+    /// The beam's nodes, nearest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = Candidate> {
         self.filled().iter().map(|entry| unpack(*entry))
     }

@@ -22,7 +22,8 @@ const FIRST: usize = 8;
 const LARGEST: usize = 1 << (usize::BITS - 1);
 const HUGE_PAGE: usize = 2 << 20;
 
-/// A process may have only so many maps, and a local index has a graph for each large partition.
+/// Chunks of fewer bytes stay in memory. A process may have only so many maps, and a local index
+/// has a graph for each large partition.
 const SMALLEST_FILE: usize = 256 << 10;
 
 /// A growing array of rows, each of which starts as zeros.
@@ -41,7 +42,7 @@ impl Chunks {
         Self { width, starts, owned: Mutex::default(), folder: None }
     }
 
-    /// Keeps all but the small chunks in files there.
+    /// Keeps all but the small chunks in files in `folder`, if there is one.
     pub(super) fn in_folder(self, folder: Option<&'static Path>) -> Self {
         Self { folder, ..self }
     }
@@ -93,6 +94,8 @@ impl Chunks {
         Ok((Backing::Memory(block), start))
     }
 
+    /// A row's words.
+    ///
     /// # Panics
     /// If the row was never reserved.
     #[inline(always)]
@@ -132,7 +135,7 @@ struct Allocation {
 }
 
 impl Allocation {
-    /// Also returns an aligned address with `bytes` after it.
+    /// Allocates zeroed memory. Also returns an aligned address in it with `bytes` after it.
     fn zeroed(bytes: usize) -> Option<(Self, *mut Word)> {
         // A walk touches a new page with nearly every node, and is a quarter quicker on huge ones.
         let huge = bytes >= HUGE_PAGE / 2;

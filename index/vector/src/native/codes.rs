@@ -1,8 +1,20 @@
-//! Compact codes, which a walk reads in place of the vectors.
+//! RaBitQ codes, which a walk reads instead of the vectors.
 //!
 //! A vector's *residual* is what remains without the centre of the data. Its code is the rotated
-//! residual, rounded to a few bits a component. Nothing is trained but the centre, and a poor centre
-//! only blurs the estimates, which [`QuantizedQuery`](super::quantized::QuantizedQuery) notices.
+//! residual, rounded to a few bits a component, with [`CodeFactors`] that turn a dot product with
+//! the code into an estimate of the distance. The method and its estimator are from:
+//!
+//! - Gao and Long, "RaBitQ: Quantizing High-Dimensional Vectors with a Theoretical Error Bound for
+//!   Approximate Nearest Neighbor Search" (2024, arXiv 2405.12497);
+//! - Gao, Gou, Xu, Yang, Long and Wong, "Practical and Asymptotically Optimal Quantization of
+//!   High-Dimensional Vectors in Euclidean Space for Approximate Nearest Neighbor Search" (2024,
+//!   arXiv 2409.09913), for more than one bit.
+//!
+//! The second paper searches for each vector's best step. These codes round with one fixed step and
+//! use a Hadamard [`Rotation`], so the papers' error bounds are not proven for them.
+//!
+//! The centre is the one thing that is trained, on an index's first rows. A poor centre only makes
+//! the estimates noisier, which [`QuantizedQuery`](super::quantized::QuantizedQuery) notices.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,14 +25,38 @@ use super::node::Node;
 use super::rotation::Rotation;
 use crate::floats;
 use crate::format::VectorFormat;
-use crate::kernels::{self, CodeWidth, LINE, Word};
+use crate::kernels::{self, CodeWidth, LINE, Word, float};
 
-/// Places in a node's factors. The first is the residual's length, or under dot product the vector's
-/// extent along the centre; the length then comes third.
-pub(super) const BASE: usize = 0;
-/// The size of a level, chosen so that the code's dot product with the true residual is exact.
-/// Errors then shrink with the distance from the query. It is zero for an empty slot.
-pub(super) const RESCALE: usize = 1;
+/// The numbers that are stored beside a node's code.
+#[derive(Clone, Copy)]
+pub(super) struct CodeFactors<'a>(pub(super) &'a [Word]);
+
+impl CodeFactors<'_> {
+    const BASE: usize = 0;
+    const RESCALE: usize = 1;
+    /// Present only under dot product.
+    const LENGTH: usize = 2;
+
+    /// The residual's length, or under dot product the vector's projection on the centre.
+    #[inline(always)]
+    pub(super) fn base(self) -> f32 {
+        float(&self.0[Self::BASE])
+    }
+
+    /// RaBitQ's rescaling factor: the size of a level that makes the code's dot product with the
+    /// true residual exact. Errors then shrink with the distance from the query. It is zero for an
+    /// empty slot.
+    #[inline(always)]
+    pub(super) fn rescale(self) -> f32 {
+        float(&self.0[Self::RESCALE])
+    }
+
+    /// The residual's length.
+    #[inline]
+    pub(super) fn length(self) -> f64 {
+        float(self.0.get(Self::LENGTH).unwrap_or(&self.0[Self::BASE])).into()
+    }
+}
 
 /// The sizes of one index's codes.
 #[derive(Clone, Copy)]
@@ -32,7 +68,8 @@ pub(super) struct CodeLayout {
 }
 
 impl CodeLayout {
-    /// `None` where a code would not be much smaller than its vector.
+    /// The layout of the codes for a format, or `None` where a code would not be much smaller than
+    /// its vector. The dimensions at which the width changes are our own tuning.
     pub(super) fn of(format: &VectorFormat) -> Option<Self> {
         // An estimate's error falls with the root of the dimensions, so many need few bits each.
         let width = match format.dimensions {
@@ -60,8 +97,8 @@ impl CodeLayout {
         kernels::top_level(self.width.per_byte())
     }
 
-    /// Codes are given up once their error is this share of the distances. The more they save over the
-    /// vectors, the more recall they may cost.
+    /// A walk gives up codes for vectors once their error is this share of the distances. The more
+    /// they save over the vectors, the more recall they may cost. The values are our own tuning.
     pub(super) fn max_relative_error(self) -> f64 {
         match self.width {
             CodeWidth::TwoBits => 0.08,
@@ -70,7 +107,9 @@ impl CodeLayout {
         }
     }
 
-    /// The step that rounds a standard normal number with the least error.
+    /// The step of the uniform quantizer that rounds a standard normal number with the least
+    /// squared error, as in Max, "Quantizing for minimum distortion" (IRE Transactions on
+    /// Information Theory, 1960).
     fn step(self) -> f32 {
         match self.width {
             CodeWidth::TwoBits => 0.996,
@@ -93,7 +132,8 @@ pub(super) struct Codes {
     pub(super) centre_length: f64,
     rotation: Rotation,
     pub(super) levels: Chunks,
-    /// Apart from the levels, which at the usual dimensions fill their cache lines exactly.
+    /// Each node's [`CodeFactors`]. They are kept apart from the levels, which at the usual
+    /// dimensions fill their cache lines exactly.
     pub(super) factors: Chunks,
 }
 
@@ -110,7 +150,7 @@ impl Codes {
         }
     }
 
-    /// How far a vector reaches in the direction of the centre.
+    /// The length of a vector's projection on the centre.
     #[inline(always)]
     pub(super) fn projection(&self, vector: &[f32]) -> f64 {
         floats::dot(vector, &self.centre) / self.centre_length.max(f64::MIN_POSITIVE)
@@ -147,8 +187,13 @@ impl Codes {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn factors_of(&self, node: Node) -> CodeFactors<'_> {
+        CodeFactors(self.factors.row(node.row()))
+    }
+
     pub(super) fn erase(&self, node: Node) {
-        self.factors.row(node.row())[RESCALE].store(0, Relaxed);
+        self.factors.row(node.row())[CodeFactors::RESCALE].store(0, Relaxed);
     }
 
     #[inline(always)]

@@ -6,11 +6,13 @@ use super::walk::NoFilter;
 use super::{Native, Scratch};
 use crate::kernels::Word;
 
-/// The least width of a walk that builds or repairs: well more than the copies that it may hold.
+/// The least width of a walk that builds or repairs: well more than the duplicates that it may
+/// hold.
 const MIN_WIDTH: usize = 8;
 
-/// A new node keeps a link unless another is this much nearer to its end. Pruning allows no slack,
-/// or full rows would stay full and be pruned at every insert.
+/// Vamana's alpha for a new node's links, applied to scores, which are squared distances. The value
+/// is our own tuning. Pruning a full row uses 1, or it would stay full and be pruned at every
+/// insert.
 const ALPHA: f64 = 1.1;
 
 impl Native {
@@ -32,7 +34,8 @@ impl Native {
             self.relink(&self.layers.lock(layer, node), &chosen[layer]);
         }
         self.attach(scorer, node, found.iter().flatten().map(|candidate| candidate.node));
-        // Links to a copy lead nowhere new, and would push out links that do. Its parent's is enough.
+        // Links to a duplicate lead nowhere new, and would push out links that do. Its parent's is
+        // enough.
         if !found[0]
             .first()
             .is_some_and(|candidate| self.points.are_duplicates(candidate.node, node))
@@ -48,8 +51,9 @@ impl Native {
         }
     }
 
-    /// The other nodes nearest to a vector in each layer: `width` of them in the layers up to
-    /// `level`, and one in those above. Leaves the scorer precise if codes are blurred there.
+    /// The nodes other than `node` that are nearest to a vector in each layer: `width` of them in
+    /// the layers up to `level`, and one in those above. Leaves the scorer at full precision if the
+    /// error of codes is too high there.
     pub(super) fn search_layers(
         &self,
         scratch: &mut Scratch,
@@ -59,7 +63,7 @@ impl Native {
         width: usize,
     ) -> Vec<Vec<Candidate>> {
         let Scratch { scorer, walk, .. } = scratch;
-        // The node itself may take a place.
+        // The node itself may be in the beam.
         let width = width.max(MIN_WIDTH) + 1;
         scorer.set_query(&self.points, vector);
         loop {

@@ -1,7 +1,7 @@
 //! The links of every layer.
 //!
-//! A node's links are a fixed row of words, in which a zero is a free place. A link never moves
-//! within its row, so a search reads rows without a lock and misses no link that stays.
+//! A node's links are a fixed row of words, in which a zero is unused. A link never moves within
+//! its row, so a search reads rows without a lock and misses no link that stays.
 
 use std::array;
 use std::sync::atomic::Ordering::Relaxed;
@@ -39,7 +39,7 @@ impl Layers {
         self.rows[layer].row(node.row_in(layer))
     }
 
-    /// Some may lead to empty slots.
+    /// A node's links in a layer. Some may lead to empty slots.
     pub(super) fn links(&self, layer: usize, node: Node) -> impl Iterator<Item = Node> {
         links_in(self.row(layer, node))
     }
@@ -48,7 +48,7 @@ impl Layers {
         self.row(layer, from).iter().any(|word| word.load(Relaxed) == to.0)
     }
 
-    /// Shuts out other changes to a node's links. A thread holds one of these at a time.
+    /// Locks a node's links against other changes. A thread may hold only one node's at a time.
     pub(super) fn lock(&self, layer: usize, node: Node) -> LockedLinks<'_> {
         LockedLinks { layer, node, row: self.row(layer, node), _alone: self.locks.lock(node) }
     }
@@ -75,7 +75,7 @@ impl LockedLinks<'_> {
         links_in(self.row)
     }
 
-    /// Returns false if the link is new and there is no room for it.
+    /// Adds a link unless it is there. Returns false if there is no room for it.
     pub(super) fn add(&self, to: Node) -> bool {
         let find = |node: Node| self.row.iter().find(|word| word.load(Relaxed) == node.0);
         find(to).or_else(|| find(Node::NONE)).map(|word| word.store(to.0, Relaxed)).is_some()

@@ -1,10 +1,10 @@
-//! A lock for every node, at the price of a few hundred bytes.
+//! Striped locks: one for any node, at the price of a few hundred bytes.
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::node::Node;
 
-/// Many nodes share each lock, so a thread holds at most one of a set.
+/// A set of striped locks. Many nodes share each, so a thread may hold only one of a set.
 pub(super) struct Locks([Mutex<()>; 512]);
 
 impl Locks {

@@ -1,8 +1,9 @@
 //! Work that each change does on a few other nodes, in turn, so that no pass over the whole graph
 //! is ever needed.
 //!
-//! It mends links to removed nodes that their removal missed. And it checks that a search for a
-//! node's own vector finds it, which stops being so when the data around an outlier changes.
+//! It replaces dangling links: those to removed nodes, which their removal missed. And it
+//! reconnects *orphans*: nodes that a search for their own vector does not find, as happens when
+//! the data around an outlier changes. The constants are our own tuning.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,13 +13,14 @@ use pilotfish_model::Similarity;
 use super::node::{Candidate, Node, hash32};
 use super::{Native, Scratch};
 
-/// Nodes whose links are checked for each removal.
+/// How many nodes are checked for dangling links with each removal.
 const SWEEP_NODES: usize = 8;
-/// Nodes that are searched for with each change. Two make a pass as the index doubles.
+/// How many nodes are searched for with each change. Two make a pass as the index doubles.
 const RECONNECT_NODES: usize = 2;
 /// One new node in this many is searched for at once, so that a new cluster need not wait its turn.
 const RECENT: u32 = 8;
-/// The width of those searches. What this finds, the default width finds with room to spare.
+/// The width of the search for an orphan. What this finds, the default width finds with room to
+/// spare.
 const WIDTH: usize = 10;
 
 /// Where each kind of work has got to.
@@ -76,7 +78,7 @@ impl Native {
         if nearest.iter().any(has_link) || self.points.are_duplicates(first.node, node) {
             return;
         }
-        // None of this node's links is nearer to the stray than it is, so pruning keeps the new one.
+        // None of `first`'s links is nearer to the orphan than it is, so pruning keeps the new one.
         self.link(&mut scratch.scorer, &self.layers.lock(0, first.node), node);
         self.link(&mut scratch.scorer, &self.layers.lock(0, node), first.node);
         for candidate in nearest.iter().take(3) {

@@ -1,16 +1,21 @@
 //! Pilotfish's own HNSW, which is searched while it is written.
 //!
+//! The graph is that of Malkov and Yashunin, "Efficient and robust approximate nearest neighbor
+//! search using Hierarchical Navigable Small World graphs" (2016, arXiv 1603.09320). A *walk* is
+//! its greedy beam search, and a walk's *width* is its `ef`.
+//!
 //! | Question | Module |
 //! |---|---|
-//! | What is stored? | [`vectors`], [`codes`] and [`layers`], all in [`chunks`] |
-//! | How near is a node? | [`scorer`], which asks a [`quantized`] or reads the vector |
+//! | What is stored? | [`vectors`], RaBitQ [`codes`] and the links of the [`layers`], all in [`chunks`] |
+//! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query or reads the vector |
 //! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] |
 //! | How does the graph change? | [`insert`] and [`repair`], which [`prune`] the links |
-//! | Why does it stay healthy? | [`tree`] and [`maintenance`] |
+//! | Why does it stay connected? | the spanning [`tree`], and [`maintenance`] |
+//! | How is it saved while it changes? | [`snapshot`] |
 //!
-//! A search takes no lock unless it meets a vector in the middle of a write. It may read a stale
-//! link or a half-written code, which can only misdirect a step: what it returns is scored on whole
-//! vectors.
+//! A search takes no lock in the graph unless a vector's seqlock shows a write under way. It may
+//! read a stale link or a half-written code, which can only misdirect a step: what it returns is
+//! scored on whole vectors.
 
 mod beam;
 mod chunks;

@@ -11,14 +11,15 @@ pub(super) const LAYERS: usize = 8;
 /// Each layer holds one in `1 << LAYER_SHIFT` of the nodes of the layer below.
 const LAYER_SHIFT: usize = 4;
 
-/// One more than a slot's number, so that zeroed memory holds no links.
+/// A vertex of the graph. Its number is one more than its slot's, so that zeroed memory holds no
+/// links.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Node(pub(super) u32);
 
 impl Node {
     pub(super) const NONE: Self = Self(0);
 
-    /// [`NONE`](Self::NONE) for a slot that no index can have.
+    /// A slot's node, or [`NONE`](Self::NONE) for a slot that no index can have.
     pub(super) fn of(slot: Slot) -> Self {
         if slot.0 < Slot::LIMIT { Self(slot.0 + 1) } else { Self::NONE }
     }
@@ -50,7 +51,8 @@ impl Node {
         (0..LAYERS - 1).take_while(goes_up).count()
     }
 
-    /// A total order of the nodes, in which higher levels come later.
+    /// The node's position in a total order, in which higher levels come later. The spanning tree
+    /// is a heap by it.
     pub(super) fn priority(self) -> u64 {
         (self.level() as u64) << 32 | u64::from(hash32(self.0))
     }
@@ -70,7 +72,7 @@ pub(super) struct Distance(pub(super) u32);
 impl Distance {
     /// The distance to an empty slot, which is past every other.
     pub(super) const EMPTY: Self = Self(u32::MAX);
-    /// Past every filled slot's distance.
+    /// A distance that is past every filled slot's, but before [`EMPTY`](Self::EMPTY).
     pub(super) const FARTHEST: Self = Self(0xffef_ffff);
 
     #[inline]

@@ -1,4 +1,9 @@
 //! Choosing which links a node keeps.
+//!
+//! This is HNSW's neighbour selection heuristic (algorithm 4 of the paper that [`native`](super)
+//! cites), relaxed by the factor alpha of Vamana's pruning: Subramanya, Devvrit, Kadekodi,
+//! Krishnaswamy and Simhadri, "DiskANN: Fast Accurate Billion-point Nearest Neighbor Search on a
+//! Single Node" (NeurIPS 2019).
 
 use pilotfish_model::Similarity;
 
@@ -24,8 +29,9 @@ impl Native {
         nearest
     }
 
-    /// Up to `count` of `nearest`, leaving out each that is better reached through one chosen before:
-    /// one whose score is lower by a factor of `alpha`. Dot products have no scale for that.
+    /// Selects up to `count` of `nearest`, which are sorted. It leaves out a candidate if its score
+    /// from a node already selected is lower by a factor of `alpha` than its own. With 1, that is
+    /// HNSW's heuristic. Dot products have no scale for a factor, so they always get 1.
     pub(super) fn select_neighbours(
         &self,
         scorer: &mut Scorer,

@@ -1,4 +1,5 @@
-//! Estimating scores from codes, and knowing how far to trust the estimates.
+//! Estimating scores from RaBitQ [`codes`](super::codes), and knowing how far to trust the
+//! estimates.
 
 use std::array;
 use std::hint::select_unpredictable;
@@ -6,18 +7,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
 
-use super::codes::{BASE, Codes, RESCALE};
+use super::codes::Codes;
 use super::node::{Candidate, Distance, Node};
 use crate::floats;
-use crate::kernels::{Kernels, LINE, Word, float, prefetch_word};
+use crate::kernels::{Kernels, LINE, prefetch_word};
 
-/// The typical error of a rounded component, in steps.
+/// The standard deviation of a rounded component's error, in steps. Uniform rounding gives 0.29,
+/// the root of a twelfth; the margin above that is our own tuning.
 const ROUNDING: f64 = 0.32;
 
-/// A query, ready to be compared with codes.
+/// A query, rotated and rounded to bytes, ready to be compared with codes.
 ///
-/// An estimate is `constant + base * (linear + square * base) - slope * rescale * dot`, where `base`
-/// and `rescale` are the node's factors and `dot` is that of its levels with `bytes`.
+/// An estimate is `constant + base * (linear + square * base) - slope * rescale * dot`, where
+/// `base` and `rescale` are the node's factors and `dot` is that of its levels with `bytes`.
 #[derive(Default)]
 pub(super) struct QuantizedQuery {
     direction: Vec<f32>,
@@ -36,14 +38,14 @@ pub(super) struct QuantizedQuery {
 
 /// How wrong an estimate may be.
 pub(super) struct EstimateError {
-    /// The standard deviation of its error.
+    /// The standard deviation of the estimate's error.
     pub(super) deviation: f64,
-    /// The size of the differences that it would have to resolve.
+    /// The size of the differences that the estimate would have to resolve.
     pub(super) scale: f64,
 }
 
 impl QuantizedQuery {
-    /// Aims at a vector, which under cosine has length 1.
+    /// Makes a vector the query. Under cosine it must have length 1.
     #[inline(always)]
     pub(super) fn set_query(&mut self, codes: &Codes, vector: &[f32]) {
         // A dot product's query may have any length, so it gives up its own share of the centre.
@@ -62,7 +64,8 @@ impl QuantizedQuery {
         self.finish(codes, 0.0, -projection);
     }
 
-    /// Aims at a node's own code, which is quicker than reading its vector but twice as noisy.
+    /// Makes a node's own code the query, which is quicker than reading its vector but twice as
+    /// noisy.
     #[inline(always)]
     pub(super) fn set_query_to_node(&mut self, codes: &Codes, node: Node) {
         let (top, per_byte) = (codes.layout.top_level(), codes.layout.width.per_byte());
@@ -77,13 +80,14 @@ impl QuantizedQuery {
                 }
             }
         }
-        let factors = codes.factors.row(node.row());
-        (self.length, self.step) = (length(factors), f64::from(float(&factors[RESCALE])) / 2.0);
+        let factors = codes.factors_of(node);
+        (self.length, self.step) = (factors.length(), f64::from(factors.rescale()) / 2.0);
         let centre = codes.centre_length;
-        self.finish(codes, centre * (centre - f64::from(float(&factors[BASE]))), -centre);
+        self.finish(codes, centre * (centre - f64::from(factors.base())), -centre);
     }
 
-    /// `constant` and `linear` are those for a dot product.
+    /// Sets the estimate's coefficients once `bytes` are filled. The arguments count only under dot
+    /// product.
     #[inline(always)]
     fn finish(&mut self, codes: &Codes, constant: f64, linear: f64) {
         let sum = self.bytes.iter().fold(0_i32, |sum, byte| sum.wrapping_add((*byte).into()));
@@ -94,8 +98,8 @@ impl QuantizedQuery {
         };
     }
 
-    /// Sets the distance of each node. Returns the greatest of their factors. Kernels that prefetch in
-    /// step do so for the first four of `next`.
+    /// Estimates the distance of each node, and returns the greatest of their rescaling factors.
+    /// Kernels that interleave prefetches do so for the first four of `next`.
     #[inline(always)]
     pub(super) fn measure(
         &self,
@@ -113,8 +117,8 @@ impl QuantizedQuery {
         for four in fours.iter_mut().chain((!rest.is_empty()).then_some(&mut last)) {
             let (mut levels, mut bases, mut rescales) = ([&[][..]; 4], [0.0; 4], [0; 4]);
             for i in 0..4 {
-                let factors = codes.factors.row(four[i].node.row());
-                (rescales[i], bases[i]) = (factors[RESCALE].load(Relaxed), float(&factors[BASE]));
+                let factors = codes.factors_of(four[i].node);
+                (rescales[i], bases[i]) = (factors.rescale().to_bits(), factors.base());
                 levels[i] = codes.levels.row(four[i].node.row());
             }
             let mut later = levels;
@@ -142,8 +146,8 @@ impl QuantizedQuery {
         f32::from_bits(greatest)
     }
 
-    /// No node with at most this factor is estimated past the result, and yet within `sigmas`
-    /// deviations of `score`.
+    /// The highest estimate that can be within `sigmas` standard deviations of `score`, for a node
+    /// whose rescaling factor is at most `rescale`.
     pub(super) fn max_estimate(&self, codes: &Codes, rescale: f32, score: f64, sigmas: f64) -> f64 {
         let (code_variance, query_variance, floor) = self.variances(codes, rescale);
         let score = score + 1e-5 * sigmas * score.abs();
@@ -164,7 +168,8 @@ impl QuantizedQuery {
                     + ((code_variance + query_variance) * score + floor + spread * spread).sqrt())
     }
 
-    /// Of a component of the code, of one of the query, and of the two errors' dot product.
+    /// The variances of the rounding error in a component of a code, of that in a component of the
+    /// query, and of the two errors' dot product.
     #[inline]
     fn variances(&self, codes: &Codes, rescale: f32) -> (f64, f64, f64) {
         let (code_variance, query_variance) =
@@ -176,30 +181,24 @@ impl QuantizedQuery {
         )
     }
 
-    /// Each rounding error counts in so far as it lies along the difference of the two vectors.
+    /// How wrong a candidate's estimated distance may be. Each rounding error counts in so far as
+    /// it lies along the difference of the two vectors.
     #[inline]
     pub(super) fn error(&self, codes: &Codes, candidate: Candidate) -> EstimateError {
-        let (factors, score) =
-            (codes.factors.row(candidate.node.row()), candidate.distance.score());
-        let (code_variance, query_variance, floor) =
-            self.variances(codes, float(&factors[RESCALE]));
+        let (factors, score) = (codes.factors_of(candidate.node), candidate.distance.score());
+        let (code_variance, query_variance, floor) = self.variances(codes, factors.rescale());
         if codes.format.similarity != Similarity::DotProduct {
             let scale = score.max(0.0);
             let deviation =
                 2.0 * ((code_variance + query_variance) * scale + floor).sqrt() + 1e-6 * scale;
             return EstimateError { deviation, scale };
         }
-        let inner = self.constant + self.linear * f64::from(float(&factors[BASE])) - score;
-        let most = (self.length * length(factors)).max(f64::MIN_POSITIVE);
-        let cosine = (inner / most).clamp(-1.0, 1.0);
-        let across = code_variance * self.length.powi(2) + query_variance * length(factors).powi(2);
+        let inner = self.constant + self.linear * f64::from(factors.base()) - score;
+        let lengths = (self.length * factors.length()).max(f64::MIN_POSITIVE);
+        let cosine = (inner / lengths).clamp(-1.0, 1.0);
+        let across =
+            code_variance * self.length.powi(2) + query_variance * factors.length().powi(2);
         let deviation = (across * (1.0 - cosine * cosine) + floor).sqrt() + 1e-6 * score.abs();
-        EstimateError { deviation, scale: most * (1.0 - cosine) }
+        EstimateError { deviation, scale: lengths * (1.0 - cosine) }
     }
-}
-
-/// The length of a node's residual.
-#[inline]
-fn length(factors: &[Word]) -> f64 {
-    float(factors.get(2).unwrap_or(&factors[BASE])).into()
 }

@@ -1,7 +1,10 @@
-//! Closing the hole that a node leaves when it is removed or moves away.
+//! Repairing the links around a node that is removed or moves away.
 //!
-//! Inbound links are not stored. A walk around the node finds nearly all of them, as in
-//! IP-DiskANN, and [`maintenance`](super::maintenance) finds the rest.
+//! Inbound links are not stored. A walk around the node finds nearly all of them, and each is
+//! replaced at once, as in IP-DiskANN: Xu and others, "In-Place Updates of a Graph Index for
+//! Streaming Approximate Nearest Neighbor Search" (2025, arXiv 2502.13826).
+//! [`maintenance`](super::maintenance) finds the rest. The choice of a replacement by HNSW's
+//! heuristic, and the constants, are our own tuning.
 
 use super::node::{Candidate, Node};
 use super::scorer::Scorer;
@@ -12,14 +15,14 @@ use crate::kernels;
 const WIDTH: usize = 48;
 /// How many nodes are tried as the replacement for a lost link.
 const REPLACEMENT_CANDIDATES: usize = 12;
-/// How many of the nearest are linked besides.
+/// How many of the nearest candidates a node links to besides the replacement, if it has room.
 const EXTRA_LINKS: usize = 1;
 
 /// The nodes around one that is about to leave.
 pub(super) struct Neighbourhood {
-    /// For each of its layers, the nodes that link to it or that it links to.
+    /// For each layer of the leaving node, the nodes that link to it or that it links to.
     linked: Vec<Vec<Node>>,
-    /// The nodes that could take over its children.
+    /// The nodes that could become the parents of the leaving node's children.
     nearby: Vec<Node>,
     full_precision: bool,
 }
@@ -33,7 +36,8 @@ impl Native {
         self.points.erase(node);
     }
 
-    /// Follows a move. Nodes that are `still_near` in a layer keep their links.
+    /// Repairs the neighbourhood that a node has moved out of. Nodes that are `still_near` in a
+    /// layer keep their links.
     pub(super) fn repair_after_move(
         &self,
         scorer: &mut Scorer,

@@ -1,7 +1,8 @@
-//! A fixed rotation that spreads any vector evenly over its components.
+//! A fixed randomized Hadamard transform, which stands in for RaBitQ's random rotation.
 //!
-//! Afterwards components are close to normally distributed, whatever the data. So one step size
-//! suits every vector, and the error of a code is known without measuring it.
+//! It spreads any vector evenly over its components, which are then close to normally distributed,
+//! whatever the data. So one step size suits every vector, and the error of a code is known without
+//! measuring it. Saved codes depend on its exact signs.
 
 use std::array;
 
@@ -16,7 +17,7 @@ pub(super) struct Rotation {
 }
 
 impl Rotation {
-    /// For vectors whose length is a multiple of 64.
+    /// The rotation for vectors of `length` components, a multiple of 64.
     pub(super) fn new(length: usize) -> Self {
         let span = 1 << length.ilog2();
         let size = (span as f32).sqrt().recip();
@@ -52,7 +53,8 @@ impl Rotation {
     }
 }
 
-/// One stage within a vector register, written as a shuffle, a multiplication and a sum.
+/// One stage of the Hadamard transform within a vector register, written as a shuffle, a
+/// multiplication and a sum.
 #[inline(always)]
 fn butterflies<const HALF: usize>(values: [f32; 8]) -> [f32; 8] {
     let signs: [f32; 8] = array::from_fn(|i| if i & HALF == 0 { 1.0 } else { -1.0 });

@@ -1,4 +1,5 @@
-//! Measuring distances from one point: by codes where they are sharp enough, or else by vectors.
+//! Measuring distances from one query: by codes where their error is low enough, or else by
+//! vectors.
 
 use super::codes::Codes;
 use super::node::{Candidate, Distance, Node};
@@ -8,7 +9,7 @@ use crate::exact::ExactQuery;
 use crate::format::VectorFormat;
 use crate::kernels::{self, Kernels, Word};
 
-/// Where the nodes are.
+/// The nodes' vectors, and their codes if the format has any.
 pub(super) struct Points {
     pub(super) format: VectorFormat,
     pub(super) vectors: Vectors,
@@ -32,7 +33,7 @@ impl Points {
         self.vectors.write(node, None, || self.codes.iter().for_each(|codes| codes.erase(node)));
     }
 
-    /// Whether two nodes are copies, as far as the similarity function can tell.
+    /// Whether two nodes are duplicates, as far as the similarity function can tell.
     pub(super) fn are_duplicates(&self, left: Node, right: Node) -> bool {
         let rows = self.vectors.read_racy(left).zip(self.vectors.read_racy(right));
         rows.is_some_and(|(left, right)| self.format.are_duplicates(left, right))
@@ -43,7 +44,7 @@ impl Points {
 pub(super) struct Scorer {
     pub(super) exact: ExactQuery,
     quantized: QuantizedQuery,
-    /// Leave the codes aside.
+    /// Whether to measure on the stored vectors even though there are codes.
     pub(super) full_precision: bool,
 }
 
@@ -53,7 +54,7 @@ impl Scorer {
         points.codes.as_ref().filter(|_| !self.full_precision)
     }
 
-    /// Aims at a vector, and goes back to using codes.
+    /// Makes a vector the query, and goes back to using codes.
     pub(super) fn set_query(&mut self, points: &Points, vector: &[f32]) {
         self.full_precision = false;
         self.exact.set_query(&points.format, vector);
@@ -65,7 +66,8 @@ impl Scorer {
         }
     }
 
-    /// Aims at a node, well enough only for [`measure`](Self::measure).
+    /// Makes a node the query. That is enough for [`measure`](Self::measure), but not for
+    /// re-ranking.
     pub(super) fn set_query_to_node(&mut self, points: &Points, node: Node) {
         points.format.kernels.vectorised(
             #[inline(always)]
@@ -104,8 +106,8 @@ impl Scorer {
         );
     }
 
-    /// [`measure`](Self::measure), for a caller that is already specialised. If the kernels
-    /// prefetch in step, it may name four nodes that it will want `next`.
+    /// Sets the distance of each node, for a caller that is already specialised to its kernels. If
+    /// those interleave prefetches, it may name four nodes that it will want `next`.
     #[inline(always)]
     pub(super) fn measure_with(
         &self,
@@ -127,7 +129,8 @@ impl Scorer {
         }
     }
 
-    /// Like [`measure`](Self::measure), for nodes that are not in the cache yet.
+    /// Sets the distance of each node, prefetching as it goes: for nodes that are not in the cache
+    /// yet.
     pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Candidate]) {
         self.fetching(points, batch, |nodes| self.measure(points, nodes));
     }

@@ -1,4 +1,7 @@
 //! Answering a query: by a walk where that is quicker, by a scan where not, and then re-ranking.
+//!
+//! As in RaBitQ, the error of the estimates decides how many nodes are re-ranked. The numbers of
+//! standard deviations, and the costs of walks and scans, are our own tuning.
 
 use super::beam::MAX_DUPLICATES;
 use super::node::{Candidate, Node};
@@ -10,7 +13,7 @@ use crate::api::take_accepted;
 use crate::exact::{self, Scored};
 use crate::{Accept, Query};
 
-/// About how many nodes a walk measures for each place in its beam.
+/// About how many nodes a walk measures for each unit of its width, `ef`.
 const VISITS_PER_EF: usize = 8;
 /// How many nodes a scan measures in the time that a walk measures one.
 const SCAN_ADVANTAGE: usize = 2;
@@ -183,7 +186,7 @@ impl Native {
         let before = scored.len();
         self.score(scorer, &batch[..listed], scored);
         if scored.len() - before < listed {
-            // Some were removed meanwhile, and any of the others may take their places.
+            // Some were removed meanwhile, and any of the others may replace them.
             self.score(scorer, &batch[listed..], scored);
         }
     }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::IndexOptions;
 
-use super::codes::{CodeLayout, RESCALE};
+use super::codes::CodeLayout;
 use super::node::Node;
 use super::{Native, with_scratch};
 use crate::format::VectorFormat;
@@ -20,7 +20,7 @@ use crate::kernels::{Word, float};
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Slot};
 
-/// The width of the search for an orphan's new parent.
+/// The width of the search for a detached node's new parent.
 const WIDTH: usize = 32;
 
 impl Native {
@@ -58,7 +58,7 @@ impl Native {
             let links = self.layers.row(layer, node).iter().map(load);
             record.extend(links.map(|link| if link < bound { link } else { Node::NONE.0 }));
         }
-        // A node that is its own parent but not the root loads as an orphan.
+        // A node that is its own parent but not the root gets another when it is loaded.
         Some(if parent.0 < bound { parent } else { node })
     }
 
@@ -116,16 +116,16 @@ impl Native {
                 holds(links.is_sorted_by(|a, b| a < b), "a repeated link")?;
             }
             if let Some(codes) = &self.points.codes {
-                let factors = codes.factors.row(node.row());
-                let finite = factors.iter().all(|factor| float(factor).is_finite());
-                holds(finite && factors[RESCALE].load(Relaxed) != 0, "a code")?;
+                let factors = codes.factors_of(node);
+                let finite = factors.0.iter().all(|factor| float(factor).is_finite());
+                holds(finite && factors.rescale().to_bits() != 0, "a code")?;
             }
         }
         Ok(())
     }
 
-    /// Makes the node of the highest priority the root, and finds every orphan a parent. It changes
-    /// nothing in a graph that was saved at rest.
+    /// Makes the node of the highest priority the root, and finds every detached node a parent. It
+    /// changes nothing in a graph that was saved at rest.
     fn repair_tree(&self) -> Result<(), LoadError> {
         let Some(root) = self.nodes().max_by_key(|node| node.priority()) else { return Ok(()) };
         self.tree.set_parent(root, root);

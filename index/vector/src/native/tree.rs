@@ -19,7 +19,7 @@ use super::scorer::Scorer;
 const PARENT_CANDIDATES: usize = 3;
 
 pub(super) struct Tree {
-    /// The root is its own parent, and a node outside the graph has none.
+    /// Each node's parent. The root is its own, and a node outside the graph has none.
     pub(super) parents: Chunks,
     root: AtomicU32,
     count: AtomicUsize,
@@ -50,7 +50,7 @@ impl Tree {
         self.parent(node) != Node::NONE
     }
 
-    /// Whether this link must stay.
+    /// Whether a link is an edge of the tree, and so must not be pruned.
     pub(super) fn protects(&self, locked: &LockedLinks<'_>, link: Node) -> bool {
         locked.layer == 0 && self.parent(link) == locked.node
     }
@@ -104,7 +104,7 @@ impl Native {
         let mut fallback = if leaving { self.tree.parent(node) } else { node };
         if leaving {
             if fallback == node {
-                // The second in priority can have had no other parent.
+                // The node of the next priority can have had no other parent.
                 children.sort_unstable_by_key(|child| child.priority());
                 fallback = children.pop().unwrap_or(Node::NONE);
                 self.tree.root.store(fallback.0, Release);
@@ -127,7 +127,8 @@ impl Native {
         self.layers.links(0, node).filter(move |link| self.tree.parent(*link) == node)
     }
 
-    /// At least one of `nearest` is in the tree and has a higher priority than the node.
+    /// Attaches a node under or below one of `nearest`. At least one of those must be in the tree,
+    /// with a higher priority than the node.
     fn find_parent(&self, scorer: &mut Scorer, node: Node, nearest: impl Iterator<Item = Node>) {
         let priority = node.priority();
         let mut first = None;
@@ -143,7 +144,7 @@ impl Native {
         self.attach_below(scorer, node, first.unwrap_or(self.tree.root()));
     }
 
-    /// Finds a node a place at or below `ancestor`, which has a higher priority.
+    /// Attaches a node to `ancestor`, which has a higher priority, or to one of its descendants.
     fn attach_below(&self, scorer: &mut Scorer, mut node: Node, mut ancestor: Node) {
         while !self.try_adopt(scorer, ancestor, node) {
             let children: Vec<_> = self.children(ancestor).filter(|n| *n != node).collect();
@@ -151,7 +152,7 @@ impl Native {
             if child.priority() > node.priority() {
                 ancestor = child;
             } else {
-                // The node takes the child's place, and the child looks for one below it.
+                // The node replaces the child, and the child is attached below it.
                 self.tree.set_parent(child, node);
                 self.link_to_child(scorer, ancestor, node);
                 (node, ancestor) = (child, node);
@@ -159,12 +160,12 @@ impl Native {
         }
     }
 
-    /// Few enough to leave a parent room for other links.
+    /// The most children that a node may have: few enough to leave it room for other links.
     pub(super) fn max_children(&self) -> usize {
         (self.options.connections / 2).max(2)
     }
 
-    /// Fails if the parent has its share of children.
+    /// Makes a node the child of `parent`. Returns false if that has its share of children.
     fn try_adopt(&self, scorer: &mut Scorer, parent: Node, node: Node) -> bool {
         let has_room =
             self.children(parent).filter(|child| *child != node).count() < self.max_children();

@@ -1,4 +1,5 @@
-//! The stored vectors, each behind a stamp that tells a reader if it changed under them.
+//! The stored vectors, each behind a seqlock: a sequence word that tells a reader if the row
+//! changed while it was read.
 
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -11,12 +12,13 @@ use super::node::Node;
 use crate::format::VectorFormat;
 use crate::kernels::{self, Word};
 
-/// A stamp's flags. The bits above them count the writes.
+/// Set in a sequence word while the row holds a vector.
 const FILLED: u32 = 1;
+/// Set in a sequence word during a write. The bits above it count the writes.
 const WRITING: u32 = 2;
 
 pub(super) struct Vectors {
-    /// A stamp, and then a row as [`VectorFormat`] lays it out.
+    /// For each node, a sequence word and then a row as [`VectorFormat`] lays it out.
     pub(super) rows: Chunks,
     locks: Locks,
 }
@@ -48,7 +50,8 @@ impl Vectors {
         sequence.store(writes | u32::from(words.is_some()), Release);
     }
 
-    /// What `visit` makes of a whole vector, if the node has one. It may be called twice.
+    /// What `visit` makes of a whole vector, if the node has one. If a write overlaps the first
+    /// call, `visit` is called again under the lock that writers take.
     #[inline]
     pub(super) fn read<T>(&self, node: Node, mut visit: impl FnMut(&[Word]) -> T) -> Option<T> {
         let (sequence, row) = self.sequence_and_row(node);
@@ -62,7 +65,7 @@ impl Vectors {
         (sequence.load(Relaxed) & FILLED != 0).then(|| visit(row))
     }
 
-    /// A node's row if it is filled, even in the middle of a write.
+    /// A node's row if it is filled, read without the seqlock: it may be half-written.
     #[inline]
     pub(super) fn read_racy(&self, node: Node) -> Option<&[Word]> {
         let (sequence, row) = self.sequence_and_row(node);
@@ -81,7 +84,8 @@ impl Vectors {
     }
 }
 
-/// Vectors too small to have codes are read by every step of a walk, so they stay in memory.
+/// The folder for a graph's vectors, if they go on disk. Those too small to have codes are read by
+/// every step of a walk, so they stay in memory.
 fn folder(format: &VectorFormat) -> Option<&'static Path> {
     format.folder.filter(|_| CodeLayout::of(format).is_some())
 }

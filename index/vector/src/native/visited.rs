@@ -9,7 +9,7 @@ use crate::kernels::Word;
 #[derive(Default)]
 pub(super) struct Visited {
     bits: Vec<u32>,
-    /// The first `count` are the nodes in order. They say which bits to clear, however large the
+    /// The visited nodes in order, up to `count`. They say which bits to clear, however large the
     /// index, and their tail is the queue.
     pub(super) log: Vec<Candidate>,
     pub(super) count: usize,

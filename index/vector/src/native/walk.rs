@@ -19,11 +19,11 @@ const QUEUE: usize = 24;
 
 /// How a walk interleaves prefetching with measuring, in nodes.
 struct PrefetchSchedule {
-    /// Measured between one round of prefetching and the next.
+    /// How many nodes are measured between one round of prefetching and the next.
     batch: usize,
-    /// Prefetched beyond the batch.
+    /// How many nodes are prefetched beyond the batch.
     lookahead: usize,
-    /// The last of those, which are left to the kernel that measures the batch.
+    /// How many nodes at the end of the lookahead are left for the measuring kernel to prefetch.
     interleaved: usize,
 }
 
@@ -40,12 +40,12 @@ impl PrefetchSchedule {
 
 /// Says which nodes may enter the beam, and when to give up.
 pub(super) trait WalkFilter {
-    /// A node that is refused is still walked through.
+    /// Whether a node may enter the beam. One that is rejected is still walked through.
     fn accepts(&mut self, _node: Node) -> bool {
         true
     }
 
-    /// Called before the walk reads stored vectors in place of codes, or to tell copies apart.
+    /// Called before the walk reads stored vectors: instead of codes, or to tell duplicates apart.
     fn before_reading_vectors(&mut self) {}
 
     fn is_done(&self, _visited: &Visited) -> bool {
@@ -64,13 +64,13 @@ pub(super) struct Walk {
     pub(super) visited: Visited,
     /// How many of the visited nodes are measured.
     measured: usize,
-    /// Nodes to walk through that are not in the beam.
+    /// Nodes that the filter rejected, which are walked through but stay out of the beam.
     rejected: BinaryHeap<Reverse<Candidate>>,
 }
 
 impl Walk {
-    /// Starts afresh at the entry point, with a beam of `capacity` nodes and at most `max_duplicates`
-    /// copies. Returns the top layer.
+    /// Starts afresh at the entry point, with a beam of `capacity` nodes and at most
+    /// `max_duplicates` of one vector. Returns the top layer.
     pub(super) fn begin(
         &mut self,
         index: &Native,
@@ -95,7 +95,7 @@ impl Walk {
         entry.level()
     }
 
-    /// Applies a guide to what was visited without one.
+    /// Applies a filter to the nodes that were visited without one, in the upper layers.
     pub(super) fn apply_filter(&mut self, index: &Native, filter: &mut impl WalkFilter) {
         let threshold = self.beam.threshold();
         self.beam.retain(|candidate| {
@@ -189,7 +189,7 @@ impl Walk {
         }
     }
 
-    /// Returns whether the node may be expanded soon.
+    /// Puts a node in the beam, or among the rejected. Returns whether it may be expanded soon.
     #[inline(always)]
     fn offer(
         &mut self,

@@ -24,7 +24,8 @@ use crate::stream::{Reader, Writer, require};
 use crate::{Accept, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex, floats};
 
 const FIRST_CAPACITY: usize = 512;
-/// Its tables of nodes, vectors, locks and keys take about this much for each reserved row.
+/// USearch's tables of nodes, vectors, locks and keys take about this many bytes for each reserved
+/// row.
 const TABLE_BYTES: usize = 48;
 /// Enough locks that a save seldom finds a change holding the one that it needs.
 const STRIPES: usize = 512;
@@ -34,7 +35,7 @@ const SCAN_BLOCK: usize = 256;
 pub(crate) struct Usearch {
     format: VectorFormat,
     cast: Cast,
-    /// Written to reserve, which must overlap no other call, and to end a replacement.
+    /// Locked exclusively to reserve, which must overlap no other call, and to end a replacement.
     index: RwLock<Index>,
     threads: Semaphore,
     count: AtomicUsize,
@@ -46,7 +47,8 @@ pub(crate) struct Usearch {
     changing: [RwLock<()>; STRIPES],
 }
 
-/// USearch refuses callers beyond the threads it has reserved for, so the rest wait here.
+/// A counting semaphore. USearch refuses callers beyond the threads it has reserved for, so the
+/// rest wait here.
 struct Semaphore {
     total: usize,
     taken: Mutex<usize>,
@@ -88,7 +90,7 @@ impl Usearch {
         Self::with_cast(Cast::fit(options, sample), format)
     }
 
-    /// Inserts the saved vectors again.
+    /// Loads a saved index, by inserting its vectors again.
     pub(crate) fn read_from(
         options: &IndexOptions,
         format: VectorFormat,
@@ -140,7 +142,7 @@ impl Usearch {
     }
 
     fn add(&self, key: u64, operand: &Operand) -> Result<(), IndexError> {
-        // Every seat may be adding at once.
+        // Every thread may be adding at once.
         let needs_room = |index: &Index| index.size() + 2 * self.threads.total > index.capacity();
         loop {
             let index = self.index.read();
