@@ -161,6 +161,9 @@ pub trait VectorIndex: Send + Sync {
     /// Whether a slot holds what upserting this vector would store, up to rounding.
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool;
 
+    /// The filled slots, in ascending order. It reads no vectors.
+    fn slots(&self) -> Vec<Slot>;
+
     /// The filled slots that no walk from the entry point can reach.
     fn unreachable(&self) -> Vec<Slot>;
 

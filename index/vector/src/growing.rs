@@ -230,6 +230,13 @@ impl VectorIndex for Growing {
             }
     }
 
+    fn slots(&self) -> Vec<Slot> {
+        match self.stage() {
+            Stage::Graph(graph) => graph.slots(),
+            Stage::Flat(flat) => flat.rows().map(|(slot, _)| slot).collect(),
+        }
+    }
+
     fn unreachable(&self) -> Vec<Slot> {
         match self.stage() {
             Stage::Graph(graph) => graph.unreachable(),

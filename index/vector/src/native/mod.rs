@@ -230,6 +230,10 @@ impl VectorIndex for Native {
         self.vector(slot).is_some_and(|held| self.points.format.would_store(vector, &held))
     }
 
+    fn slots(&self) -> Vec<Slot> {
+        self.nodes().map(Node::slot).collect()
+    }
+
     fn unreachable(&self) -> Vec<Slot> {
         let mut open = vec![self.tree.root()];
         let mut reached = vec![false; self.bound() as usize];

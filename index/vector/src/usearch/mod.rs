@@ -311,6 +311,10 @@ impl VectorIndex for Usearch {
             .is_some_and(|held| floats::approx_equal(&held, &expected, self.cast.tolerance()))
     }
 
+    fn slots(&self) -> Vec<Slot> {
+        self.filled().collect()
+    }
+
     fn unreachable(&self) -> Vec<Slot> {
         // A search that accepts nothing never fills its beam, so it visits all that it can.
         let filled: Vec<_> = self.filled().collect();
