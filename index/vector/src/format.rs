@@ -8,7 +8,7 @@
 //! | `b1` | none | 1 or -1 |
 //!
 //! Each vector has its own scale, so none is clipped and nothing is trained. Comparisons use the
-//! gain in the scale's place: under cosine it gives length 1, and otherwise the two are equal.
+//! gain instead of the scale: under cosine it gives length 1, and otherwise the two are equal.
 //! Snapshots hold these rows as they are.
 
 use std::path::Path;

@@ -2,6 +2,7 @@
 
 use super::beam::MAX_DUPLICATES;
 use super::node::{Candidate, Node};
+use super::scorer::Scorer;
 use super::walk::NoFilter;
 use super::{Native, Scratch};
 use crate::kernels::Word;
@@ -22,9 +23,16 @@ impl Native {
         let vector = self.points.format.decode_for_comparing(row);
         let found =
             self.search_layers(scratch, node, &vector, node.level(), self.options.build_beam);
-        let scorer = &mut scratch.scorer;
-
         self.points.write(node, row, &vector);
+        self.link_in(&mut scratch.scorer, node, &found);
+        if let Some(former) = former {
+            self.repair_after_move(&mut scratch.scorer, node, former, &found);
+        }
+    }
+
+    /// Links a filled node both ways with some of those `found` near it in each layer, and attaches
+    /// it to the spanning tree.
+    pub(super) fn link_in(&self, scorer: &mut Scorer, node: Node, found: &[Vec<Candidate>]) {
         let mut chosen = Vec::new();
         for (layer, nearest) in found.iter().enumerate().take(node.level() + 1) {
             let max_degree = self.layers.row(layer, node).len();
@@ -45,9 +53,6 @@ impl Native {
                     self.link(scorer, &self.layers.lock(layer, *other), node);
                 }
             }
-        }
-        if let Some(former) = former {
-            self.repair_after_move(scorer, node, former, &found);
         }
     }
 

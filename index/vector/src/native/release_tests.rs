@@ -40,7 +40,7 @@ fn walks_scans_and_re_ranking_release_the_filter_before_they_read_the_disk() {
     let similarity = Similarity::Euclidean;
     let options = IndexOptions { similarity, build_beam: 16, ..IndexOptions::new(64) };
     let mut random = StdRng::seed_from_u64(1);
-    // Plain rows; tight clusters, which are walked again on the vectors; and copies.
+    // Plain rows; tight clusters, which are walked again on the vectors; and duplicates.
     for (spread, clusters) in [(1.0, 1), (1e-3, 4), (0.0, 200)] {
         let mut around = |centre: &[f32], spread: f32| {
             Vec::from_iter(centre.iter().map(|x| x + spread * random.random_range(-1.0..1.0)))

@@ -20,20 +20,17 @@ use crate::kernels::{Word, float};
 use crate::stream::{Reader, Writer, require};
 use crate::{LoadError, Slot};
 
-/// The width of the search for a detached node's new parent.
-const WIDTH: usize = 32;
-
 impl Native {
     pub(super) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = Writer::new(out);
         let codes = self.points.codes.as_ref();
         out.number(codes.map_or(0, |codes| codes.layout.words() as u32))?;
         out.floats(codes.map_or(&[], |codes| &codes.centre))?;
-        let bound = self.bound();
+        let (bound, start) = (self.bound(), self.points.vectors.clock());
         out.number(bound - 1)?;
         let mut record = Vec::new();
         for node in (1..bound).map(Node) {
-            let parent = self.copy_node(node, bound, &mut record);
+            let parent = self.copy_node(node, bound, start, &mut record);
             out.number(parent.unwrap_or(Node::NONE).0)?;
             if parent.is_some() {
                 out.numbers(record.iter().copied())?;
@@ -43,8 +40,9 @@ impl Native {
     }
 
     /// Replaces `record` with a node's row, code and links, and returns its parent, unless the node
-    /// is empty. Nodes from `bound` on are newer than the save, so it names none of them.
-    fn copy_node(&self, node: Node, bound: u32, record: &mut Vec<u32>) -> Option<Node> {
+    /// is empty. `bound` and `start` are the index's bound and the vectors' clock when the save
+    /// began. Nodes from `bound` on are not saved, so it names none of them.
+    fn copy_node(&self, node: Node, bound: u32, start: u32, record: &mut Vec<u32>) -> Option<Node> {
         let parent = Some(self.tree.parent(node)).filter(|parent| *parent != Node::NONE)?;
         let load = |word: &Word| word.load(Relaxed);
         self.points.vectors.read(node, |row| {
@@ -58,8 +56,11 @@ impl Native {
             let links = self.layers.row(layer, node).iter().map(load);
             record.extend(links.map(|link| if link < bound { link } else { Node::NONE.0 }));
         }
-        // A node that is its own parent but not the root gets another when it is loaded.
-        Some(if parent.0 < bound { parent } else { node })
+        // A node that is its own parent but not the root is linked in again when it is loaded. One
+        // that was written during the save needs that too: the neighbours that were saved before
+        // it lack their links to it.
+        let is_new = self.points.vectors.written_since(node, start);
+        Some(if parent.0 < bound && !is_new { parent } else { node })
     }
 
     pub(crate) fn read_from(
@@ -124,7 +125,7 @@ impl Native {
         Ok(())
     }
 
-    /// Makes the node of the highest priority the root, and finds every detached node a parent. It
+    /// Makes the node of the highest priority the root, and links every detached node in again. It
     /// changes nothing in a graph that was saved at rest.
     fn repair_tree(&self) -> Result<(), LoadError> {
         let Some(root) = self.nodes().max_by_key(|node| node.priority()) else { return Ok(()) };
@@ -140,9 +141,9 @@ impl Native {
             for node in detached {
                 let row = self.points.vectors.sequence_and_row(node).1;
                 let vector = self.points.format.decode_for_comparing(row);
-                let found = self.search_layers(scratch, node, &vector, node.level(), WIDTH);
-                let nearest = found.iter().flatten().map(|candidate| candidate.node);
-                self.attach(&mut scratch.scorer, node, nearest);
+                let width = self.options.build_beam;
+                let found = self.search_layers(scratch, node, &vector, node.level(), width);
+                self.link_in(&mut scratch.scorer, node, &found);
             }
         });
         require(self.detached().is_empty(), "a parent")

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicU32, fence};
 
 use super::chunks::Chunks;
 use super::codes::CodeLayout;
@@ -14,13 +14,17 @@ use crate::kernels::{self, Word};
 
 /// Set in a sequence word while the row holds a vector.
 const FILLED: u32 = 1;
-/// Set in a sequence word during a write. The bits above it count the writes.
+/// Set in a sequence word during a write. The bits above it are the clock at the last write.
 const WRITING: u32 = 2;
+/// How far each write advances the clock, which leaves the flags clear.
+const TICK: u32 = 4;
 
 pub(super) struct Vectors {
     /// For each node, a sequence word and then a row as [`VectorFormat`] lays it out.
     pub(super) rows: Chunks,
     locks: Locks,
+    /// Counts the writes to all rows, and wraps round.
+    clock: AtomicU32,
 }
 
 impl Vectors {
@@ -28,6 +32,7 @@ impl Vectors {
         Self {
             rows: Chunks::new(1 + format.words()).in_folder(folder(format)),
             locks: Locks::new(),
+            clock: AtomicU32::new(0),
         }
     }
 
@@ -46,8 +51,19 @@ impl Vectors {
         fence(Release);
         kernels::copy(words.unwrap_or_default(), row);
         also();
-        let writes = (before | FILLED | WRITING).wrapping_add(1);
-        sequence.store(writes | u32::from(words.is_some()), Release);
+        let now = self.clock.fetch_add(TICK, Relaxed).wrapping_add(TICK);
+        sequence.store(now | u32::from(words.is_some()), Release);
+    }
+
+    pub(super) fn clock(&self) -> u32 {
+        self.clock.load(Relaxed)
+    }
+
+    /// Whether a node's row was written after the [`clock`](Self::clock) showed `start`. Once the
+    /// clock has wrapped round, it may say so of a very old row too.
+    pub(super) fn written_since(&self, node: Node, start: u32) -> bool {
+        let written = self.sequence_and_row(node).0.load(Acquire) & !(FILLED | WRITING);
+        (1..=self.clock().wrapping_sub(start)).contains(&written.wrapping_sub(start))
     }
 
     /// What `visit` makes of a whole vector, if the node has one. If a write overlaps the first
