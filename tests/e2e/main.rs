@@ -22,4 +22,5 @@ mod shards;
 mod snapshots;
 mod trust;
 mod unlogged;
+mod upgrades;
 mod witness;

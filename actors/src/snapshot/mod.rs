@@ -5,6 +5,8 @@
 //! later release must open every version, so `tests.rs` keeps a file of each.
 
 mod blocks;
+#[cfg(test)]
+mod fixtures;
 mod folder;
 #[cfg(test)]
 mod tests;
