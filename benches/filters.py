@@ -2,7 +2,7 @@
 """Measure filtered search and local indexes on a folder built by make_dataset.py.
 
 Usage:
-    cargo build --release -p pilotfish-store --example bench_worker
+    cargo build --release -p pilotfish-benches --example bench_worker
     filters.py data/wordnet-384 filters             # six selectivities and far categories, with peers
     filters.py data/wordnet-384 filters --no-peers
     filters.py data/wordnet-384 local               # many small partitions, and one huge one
@@ -278,7 +278,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="measure Pilotfish alone")
     args = parser.parse_args()
     if not WORKER.exists():
-        parser.error("first run: cargo build --release -p pilotfish-store --example bench_worker")
+        parser.error("first run: cargo build --release -p pilotfish-benches --example bench_worker")
     if json.loads((args.folder / "meta.json").read_text())["metric"] != "cosine":
         parser.error("the data set's metric must be cosine, as wordnet-384's is")
     with ExitStack() as stack:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Draws the thread layouts of the serving benchmark: p99 against searches a second, as connections are added.
 
-cargo bench -p pilotfish-http-api --bench serving -- DATASET_DIR layouts | plot_layouts.py layouts.svg
+cargo bench -p pilotfish-benches --bench serving -- DATASET_DIR layouts | plot_layouts.py layouts.svg
 """
 
 import argparse
