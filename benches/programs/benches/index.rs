@@ -1,4 +1,6 @@
-//! The kernels, inserts and searches, on synthetic vectors: `cargo bench -p pilotfish-vector`.
+//! The kernels, inserts and searches, on synthetic vectors.
+//!
+//! `cargo bench -p pilotfish-benches --bench index`
 
 use std::hint::black_box;
 use std::sync::atomic::AtomicU32;

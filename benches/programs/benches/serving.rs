@@ -1,7 +1,7 @@
 //! Engines, thread layouts and sockets: the real server over an index filled straight from a
 //! data set, with no database, under the load generator of `pilotfish bench http`.
 //!
-//! `cargo bench -p pilotfish-http-api --bench serving -- DATASET_DIR [engines|layouts|sockets]...`
+//! `cargo bench -p pilotfish-benches --bench serving -- DATASET_DIR [engines|layouts|sockets]...`
 
 use std::error::Error;
 use std::io::{Read, Write};
