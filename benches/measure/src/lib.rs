@@ -1,6 +1,7 @@
 //! Data sets and the measurements behind the bench commands.
 
 mod dataset;
+pub mod freshness;
 pub mod index;
 pub mod sweep;
 

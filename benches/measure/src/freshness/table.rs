@@ -5,16 +5,13 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use pilotfish_http_api::wire::IndexState;
 use pilotfish_model::{IndexName, Timestamp};
 use scylla::client::session::Session;
 use scylla::statement::prepared::PreparedStatement;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::Sample;
-use super::vectors::Vectors;
-use crate::client::Client;
+use super::{Sample, Service, Vectors};
 
 pub(super) const KEYSPACE: &str = "pilotfish_bench";
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
@@ -22,20 +19,23 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// Between two searches for a row. The timer's coarseness adds up to about as much again.
 const SEARCH_PAUSE: Duration = Duration::from_millis(1);
 
-pub(super) struct BenchTable {
+/// An indexed table that exists for one run.
+pub struct BenchTable {
     pub(super) session: Arc<Session>,
     /// The table's name, and its index's.
     pub(super) name: IndexName,
-    client: Client,
+    pub(super) streams: u32,
+    service: Box<dyn Service>,
     insert: PreparedStatement,
     vectors: Vectors,
     next_id: AtomicI64,
 }
 
 impl BenchTable {
-    pub(super) async fn create(
+    /// Creates the table and its index, under a name that no earlier run had.
+    pub async fn create(
         session: Session,
-        client: Client,
+        service: Box<dyn Service>,
         streams: u32,
         vectors: Vectors,
     ) -> anyhow::Result<Self> {
@@ -59,23 +59,20 @@ impl BenchTable {
             insert: session.prepare(insert).await?,
             session: Arc::new(session),
             name: IndexName { keyspace: KEYSPACE.to_owned(), index: table },
-            client,
+            streams,
+            service,
             vectors,
             next_id: AtomicI64::new(0),
         })
     }
 
-    pub(super) fn client(&self) -> &Client {
-        &self.client
+    pub(super) fn service(&self) -> &dyn Service {
+        &*self.service
     }
 
     pub(super) async fn serving(&self) -> anyhow::Result<()> {
         let began = Instant::now();
-        loop {
-            let mut indexes = self.client.overview().await?.indexes.into_iter();
-            if indexes.any(|it| it.index == self.name.index && it.status == IndexState::Serving) {
-                return Ok(());
-            }
+        while !self.service.is_serving(&self.name).await? {
             ensure!(
                 began.elapsed() < PATIENCE,
                 "{} is not served; see `pilotfish status`",
@@ -83,6 +80,7 @@ impl BenchTable {
             );
             sleep(Duration::from_millis(50)).await;
         }
+        Ok(())
     }
 
     /// Writes a new row, and returns its id and vector. Like most drivers, it stamps the write.
@@ -101,9 +99,9 @@ impl BenchTable {
         let restrictions = [json!({"type": "==", "lhs": "id", "rhs": id})];
         let filter = json!({"restrictions": restrictions, "allow_filtering": true});
         let search = json!({"vector": vector, "limit": 1, "filter": filter}).to_string();
-        while self.client.search(&self.name, &search).await?["primary_keys"]["id"] != json!([id]) {
+        while self.service.search(&self.name, &search).await?["primary_keys"]["id"] != json!([id]) {
             if acknowledged.elapsed() > PATIENCE {
-                let why = self.client.explain(&self.name, &id.to_string()).await?.detail;
+                let why = self.service.explain(&self.name, &id.to_string()).await?;
                 bail!("row {id} was not found within {PATIENCE:?}: {why}");
             }
             // Or a stall would pile up searches, and they would take the CPU that could end it.
@@ -112,7 +110,8 @@ impl BenchTable {
         Ok(Sample { id, acknowledged, lag: acknowledged.elapsed() })
     }
 
-    pub(super) async fn drop_it(&self) -> anyhow::Result<()> {
+    /// Drops the table, and its index with it.
+    pub async fn drop_it(&self) -> anyhow::Result<()> {
         let cql = format!("DROP TABLE {}", self.name);
         self.session.query_unpaged(&*cql, ()).await.with_context(|| format!("cannot run {cql}"))?;
         Ok(())

@@ -2,26 +2,18 @@
 
 use rand::seq::IndexedRandom;
 
-use crate::sample;
-
-pub(super) enum Vectors {
-    /// Sums of two of the sample's real embeddings, which cost about as much to index as real ones.
+/// Where the written vectors come from.
+pub enum Vectors {
+    /// Sums of two of these real embeddings, which cost about as much to index as real ones.
     Mixed(Vec<Vec<f32>>),
     /// Noise of this many dimensions. It has no near neighbours, and is several times dearer.
     Uniform(usize),
 }
 
 impl Vectors {
-    pub(super) fn new(uniform: Option<usize>) -> anyhow::Result<Self> {
-        Ok(match uniform {
-            Some(dimensions) => Self::Uniform(dimensions),
-            None => Self::Mixed(sample::entries()?.into_iter().map(|it| it.vector).collect()),
-        })
-    }
-
     pub(super) fn dimensions(&self) -> usize {
         match self {
-            Self::Mixed(_) => sample::DIMENSIONS,
+            Self::Mixed(embeddings) => embeddings.first().map_or(0, Vec::len),
             Self::Uniform(dimensions) => *dimensions,
         }
     }

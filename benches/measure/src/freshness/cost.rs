@@ -6,13 +6,14 @@ use std::{fmt, fs};
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::client::Client;
+use super::Service;
 
 /// The unit of the times in `/proc`, which is the same on every Linux.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// The load on the database, and the CPU that processes used, over a stretch of time.
 #[derive(Serialize)]
-pub(super) struct Cost {
+pub struct Cost {
     /// For all the service's indexes.
     statements_per_second: f64,
     partition_reads_per_second: f64,
@@ -27,14 +28,14 @@ struct Cpu {
 
 impl Cost {
     pub(super) async fn of<T>(
-        client: &Client,
+        service: &dyn Service,
         pids: &[u32],
         work: impl Future<Output = anyhow::Result<T>>,
     ) -> anyhow::Result<(Self, T)> {
         let cpu_times = || pids.iter().map(|&pid| cpu_time(pid)).collect::<Result<Vec<_>, _>>();
-        let (began, before, cpu_before) = (Instant::now(), counters(client).await?, cpu_times()?);
+        let (began, before, cpu_before) = (Instant::now(), counters(service).await?, cpu_times()?);
         let outcome = work.await?;
-        let (after, seconds) = (counters(client).await?, began.elapsed().as_secs_f64());
+        let (after, seconds) = (counters(service).await?, began.elapsed().as_secs_f64());
         let cpu =
             cpu_times()?.into_iter().zip(cpu_before).map(|((process, after), (_, before))| Cpu {
                 process,
@@ -59,8 +60,8 @@ impl fmt::Display for Cost {
     }
 }
 
-async fn counters(client: &Client) -> anyhow::Result<[f64; 2]> {
-    let metrics = client.metrics().await?;
+async fn counters(service: &dyn Service) -> anyhow::Result<[f64; 2]> {
+    let metrics = service.metrics().await?;
     let value = |name: &str| {
         let found = metrics.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
         found.with_context(|| format!("the service has no metric {name}; check --url"))
