@@ -7,12 +7,10 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Filter;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
 
 use crate::config::Threads;
 use crate::limits;
@@ -23,11 +21,13 @@ const SMALL_FILTER: usize = 256;
 
 pub(crate) struct Scheduler {
     yield_first: bool,
-    searches: Places,
-    /// Searches of this shard for peers. Counted with the others, they could find every place on
+    max_searches: usize,
+    searches: Semaphore,
+    /// Searches of this shard for peers. Counted with the others, they could find every permit on
     /// every node taken by searches that wait for them, and no search would succeed.
-    parts: Places,
-    filter_values: Places,
+    parts: Semaphore,
+    /// Shared, because a filter's permit goes with its search to another thread.
+    filter_values: Arc<Semaphore>,
     short: Option<Pool>,
     long: Pool,
 }
@@ -39,9 +39,10 @@ impl Scheduler {
             .transpose()?;
         Ok(Self {
             yield_first: threads.yield_first,
-            searches: Places::new(threads.max_searches),
-            parts: Places::new(threads.max_searches),
-            filter_values: Places::new(limits::ALL_FILTER_VALUES),
+            max_searches: threads.max_searches,
+            searches: Semaphore::new(threads.max_searches),
+            parts: Semaphore::new(threads.max_searches),
+            filter_values: Arc::new(Semaphore::new(limits::ALL_FILTER_VALUES)),
             short,
             long: Pool::new(
                 "long-search",
@@ -52,31 +53,33 @@ impl Scheduler {
     }
 
     /// Admits a search, before any work is spent on it.
-    pub(crate) async fn admit(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn admit(&self) -> Result<SemaphorePermit<'_>, Refusal> {
         self.admit_to(&self.searches).await
     }
 
     /// The same for this shard's part of a search that a peer has admitted.
-    pub(crate) async fn admit_part(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn admit_part(&self) -> Result<SemaphorePermit<'_>, Refusal> {
         self.admit_to(&self.parts).await
     }
 
-    async fn admit_to(&self, places: &Places) -> Result<Place, Refusal> {
-        let place = places.take(1).ok_or(Refusal::Busy("searches"))?;
+    async fn admit_to<'a>(&self, queue: &'a Semaphore) -> Result<SemaphorePermit<'a>, Refusal> {
+        let permit = queue.try_acquire().or(Err(Refusal::Busy("searches")))?;
         if self.yield_first {
             // Serves connections in turn, makes their queue countable, and lets the connection
             // notice a caller that has gone.
             tokio::task::yield_now().await;
         }
-        Ok(place)
+        Ok(permit)
     }
 
     /// Makes room for a filter that has been read, for as long as its search may wait.
-    pub(crate) fn hold(&self, filter: &Filter) -> Result<Option<Place>, Refusal> {
-        match filter.restrictions.iter().map(|each| each.values().len()).sum() {
+    pub(crate) fn hold(&self, filter: &Filter) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+        match filter.restrictions.iter().map(|each| each.values().len()).sum::<usize>() {
             ..=SMALL_FILTER => Ok(None),
             values => {
-                self.filter_values.take(values).map(Some).ok_or(Refusal::Busy("large filters"))
+                let values = u32::try_from(values).unwrap_or(u32::MAX);
+                let permit = self.filter_values.clone().try_acquire_many_owned(values);
+                permit.map(Some).or(Err(Refusal::Busy("large filters")))
             }
         }
     }
@@ -96,17 +99,18 @@ impl Scheduler {
     }
 
     pub(crate) fn in_progress(&self) -> usize {
-        self.searches.taken.load(Relaxed) + self.parts.taken.load(Relaxed)
+        2 * self.max_searches - self.searches.available_permits() - self.parts.available_permits()
     }
 }
 
 struct Pool {
     threads: ThreadPool,
-    places: Places,
+    /// A permit for each job that runs or waits.
+    jobs: Arc<Semaphore>,
 }
 
 impl Pool {
-    fn new(name: &'static str, threads: usize, places: usize) -> io::Result<Self> {
+    fn new(name: &'static str, threads: usize, max_jobs: usize) -> io::Result<Self> {
         let threads = ThreadPoolBuilder::new()
             .num_threads(threads)
             .thread_name(move |_| name.to_owned())
@@ -114,7 +118,7 @@ impl Pool {
             .panic_handler(|_| tracing::error!("a search panicked"))
             .build()
             .map_err(io::Error::other)?;
-        Ok(Self { threads, places: Places::new(places) })
+        Ok(Self { threads, jobs: Arc::new(Semaphore::new(max_jobs)) })
     }
 
     async fn run<T: Send + 'static>(
@@ -122,13 +126,13 @@ impl Pool {
         search: impl FnOnce() -> T + Send + 'static,
         kind: &'static str,
     ) -> Result<T, Refusal> {
-        // The job holds the place, so that abandoned jobs cannot pile up in the queue.
-        let place = self.places.take(1).ok_or(Refusal::Busy(kind))?;
+        // The job holds the permit, so that abandoned jobs cannot pile up in the queue.
+        let permit = self.jobs.clone().try_acquire_owned().or(Err(Refusal::Busy(kind)))?;
         let (reply, answer) = oneshot::channel();
         self.threads.spawn(move || {
             if !reply.is_closed() {
                 let found = search();
-                drop(place);
+                drop(permit);
                 _ = reply.send(found);
             }
         });
@@ -140,40 +144,12 @@ fn panicked() -> Refusal {
     Refusal::Failed("the search failed; see the service's log".into())
 }
 
-/// A counter with a ceiling.
-struct Places {
-    taken: Arc<AtomicUsize>,
-    most: usize,
-}
-
-/// A share of [`Places`], given back when it drops.
-pub(crate) struct Place {
-    taken: Arc<AtomicUsize>,
-    size: usize,
-}
-
-impl Places {
-    fn new(most: usize) -> Self {
-        Self { taken: Arc::default(), most }
-    }
-
-    fn take(&self, size: usize) -> Option<Place> {
-        let place = Place { taken: self.taken.clone(), size };
-        (self.taken.fetch_add(size, Relaxed) + size <= self.most).then_some(place)
-    }
-}
-
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.taken.fetch_sub(self.size, Relaxed);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::num::NonZeroUsize;
     use std::pin::Pin;
     use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::Relaxed;
     use std::sync::mpsc;
     use std::task::{Context, Waker};
 
@@ -245,11 +221,12 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_place_comes_back_when_its_search_ends() {
+    async fn a_permit_comes_back_when_its_search_ends() {
         let scheduler = scheduler(0);
-        let places = (scheduler.admit().await.unwrap(), scheduler.admit().await.unwrap());
+        let permits = (scheduler.admit().await.unwrap(), scheduler.admit().await.unwrap());
         assert!(matches!(scheduler.admit().await, Err(Refusal::Busy(_))));
-        drop(places);
+        assert_eq!(scheduler.in_progress(), 2);
+        drop(permits);
         assert_eq!(scheduler.in_progress(), 0);
     }
 

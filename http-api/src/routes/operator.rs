@@ -10,12 +10,12 @@ use pilotfish_actors::{Findings, IndexHandle};
 use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
 use pilotfish_store::Hit;
 use serde_json::json;
+use tokio::sync::SemaphorePermit;
 
 use super::access::Operator;
 use super::errors::{NotAnOperator, Refused};
 use super::indexes::definition;
 use super::params::{Named, Row};
-use crate::admission::Place;
 use crate::app::App;
 use crate::refusal::Refusal;
 use crate::search::{self, Purpose};
@@ -166,7 +166,7 @@ async fn look_up(
     app: &App,
     named: Named,
     row: Result<Query<Row>, QueryRejection>,
-) -> Result<(Place, Arc<IndexHandle>, PrimaryKey), Refusal> {
+) -> Result<(SemaphorePermit<'_>, Arc<IndexHandle>, PrimaryKey), Refusal> {
     let Query(Row { key }) = row.or(Err(Refusal::NoKey))?;
     let place = app.scheduler.admit().await?;
     let index = app.directory.index(&named.into())?;

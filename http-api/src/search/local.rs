@@ -6,8 +6,8 @@ use bytes::Bytes;
 use pilotfish_actors::IndexHandle;
 use pilotfish_model::IndexDefinition;
 use pilotfish_store::{Hit, Request, Searcher};
+use tokio::sync::OwnedSemaphorePermit;
 
-use crate::admission::Place;
 use crate::app::App;
 use crate::refusal::Refusal;
 use crate::wire::request::AnnRequest;
@@ -27,7 +27,7 @@ pub(crate) enum Purpose {
 pub(super) struct Search {
     pub(super) body: AnnRequest,
     pub(super) purpose: Purpose,
-    _room: Option<Place>,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 impl Search {
