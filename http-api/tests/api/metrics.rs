@@ -41,12 +41,17 @@ async fn the_series_of_a_dropped_index_vanish_and_start_afresh_with_a_new_one() 
 #[tokio::test]
 async fn every_metric_is_documented() {
     let manual = include_str!("../../../docs/http-api.md");
-    let metrics = Api::start().get("/metrics").await.body;
+    let api = Api::start();
+    api.add_points();
+    api.post(ANN, &json!({})).await.assert(400, "no vector");
+    let metrics = api.get("/metrics").await.body;
     let names: Vec<_> = metrics
         .lines()
         .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
         .collect();
-    assert!(names.contains(&"pilotfish_tasks"));
+    for name in ["pilotfish_tasks", "pilotfish_refused_requests_total", "index_modified"] {
+        assert!(names.contains(&name), "{name}");
+    }
     for name in names {
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }
