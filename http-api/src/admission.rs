@@ -13,8 +13,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
 
 use crate::config::Threads;
+use crate::error::ApiError;
 use crate::limits;
-use crate::refusal::Refusal;
 
 /// A filter with no more values than this costs little, and is never refused for want of room.
 const SMALL_FILTER: usize = 256;
@@ -53,17 +53,17 @@ impl Scheduler {
     }
 
     /// Admits a search, before any work is spent on it.
-    pub(crate) async fn admit(&self) -> Result<SemaphorePermit<'_>, Refusal> {
+    pub(crate) async fn admit(&self) -> Result<SemaphorePermit<'_>, ApiError> {
         self.admit_to(&self.searches).await
     }
 
     /// The same for this shard's part of a search that a peer has admitted.
-    pub(crate) async fn admit_part(&self) -> Result<SemaphorePermit<'_>, Refusal> {
+    pub(crate) async fn admit_part(&self) -> Result<SemaphorePermit<'_>, ApiError> {
         self.admit_to(&self.parts).await
     }
 
-    async fn admit_to<'a>(&self, queue: &'a Semaphore) -> Result<SemaphorePermit<'a>, Refusal> {
-        let permit = queue.try_acquire().or(Err(Refusal::Busy("searches")))?;
+    async fn admit_to<'a>(&self, queue: &'a Semaphore) -> Result<SemaphorePermit<'a>, ApiError> {
+        let permit = queue.try_acquire().or(Err(ApiError::Busy("searches")))?;
         if self.yield_first {
             // Serves connections in turn, makes their queue countable, and lets the connection
             // notice a caller that has gone.
@@ -73,13 +73,16 @@ impl Scheduler {
     }
 
     /// Makes room for a filter that has been read, for as long as its search may wait.
-    pub(crate) fn hold(&self, filter: &Filter) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+    pub(crate) fn admit_filter(
+        &self,
+        filter: &Filter,
+    ) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
         match filter.restrictions.iter().map(|each| each.values().len()).sum::<usize>() {
             ..=SMALL_FILTER => Ok(None),
             values => {
                 let values = u32::try_from(values).unwrap_or(u32::MAX);
                 let permit = self.filter_values.clone().try_acquire_many_owned(values);
-                permit.map(Some).or(Err(Refusal::Busy("large filters")))
+                permit.map(Some).or(Err(ApiError::Busy("large filters")))
             }
         }
     }
@@ -89,7 +92,7 @@ impl Scheduler {
         &self,
         long: bool,
         search: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, ApiError> {
         match &self.short {
             _ if long => self.long.run(search, "long searches").await,
             Some(short) => short.run(search, "searches").await,
@@ -125,9 +128,9 @@ impl Pool {
         &self,
         search: impl FnOnce() -> T + Send + 'static,
         kind: &'static str,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, ApiError> {
         // The job holds the permit, so that abandoned jobs cannot pile up in the queue.
-        let permit = self.jobs.clone().try_acquire_owned().or(Err(Refusal::Busy(kind)))?;
+        let permit = self.jobs.clone().try_acquire_owned().or(Err(ApiError::Busy(kind)))?;
         let (reply, answer) = oneshot::channel();
         self.threads.spawn(move || {
             if !reply.is_closed() {
@@ -140,8 +143,8 @@ impl Pool {
     }
 }
 
-fn panicked() -> Refusal {
-    Refusal::Failed("the search failed; see the service's log".into())
+fn panicked() -> ApiError {
+    ApiError::Failed("the search failed; see the service's log".into())
 }
 
 #[cfg(test)]
@@ -171,7 +174,7 @@ mod tests {
     fn start<'a>(
         scheduler: &'a Scheduler,
         search: impl FnOnce() + Send + 'static,
-    ) -> Pin<Box<impl Future<Output = Result<(), Refusal>> + 'a>> {
+    ) -> Pin<Box<impl Future<Output = Result<(), ApiError>> + 'a>> {
         let mut running = Box::pin(scheduler.run(true, search));
         assert!(running.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         running
@@ -195,7 +198,7 @@ mod tests {
         let first = start(&scheduler, move || _ = held.recv());
         let waiting = [(); 2].map(|()| start(&scheduler, || ()));
 
-        assert!(matches!(scheduler.run(true, || ()).await, Err(Refusal::Busy(_))));
+        assert!(matches!(scheduler.run(true, || ()).await, Err(ApiError::Busy(_))));
         assert_eq!(scheduler.run(false, || 7).await.unwrap(), 7);
 
         drop(release);
@@ -224,7 +227,7 @@ mod tests {
     async fn a_permit_comes_back_when_its_search_ends() {
         let scheduler = scheduler(0);
         let permits = (scheduler.admit().await.unwrap(), scheduler.admit().await.unwrap());
-        assert!(matches!(scheduler.admit().await, Err(Refusal::Busy(_))));
+        assert!(matches!(scheduler.admit().await, Err(ApiError::Busy(_))));
         assert_eq!(scheduler.in_progress(), 2);
         drop(permits);
         assert_eq!(scheduler.in_progress(), 0);
@@ -235,10 +238,10 @@ mod tests {
         let values = vec![0; Filter::MAX_VALUES];
         let json = format!(r#"{{"restrictions":[{{"type":"IN","lhs":"id","rhs":{values:?}}}]}}"#);
         let (scheduler, large) = (scheduler(0), serde_json::from_str(&json).unwrap());
-        let held: Vec<_> = (0..99).map_while(|_| scheduler.hold(&large).ok()).collect();
+        let held: Vec<_> = (0..99).map_while(|_| scheduler.admit_filter(&large).ok()).collect();
         assert_eq!(held.len(), limits::ALL_FILTER_VALUES / Filter::MAX_VALUES);
         drop(held);
-        assert!(scheduler.hold(&large).is_ok());
+        assert!(scheduler.admit_filter(&large).is_ok());
     }
 
     #[tokio::test]
@@ -246,7 +249,7 @@ mod tests {
         let scheduler = scheduler(0);
         for long in [false, true] {
             let failed = scheduler.run(long, || panic!("on purpose")).await;
-            assert!(matches!(failed, Err(Refusal::Failed(_))));
+            assert!(matches!(failed, Err(ApiError::Failed(_))));
             assert_eq!(scheduler.run(long, || 7).await.unwrap(), 7);
         }
     }

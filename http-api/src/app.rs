@@ -22,7 +22,7 @@ pub(crate) struct App {
     pub(crate) scheduler: Scheduler,
     pub(crate) metrics: Metrics,
     pub(crate) token: Option<Token>,
-    pub(crate) engine: String,
+    pub(crate) backend: String,
 }
 
 impl App {
@@ -35,7 +35,7 @@ impl App {
             scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
             metrics: Metrics::default(),
             token: config.token.clone(),
-            engine: config.engine.clone(),
+            backend: config.engine.clone(),
         })
     }
 

@@ -11,17 +11,17 @@
 //! | `search` | a search, from its body to its rows |
 //! | `app` | the state that all requests share |
 //! | `admission`, `shards`, `metrics` | queues and threads; the calls to peers; the counters |
-//! | `refusal`, `serve_error` | the errors of a request, and of starting |
+//! | `error`, `serve_error` | the errors of a request, and of starting |
 //! | [`wire`] | the bodies of requests and responses |
 //! | `config`, [`limits`], `pem` | settings, fixed limits, and certificate files |
 
 mod admission;
 mod app;
 mod config;
+mod error;
 pub mod limits;
 mod metrics;
 mod pem;
-mod refusal;
 mod routes;
 mod search;
 mod serve_error;

@@ -16,7 +16,7 @@ use axum::http::{HeaderMap, header};
 
 use crate::app::App;
 use crate::config::Token;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -41,39 +41,39 @@ pub(super) struct Operator;
 pub(super) struct Client;
 
 impl FromRequestParts<Arc<App>> for Operator {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         Self::check(caller(head)?, &head.headers, app.token.as_ref())
     }
 }
 
 impl Operator {
-    fn check(caller: Caller, headers: &HeaderMap, token: Option<&Token>) -> Result<Self, Refusal> {
+    fn check(caller: Caller, headers: &HeaderMap, token: Option<&Token>) -> Result<Self, ApiError> {
         if from_another_origin(headers) {
-            return Err(Refusal::OtherOrigin);
+            return Err(ApiError::OtherOrigin);
         }
         if is_local(caller, headers) {
             return Ok(Self);
         }
         match token {
-            None => Err(Refusal::NotLocal),
-            Some(_) if caller.channel == Channel::ClearBesideTls => Err(Refusal::ClearText),
+            None => Err(ApiError::NotLocal),
+            Some(_) if caller.channel == Channel::ClearBesideTls => Err(ApiError::ClearText),
             Some(token) if bearer(headers).is_some_and(|offered| token.matches(offered)) => {
                 Ok(Self)
             }
-            Some(_) => Err(Refusal::NoToken),
+            Some(_) => Err(ApiError::NoToken),
         }
     }
 }
 
 impl FromRequestParts<Arc<App>> for Client {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let caller = caller(head)?;
         if caller.channel == Channel::ClearBesideTls {
-            return Err(Refusal::ClearText);
+            return Err(ApiError::ClearText);
         }
         // Browsers name an origin on every POST, and coordinators on none.
         if head.headers.contains_key(header::ORIGIN) {
@@ -83,8 +83,8 @@ impl FromRequestParts<Arc<App>> for Client {
     }
 }
 
-fn caller(head: &Parts) -> Result<Caller, Refusal> {
-    head.extensions.get().copied().ok_or(Refusal::NotLocal)
+fn caller(head: &Parts) -> Result<Caller, ApiError> {
+    head.extensions.get().copied().ok_or(ApiError::NotLocal)
 }
 
 fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
@@ -130,7 +130,7 @@ mod tests {
 
     const SECRET: &str = "0123456789abcdef";
 
-    fn check(address: &str, channel: Channel, authorization: &str) -> Result<Operator, Refusal> {
+    fn check(address: &str, channel: Channel, authorization: &str) -> Result<Operator, ApiError> {
         let mut headers = HeaderMap::new();
         headers.insert(header::HOST, "localhost:6080".parse().unwrap());
         headers.insert(header::AUTHORIZATION, authorization.parse().unwrap());
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_remote_caller_cannot_pass_for_local_by_its_host_header() {
-        assert!(matches!(check("192.0.2.7", Channel::Clear, ""), Err(Refusal::NoToken)));
+        assert!(matches!(check("192.0.2.7", Channel::Clear, ""), Err(ApiError::NoToken)));
         assert!(check("::1", Channel::Clear, "").is_ok());
     }
 
@@ -149,7 +149,7 @@ mod tests {
         let bearer = format!("Bearer {SECRET}");
         assert!(check("192.0.2.7", Channel::Tls, &bearer).is_ok());
         let in_clear = check("192.0.2.7", Channel::ClearBesideTls, &bearer);
-        assert!(matches!(in_clear, Err(Refusal::ClearText)));
+        assert!(matches!(in_clear, Err(ApiError::ClearText)));
     }
 
     #[test]

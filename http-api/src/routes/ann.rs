@@ -14,9 +14,9 @@ use pilotfish_store::Hit;
 use super::access::Client;
 use super::errors::Misdirected;
 use super::indexes::definition;
-use super::params::{Named, Part};
+use super::params::{IndexPath, ShardQuery};
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::search::{self, Purpose};
 use crate::wire;
 use crate::wire::request::AnnRequest;
@@ -27,7 +27,7 @@ use crate::wire::response::{self, AnnResponse};
     post,
     path = "/api/v1/indexes/{keyspace}/{index}/ann",
     tag = "search",
-    params(Named),
+    params(IndexPath),
     request_body = AnnRequest,
     responses(
         (status = 200, description = "The nearest `min(limit, matching rows)` rows", body = AnnResponse),
@@ -44,20 +44,21 @@ use crate::wire::response::{self, AnnResponse};
 pub(super) async fn ann(
     _: Client,
     State(app): State<Arc<App>>,
-    named: Named,
+    path: IndexPath,
     body: Bytes,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let started = Instant::now();
-    let _place = app.scheduler.admit().await?;
-    let (handle, answer) = search::find(&app, &named.into(), body, Purpose::Query, answer).await?;
+    let _permit = app.scheduler.admit().await?;
+    let (handle, answer) = search::find(&app, &path.into(), body, Purpose::Query, answer).await?;
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     Ok((json, answer).into_response())
 }
 
-fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
-    response::write(index, &hits)
-        .map_err(|cause| Refusal::Failed(format!("a row's key cannot be written as JSON: {cause}")))
+fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, ApiError> {
+    response::write(index, &hits).map_err(|cause| {
+        ApiError::Failed(format!("a row's key cannot be written as JSON: {cause}"))
+    })
 }
 
 /// Search this node's shard alone
@@ -65,7 +66,7 @@ fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
     post,
     path = "/api/v1/shard/indexes/{keyspace}/{index}/ann",
     tag = "peers",
-    params(Named, Part),
+    params(IndexPath, ShardQuery),
     request_body = AnnRequest,
     responses(
         (status = 200, description = "Distances and packed keys", content_type = "application/octet-stream"),
@@ -79,12 +80,12 @@ fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, Refusal> {
 pub(super) async fn shard_ann(
     _: Client,
     State(app): State<Arc<App>>,
-    named: Named,
-    part: Part,
+    path: IndexPath,
+    part: ShardQuery,
     body: Bytes,
-) -> Result<Vec<u8>, Refusal> {
-    let _place = app.scheduler.admit_part().await?;
-    let serving = app.directory.serving(&named.into())?;
+) -> Result<Vec<u8>, ApiError> {
+    let _permit = app.scheduler.admit_part().await?;
+    let serving = app.directory.serving(&path.into())?;
     part.check(definition(&serving.handle)?)?;
     let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
     let answer = search::find_part(&app, serving, body, purpose, part.fresh).await?;

@@ -5,10 +5,10 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use utoipa::IntoResponses;
 
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire;
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let message = self.to_string();
         // The message may quote the request, so no browser may take it for a page.
@@ -39,7 +39,7 @@ pub(super) enum NotAnOperator {
 
 #[derive(IntoResponses)]
 #[expect(dead_code, reason = "it describes to OpenAPI how the operators' routes fail")]
-pub(super) enum Refused {
+pub(super) enum OperatorErrors {
     /// The key or the body is malformed
     #[response(status = 400)]
     Malformed(String),

@@ -7,9 +7,9 @@ use axum::extract::State;
 use pilotfish_actors::{IndexHandle, Unavailable};
 use pilotfish_model::IndexDefinition;
 
-use super::params::Named;
+use super::params::IndexPath;
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::{self, IndexInfo, IndexStatus};
 
 /// List the indexes that are served or being built
@@ -22,7 +22,7 @@ pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Vec<IndexInfo>> {
 }
 
 /// An index's options
-#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}", tag = "indexes", params(Named), responses(
+#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}", tag = "indexes", params(IndexPath), responses(
     (status = 200, description = "With the defaults filled in", body = IndexInfo),
     (status = 404, description = "There is no such index", body = String),
     (status = 409, description = "Its definition cannot be served", body = String),
@@ -31,23 +31,23 @@ pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Vec<IndexInfo>> {
 ))]
 pub(super) async fn index_info(
     State(app): State<Arc<App>>,
-    named: Named,
-) -> Result<Json<IndexInfo>, Refusal> {
-    let index = app.directory.index(&named.into())?;
+    path: IndexPath,
+) -> Result<Json<IndexInfo>, ApiError> {
+    let index = app.directory.index(&path.into())?;
     Ok(Json(describe(definition(&index)?)))
 }
 
 /// How far an index is built, on all its shards
-#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}/status", tag = "indexes", params(Named), responses(
+#[utoipa::path(get, path = "/api/v1/indexes/{keyspace}/{index}/status", tag = "indexes", params(IndexPath), responses(
     (status = 200, description = "Its state", body = IndexStatus),
     (status = 404, description = "There is no such index", body = String),
     (status = 503, description = "The schema has not been read yet", body = wire::Unavailable),
 ))]
 pub(super) async fn index_status(
     State(app): State<Arc<App>>,
-    named: Named,
-) -> Result<Json<IndexStatus>, Refusal> {
-    let index = app.directory.index(&named.into())?;
+    path: IndexPath,
+) -> Result<Json<IndexStatus>, ApiError> {
+    let index = app.directory.index(&path.into())?;
     Ok(Json(match &app.shards {
         Some(shards) => shards.progress(&index),
         None => (&index.status()).into(),
@@ -55,11 +55,11 @@ pub(super) async fn index_status(
 }
 
 /// Full-text search, which Pilotfish does not have
-#[utoipa::path(post, path = "/api/v1/indexes/{keyspace}/{index}/bm25", tag = "search", params(Named), responses(
+#[utoipa::path(post, path = "/api/v1/indexes/{keyspace}/{index}/bm25", tag = "search", params(IndexPath), responses(
     (status = 501, description = "Always", body = String),
 ))]
-pub(super) async fn bm25() -> Refusal {
-    Refusal::FullText
+pub(super) async fn bm25() -> ApiError {
+    ApiError::FullText
 }
 
 /// What the index is, unless it is refused.

@@ -12,9 +12,9 @@ use pilotfish_actors::{
 use prometheus::proto::MetricType::{self, COUNTER, GAUGE, HISTOGRAM};
 
 use crate::app::{App, VERSION};
+use crate::error::ApiError;
 use crate::metrics::LATENCY_BOUNDS;
 use crate::metrics::text::Exposition;
-use crate::refusal::Refusal;
 
 /// A name, a kind, a line of help, and the value if there is one yet.
 type Series<T> = (&'static str, MetricType, &'static str, fn(&T) -> Option<f64>);
@@ -93,9 +93,9 @@ const OF_READER: &[Series<ReaderStatus>] = &[
 #[utoipa::path(get, path = "/metrics", tag = "service", responses(
     (status = 200, description = "In the text format, version 0.0.4", body = String),
 ))]
-pub(super) async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
+pub(super) async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, ApiError> {
     let text = (collect(&app).encode())
-        .map_err(|cause| Refusal::Failed(format!("the metrics cannot be written: {cause}")))?;
+        .map_err(|cause| ApiError::Failed(format!("the metrics cannot be written: {cause}")))?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
@@ -103,7 +103,7 @@ fn collect(app: &App) -> Exposition {
     let mut out = Exposition::default();
     add_table(&mut out, OF_SERVICE, &[(vec![], app)]);
     out.family("pilotfish_build_info", GAUGE, "Always 1; the labels say what is running.")
-        .sample(&[("version", VERSION), ("engine", &app.engine)], 1.0);
+        .sample(&[("version", VERSION), ("engine", &app.backend)], 1.0);
     let mut refused = out.family(
         "pilotfish_refused_requests_total",
         COUNTER,

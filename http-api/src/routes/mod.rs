@@ -23,7 +23,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 pub(crate) use self::access::{Caller, Channel};
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 
 pub(crate) fn router(app: Arc<App>) -> Router {
     let index = |route| format!("/api/v1/indexes/{{keyspace}}/{{index}}{route}");
@@ -50,8 +50,8 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/readyz", get(node::readiness))
         .route("/metrics", get(metrics::metrics))
         .route("/api-docs/openapi.json", get(document))
-        .fallback(async || Refusal::NoRoute)
-        .method_not_allowed_fallback(async || Refusal::WrongMethod)
+        .fallback(async || ApiError::NoRoute)
+        .method_not_allowed_fallback(async || ApiError::WrongMethod)
         // The server has read the body already, within its own limits.
         .layer(DefaultBodyLimit::disable())
         .with_state(app)

@@ -7,7 +7,7 @@ use axum::extract::State;
 use pilotfish_actors::{NodeStatus, Unavailable};
 
 use crate::app::{App, VERSION};
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::{self, Info, NodeState};
 
 /// The state of the service
@@ -26,7 +26,7 @@ pub(super) async fn status(State(app): State<Arc<App>>) -> Json<NodeState> {
     (status = 200, description = "What is running", body = Info),
 ))]
 pub(super) async fn info(State(app): State<Arc<App>>) -> Json<Info> {
-    Json(Info { engine: app.engine.clone(), service: "pilotfish".into(), version: VERSION.into() })
+    Json(Info { engine: app.backend.clone(), service: "pilotfish".into(), version: VERSION.into() })
 }
 
 /// Whether the process is alive
@@ -44,7 +44,7 @@ pub(super) async fn health() -> &'static str {
     (status = 200, description = "It is `SERVING`", body = String),
     (status = 503, description = "It is starting or stopping", body = wire::Unavailable),
 ))]
-pub(super) async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
+pub(super) async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, ApiError> {
     match app.status() {
         NodeStatus::Serving => Ok("ok\n"),
         _ => Err(Unavailable::NodeStarting.into()),

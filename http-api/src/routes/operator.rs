@@ -13,11 +13,11 @@ use serde_json::json;
 use tokio::sync::SemaphorePermit;
 
 use super::access::Operator;
-use super::errors::{NotAnOperator, Refused};
+use super::errors::{NotAnOperator, OperatorErrors};
 use super::indexes::definition;
-use super::params::{Named, Row};
+use super::params::{IndexPath, KeyQuery};
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::search::{self, Purpose};
 use crate::wire::request::BadRequest;
 use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
@@ -33,18 +33,18 @@ const SIMILAR_ROWS: usize = 10;
     path = "/api/v1/indexes/{keyspace}/{index}/verify",
     tag = "operators",
     security((), ("token" = [])),
-    params(Named),
+    params(IndexPath),
     request_body = Option<VerifyRequest>,
-    responses((status = 200, description = "What differs", body = Verification), NotAnOperator, Refused)
+    responses((status = 200, description = "What differs", body = Verification), NotAnOperator, OperatorErrors)
 )]
 pub(super) async fn verify(
     _: Operator,
     State(app): State<Arc<App>>,
-    named: Named,
+    path: IndexPath,
     body: Bytes,
-) -> Result<Json<Verification>, Refusal> {
+) -> Result<Json<Verification>, ApiError> {
     let repair = wants_repair(&body)?;
-    let index = app.directory.index(&named.into())?;
+    let index = app.directory.index(&path.into())?;
     let (definition, own) = (definition(&index)?, verify_here(&index, repair));
     Ok(Json(match &app.shards {
         Some(shards) => shards.verify(definition, body, own).await?,
@@ -63,7 +63,7 @@ pub(super) fn wants_repair(body: &[u8]) -> Result<bool, BadRequest> {
 pub(super) async fn verify_here(
     index: &IndexHandle,
     repair: bool,
-) -> Result<Verification, Refusal> {
+) -> Result<Verification, ApiError> {
     let found = index.verify(repair).await?;
     let findings = |Findings { count, keys }| wire::Findings { count, keys };
     Ok(Verification {
@@ -86,16 +86,16 @@ pub(super) async fn verify_here(
     path = "/api/v1/indexes/{keyspace}/{index}/explain",
     tag = "operators",
     security((), ("token" = [])),
-    params(Named, Row),
-    responses((status = 200, description = "Why", body = wire::Explanation), NotAnOperator, Refused)
+    params(IndexPath, KeyQuery),
+    responses((status = 200, description = "Why", body = wire::Explanation), NotAnOperator, OperatorErrors)
 )]
 pub(super) async fn explain(
     _: Operator,
     State(app): State<Arc<App>>,
-    named: Named,
-    row: Result<Query<Row>, QueryRejection>,
-) -> Result<Json<wire::Explanation>, Refusal> {
-    let (_place, index, key) = look_up(&app, named, row).await?;
+    path: IndexPath,
+    row: Result<Query<KeyQuery>, QueryRejection>,
+) -> Result<Json<wire::Explanation>, ApiError> {
+    let (_permit, index, key) = look_up(&app, path, row).await?;
     Ok(Json(explain_anywhere(&app, &index, &key).await?))
 }
 
@@ -103,7 +103,7 @@ async fn explain_anywhere(
     app: &App,
     index: &IndexHandle,
     key: &PrimaryKey,
-) -> Result<wire::Explanation, Refusal> {
+) -> Result<wire::Explanation, ApiError> {
     let own = explain_here(index, key.clone());
     match &app.shards {
         Some(shards) => shards.explain(definition(index)?, key, own).await,
@@ -114,7 +114,7 @@ async fn explain_anywhere(
 pub(super) async fn explain_here(
     index: &IndexHandle,
     key: PrimaryKey,
-) -> Result<wire::Explanation, Refusal> {
+) -> Result<wire::Explanation, ApiError> {
     let found = index.explain(key).await?;
     Ok(wire::Explanation {
         verdict: found.verdict.to_string(),
@@ -133,19 +133,19 @@ pub(super) async fn explain_here(
     path = "/api/v1/indexes/{keyspace}/{index}/similar",
     tag = "operators",
     security((), ("token" = [])),
-    params(Named, Row),
-    responses((status = 200, description = "Nearest first", body = Vec<SimilarRow>), NotAnOperator, Refused)
+    params(IndexPath, KeyQuery),
+    responses((status = 200, description = "Nearest first", body = Vec<SimilarRow>), NotAnOperator, OperatorErrors)
 )]
 pub(super) async fn similar(
     _: Operator,
     State(app): State<Arc<App>>,
-    named: Named,
-    row: Result<Query<Row>, QueryRejection>,
-) -> Result<Json<Vec<SimilarRow>>, Refusal> {
-    let (_place, index, key) = look_up(&app, named, row).await?;
+    path: IndexPath,
+    row: Result<Query<KeyQuery>, QueryRejection>,
+) -> Result<Json<Vec<SimilarRow>>, ApiError> {
+    let (_permit, index, key) = look_up(&app, path, row).await?;
     // The vector comes from the table, which any shard can read.
     let Some(vector) = index.explain(key.clone()).await?.vector else {
-        return Err(Refusal::NotIndexed(explain_anywhere(&app, &index, &key).await?.detail));
+        return Err(ApiError::NotIndexed(explain_anywhere(&app, &index, &key).await?.detail));
     };
     let filter = partition_of(definition(&index)?, &key);
     let body = json!({"vector": vector, "limit": SIMILAR_ROWS + 1, "filter": filter});
@@ -164,14 +164,14 @@ pub(super) async fn similar(
 
 async fn look_up(
     app: &App,
-    named: Named,
-    row: Result<Query<Row>, QueryRejection>,
-) -> Result<(SemaphorePermit<'_>, Arc<IndexHandle>, PrimaryKey), Refusal> {
-    let Query(Row { key }) = row.or(Err(Refusal::NoKey))?;
-    let place = app.scheduler.admit().await?;
-    let index = app.directory.index(&named.into())?;
+    path: IndexPath,
+    row: Result<Query<KeyQuery>, QueryRejection>,
+) -> Result<(SemaphorePermit<'_>, Arc<IndexHandle>, PrimaryKey), ApiError> {
+    let Query(KeyQuery { key }) = row.or(Err(ApiError::NoKey))?;
+    let permit = app.scheduler.admit().await?;
+    let index = app.directory.index(&path.into())?;
     let key = definition(&index)?.key_from_text(&key)?;
-    Ok((place, index, key))
+    Ok((permit, index, key))
 }
 
 /// A filter with the equalities that the key gives on a local index's partition columns.

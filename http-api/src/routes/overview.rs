@@ -28,7 +28,7 @@ pub(super) async fn overview(_: Operator, State(app): State<Arc<App>>) -> Json<O
 pub(super) fn of_this_node(app: &App) -> Overview {
     Overview {
         version: VERSION.to_owned(),
-        engine: app.engine.clone(),
+        engine: app.backend.clone(),
         status: app.directory.node_status().into(),
         problem: app.directory.problem(),
         latency_bounds: LATENCY_BOUNDS.to_vec(),

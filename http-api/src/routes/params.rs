@@ -9,26 +9,26 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::report::version;
 
 /// The index that a path names.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-pub(super) struct Named {
+pub(super) struct IndexPath {
     /// As stored: case-sensitive and unquoted.
     keyspace: String,
     /// Likewise.
     index: String,
 }
 
-impl From<Named> for IndexName {
-    fn from(Named { keyspace, index }: Named) -> Self {
+impl From<IndexPath> for IndexName {
+    fn from(IndexPath { keyspace, index }: IndexPath) -> Self {
         Self { keyspace, index }
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Named {
+impl<S: Send + Sync> FromRequestParts<S> for IndexPath {
     type Rejection = <Path<Self> as FromRequestParts<S>>::Rejection;
 
     async fn from_request_parts(head: &mut Parts, state: &S) -> Result<Self, Self::Rejection> {
@@ -39,7 +39,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 /// The row that a query names.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Row {
+pub(super) struct KeyQuery {
     /// The value of a one-column primary key, or a JSON array with one for each key column.
     pub(super) key: String,
 }
@@ -48,7 +48,7 @@ pub(super) struct Row {
 /// can pass to another node at any time.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Part {
+pub(super) struct ShardQuery {
     /// `I/N`.
     shard: String,
     /// The index's version, as `/api/v1/shard` gives it.
@@ -61,23 +61,23 @@ pub(super) struct Part {
     pub(super) inspect: bool,
 }
 
-impl FromRequestParts<Arc<App>> for Part {
-    type Rejection = Refusal;
+impl FromRequestParts<Arc<App>> for ShardQuery {
+    type Rejection = ApiError;
 
-    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        let Query(part) = Query::<Self>::try_from_uri(&head.uri).or(Err(Refusal::NoShard))?;
+    async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let Query(part) = Query::<Self>::try_from_uri(&head.uri).or(Err(ApiError::NoShard))?;
         let held = app.directory.shard();
         if part.shard.parse() == Ok(held) {
             Ok(part)
         } else {
-            Err(Refusal::OtherShard { held, wanted: excerpt(&part.shard) })
+            Err(ApiError::OtherShard { held, wanted: excerpt(&part.shard) })
         }
     }
 }
 
-impl Part {
-    pub(super) fn check(&self, index: &IndexDefinition) -> Result<(), Refusal> {
+impl ShardQuery {
+    pub(super) fn check(&self, index: &IndexDefinition) -> Result<(), ApiError> {
         let is_same = self.version == version(index);
-        is_same.then_some(()).ok_or_else(|| Refusal::OtherVersion(index.name.clone()))
+        is_same.then_some(()).ok_or_else(|| ApiError::OtherVersion(index.name.clone()))
     }
 }

@@ -8,12 +8,12 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 
 use super::access::Operator;
-use super::errors::{Misdirected, NotAnOperator, Refused};
+use super::errors::{Misdirected, NotAnOperator, OperatorErrors};
 use super::indexes::definition;
-use super::params::{Named, Part, Row};
+use super::params::{IndexPath, KeyQuery, ShardQuery};
 use super::{operator, overview};
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::report::ShardReport;
 use crate::wire::{Explanation, Overview, Verification, VerifyRequest};
 
@@ -40,18 +40,18 @@ pub(super) async fn shard_overview(_: Operator, State(app): State<Arc<App>>) -> 
     path = "/api/v1/shard/indexes/{keyspace}/{index}/verify",
     tag = "peers",
     security((), ("token" = [])),
-    params(Named, Part),
+    params(IndexPath, ShardQuery),
     request_body = Option<VerifyRequest>,
-    responses((status = 200, description = "What differs", body = Verification), NotAnOperator, Refused, Misdirected)
+    responses((status = 200, description = "What differs", body = Verification), NotAnOperator, OperatorErrors, Misdirected)
 )]
 pub(super) async fn shard_verify(
     _: Operator,
     State(app): State<Arc<App>>,
-    named: Named,
-    part: Part,
+    path: IndexPath,
+    part: ShardQuery,
     body: Bytes,
-) -> Result<Json<Verification>, Refusal> {
-    let index = app.directory.index(&named.into())?;
+) -> Result<Json<Verification>, ApiError> {
+    let index = app.directory.index(&path.into())?;
     part.check(definition(&index)?)?;
     Ok(Json(operator::verify_here(&index, operator::wants_repair(&body)?).await?))
 }
@@ -62,19 +62,19 @@ pub(super) async fn shard_verify(
     path = "/api/v1/shard/indexes/{keyspace}/{index}/explain",
     tag = "peers",
     security((), ("token" = [])),
-    params(Named, Part, Row),
-    responses((status = 200, description = "Why", body = Explanation), NotAnOperator, Refused, Misdirected)
+    params(IndexPath, ShardQuery, KeyQuery),
+    responses((status = 200, description = "Why", body = Explanation), NotAnOperator, OperatorErrors, Misdirected)
 )]
 pub(super) async fn shard_explain(
     _: Operator,
     State(app): State<Arc<App>>,
-    named: Named,
-    part: Part,
-    row: Result<Query<Row>, QueryRejection>,
-) -> Result<Json<Explanation>, Refusal> {
-    let Query(Row { key }) = row.or(Err(Refusal::NoKey))?;
-    let _place = app.scheduler.admit_part().await?;
-    let index = app.directory.index(&named.into())?;
+    path: IndexPath,
+    part: ShardQuery,
+    row: Result<Query<KeyQuery>, QueryRejection>,
+) -> Result<Json<Explanation>, ApiError> {
+    let Query(KeyQuery { key }) = row.or(Err(ApiError::NoKey))?;
+    let _permit = app.scheduler.admit_part().await?;
+    let index = app.directory.index(&path.into())?;
     let definition = definition(&index)?;
     part.check(definition)?;
     Ok(Json(operator::explain_here(&index, definition.key_from_text(&key)?).await?))

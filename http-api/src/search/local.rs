@@ -9,7 +9,7 @@ use pilotfish_store::{Hit, Request, Searcher};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::request::AnnRequest;
 
 /// Reading a body this large takes about a millisecond, so it counts as long work.
@@ -27,19 +27,20 @@ pub(crate) enum Purpose {
 pub(super) struct Search {
     pub(super) body: AnnRequest,
     pub(super) purpose: Purpose,
-    _room: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Search {
-    pub(super) async fn read(app: &App, body: &Bytes, purpose: Purpose) -> Result<Self, Refusal> {
+    pub(super) async fn read(app: &App, body: &Bytes, purpose: Purpose) -> Result<Self, ApiError> {
         let body = if body.len() < LARGE_BODY {
             AnnRequest::parse(body)?
         } else {
             let body = body.clone();
             app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
         };
-        let room = body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.hold(filter))?;
-        Ok(Self { body, purpose, _room: room })
+        let permit =
+            body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.admit_filter(filter))?;
+        Ok(Self { body, purpose, _permit: permit })
     }
 
     /// The search as the store takes it.
@@ -66,8 +67,8 @@ impl Search {
         app: &App,
         handle: &IndexHandle,
         mut searcher: Arc<Searcher>,
-        finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
+        finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
         if self.is_fresh(handle) {
             handle.catch_up().await?;
             searcher = handle.searcher().unwrap_or(searcher);
@@ -81,7 +82,7 @@ impl Search {
             .await?
     }
 
-    fn hits(&self, searcher: &Searcher) -> Result<Vec<Hit>, Refusal> {
+    fn hits(&self, searcher: &Searcher) -> Result<Vec<Hit>, ApiError> {
         let mut hits = Vec::new();
         searcher.search(&self.request(), &mut hits)?;
         Ok(hits)

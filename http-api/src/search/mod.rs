@@ -13,7 +13,7 @@ use pilotfish_store::Hit;
 pub(crate) use self::local::Purpose;
 use self::local::Search;
 use crate::app::App;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::hits;
 
 /// Searches the whole index. `finish` gets the rows on the thread that found them.
@@ -22,8 +22,8 @@ pub(crate) async fn find<T: Send + 'static>(
     name: &IndexName,
     body: Bytes,
     purpose: Purpose,
-    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
-) -> Result<(Arc<IndexHandle>, T), Refusal> {
+    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
+) -> Result<(Arc<IndexHandle>, T), ApiError> {
     let search = Search::read(app, &body, purpose).await?;
     if let Some(shards) = &app.shards {
         // Boxed, or every search of a node without shards would carry room for the calls to peers.
@@ -42,7 +42,7 @@ pub(crate) async fn find_part(
     body: Bytes,
     purpose: Purpose,
     fresh: bool,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Vec<u8>, ApiError> {
     let mut search = Search::read(app, &body, purpose).await?;
     search.body.fresh |= fresh;
     search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await

@@ -10,8 +10,8 @@ use pilotfish_store::{Hit, Searcher, route};
 
 use super::local::{Purpose, Search};
 use crate::app::App;
-use crate::refusal::Refusal;
-use crate::shards::{Call, Question, Shards};
+use crate::error::ApiError;
+use crate::shards::{Operation, ShardRequest, Shards};
 use crate::wire::hits;
 
 /// Merging and writing this many rows takes about a millisecond, so it counts as long work.
@@ -24,28 +24,28 @@ pub(super) async fn find<T: Send + 'static>(
     name: &IndexName,
     search: Search,
     body: Bytes,
-    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, Refusal> + Send + 'static,
-) -> Result<(Arc<IndexHandle>, T), Refusal> {
-    let request = search.request();
-    let (handle, index, searcher) = choose(app, shards, name, request.filter)?;
-    let (limit, fresh) = (request.limit, search.is_fresh(&handle));
-    let is_long = searcher.as_ref().map_or(request.exact, |it| search.is_long(it));
+    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
+) -> Result<(Arc<IndexHandle>, T), ApiError> {
+    let query = search.request();
+    let (handle, index, searcher) = choose(app, shards, name, query.filter)?;
+    let (limit, fresh) = (query.limit, search.is_fresh(&handle));
+    let is_long = searcher.as_ref().map_or(query.exact, |it| search.is_long(it));
     let is_quick = !fresh && !is_long;
 
-    let (mut owners, own_shard) = (shards.owners(&index, request.filter), app.directory.shard());
+    let (mut owners, own_shard) = (shards.owners(&index, query.filter), app.directory.shard());
     let searcher = searcher.filter(|_| owners.remove(&own_shard));
     let inspect = search.purpose == Purpose::Inspection;
-    let call = Call::Search { body, inspect, fresh, is_quick };
-    let question = Question::new(&index, call);
-    let theirs = try_join_all(owners.iter().map(|&shard| shards.ask(shard, &question)));
+    let operation = Operation::Search { body, inspect, fresh, is_quick };
+    let request = ShardRequest::new(&index, operation);
+    let theirs = try_join_all(owners.iter().map(|&shard| shards.call(shard, &request)));
     let own = async {
         let Some(searcher) = searcher else { return Ok((Vec::new(), None)) };
         // Rows that are behind their table are only a reserve for those of a twin that is not.
-        if shards.twin_serves(&index)
+        if shards.own_replica_serves(&index)
             && handle.status().behind
-            && let Ok(twins) = shards.ask(own_shard, &question).await
+            && let Ok(from_replica) = shards.call(own_shard, &request).await
         {
-            return Ok((Vec::new(), Some(twins)));
+            return Ok((Vec::new(), Some(from_replica)));
         }
         if !owners.is_empty() {
             // Lets the calls go out before this thread is taken up with searching.
@@ -53,8 +53,8 @@ pub(super) async fn find<T: Send + 'static>(
         }
         search.run(app, &handle, searcher, |_, hits| Ok((hits, None))).await
     };
-    let (mut theirs, (own, twins)) = try_join(theirs, own).await?;
-    theirs.extend(twins);
+    let (mut theirs, (own, from_replica)) = try_join(theirs, own).await?;
+    theirs.extend(from_replica);
 
     let long = limit.saturating_mul(theirs.len() + 1) > LONG_MERGE;
     let conclude = move || finish(&index, merge(&index, own, &theirs, limit)?);
@@ -71,7 +71,7 @@ fn choose(
     shards: &Shards,
     name: &IndexName,
     filter: &Filter,
-) -> Result<Choice, Refusal> {
+) -> Result<Choice, ApiError> {
     // An index takes over from another on its column only when every shard has built it.
     let routed = (app.directory)
         .route_among(name, filter, |index| shards.others_serve(index))
@@ -82,7 +82,7 @@ fn choose(
         }
         Err(building @ Unavailable::Building { .. }) => {
             let handle = app.directory.index(name)?;
-            let index = handle.definition().ok().filter(|index| shards.twin_serves(index));
+            let index = handle.definition().ok().filter(|index| shards.own_replica_serves(index));
             let index = index.ok_or(building)?.clone();
             route(&[&index], filter).map_err(Unavailable::from)?;
             Ok((handle, index, None))
@@ -98,10 +98,10 @@ fn merge(
     mut hits: Vec<Hit>,
     answers: &[Bytes],
     limit: usize,
-) -> Result<Vec<Hit>, Refusal> {
+) -> Result<Vec<Hit>, ApiError> {
     for answer in answers {
         hits::read(answer, index.key_columns.len(), &mut hits).ok_or_else(|| {
-            Refusal::Failed("a peer's results are malformed; check what --peers names".into())
+            ApiError::Failed("a peer's results are malformed; check what --peers names".into())
         })?;
     }
     hits.sort_by(|one, other| {

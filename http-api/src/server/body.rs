@@ -7,8 +7,8 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::error::ApiError;
 use crate::limits;
-use crate::refusal::Refusal;
 
 /// A body this small costs no more than its connection's buffer, so it is never kept waiting by
 /// large ones.
@@ -17,49 +17,49 @@ const SMALL: usize = limits::HEADER_BYTES;
 pub(super) struct BodyReader {
     timeout: Duration,
     /// A permit for each byte.
-    room: Semaphore,
+    memory: Semaphore,
 }
 
 /// A large body's share of the memory, to be held for as long as the body is.
-type Room<'a> = Option<SemaphorePermit<'a>>;
+type Permit<'a> = Option<SemaphorePermit<'a>>;
 
 impl BodyReader {
     pub(super) fn new(timeout: Duration) -> Self {
-        Self { timeout, room: Semaphore::new(limits::ALL_BODIES_BYTES) }
+        Self { timeout, memory: Semaphore::new(limits::ALL_BODIES_BYTES) }
     }
 
-    pub(super) async fn read(&self, body: Incoming) -> Result<(Bytes, Room<'_>), Refusal> {
+    pub(super) async fn read(&self, body: Incoming) -> Result<(Bytes, Permit<'_>), ApiError> {
         if body.size_hint().lower() > limits::BODY_BYTES as u64 {
-            return Err(Refusal::BodyTooLarge);
+            return Err(ApiError::BodyTooLarge);
         }
         tokio::time::timeout(self.timeout, self.collect(body))
             .await
-            .map_err(|_| Refusal::TooSlow { part: "body", limit: self.timeout })?
+            .map_err(|_| ApiError::TooSlow { part: "body", limit: self.timeout })?
     }
 
-    async fn collect(&self, mut body: Incoming) -> Result<(Bytes, Room<'_>), Refusal> {
+    async fn collect(&self, mut body: Incoming) -> Result<(Bytes, Permit<'_>), ApiError> {
         let mut collected = Vec::new();
-        let mut room: Room<'_> = None;
+        let mut permit: Permit<'_> = None;
         while let Some(frame) = body.frame().await {
-            let Ok(piece) = frame.map_err(Refusal::BrokenBody)?.into_data() else { continue };
+            let Ok(piece) = frame.map_err(ApiError::BrokenBody)?.into_data() else { continue };
             if collected.is_empty() && body.is_end_stream() {
                 return Ok((piece, None));
             }
             let length = collected.len() + piece.len();
             if length > limits::BODY_BYTES {
-                return Err(Refusal::BodyTooLarge);
+                return Err(ApiError::BodyTooLarge);
             }
             // Charged as it arrives, so that promising a large body reserves nothing.
             if length > SMALL {
-                let more = self.room.try_acquire_many(piece.len() as u32);
-                let more = more.map_err(|_| Refusal::Busy("large requests"))?;
-                match &mut room {
-                    Some(room) => room.merge(more),
-                    None => room = Some(more),
+                let more = self.memory.try_acquire_many(piece.len() as u32);
+                let more = more.map_err(|_| ApiError::Busy("large requests"))?;
+                match &mut permit {
+                    Some(permit) => permit.merge(more),
+                    None => permit = Some(more),
                 }
             }
             collected.extend_from_slice(&piece);
         }
-        Ok((collected.into(), room))
+        Ok((collected.into(), permit))
     }
 }

@@ -28,8 +28,8 @@ use super::body::BodyReader;
 use super::head_timer::{HeadTimer, Phase};
 use super::tls::Certificates;
 use crate::app::App;
+use crate::error::ApiError;
 use crate::limits;
-use crate::refusal::Refusal;
 use crate::routes::{Caller, Channel};
 
 /// The first byte of a TLS connection. No HTTP method starts with it.
@@ -49,7 +49,7 @@ pub(super) enum Security {
 }
 
 /// What all connections share.
-pub(super) struct Gate {
+pub(super) struct Shared {
     pub(super) router: Router,
     pub(super) app: Arc<App>,
     pub(super) allow: Vec<IpNet>,
@@ -61,13 +61,13 @@ pub(super) struct Gate {
     pub(super) tasks: TaskTracker,
 }
 
-impl Gate {
+impl Shared {
     pub(super) async fn serve(
         self: Arc<Self>,
         stream: TcpStream,
         peer: IpAddr,
         security: Security,
-        _place: OwnedSemaphorePermit,
+        _permit: OwnedSemaphorePermit,
     ) {
         // A stranger stays just long enough to be told why it is refused.
         let stay = if self.admits(peer) { Duration::MAX } else { LINGER };
@@ -91,9 +91,11 @@ impl Gate {
         peeked?;
         let caller = |channel| Caller { address, channel };
         let acceptor = match security {
-            Security::None => return self.speak(stream, caller(Channel::Clear), stopping).await,
+            Security::None => {
+                return self.serve_http(stream, caller(Channel::Clear), stopping).await;
+            }
             Security::Offered(_) if first != [TLS_HANDSHAKE] => {
-                return self.speak(stream, caller(Channel::ClearBesideTls), stopping).await;
+                return self.serve_http(stream, caller(Channel::ClearBesideTls), stopping).await;
             }
             Security::Offered(certificates) => certificates.acceptor(),
             Security::Mutual(certificates) => certificates.mutual_acceptor()?,
@@ -101,12 +103,12 @@ impl Gate {
         // Boxed, or every clear-text connection would carry room for a TLS session.
         Box::pin(async {
             let stream = timeout(self.head_timeout, acceptor.accept(stream)).await??;
-            self.speak(stream, caller(Channel::Tls), stopping).await
+            self.serve_http(stream, caller(Channel::Tls), stopping).await
         })
         .await
     }
 
-    async fn speak(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         caller: Caller,
@@ -153,13 +155,13 @@ impl Gate {
 
     async fn answer(&self, request: Request<Incoming>, caller: Caller) -> Response {
         if !self.admits(caller.address) {
-            return closing(Refusal::NotAllowed(caller.address));
+            return closing(ApiError::NotAllowed(caller.address));
         }
         // Read before routing: a refusal that left the body unread would cost the connection.
         let (mut head, body) = request.into_parts();
-        let (body, _room) = match self.bodies.read(body).await {
+        let (body, _permit) = match self.bodies.read(body).await {
             Ok(read) => read,
-            Err(refusal) => return closing(refusal),
+            Err(error) => return closing(error),
         };
         head.extensions.insert(caller);
         let Ok(response) =
@@ -169,7 +171,7 @@ impl Gate {
 
     /// Written by hand, because there is no request that hyper could answer.
     fn head_too_slow(&self) -> String {
-        let message = Refusal::TooSlow { part: "header", limit: self.head_timeout }.to_string();
+        let message = ApiError::TooSlow { part: "header", limit: self.head_timeout }.to_string();
         format!(
             "HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-type: text/plain\r\n\
              content-length: {}\r\n\r\n{message}",
@@ -178,6 +180,6 @@ impl Gate {
     }
 }
 
-fn closing(refusal: Refusal) -> Response {
-    ([(header::CONNECTION, HeaderValue::from_static("close"))], refusal).into_response()
+fn closing(error: ApiError) -> Response {
+    ([(header::CONNECTION, HeaderValue::from_static("close"))], error).into_response()
 }

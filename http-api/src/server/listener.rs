@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::connection::{Gate, Security};
+use super::connection::{Security, Shared};
 
 /// Every shard of every coordinator reconnects at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -39,13 +39,18 @@ impl Listener {
         self.address
     }
 
-    pub(super) async fn run(self, security: Security, gate: Arc<Gate>) {
+    pub(super) async fn run(self, security: Security, shared: Arc<Shared>) {
         let mut warned: Option<Instant> = None;
-        while let Some(accepted) = gate.stopping.run_until_cancelled(self.accept()).await {
+        while let Some(accepted) = shared.stopping.run_until_cancelled(self.accept()).await {
             match accepted {
-                Ok((stream, peer)) => match gate.connections.clone().try_acquire_owned() {
-                    Ok(place) => {
-                        gate.tasks.spawn(gate.clone().serve(stream, peer, security.clone(), place));
+                Ok((stream, peer)) => match shared.connections.clone().try_acquire_owned() {
+                    Ok(permit) => {
+                        shared.tasks.spawn(shared.clone().serve(
+                            stream,
+                            peer,
+                            security.clone(),
+                            permit,
+                        ));
                     }
                     // Left waiting, a coordinator would not try another node.
                     Err(_) if warned.is_some_and(|at| at.elapsed() < BETWEEN_WARNINGS) => {}

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::body::BodyReader;
-use self::connection::{Gate, Security};
+use self::connection::{Security, Shared};
 use self::listener::Listener;
 use self::tls::Certificates;
 use crate::app::App;
@@ -36,7 +36,7 @@ pub struct Server {
     address: SocketAddr,
     mutual_address: Option<SocketAddr>,
     certificates: Option<Arc<Certificates>>,
-    gate: Arc<Gate>,
+    shared: Arc<Shared>,
     _workers: Workers,
 }
 
@@ -45,7 +45,7 @@ impl Server {
     pub fn start(config: ServerConfig, directory: Directory) -> Result<Self, ServeError> {
         let certificates = config.tls.clone().map(Certificates::load).transpose()?.map(Arc::new);
         let app = Arc::new(App::new(&config, directory)?);
-        let gate = Arc::new(Gate {
+        let shared = Arc::new(Shared {
             router: routes::router(app.clone()),
             app,
             allow: config.allow,
@@ -69,7 +69,7 @@ impl Server {
             let listener =
                 Listener::bind(address).map_err(|source| ServeError::Listen { address, source })?;
             let bound = listener.address();
-            gate.tasks.spawn(listener.run(security, gate.clone()));
+            shared.tasks.spawn(listener.run(security, shared.clone()));
             Ok::<_, ServeError>(bound)
         };
         let address =
@@ -81,10 +81,10 @@ impl Server {
         if let Some(certificates) = &certificates {
             handle.spawn(certificates.clone().watch());
         }
-        if let Some(shards) = &gate.app.shards {
+        if let Some(shards) = &shared.app.shards {
             handle.spawn(shards.clone().watch());
         }
-        Ok(Self { address, mutual_address, certificates, gate, _workers: workers })
+        Ok(Self { address, mutual_address, certificates, shared, _workers: workers })
     }
 
     /// Where it listens, with the port that the system chose if 0 was asked for.
@@ -102,17 +102,17 @@ impl Server {
         if let Some(certificates) = &self.certificates {
             certificates.reload();
         }
-        if let Some(shards) = &self.gate.app.shards {
+        if let Some(shards) = &self.shared.app.shards {
             shards.reload_certificates();
         }
     }
 
     /// Closes the listeners and idle connections, and lets requests in progress finish.
     pub async fn stop(self) {
-        self.gate.stopping.cancel();
-        self.gate.tasks.close();
-        if tokio::time::timeout(GRACE, self.gate.tasks.wait()).await.is_err() {
-            tracing::warn!(requests = self.gate.tasks.len(), "cutting off unfinished requests");
+        self.shared.stopping.cancel();
+        self.shared.tasks.close();
+        if tokio::time::timeout(GRACE, self.shared.tasks.wait()).await.is_err() {
+            tracing::warn!(requests = self.shared.tasks.len(), "cutting off unfinished requests");
         }
     }
 }

@@ -4,13 +4,13 @@
 //! and how it fares. That only says whom to ask first: the peer itself checks, on every call, that
 //! it holds the shard and the version of the index that the caller wants.
 
-mod ask;
-mod dialer;
+mod call;
+mod client;
 mod operator;
 mod overview;
 mod owners;
 mod peer;
 mod set;
 
-pub(crate) use self::ask::{Call, Question};
+pub(crate) use self::call::{Operation, ShardRequest};
 pub(crate) use self::set::Shards;

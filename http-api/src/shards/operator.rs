@@ -7,10 +7,10 @@ use futures::future::{try_join, try_join_all};
 use pilotfish_actors::Shard;
 use pilotfish_model::{IndexDefinition, PrimaryKey};
 
-use super::ask::{Call, Question};
-use super::peer::{Failure, Peer, Standing, from_json};
+use super::call::{Operation, ShardRequest};
+use super::peer::{Health, Peer, PeerError, from_json};
 use super::set::Shards;
-use crate::refusal::Refusal;
+use crate::error::ApiError;
 use crate::wire::{Explanation, Findings, Verification};
 
 /// As many as one node names.
@@ -22,15 +22,16 @@ impl Shards {
         &self,
         index: &IndexDefinition,
         key: &PrimaryKey,
-        own: impl Future<Output = Result<Explanation, Refusal>>,
-    ) -> Result<Explanation, Refusal> {
+        own: impl Future<Output = Result<Explanation, ApiError>>,
+    ) -> Result<Explanation, ApiError> {
         let owner = self.own().owner_of(key.values().take(index.partition_key_length()));
         let mut found: Explanation = if owner == self.own() {
             own.await?
         } else {
-            let question = Question::new(index, Call::Explain { key: index.key_to_text(key) });
-            let answer = self.ask(owner, &question).await?;
-            from_json(&answer).map_err(|why| Refusal::Failed(format!("shard {owner}: {why}")))?
+            let request =
+                ShardRequest::new(index, Operation::Explain { key: index.key_to_text(key) });
+            let answer = self.call(owner, &request).await?;
+            from_json(&answer).map_err(|why| ApiError::Failed(format!("shard {owner}: {why}")))?
         };
         found.detail += &format!(" (shard {owner})");
         Ok(found)
@@ -41,23 +42,23 @@ impl Shards {
         &self,
         index: &IndexDefinition,
         body: Bytes,
-        own: impl Future<Output = Result<Verification, Refusal>>,
-    ) -> Result<Verification, Refusal> {
-        let question = Question::new(index, Call::Verify { body });
+        own: impl Future<Output = Result<Verification, ApiError>>,
+    ) -> Result<Verification, ApiError> {
+        let request = ShardRequest::new(index, Operation::Verify { body });
         let (peers, mut calls) = (self.distinct_peers(), Vec::new());
         let mut skipped = peers.clone();
         for shard in self.own().set() {
             let replicas = peers.iter().filter(|peer| peer.shard() == Some(shard));
-            let (mut asked, others): (Vec<&Peer>, Vec<&Peer>) =
-                replicas.partition(|peer| question.standing_of(peer) < Standing::Doubtful);
-            if asked.is_empty() && shard != self.own() {
+            let (mut chosen, others): (Vec<&Peer>, Vec<&Peer>) =
+                replicas.partition(|peer| request.health_of(peer) < Health::Unavailable);
+            if chosen.is_empty() && shard != self.own() {
                 // It has begun to serve since its last probe, or else it says why not.
                 let likeliest = others.into_iter().min_by_key(|peer| peer.failure().is_some());
-                asked.push(likeliest.ok_or_else(|| self.unanswered(shard, &[]))?);
+                chosen.push(likeliest.ok_or_else(|| self.shard_error(shard, &[]))?);
             }
-            for peer in asked {
+            for peer in chosen {
                 skipped.retain(|other| !std::ptr::eq(*other, peer));
-                calls.push(self.verify_on(peer, shard, &question));
+                calls.push(self.verify_on(peer, shard, &request));
             }
         }
         let (theirs, own) = try_join(try_join_all(calls), own).await?;
@@ -73,11 +74,11 @@ impl Shards {
         &self,
         peer: &Peer,
         shard: Shard,
-        question: &Question<'_>,
-    ) -> Result<(Shard, Verification), Refusal> {
-        let answer = peer.call(self.request(peer, shard, question)).await;
-        let refusal = |failure: Failure| self.unanswered(shard, &[(peer, failure)]);
-        Ok((shard, answer.and_then(|body| from_json(&body)).map_err(refusal)?))
+        request: &ShardRequest<'_>,
+    ) -> Result<(Shard, Verification), ApiError> {
+        let answer = peer.call(self.http_request(peer, shard, request)).await;
+        let error = |failure: PeerError| self.shard_error(shard, &[(peer, failure)]);
+        Ok((shard, answer.and_then(|body| from_json(&body)).map_err(error)?))
     }
 }
 

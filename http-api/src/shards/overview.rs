@@ -7,7 +7,7 @@ use pilotfish_actors::Shard;
 use pilotfish_model::IndexName;
 use reqwest::Method;
 
-use super::peer::{Failure, PROBE_PATIENCE, Peer, from_json};
+use super::peer::{PROBE_TIMEOUT, Peer, PeerError, from_json};
 use super::set::Shards;
 use crate::wire::report::version;
 use crate::wire::{IndexOverview, IndexState, NodeOverview, Overview};
@@ -54,14 +54,14 @@ impl Shards {
         whole
     }
 
-    async fn overview_of(&self, peer: &Peer) -> Result<Overview, Failure> {
+    async fn overview_of(&self, peer: &Peer) -> Result<Overview, PeerError> {
         peer.failure().map_or(Ok(()), Err)?;
-        let request = self.dialer.operator_request(Method::GET, peer.route(&["overview"]));
-        from_json(&peer.call(request.timeout(2 * PROBE_PATIENCE)).await?)
+        let request = self.client.operator_request(Method::GET, peer.route(&["overview"]));
+        from_json(&peer.call(request.timeout(2 * PROBE_TIMEOUT)).await?)
     }
 
     fn why_missing(&self, shard: Shard) -> String {
-        let failure = |peer: &Peer| peer.failure().unwrap_or(Failure::NotServing);
+        let failure = |peer: &Peer| peer.failure().unwrap_or(PeerError::NotServing);
         let failures: Vec<_> = self.replicas(shard).map(|peer| (peer, failure(peer))).collect();
         self.describe(shard, &failures)
     }
@@ -121,7 +121,7 @@ fn node(shard: Option<Shard>, overview: &Overview) -> NodeOverview {
     }
 }
 
-fn peer_node(peer: &Peer, answer: &Result<Overview, Failure>) -> NodeOverview {
+fn peer_node(peer: &Peer, answer: &Result<Overview, PeerError>) -> NodeOverview {
     let url = Some(peer.to_string());
     match answer {
         Ok(overview) => NodeOverview { url, ..node(peer.shard(), overview) },

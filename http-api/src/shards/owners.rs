@@ -34,15 +34,15 @@ pub(super) fn fixed_by(
 /// The wire bytes of the values that the narrowest equality on a column allows.
 fn choices(filter: &Filter, column: &Column) -> Option<Vec<Vec<u8>>> {
     let equalities = filter.restrictions.iter().filter(|it| it.operator() == Operator::In);
-    let (restriction, place) = equalities
+    let (restriction, position) = equalities
         .filter_map(|it| Some((it, it.columns().iter().position(|name| *name == column.name)?)))
         .min_by_key(|(restriction, _)| restriction.tuples().count())?;
-    if !has_one_spelling(&column.cql_type) || restriction.tuples().count() > MOST_PARTITIONS {
+    if !has_one_encoding(&column.cql_type) || restriction.tuples().count() > MOST_PARTITIONS {
         return None;
     }
     let mut values = Vec::new();
     for tuple in restriction.tuples() {
-        let json = Some(&tuple[place]).filter(|json| json.get().len() <= LONGEST_VALUE)?;
+        let json = Some(&tuple[position]).filter(|json| json.get().len() <= LONGEST_VALUE)?;
         // A null matches nothing.
         values.extend(column.cql_type.parse_json(json).ok()?);
     }
@@ -51,7 +51,7 @@ fn choices(filter: &Filter, column: &Column) -> Option<Vec<Vec<u8>>> {
 
 /// Whether equal values have equal bytes. A filter matches by value and a token comes from bytes,
 /// so `2.5` also matches the partition `2.50`, which may be on another shard.
-fn has_one_spelling(cql_type: &CqlType) -> bool {
+fn has_one_encoding(cql_type: &CqlType) -> bool {
     use CqlType::*;
     matches!(cql_type, Ascii | Text | Blob | Inet | Uuid | TimeUuid | Date | Time | Timestamp)
         || matches!(cql_type, TinyInt | SmallInt | Int | BigInt)

@@ -10,9 +10,9 @@ use futures::future::join_all;
 use pilotfish_actors::{Directory, IndexHandle, NodeStatus, Shard};
 use pilotfish_model::{Filter, IndexDefinition};
 
-use super::dialer::Dialer;
+use super::client::PeerClient;
 use super::owners;
-use super::peer::{Peer, Standing};
+use super::peer::{Health, Peer};
 use crate::config::ServerConfig;
 use crate::serve_error::ServeError;
 use crate::wire::report::version;
@@ -25,7 +25,7 @@ pub(crate) struct Shards {
     /// What this process calls itself in its reports.
     id: String,
     pub(super) peers: Vec<Peer>,
-    pub(super) dialer: Arc<Dialer>,
+    pub(super) client: Arc<PeerClient>,
     have_formed: AtomicBool,
     pub(crate) parts_answered: AtomicU64,
     pub(crate) hedges: AtomicU64,
@@ -45,7 +45,7 @@ impl Shards {
             directory: directory.clone(),
             id: id.to_owned(),
             peers: config.peers.urls.iter().cloned().map(Peer::new).collect(),
-            dialer: Arc::new(Dialer::new(config)?),
+            client: Arc::new(PeerClient::new(config)?),
             have_formed: AtomicBool::new(false),
             parts_answered: AtomicU64::new(0),
             hedges: AtomicU64::new(0),
@@ -55,19 +55,19 @@ impl Shards {
     /// Keeps the peers' states and the certificates current, for as long as the server runs.
     pub(crate) async fn watch(self: Arc<Self>) {
         let probes = self.peers.iter().map(|peer| self.keep_probing(peer));
-        tokio::join!(join_all(probes), self.dialer.clone().watch());
+        tokio::join!(join_all(probes), self.client.clone().watch());
     }
 
     async fn keep_probing(&self, peer: &Peer) {
         loop {
-            peer.probe(&self.dialer, self.own()).await;
+            peer.probe(&self.client, self.own()).await;
             self.have_formed();
             tokio::time::sleep(PROBE_INTERVAL).await;
         }
     }
 
     pub(crate) fn reload_certificates(&self) {
-        self.dialer.reload();
+        self.client.reload();
     }
 
     /// Whether all shards have ever served at one time. Until then coordinators are sent elsewhere,
@@ -93,14 +93,14 @@ impl Shards {
     /// Whether every other shard has a replica that has built this index.
     pub(crate) fn others_serve(&self, index: &IndexDefinition) -> bool {
         let version = version(index);
-        let serves = |peer: &Peer| peer.standing(&index.name, &version) < Standing::Doubtful;
+        let serves = |peer: &Peer| peer.health(&index.name, &version) < Health::Unavailable;
         self.others().all(|shard| self.replicas(shard).any(serves))
     }
 
     /// Whether a replica of this node's own shard has built this index and is in step with it.
-    pub(crate) fn twin_serves(&self, index: &IndexDefinition) -> bool {
-        let mut twins = self.replicas(self.own()).filter(|peer| !peer.is(&self.id));
-        twins.any(|peer| peer.standing(&index.name, &version(index)) <= Standing::PassedOver)
+    pub(crate) fn own_replica_serves(&self, index: &IndexDefinition) -> bool {
+        let mut replicas = self.replicas(self.own()).filter(|peer| !peer.is(&self.id));
+        replicas.any(|peer| peer.health(&index.name, &version(index)) <= Health::Demoted)
     }
 
     /// The shards that a search must ask. There is always one, so that a bad request is refused.

@@ -6,11 +6,11 @@
 use pilotfish_model::PrimaryKey;
 use pilotfish_store::Hit;
 
-pub(crate) const MARK: &[u8] = b"PFH1";
+pub(crate) const MAGIC: &[u8] = b"PFH1";
 
 pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(MARK.len() + hits.len() * 32);
-    out.extend_from_slice(MARK);
+    let mut out = Vec::with_capacity(MAGIC.len() + hits.len() * 32);
+    out.extend_from_slice(MAGIC);
     for Hit { key, distance } in hits {
         out.extend_from_slice(&distance.to_le_bytes());
         out.extend_from_slice(&(key.packed().len() as u32).to_le_bytes());
@@ -21,7 +21,7 @@ pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
 
 /// Appends the rows of a peer's answer to `hits`. `None` if the answer is malformed.
 pub(crate) fn read(answer: &[u8], key_columns: usize, hits: &mut Vec<Hit>) -> Option<()> {
-    let mut bytes = answer.strip_prefix(MARK)?;
+    let mut bytes = answer.strip_prefix(MAGIC)?;
     while !bytes.is_empty() {
         let (distance, rest) = bytes.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
@@ -54,7 +54,7 @@ mod tests {
     #[test]
     fn a_cut_row_another_tables_key_and_a_nan_are_refused() {
         let bytes = write(&[hit(1.0)]);
-        for length in (0..bytes.len()).filter(|length| *length != MARK.len()) {
+        for length in (0..bytes.len()).filter(|length| *length != MAGIC.len()) {
             assert_eq!(read(&bytes[..length], 2, &mut Vec::new()), None);
         }
         assert_eq!(read(&bytes, 1, &mut Vec::new()), None);

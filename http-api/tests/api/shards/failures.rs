@@ -90,7 +90,7 @@ async fn a_replica_that_answers_probes_but_no_search_holds_up_none() {
 async fn a_replica_in_reserve_does_not_race_one_that_is_only_slow() {
     let set = Set::serving(&TWINS).await;
     set.nodes[2].directory.drain();
-    // The twins take turns until a probe has told of it.
+    // The replicas take turns until a probe has told of it.
     eventually(async || {
         let before = parts_answered(&set.nodes[1]).await;
         for _ in 0..4 {
@@ -121,7 +121,7 @@ async fn another_servers_empty_answer_is_not_taken_for_a_shard_without_matches()
 }
 
 #[tokio::test]
-async fn a_node_that_is_building_asks_its_own_twin() {
+async fn a_node_that_is_building_asks_a_replica_of_its_own_shard() {
     let set = Set::serving(&TWINS).await;
     set.nodes[1].discover(&points());
     assert_whole(&set.nodes[1]).await;
@@ -134,7 +134,7 @@ async fn a_node_that_is_building_asks_its_own_twin() {
 }
 
 #[tokio::test]
-async fn a_node_that_is_building_goes_on_asking_a_twin_that_has_just_failed() {
+async fn a_node_that_is_building_goes_on_asking_a_replica_that_has_just_failed() {
     let set = Set::serving(&["0/1", "0/1"]).await;
     set.nodes[0].discover(&points());
     // These indexes have no log to catch up with.

@@ -15,7 +15,7 @@ use crate::wire::Reason;
 use crate::wire::request::BadRequest;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum ApiError {
     #[error("{0} is not among the addresses that --allow admits")]
     NotAllowed(IpAddr),
     #[error("this service has a certificate; call it with https://")]
@@ -66,7 +66,7 @@ pub(crate) enum Refusal {
     #[error("a peer's call names the shard and the index's version, with ?shard=I/N&version=TEXT")]
     NoShard,
     #[error(transparent)]
-    Shard(#[from] Unanswered),
+    Shard(#[from] ShardError),
 
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
@@ -81,13 +81,13 @@ pub(crate) enum Refusal {
 /// No replica of a shard gave an answer.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Unanswered {
-    /// As [`Refusal`] gives it: the status, or the reason that goes with a 503.
+pub(crate) struct ShardError {
+    /// As [`ApiError`] gives it: the status, or the reason that goes with a 503.
     pub(crate) status: Result<StatusCode, Reason>,
     pub(crate) message: String,
 }
 
-impl Refusal {
+impl ApiError {
     /// The status, or the reason that goes with a 503.
     pub(crate) fn status(&self) -> Result<StatusCode, Reason> {
         Ok(match self {
@@ -106,7 +106,7 @@ impl Refusal {
             Self::FullText => StatusCode::NOT_IMPLEMENTED,
             Self::NotIndexed(_) | Self::Index(RequestError::Busy) => StatusCode::CONFLICT,
             Self::OtherShard { .. } | Self::OtherVersion(_) => StatusCode::MISDIRECTED_REQUEST,
-            Self::Shard(unanswered) => return unanswered.status,
+            Self::Shard(error) => return error.status,
             Self::Unavailable(why) => match why {
                 Unavailable::NodeStarting => return Err(Reason::NodeBootstrapping),
                 Unavailable::Building { .. } => return Err(Reason::IndexBuilding),

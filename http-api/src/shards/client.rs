@@ -12,7 +12,7 @@ use crate::serve_error::ServeError;
 /// Of one peer. A burst of searches may open more, which are closed after it.
 const IDLE_CONNECTIONS: usize = 256;
 
-pub(super) struct Dialer {
+pub(super) struct PeerClient {
     peers: Peers,
     tls: Option<TlsConfig>,
     token: Option<Token>,
@@ -26,7 +26,7 @@ struct Files {
     identity: Option<[File; 2]>,
 }
 
-impl Dialer {
+impl PeerClient {
     pub(super) fn new(config: &ServerConfig) -> Result<Self, ServeError> {
         let ServerConfig { peers, tls, token, .. } = config.clone();
         if let Some(url) = peers.urls.iter().find(|url| tls.is_some() && url.scheme() != "https") {
@@ -68,8 +68,8 @@ impl Dialer {
         let Some(TlsConfig { check_interval, .. }) = self.tls else { return };
         loop {
             tokio::time::sleep(check_interval).await;
-            let dialer = self.clone();
-            _ = tokio::task::spawn_blocking(move || dialer.reload()).await;
+            let client = self.clone();
+            _ = tokio::task::spawn_blocking(move || client.reload()).await;
         }
     }
 }

@@ -11,9 +11,9 @@ use pilotfish_model::IndexDefinition;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::timeout;
 
-use super::peer::{Failure, Peer, Standing};
+use super::peer::{Health, Peer, PeerError};
 use super::set::Shards;
-use crate::refusal::{Refusal, Unanswered};
+use crate::error::{ApiError, ShardError};
 use crate::wire::report::version;
 use crate::wire::{Reason, hits};
 
@@ -27,89 +27,89 @@ const HEDGE_LATE: Duration = Duration::from_millis(500);
 const PEERS_NAMED: usize = 4;
 
 /// What is asked of a shard about an index.
-pub(crate) struct Question<'a> {
+pub(crate) struct ShardRequest<'a> {
     index: &'a IndexDefinition,
     version: String,
-    call: Call,
+    operation: Operation,
 }
 
-pub(crate) enum Call {
+pub(crate) enum Operation {
     Search { body: Bytes, inspect: bool, fresh: bool, is_quick: bool },
     Verify { body: Bytes },
     Explain { key: String },
 }
 
-impl<'a> Question<'a> {
-    pub(crate) fn new(index: &'a IndexDefinition, call: Call) -> Self {
-        Self { index, version: version(index), call }
+impl<'a> ShardRequest<'a> {
+    pub(crate) fn new(index: &'a IndexDefinition, operation: Operation) -> Self {
+        Self { index, version: version(index), operation }
     }
 
-    pub(super) fn standing_of(&self, peer: &Peer) -> Standing {
-        peer.standing(&self.index.name, &self.version)
+    pub(super) fn health_of(&self, peer: &Peer) -> Health {
+        peer.health(&self.index.name, &self.version)
     }
 
     /// Another server's empty 200 must not pass for a shard without matches.
-    fn check(&self, answer: Bytes) -> Result<Bytes, Failure> {
-        match self.call {
-            Call::Search { .. } if !answer.starts_with(hits::MARK) => {
-                Err(Failure::Foreign("it is not a list of rows".into()))
+    fn check(&self, answer: Bytes) -> Result<Bytes, PeerError> {
+        match self.operation {
+            Operation::Search { .. } if !answer.starts_with(hits::MAGIC) => {
+                Err(PeerError::InvalidResponse("it is not a list of rows".into()))
             }
             _ => Ok(answer),
         }
     }
 
-    fn patience(&self, twin: Standing) -> Duration {
-        match (&self.call, twin) {
-            (Call::Search { is_quick: true, .. }, Standing::Good) => HEDGE_SOON,
+    fn hedge_delay(&self, next: Health) -> Duration {
+        match (&self.operation, next) {
+            (Operation::Search { is_quick: true, .. }, Health::Healthy) => HEDGE_SOON,
             _ => HEDGE_LATE,
         }
     }
 }
 
 impl Shards {
-    /// Asks the replicas in the order of their standing. A probe may be out of date, so even those
+    /// Asks the replicas in the order of their health. A probe may be out of date, so even those
     /// that it found wanting are tried before the shard is given up.
-    pub(crate) async fn ask(
+    pub(crate) async fn call(
         &self,
         shard: Shard,
-        question: &Question<'_>,
-    ) -> Result<Bytes, Refusal> {
+        request: &ShardRequest<'_>,
+    ) -> Result<Bytes, ApiError> {
         let mut replicas: Vec<_> =
-            self.replicas(shard).map(|peer| (question.standing_of(peer), peer)).collect();
-        replicas.sort_by_cached_key(|(standing, peer)| (*standing, peer.last_asked()));
+            self.replicas(shard).map(|peer| (request.health_of(peer), peer)).collect();
+        replicas.sort_by_cached_key(|(health, peer)| (*health, peer.last_called()));
         // One that is behind its table must not win a race against one that is merely slow.
-        let rank = |standing: Standing| standing.max(Standing::PassedOver);
+        let rank = |health: Health| health.max(Health::Demoted);
         let mut failures = Vec::new();
         for equals in replicas.chunk_by(|one, other| rank(one.0) == rank(other.0)) {
-            if let Some(answer) = self.race(shard, question, equals, &mut failures).await {
+            if let Some(answer) = self.race(shard, request, equals, &mut failures).await {
                 return answer;
             }
         }
-        Err(self.unanswered(shard, &failures))
+        Err(self.shard_error(shard, &failures))
     }
 
     /// Asks the first replica, and the next as well whenever one fails or is slow.
     async fn race<'a>(
         &self,
         shard: Shard,
-        question: &Question<'_>,
-        replicas: &[(Standing, &'a Peer)],
-        failures: &mut Vec<(&'a Peer, Failure)>,
-    ) -> Option<Result<Bytes, Refusal>> {
-        let (mut unasked, mut calls) = (replicas.iter().peekable(), FuturesUnordered::new());
+        request: &ShardRequest<'_>,
+        replicas: &[(Health, &'a Peer)],
+        failures: &mut Vec<(&'a Peer, PeerError)>,
+    ) -> Option<Result<Bytes, ApiError>> {
+        let (mut untried, mut calls) = (replicas.iter().peekable(), FuturesUnordered::new());
         loop {
-            let latest = unasked.next().map(|(_, peer)| *peer);
+            let latest = untried.next().map(|(_, peer)| *peer);
             if let Some(peer) = latest {
-                peer.take_turn();
-                let call = peer.call(self.request(peer, shard, question));
-                calls.push(async move { (peer, call.await.and_then(|it| question.check(it))) });
+                peer.note_call();
+                let call = peer.call(self.http_request(peer, shard, request));
+                calls.push(async move { (peer, call.await.and_then(|it| request.check(it))) });
             }
-            let ended = match unasked.peek() {
-                Some((twin, _)) => timeout(question.patience(*twin), calls.next()).await,
+            let ended = match untried.peek() {
+                Some((next, _)) => timeout(request.hedge_delay(*next), calls.next()).await,
                 None => Ok(calls.next().await),
             };
             let Ok(ended) = ended else {
-                latest.inspect(|peer| peer.pass_over());
+                latest.inspect(|peer| peer.demote());
                 self.hedges.fetch_add(1, Relaxed);
                 continue;
             };
@@ -118,58 +118,65 @@ impl Shards {
                 // The request is at fault, and every replica would say the same.
                 (
                     _,
-                    Err(Failure::Refused {
-                        status: status @ StatusCode::BAD_REQUEST, message, ..
+                    Err(PeerError::Refused {
+                        status: status @ StatusCode::BAD_REQUEST,
+                        message,
+                        ..
                     }),
                 ) => {
-                    return Some(Err(Unanswered { status: Ok(status), message }.into()));
+                    return Some(Err(ShardError { status: Ok(status), message }.into()));
                 }
                 (peer, Err(failure)) => {
-                    peer.pass_over();
+                    peer.demote();
                     failures.push((peer, failure));
                 }
             }
         }
     }
 
-    pub(super) fn request(&self, peer: &Peer, shard: Shard, question: &Question) -> RequestBuilder {
+    pub(super) fn http_request(
+        &self,
+        peer: &Peer,
+        shard: Shard,
+        request: &ShardRequest,
+    ) -> RequestBuilder {
         let route = |route| {
-            let name = &question.index.name;
+            let name = &request.index.name;
             let mut url = peer.route(&["indexes", &name.keyspace, &name.index, route]);
             (url.query_pairs_mut())
                 .append_pair("shard", &shard.to_string())
-                .append_pair("version", &question.version);
+                .append_pair("version", &request.version);
             url
         };
-        match &question.call {
-            Call::Search { body, inspect, fresh, .. } => {
-                let request = self.dialer.request(Method::POST, route("ann")).body(body.clone());
+        match &request.operation {
+            Operation::Search { body, inspect, fresh, .. } => {
+                let post = self.client.request(Method::POST, route("ann")).body(body.clone());
                 match (inspect, fresh) {
-                    (true, _) => request.query(&[("inspect", true)]),
-                    (false, true) => request.query(&[("fresh", true)]),
-                    (false, false) => request,
+                    (true, _) => post.query(&[("inspect", true)]),
+                    (false, true) => post.query(&[("fresh", true)]),
+                    (false, false) => post,
                 }
             }
-            Call::Verify { body } => {
-                self.dialer.operator_request(Method::POST, route("verify")).body(body.clone())
+            Operation::Verify { body } => {
+                self.client.operator_request(Method::POST, route("verify")).body(body.clone())
             }
-            Call::Explain { key } => {
-                self.dialer.operator_request(Method::GET, route("explain")).query(&[("key", key)])
+            Operation::Explain { key } => {
+                self.client.operator_request(Method::GET, route("explain")).query(&[("key", key)])
             }
         }
     }
 
     /// The refusal for a shard whose replicas failed in these ways.
-    pub(super) fn unanswered(&self, shard: Shard, failures: &[(&Peer, Failure)]) -> Refusal {
+    pub(super) fn shard_error(&self, shard: Shard, failures: &[(&Peer, PeerError)]) -> ApiError {
         let passing = failures.iter().find_map(|(_, failure)| match *failure {
-            Failure::Refused { reason: Some(reason), .. } => {
+            PeerError::Refused { reason: Some(reason), .. } => {
                 (reason != Reason::NodeBootstrapping).then_some(Err(reason))
             }
             // It has yet to notice a new index.
-            Failure::Refused { status: StatusCode::NOT_FOUND, .. } => {
+            PeerError::Refused { status: StatusCode::NOT_FOUND, .. } => {
                 Some(Err(Reason::IndexBuilding))
             }
-            Failure::Refused { status, .. } => {
+            PeerError::Refused { status, .. } => {
                 matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::CONFLICT)
                     .then_some(Ok(status))
             }
@@ -181,11 +188,11 @@ impl Shards {
             Some(status) => status,
             None => Err(Reason::ShardMissing),
         };
-        Unanswered { status, message: self.describe(shard, failures) }.into()
+        ShardError { status, message: self.describe(shard, failures) }.into()
     }
 
-    pub(super) fn describe(&self, shard: Shard, failures: &[(&Peer, Failure)]) -> String {
-        let list = |failures: &[(&Peer, Failure)]| {
+    pub(super) fn describe(&self, shard: Shard, failures: &[(&Peer, PeerError)]) -> String {
+        let list = |failures: &[(&Peer, PeerError)]| {
             let named = failures.iter().take(PEERS_NAMED);
             named.map(|(peer, why)| format!("{peer}: {why}")).collect::<Vec<_>>().join("; ")
         };
@@ -193,15 +200,15 @@ impl Shards {
             return format!("shard {shard} is unavailable: {}", list(failures));
         }
         // Any peer that has not shown itself to be of this set may be the one meant to hold it.
-        let strangers: Vec<_> = (self.peers.iter())
+        let unknown: Vec<_> = (self.peers.iter())
             .filter(|peer| !peer.shard().is_some_and(|theirs| theirs.is_in_set_of(shard)))
             .filter_map(|peer| Some((peer, peer.failure()?)))
             .collect();
-        match &strangers[..] {
+        match &unknown[..] {
             [] => format!("shard {shard} is unavailable: no node in --peers holds it"),
             _ => format!(
                 "shard {shard} is unavailable: no peer is known to hold it; {}",
-                list(&strangers)
+                list(&unknown)
             ),
         }
     }
