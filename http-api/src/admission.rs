@@ -16,14 +16,15 @@ use crate::config::Threads;
 use crate::error::ApiError;
 use crate::limits;
 
-/// A filter with no more values than this costs little, and is never refused for want of room.
+/// A filter with no more values than this costs little, and needs no permit.
 const SMALL_FILTER: usize = 256;
 
+/// The limits on searches in progress, and the threads that run them.
 pub(crate) struct Scheduler {
     yield_first: bool,
     max_searches: usize,
     searches: Semaphore,
-    /// Searches of this shard for peers. Counted with the others, they could find every permit on
+    /// Searches of this shard for peers. Counted with `searches`, they could find every permit on
     /// every node taken by searches that wait for them, and no search would succeed.
     parts: Semaphore,
     /// Shared, because a filter's permit goes with its search to another thread.
@@ -57,7 +58,7 @@ impl Scheduler {
         self.admit_to(&self.searches).await
     }
 
-    /// The same for this shard's part of a search that a peer has admitted.
+    /// Admits this shard's part of a search that a peer has admitted.
     pub(crate) async fn admit_part(&self) -> Result<SemaphorePermit<'_>, ApiError> {
         self.admit_to(&self.parts).await
     }
@@ -72,7 +73,8 @@ impl Scheduler {
         Ok(permit)
     }
 
-    /// Makes room for a filter that has been read, for as long as its search may wait.
+    /// Counts a filter's values against the limit on all filters, for as long as the permit is
+    /// held.
     pub(crate) fn admit_filter(
         &self,
         filter: &Filter,
@@ -101,11 +103,13 @@ impl Scheduler {
         }
     }
 
+    /// The searches that run or wait, those for peers included.
     pub(crate) fn in_progress(&self) -> usize {
         2 * self.max_searches - self.searches.available_permits() - self.parts.available_permits()
     }
 }
 
+/// Threads for searches, with a bounded queue.
 struct Pool {
     threads: ThreadPool,
     /// A permit for each job that runs or waits.

@@ -22,6 +22,7 @@ pub(crate) struct App {
     pub(crate) scheduler: Scheduler,
     pub(crate) metrics: Metrics,
     pub(crate) token: Option<Token>,
+    /// The name of the index back end.
     pub(crate) backend: String,
 }
 
@@ -39,7 +40,8 @@ impl App {
         })
     }
 
-    /// What coordinators and probes are told.
+    /// The state that coordinators and probes are told. A node with shards is not `Serving` until
+    /// every shard has served.
     pub(crate) fn status(&self) -> NodeStatus {
         match self.directory.node_status() {
             NodeStatus::Serving if self.shards.as_ref().is_some_and(|it| !it.have_formed()) => {

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 /// Everything that `Server::start` needs beside the indexes.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
-    /// Takes HTTP, and HTTPS too when `tls` is set.
+    /// The address that takes HTTP, and HTTPS too when `tls` is set.
     pub listen: SocketAddr,
     /// Turns HTTPS on, and searches in clear text off.
     pub tls: Option<TlsConfig>,
@@ -29,7 +29,7 @@ pub struct ServerConfig {
     pub max_connections: usize,
     /// The time from a request's first byte to the end of its header, and again for its body.
     pub request_timeout: Duration,
-    /// The name of the index back end, as `/api/v1/info` reports it.
+    /// The name of the index back end, which `/api/v1/info` reports as `engine`.
     pub engine: String,
 }
 
@@ -52,9 +52,9 @@ impl Default for ServerConfig {
 /// The other nodes of a set of shards. They are called with this node's own certificate and token.
 #[derive(Clone, Debug, Default)]
 pub struct Peers {
-    /// One for each node, in any order. This node may be among them.
+    /// A URL for each node, in any order. This node may be among them.
     pub urls: Vec<Url>,
-    /// The authorities that sign their certificates, in place of the system's.
+    /// The authorities that sign the peers' certificates, in place of the system's.
     pub authorities: Option<PathBuf>,
 }
 
@@ -74,7 +74,7 @@ pub struct TlsConfig {
 /// The listener for callers with a client certificate.
 #[derive(Clone, Debug)]
 pub struct MutualTls {
-    /// Takes HTTPS only.
+    /// The address of this listener, which takes HTTPS only.
     pub listen: SocketAddr,
     /// The authorities whose certificates are admitted.
     pub authorities: PathBuf,
@@ -91,7 +91,8 @@ pub struct Threads {
     pub yield_first: bool,
     /// Searches in progress or waiting, beyond which the answer is 429.
     pub max_searches: usize,
-    /// The same for long searches, which have threads of their own.
+    /// Long searches in progress or waiting, beyond which the answer is 429. They have threads of
+    /// their own.
     pub max_long_searches: usize,
 }
 

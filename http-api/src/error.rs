@@ -1,4 +1,4 @@
-//! Every way in which a request is turned down, with its status.
+//! Every way in which a request is refused or fails, with its status.
 //!
 //! A coordinator shows the message to the CQL client, so each names its cause.
 
@@ -14,6 +14,7 @@ use crate::limits;
 use crate::wire::Reason;
 use crate::wire::request::BadRequest;
 
+/// Why a request gets no answer. Its text is the body of the response.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApiError {
     #[error("{0} is not among the addresses that --allow admits")]
@@ -82,13 +83,13 @@ pub(crate) enum ApiError {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct ShardError {
-    /// As [`ApiError`] gives it: the status, or the reason that goes with a 503.
+    /// The response's status, or the reason that goes with a 503.
     pub(crate) status: Result<StatusCode, Reason>,
     pub(crate) message: String,
 }
 
 impl ApiError {
-    /// The status, or the reason that goes with a 503.
+    /// The response's status, or the reason that goes with a 503.
     pub(crate) fn status(&self) -> Result<StatusCode, Reason> {
         Ok(match self {
             Self::NoToken => StatusCode::UNAUTHORIZED,

@@ -1,22 +1,23 @@
 //! The most that a request may ask for. [`Filter`](pilotfish_model::Filter) has those of filters.
 
-/// A request's line and headers. A key to explain travels in the line.
+/// The most bytes in a request's line and headers. A key to explain travels in the line.
 pub const HEADER_BYTES: usize = 64 << 10;
 
-/// One body: room for the longest vector beside the longest list of UUIDs that a filter may hold.
+/// The most bytes in one body: enough for the longest vector beside the longest list of UUIDs that
+/// a filter may hold.
 pub const BODY_BYTES: usize = 4 << 20;
 
-/// All the large bodies that are held at one time.
+/// The most bytes in all the large bodies that are held at one time.
 pub const ALL_BODIES_BYTES: usize = 64 << 20;
 
-/// The values of all the filters that are held at one time. Each takes many times its text.
+/// The most values in all the filters that are held at one time. Each takes many times its text.
 pub const ALL_FILTER_VALUES: usize = 1 << 20;
 
-/// Arrays and objects inside one another.
+/// The greatest depth of arrays and objects inside one another.
 pub const NESTING: usize = 64;
 
-/// Components of a query vector, as in ScyllaDB.
+/// The most components of a query vector, as in ScyllaDB.
 pub const DIMENSIONS: usize = 16_000;
 
-/// `limit` and `ef`: ScyllaDB's highest `LIMIT` times its highest oversampling.
+/// The highest `limit` and `ef`: ScyllaDB's highest `LIMIT` times its highest oversampling.
 pub const RESULTS: usize = 100_000;

@@ -11,7 +11,7 @@ pub enum ServeError {
     /// The address is taken, or is not this machine's.
     #[error("cannot listen on {address}; choose another address or free this one")]
     Listen {
-        /// What was asked for.
+        /// The address that was asked for.
         address: SocketAddr,
         /// What the system said.
         source: io::Error,
@@ -19,7 +19,8 @@ pub enum ServeError {
     /// The certificate files are unusable.
     #[error(transparent)]
     Tls(#[from] TlsError),
-    /// Its peers have certificates too, and would refuse the call after seeing its token.
+    /// This node has a certificate, and a peer's URL is `http://`. The peer would have one too, and
+    /// refuse each call after its token had travelled in clear text.
     #[error("this node has a certificate, so call its peer {0} with https://")]
     ClearPeer(String),
     /// There is no way to check the peers' certificates.

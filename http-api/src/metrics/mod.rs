@@ -15,7 +15,8 @@ use http::StatusCode;
 use parking_lot::{Mutex, RwLock};
 use pilotfish_actors::IndexHandle;
 
-/// In seconds: the steps that ScyllaDB's dashboards expect, and two below, where most searches end.
+/// The latency buckets' upper bounds in seconds: the steps that ScyllaDB's dashboards expect, and
+/// two below, where most searches end.
 pub(crate) const LATENCY_BOUNDS: [f64; 18] = [
     2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1., 2., 5.,
     10.,
@@ -24,7 +25,8 @@ const BUCKETS: usize = LATENCY_BOUNDS.len() + 1;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
-    /// By the handle's address, so that an index created again under its old name starts afresh.
+    /// Each index's latencies by its handle's address, so that an index created again under its old
+    /// name starts afresh.
     searches: RwLock<HashMap<usize, Searches>>,
     refusals: Mutex<BTreeMap<StatusCode, u64>>,
 }

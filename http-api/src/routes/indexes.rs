@@ -62,7 +62,7 @@ pub(super) async fn bm25() -> ApiError {
     ApiError::FullText
 }
 
-/// What the index is, unless it is refused.
+/// The index's definition, or the reason why the index is refused.
 pub(super) fn definition(index: &IndexHandle) -> Result<&IndexDefinition, Unavailable> {
     match index.definition() {
         Ok(definition) => Ok(definition),

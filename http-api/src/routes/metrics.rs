@@ -39,7 +39,7 @@ const OF_SERVICE: &[Series<App>] = &[
         |app| Some(app.shards.as_ref()?.missing().count() as f64)),
     ("pilotfish_shard_searches_total", COUNTER, "Searches of this node's shard that it answered for peers.",
         |app| Some(app.shards.as_ref()?.parts_answered.load(Relaxed) as f64)),
-    ("pilotfish_shard_hedges_total", COUNTER, "Calls that also went to a twin, because a replica was slow.",
+    ("pilotfish_shard_hedges_total", COUNTER, "Calls that also went to another replica, because the first was slow.",
         |app| Some(app.shards.as_ref()?.hedges.load(Relaxed) as f64)),
     ("process_resident_memory_bytes", GAUGE, "The process's resident memory.",
         |_| resident_bytes()),

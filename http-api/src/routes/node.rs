@@ -21,7 +21,7 @@ pub(super) async fn status(State(app): State<Arc<App>>) -> Json<NodeState> {
     Json(app.status().into())
 }
 
-/// The version and the engine
+/// The version and the index back end
 #[utoipa::path(get, path = "/api/v1/info", tag = "service", responses(
     (status = 200, description = "What is running", body = Info),
 ))]

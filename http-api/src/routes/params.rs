@@ -16,9 +16,9 @@ use crate::wire::report::version;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub(super) struct IndexPath {
-    /// As stored: case-sensitive and unquoted.
+    /// The keyspace's name as stored: case-sensitive and unquoted.
     keyspace: String,
-    /// Likewise.
+    /// The index's name as stored: case-sensitive and unquoted.
     index: String,
 }
 
@@ -49,7 +49,7 @@ pub(super) struct KeyQuery {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct ShardQuery {
-    /// `I/N`.
+    /// The shard that the caller wants, as `I/N`.
     shard: String,
     /// The index's version, as `/api/v1/shard` gives it.
     version: String,
@@ -76,6 +76,7 @@ impl FromRequestParts<Arc<App>> for ShardQuery {
 }
 
 impl ShardQuery {
+    /// Fails unless this node has the version of the index that the caller wants.
     pub(super) fn check(&self, index: &IndexDefinition) -> Result<(), ApiError> {
         let is_same = self.version == version(index);
         is_same.then_some(()).ok_or_else(|| ApiError::OtherVersion(index.name.clone()))

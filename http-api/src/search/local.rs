@@ -15,15 +15,17 @@ use crate::wire::request::AnnRequest;
 /// Reading a body this large takes about a millisecond, so it counts as long work.
 const LARGE_BODY: usize = 256 << 10;
 
+/// On whose behalf a search runs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
+    /// A client's search.
     Query,
     /// An operator's look at the index as it is: it neither waits for the log nor counts towards
     /// live recall.
     Inspection,
 }
 
-/// A request that has been read, and the room that its filter takes.
+/// A request that has been read, and the permit for its filter.
 pub(super) struct Search {
     pub(super) body: AnnRequest,
     pub(super) purpose: Purpose,
@@ -31,6 +33,8 @@ pub(super) struct Search {
 }
 
 impl Search {
+    /// Parses a body and admits its filter. A large body is parsed on the threads for long
+    /// searches.
     pub(super) async fn read(app: &App, body: &Bytes, purpose: Purpose) -> Result<Self, ApiError> {
         let body = if body.len() < LARGE_BODY {
             AnnRequest::parse(body)?

@@ -26,7 +26,7 @@ pub(crate) async fn find<T: Send + 'static>(
 ) -> Result<(Arc<IndexHandle>, T), ApiError> {
     let search = Search::read(app, &body, purpose).await?;
     if let Some(shards) = &app.shards {
-        // Boxed, or every search of a node without shards would carry room for the calls to peers.
+        // Boxed, or every search of a node without shards would carry the state of calls to peers.
         return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
     }
     let Serving { handle, searcher } = app.directory.route(name, search.request().filter)?;

@@ -40,7 +40,7 @@ pub(super) async fn find<T: Send + 'static>(
     let theirs = try_join_all(owners.iter().map(|&shard| shards.call(shard, &request)));
     let own = async {
         let Some(searcher) = searcher else { return Ok((Vec::new(), None)) };
-        // Rows that are behind their table are only a reserve for those of a twin that is not.
+        // Rows that are behind their table are searched only if no replica in step answers.
         if shards.own_replica_serves(&index)
             && handle.status().behind
             && let Ok(from_replica) = shards.call(own_shard, &request).await
@@ -64,8 +64,8 @@ pub(super) async fn find<T: Send + 'static>(
 
 type Choice = (Arc<IndexHandle>, Arc<IndexDefinition>, Option<Arc<Searcher>>);
 
-/// The index that answers, and this node's part of it. There is no part if that is unbuilt while a
-/// twin's is not: the twin is then asked, like any other shard.
+/// The index that answers, and this node's part of it. There is no part while this node has not
+/// built it and a replica has: the replica is then called, like any other shard.
 fn choose(
     app: &App,
     shards: &Shards,
@@ -91,8 +91,8 @@ fn choose(
     }
 }
 
-/// The nearest of all. Shards share no row, so none comes twice. Ties go by key, so that the order
-/// does not depend on which node merges.
+/// The nearest of this node's hits and of those in the peers' answers. Shards share no row, so none
+/// comes twice. Ties go by key, so that the order does not depend on which node merges.
 fn merge(
     index: &IndexDefinition,
     mut hits: Vec<Hit>,

@@ -16,7 +16,7 @@ const SMALL: usize = limits::HEADER_BYTES;
 
 pub(super) struct BodyReader {
     timeout: Duration,
-    /// A permit for each byte.
+    /// A permit for each byte of the large bodies that are held.
     memory: Semaphore,
 }
 

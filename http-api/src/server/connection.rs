@@ -53,7 +53,7 @@ pub(super) struct Shared {
     pub(super) router: Router,
     pub(super) app: Arc<App>,
     pub(super) allow: Vec<IpNet>,
-    /// A permit for each.
+    /// A permit for each open connection.
     pub(super) connections: Arc<Semaphore>,
     pub(super) bodies: BodyReader,
     pub(super) head_timeout: Duration,
@@ -69,7 +69,7 @@ impl Shared {
         security: Security,
         _permit: OwnedSemaphorePermit,
     ) {
-        // A stranger stays just long enough to be told why it is refused.
+        // A caller outside the allow-list stays just long enough to be told why it is refused.
         let stay = if self.admits(peer) { Duration::MAX } else { LINGER };
         if let Ok(Err(error)) = timeout(stay, self.open(stream, peer, security)).await {
             tracing::debug!(%peer, %error, "a connection failed");
@@ -100,7 +100,7 @@ impl Shared {
             Security::Offered(certificates) => certificates.acceptor(),
             Security::Mutual(certificates) => certificates.mutual_acceptor()?,
         };
-        // Boxed, or every clear-text connection would carry room for a TLS session.
+        // Boxed, or every clear-text connection would be as large as a TLS session.
         Box::pin(async {
             let stream = timeout(self.head_timeout, acceptor.accept(stream)).await??;
             self.serve_http(stream, caller(Channel::Tls), stopping).await
@@ -169,7 +169,7 @@ impl Shared {
         response
     }
 
-    /// Written by hand, because there is no request that hyper could answer.
+    /// The 408 for a header that came too slowly. Hyper cannot write it, having no request yet.
     fn head_too_slow(&self) -> String {
         let message = ApiError::TooSlow { part: "header", limit: self.head_timeout }.to_string();
         format!(

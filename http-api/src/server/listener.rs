@@ -10,13 +10,16 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::connection::{Security, Shared};
 
-/// Every shard of every coordinator reconnects at once after a restart.
+/// The length of the kernel's accept queue. Every shard of every coordinator reconnects at once
+/// after a restart.
 const BACKLOG: u32 = 4096;
 
-/// Idle connections are never closed, so the kernel has to notice a peer that has vanished.
+/// How long a connection is silent before TCP probes it. Idle connections are never closed, so the
+/// kernel has to notice a peer that has vanished.
 const DEAD_PEER: Duration = Duration::from_secs(60);
 
-/// Accepting fails at once, again and again, for as long as the process is out of descriptors.
+/// The pause after a failed accept, which fails at once, again and again, for as long as the
+/// process is out of descriptors.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);

@@ -87,12 +87,12 @@ impl Server {
         Ok(Self { address, mutual_address, certificates, shared, _workers: workers })
     }
 
-    /// Where it listens, with the port that the system chose if 0 was asked for.
+    /// Where the server listens, with the port that the system chose if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Where it listens for callers with a client certificate.
+    /// Where the server listens for callers with a client certificate.
     pub fn mutual_address(&self) -> Option<SocketAddr> {
         self.mutual_address
     }

@@ -26,7 +26,8 @@ struct Loaded {
     mutual_acceptor: Option<TlsAcceptor>,
 }
 
-/// Compared by content: times of modification miss swapped links and quick rewrites.
+/// The PEM files, which are compared by content: times of modification miss swapped links and quick
+/// rewrites.
 #[derive(PartialEq)]
 struct Files {
     certificate: File,

@@ -17,22 +17,24 @@ use crate::error::{ApiError, ShardError};
 use crate::wire::report::version;
 use crate::wire::{Reason, hits};
 
-/// How long a replica has for an ordinary search before its twin is asked too.
+/// How long a replica has for an ordinary search before the next replica is called too.
 const HEDGE_SOON: Duration = Duration::from_millis(20);
 
-/// The same for work that is expected to take long, or when the twin is no better. So replicas
-/// that are all overloaded are not sent every search twice.
+/// How long a replica has before the next is called too, when the work is expected to take long or
+/// the next is not healthy. So replicas that are all overloaded are not sent every search twice.
 const HEDGE_LATE: Duration = Duration::from_millis(500);
 
+/// The most peers that one error message names.
 const PEERS_NAMED: usize = 4;
 
-/// What is asked of a shard about an index.
+/// An operation on one version of an index, which can be sent to any replica of any shard.
 pub(crate) struct ShardRequest<'a> {
     index: &'a IndexDefinition,
     version: String,
     operation: Operation,
 }
 
+/// What a peer is to do with its part of an index.
 pub(crate) enum Operation {
     Search { body: Bytes, inspect: bool, fresh: bool, is_quick: bool },
     Verify { body: Bytes },
@@ -48,7 +50,8 @@ impl<'a> ShardRequest<'a> {
         peer.health(&self.index.name, &self.version)
     }
 
-    /// Another server's empty 200 must not pass for a shard without matches.
+    /// Fails if the answer to a search is no list of rows: another server's empty 200 must not pass
+    /// for a shard without matches.
     fn check(&self, answer: Bytes) -> Result<Bytes, PeerError> {
         match self.operation {
             Operation::Search { .. } if !answer.starts_with(hits::MAGIC) => {
@@ -67,8 +70,8 @@ impl<'a> ShardRequest<'a> {
 }
 
 impl Shards {
-    /// Asks the replicas in the order of their health. A probe may be out of date, so even those
-    /// that it found wanting are tried before the shard is given up.
+    /// Gets a shard's answer, calling its replicas in the order of their health. A probe may be out
+    /// of date, so even unhealthy replicas are tried before the shard is given up.
     pub(crate) async fn call(
         &self,
         shard: Shard,
@@ -88,7 +91,8 @@ impl Shards {
         Err(self.shard_error(shard, &failures))
     }
 
-    /// Asks the first replica, and the next as well whenever one fails or is slow.
+    /// Calls the first replica, and the next as well whenever one fails or is slow. `None` if all
+    /// fail.
     async fn race<'a>(
         &self,
         shard: Shard,
@@ -166,7 +170,7 @@ impl Shards {
         }
     }
 
-    /// The refusal for a shard whose replicas failed in these ways.
+    /// The error for a shard whose replicas gave these failures.
     pub(super) fn shard_error(&self, shard: Shard, failures: &[(&Peer, PeerError)]) -> ApiError {
         let passing = failures.iter().find_map(|(_, failure)| match *failure {
             PeerError::Refused { reason: Some(reason), .. } => {

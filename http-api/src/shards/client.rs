@@ -9,7 +9,8 @@ use crate::config::{Peers, ServerConfig, TlsConfig, Token};
 use crate::pem::File;
 use crate::serve_error::ServeError;
 
-/// Of one peer. A burst of searches may open more, which are closed after it.
+/// The most idle connections kept to one peer. A burst of searches may open more, which are closed
+/// after it.
 const IDLE_CONNECTIONS: usize = 256;
 
 pub(super) struct PeerClient {

@@ -13,11 +13,11 @@ use super::set::Shards;
 use crate::error::ApiError;
 use crate::wire::{Explanation, Findings, Verification};
 
-/// As many as one node names.
+/// The most keys listed for one kind of finding: as many as one node lists.
 const KEYS_NAMED: usize = 100;
 
 impl Shards {
-    /// Asks the shard that holds the key's partition. `own` is this node's answer.
+    /// Gets the explanation from the shard that holds the key's partition. `own` is this node's.
     pub(crate) async fn explain(
         &self,
         index: &IndexDefinition,
@@ -82,7 +82,8 @@ impl Shards {
     }
 }
 
-/// The table's rows count once for each shard, and a fault once for each replica that has it.
+/// Adds up the replicas' verifications. The table's rows count once for each shard, and a fault
+/// once for each replica that has it.
 fn total(
     (own, mut whole): (Shard, Verification),
     theirs: Vec<(Shard, Verification)>,

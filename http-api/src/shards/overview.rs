@@ -12,7 +12,7 @@ use super::set::Shards;
 use crate::wire::report::version;
 use crate::wire::{IndexOverview, IndexState, NodeOverview, Overview};
 
-/// As many as one node shows.
+/// The most rejected rows shown for an index: as many as one node shows.
 const REJECTIONS_SHOWN: usize = 10;
 
 /// A peer's part of one index.
@@ -66,7 +66,8 @@ impl Shards {
         self.describe(shard, &failures)
     }
 
-    /// Rows count once for each shard. Work and trouble count on every replica.
+    /// Adds the peers' parts to an index's figures. Rows count once for each shard; work and
+    /// trouble count on every replica.
     fn add_parts(&self, whole: &mut IndexOverview, mut parts: Vec<Part>) {
         parts.sort_by_key(|part| part.index.status != IndexState::Serving);
         let mut counted = BTreeSet::from([self.own()]);

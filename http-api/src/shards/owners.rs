@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use pilotfish_actors::Shard;
 use pilotfish_model::{Column, CqlType, Filter, IndexDefinition, Operator};
 
-/// More partitions than this are on nearly every shard anyway.
+/// The most partitions whose owners are worked out. More are on nearly every shard anyway.
 const MOST_PARTITIONS: usize = 256;
 
-/// With the above, this bounds the hashing that a request can ask of an HTTP worker.
+/// The most bytes of JSON in a key value that is hashed. With [`MOST_PARTITIONS`] it bounds the
+/// hashing that a request can demand of an HTTP worker.
 const LONGEST_VALUE: usize = 1024;
 
 /// The owners of the partitions that the filter names with `=` or `IN`, or `None` if any shard may

@@ -17,30 +17,34 @@ use super::client::PeerClient;
 use crate::wire::report::{ShardIndex, ShardReport};
 use crate::wire::{self, IndexState, IndexStatus, NodeState, Reason};
 
-/// Two probes of this length end before a coordinator's usual five seconds do.
+/// How long a probe may take. Two in a row end before a coordinator's usual five seconds do.
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How long a replica that was slow or failed is asked only after its twins.
+/// How long a replica that was slow or failed is called only after the healthy ones.
 const DEMOTED_FOR: Duration = Duration::from_secs(1);
 
-/// Longer than any of our own refusals, and far shorter than a proxy's error page.
+/// The most characters kept of a peer's error: more than any of Pilotfish's own has, and far fewer
+/// than a proxy's error page.
 const LONGEST_MESSAGE: usize = 1000;
 
 pub(super) struct Peer {
     url: Url,
     probed: watch::Sender<Probed>,
     demoted_until: Mutex<Instant>,
-    /// Replicas of equal health take turns by this.
+    /// When the peer was last called. Replicas of equal health take turns by it.
     last_called: Mutex<Instant>,
 }
 
+/// What the probes of a peer have found.
 struct Probed {
-    /// It is kept while the peer is down, so that the peer is tried as soon as it may be back.
+    /// The peer's last report. It is kept while the peer is down, so that the peer is tried as soon
+    /// as it may be back.
     report: Option<Report>,
     /// Why the last probe failed.
     failure: Option<PeerError>,
 }
 
+/// What a peer says of itself, parsed.
 struct Report {
     id: String,
     shard: Shard,
@@ -52,11 +56,12 @@ struct Report {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Health {
     Healthy,
-    /// It was slow or failed a moment ago.
+    /// The replica was slow or failed a moment ago.
     Demoted,
-    /// It has the index, but that is behind its table, or the node is starting or stopping.
+    /// The replica has the index, but that is behind its table, or the node is starting or
+    /// stopping.
     Degraded,
-    /// It could not have answered when it was last probed.
+    /// The replica could not have answered when it was last probed.
     Unavailable,
 }
 
@@ -96,8 +101,9 @@ impl Peer {
         url
     }
 
-    /// Waits for as long as the peer answers its probes, since a search or a comparison may take
-    /// any time. A frozen process or a lost machine refuses nothing, and is found out by those.
+    /// Sends a request, and waits for as long as the peer answers its probes, since a search or a
+    /// comparison may take any time. A frozen process or a lost machine refuses nothing, and only
+    /// the probes find it out.
     pub(super) async fn call(&self, request: RequestBuilder) -> Result<Bytes, PeerError> {
         let mut probed = self.probed.subscribe();
         let unresponsive = |probed: &Probed| probed.failure == Some(PeerError::Unresponsive);
@@ -243,7 +249,7 @@ async fn send(request: RequestBuilder) -> Result<Bytes, PeerError> {
     Err(PeerError::Refused { status, reason, message })
 }
 
-/// The outer layers of the error say only that a request failed.
+/// Keeps the innermost cause, since the outer ones say only that a request failed.
 fn unreachable(error: reqwest::Error) -> PeerError {
     let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     PeerError::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())

@@ -20,6 +20,7 @@ use crate::wire::{IndexState, IndexStatus};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 
+/// A set of shards, as one of its nodes sees it.
 pub(crate) struct Shards {
     pub(super) directory: Directory,
     /// What this process calls itself in its reports.
@@ -32,7 +33,7 @@ pub(crate) struct Shards {
 }
 
 impl Shards {
-    /// `None` for a node that needs no other and knows none.
+    /// The set that this node belongs to, or `None` for a node that needs no other and knows none.
     pub(crate) fn new(
         config: &ServerConfig,
         directory: &Directory,
@@ -97,13 +98,14 @@ impl Shards {
         self.others().all(|shard| self.replicas(shard).any(serves))
     }
 
-    /// Whether a replica of this node's own shard has built this index and is in step with it.
+    /// Whether another replica of this node's shard has built this index and is in step with its
+    /// table.
     pub(crate) fn own_replica_serves(&self, index: &IndexDefinition) -> bool {
         let mut replicas = self.replicas(self.own()).filter(|peer| !peer.is(&self.id));
         replicas.any(|peer| peer.health(&index.name, &version(index)) <= Health::Demoted)
     }
 
-    /// The shards that a search must ask. There is always one, so that a bad request is refused.
+    /// The shards that a search must call. There is always one, so that a bad request is refused.
     pub(crate) fn owners(&self, index: &IndexDefinition, filter: &Filter) -> BTreeSet<Shard> {
         match owners::fixed_by(filter, index, self.own()) {
             Some(owners) if owners.is_empty() => [self.own()].into(),

@@ -1,13 +1,15 @@
 //! A shard's results as they travel between nodes.
 //!
-//! After a mark, each row is its distance, the length of its packed key and that key, with numbers
+//! After the magic bytes, each row is its distance, the length of its packed key and that key, with numbers
 //! in four little-endian bytes. Unlike JSON, this keeps every key exactly and costs no parsing.
 
 use pilotfish_model::PrimaryKey;
 use pilotfish_store::Hit;
 
+/// The first bytes of every list of rows.
 pub(crate) const MAGIC: &[u8] = b"PFH1";
 
+/// Writes the rows that this node found, for the peer that merges them.
 pub(crate) fn write(hits: &[Hit]) -> Vec<u8> {
     let mut out = Vec::with_capacity(MAGIC.len() + hits.len() * 32);
     out.extend_from_slice(MAGIC);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// What to do beside comparing.
+/// What `verify` does beside comparing an index with its table.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct VerifyRequest {
@@ -20,13 +20,13 @@ pub struct Verification {
     pub repaired: bool,
     /// The table's rows that were compared.
     pub rows: u64,
-    /// In the table, and not in the index.
+    /// Rows in the table, and not in the index.
     pub missing: Findings,
-    /// Indexed with another value than the table's.
+    /// Rows indexed with another value than the table's.
     pub stale: Findings,
-    /// In the index, and not in the table.
+    /// Rows in the index, and not in the table.
     pub surplus: Findings,
-    /// Indexed, but no walk of the graph can get to them.
+    /// Indexed rows that no walk of the graph can get to.
     pub unreachable: Findings,
     /// Rows whose vectors cannot be indexed.
     pub rejected: u64,
@@ -40,9 +40,9 @@ pub struct Verification {
 /// The rows that differ in one way.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Findings {
-    /// How many there are.
+    /// How many rows differ in this way.
     pub count: u64,
-    /// The primary keys of the first few, as `explain` takes them.
+    /// The primary keys of the first few rows, as `explain` takes them.
     pub keys: Vec<String>,
 }
 
@@ -64,10 +64,10 @@ pub struct Explanation {
 /// A row near another.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct SimilarRow {
-    /// Its primary key, as `explain` takes it.
+    /// The row's primary key, as `explain` takes it.
     pub key: String,
-    /// As in a search's answer.
+    /// The distance between the two rows' vectors, as in a search's `distances`.
     pub distance: f32,
-    /// Likewise.
+    /// The score of the two vectors, as in a search's `similarity_scores`.
     pub similarity_score: f32,
 }

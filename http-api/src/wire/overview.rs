@@ -28,60 +28,60 @@ pub struct Overview {
 /// One node of a set of shards.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodeOverview {
-    /// As in `--peers`; null for the node that answers.
+    /// The node's URL as in `--peers`; null for the node that answers.
     pub url: Option<String>,
-    /// `I/N`; null if it has never said.
+    /// The node's shard as `I/N`; null if the node has never said.
     pub shard: Option<String>,
-    /// The state of its own shard; null if it does not answer.
+    /// The state of the node's own shard; null if it does not answer.
     pub status: Option<NodeState>,
-    /// What keeps it from its work, or from answering.
+    /// What keeps the node from its work, or from answering.
     pub problem: Option<String>,
-    /// The rows that all its indexes hold; null if it gave no figures.
+    /// The rows that all the node's indexes hold; null if it gave no figures.
     pub count: Option<u64>,
-    /// The memory that they take.
+    /// The memory that all the node's indexes take; null if it gave no figures.
     pub memory_bytes: Option<u64>,
 }
 
 /// One index's state and health.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct IndexOverview {
-    /// As stored: case-sensitive and unquoted.
+    /// The keyspace's name as stored: case-sensitive and unquoted.
     pub keyspace: String,
-    /// Likewise.
+    /// The index's name as stored: case-sensitive and unquoted.
     pub index: String,
     /// The indexed table, in the same keyspace.
     pub table: String,
     /// The names of the table's primary-key columns; empty for a refused index.
     pub key_columns: Vec<String>,
-    /// Its shape; null for a refused index.
+    /// The index's options; null for a refused index.
     pub options: Option<IndexOptions>,
-    /// Its state.
+    /// The index's state.
     pub status: IndexState,
-    /// What is going wrong with it, or why it is refused.
+    /// What is going wrong with the index, or why it is refused.
     pub problem: Option<String>,
-    /// The rows that it holds.
+    /// The rows that the index holds.
     pub count: u64,
     /// The share of the table that is scanned, from 0 to 100.
     pub build_progress: f64,
     /// An estimate of the rest of the scan.
     pub seconds_left: Option<f64>,
-    /// The time since its log was last read to the end.
+    /// The time since the index's log was last read to the end.
     pub lag_seconds: Option<f64>,
-    /// Whether it serves, but is known to differ from its table.
+    /// Whether the index serves, but is known to differ from its table.
     pub behind: bool,
-    /// The memory that it takes.
+    /// The memory that the index takes.
     pub memory_bytes: u64,
     /// The share of the true neighbours that a sample of recent searches found.
     pub recall: Option<f64>,
-    /// The searches that it has answered.
+    /// The searches that the index has answered.
     pub searches: u64,
-    /// Those searches by latency: a count for each of `latency_bounds`, then one for the rest.
+    /// The searches by latency: a count for each of `latency_bounds`, then one for the rest.
     pub latency_counts: Vec<u64>,
     /// Rows whose vectors cannot be indexed.
     pub rejected: u64,
-    /// Some of those.
+    /// Some of the rows whose vectors cannot be indexed.
     pub rejected_sample: Vec<RejectedRow>,
-    /// How often it was started again after a failure.
+    /// How often the index was started again after a failure.
     pub restarts: u64,
     /// Rows that background reconciliation found to differ from the table.
     pub reconciled: u64,
@@ -92,7 +92,7 @@ pub struct IndexOverview {
 /// A row whose vector cannot be indexed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RejectedRow {
-    /// Its primary key, as `explain` takes it.
+    /// The row's primary key, as `explain` takes it.
     pub key: String,
     /// What is wrong with the vector.
     pub reason: String,

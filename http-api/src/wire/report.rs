@@ -10,13 +10,13 @@ use super::status::{IndexStatus, NodeState};
 /// A node's shard, and the state of its own rows.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ShardReport {
-    /// Differs for each run of each node.
+    /// An identifier that differs for each run of each node.
     pub(crate) id: String,
-    /// `I/N`; `0/1` on a node that holds every row.
+    /// The node's shard as `I/N`; `0/1` on a node that holds every row.
     pub(crate) shard: String,
-    /// Of this node alone.
+    /// The state of this node alone.
     pub(crate) status: NodeState,
-    /// Those that are not refused.
+    /// The node's part of each index that is not refused.
     pub(crate) indexes: Vec<ShardIndex>,
 }
 
@@ -25,10 +25,10 @@ pub(crate) struct ShardReport {
 pub(crate) struct ShardIndex {
     pub(crate) keyspace: String,
     pub(crate) index: String,
-    /// Equal on the nodes whose parts belong together.
+    /// A text that is equal on the nodes whose parts belong together.
     pub(crate) version: String,
     pub(crate) progress: IndexStatus,
-    /// Whether it serves, but is known to differ from its table.
+    /// Whether this part serves, but is known to differ from its table.
     pub(crate) behind: bool,
 }
 

@@ -24,9 +24,9 @@ pub enum NodeState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum IndexState {
-    /// Found, and not yet being read.
+    /// The index is found, and not yet being read.
     Initializing,
-    /// Its table is being scanned.
+    /// The index's table is being scanned.
     Bootstrapping,
     /// Answering searches.
     Serving,
@@ -46,7 +46,7 @@ impl fmt::Display for IndexState {
     }
 }
 
-/// What is running.
+/// What the service is, and which release.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Info {
     /// The index back end: `native` or `usearch`.
@@ -60,9 +60,9 @@ pub struct Info {
 /// An index's name and shape.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct IndexInfo {
-    /// As stored: case-sensitive and unquoted.
+    /// The keyspace's name as stored: case-sensitive and unquoted.
     pub keyspace: String,
-    /// Likewise.
+    /// The index's name as stored: case-sensitive and unquoted.
     pub index: String,
     /// What `CREATE INDEX` chose, with the defaults filled in.
     pub options: IndexOptions,
@@ -87,12 +87,12 @@ pub struct IndexOptions {
     pub quantization: String,
 }
 
-/// How far an index is.
+/// How far an index is built.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct IndexStatus {
-    /// Its state.
+    /// The index's state.
     pub status: IndexState,
-    /// The rows that it holds.
+    /// The rows that the index holds.
     pub count: u64,
     /// The share of the table that is scanned, from 0 to 100.
     pub build_progress: f64,
@@ -101,9 +101,9 @@ pub struct IndexStatus {
 /// The body of every 503.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Unavailable {
-    /// What a coordinator should do about it.
+    /// What a coordinator should do about the missing answer.
     pub reason: Reason,
-    /// What a person should know about it.
+    /// The cause, in a sentence for people.
     pub message: String,
 }
 
