@@ -8,6 +8,7 @@ use pilotfish_actors::{NodeStatus, Unavailable};
 
 use crate::app::{App, VERSION};
 use crate::error::ApiError;
+use crate::wire::request::EXTENSIONS;
 use crate::wire::{self, Info, NodeState};
 
 /// The state of the service
@@ -21,12 +22,17 @@ pub(super) async fn status(State(app): State<Arc<App>>) -> Json<NodeState> {
     Json(app.status().into())
 }
 
-/// The version and the index back end
+/// The version, the index back end and the extensions
 #[utoipa::path(get, path = "/api/v1/info", tag = "service", responses(
     (status = 200, description = "What is running", body = Info),
 ))]
 pub(super) async fn info(State(app): State<Arc<App>>) -> Json<Info> {
-    Json(Info { engine: app.backend.clone(), service: "pilotfish".into(), version: VERSION.into() })
+    Json(Info {
+        engine: app.backend.clone(),
+        service: "pilotfish".into(),
+        version: VERSION.into(),
+        extensions: EXTENSIONS.map(String::from).into(),
+    })
 }
 
 /// Whether the process is alive

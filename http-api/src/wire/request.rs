@@ -16,6 +16,9 @@ use utoipa::ToSchema;
 use super::numbers::{self, skip_space};
 use crate::limits;
 
+/// The members of [`AnnRequest`] that ScyllaDB's contract lacks.
+pub(crate) const EXTENSIONS: [&str; 3] = ["ef", "exact", "fresh"];
+
 /// A search. Members that are not listed here are ignored.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(expecting = "an object such as {\"vector\": [0.1, 0.2], \"limit\": 10}")]

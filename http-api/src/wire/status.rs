@@ -55,6 +55,10 @@ pub struct Info {
     pub service: String,
     /// Pilotfish's version.
     pub version: String,
+    /// The names of what the service offers beyond ScyllaDB's contract. A release that sends no
+    /// list is taken to offer nothing more.
+    #[serde(default)]
+    pub extensions: Vec<String>,
 }
 
 /// An index's name and shape.

@@ -62,8 +62,12 @@ async fn a_serving_index_is_described_in_the_contracts_words() {
     let status = json!({"status": "SERVING", "count": 10, "build_progress": 100.0});
     assert_eq!(api.get(&format!("{POINTS}/status")).await.json(), status);
     assert_eq!(api.get("/api/v1/indexes").await.json(), json!([api.get(POINTS).await.json()]));
-    let info =
-        json!({"engine": "native", "service": "pilotfish", "version": env!("CARGO_PKG_VERSION")});
+    let info = json!({
+        "engine": "native",
+        "service": "pilotfish",
+        "version": env!("CARGO_PKG_VERSION"),
+        "extensions": ["ef", "exact", "fresh"],
+    });
     assert_eq!(api.get("/api/v1/info").await.json(), info);
 }
 

@@ -37,3 +37,16 @@ async fn every_documented_route_exists_and_answers_with_a_documented_status() {
         }
     }
 }
+
+#[tokio::test]
+async fn every_member_of_a_search_is_in_scylladbs_contract_or_listed_as_an_extension() {
+    let api = Api::start();
+    let document = api.get("/api-docs/openapi.json").await.json();
+    let extensions = api.get("/api/v1/info").await.json()["extensions"].take();
+    let extensions = extensions.as_array().unwrap();
+    let members = document["components"]["schemas"]["AnnRequest"]["properties"].as_object();
+    let mut unlisted: Vec<_> = members.unwrap().keys().map(String::as_str).collect();
+    unlisted.retain(|&member| !extensions.contains(&member.into()));
+    unlisted.sort_unstable();
+    assert_eq!(unlisted, ["filter", "limit", "vector"]);
+}
