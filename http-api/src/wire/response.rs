@@ -1,62 +1,93 @@
-//! Writes a search's answer straight into its buffer.
+//! The body of a search's response.
 
-use std::collections::BTreeMap;
+use std::io;
 
-use pilotfish_model::{IndexDefinition, ValueError};
+use pilotfish_model::{Column, CqlType, IndexDefinition};
 use pilotfish_store::Hit;
-use serde::Serialize;
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+use serde_json::ser::Formatter;
 use utoipa::ToSchema;
 
 /// The nearest rows, best first, with one array for each column.
-#[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes to OpenAPI what `write` writes")]
-pub(crate) struct AnnResponse {
+// Coordinators count the results by `distances` or by `similarity_scores`, by their release.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct AnnResponse<'a> {
     /// The values of each primary-key column, as CQL's `fromJson` reads them.
-    primary_keys: BTreeMap<String, Vec<serde_json::Value>>,
+    #[schema(value_type = BTreeMap<String, Vec<serde_json::Value>>)]
+    primary_keys: KeyColumns<'a>,
     /// Ascending: `1 - cos`, the squared L2 distance, `1 - dot`, or with `b1` the Hamming distance.
     distances: Vec<f32>,
     /// Descending, as CQL's `similarity_*` functions give them.
     similarity_scores: Vec<f32>,
 }
 
-/// Coordinators count the results by `distances` or by `similarity_scores`, by their release.
-pub(crate) fn write(index: &IndexDefinition, hits: &[Hit]) -> Result<Vec<u8>, ValueError> {
+/// Writes the hits as JSON. It fails only on a key that is malformed for its column's type.
+pub(crate) fn write(index: &IndexDefinition, hits: &[Hit]) -> serde_json::Result<Vec<u8>> {
+    let response = AnnResponse {
+        primary_keys: KeyColumns { columns: &index.key_columns, hits },
+        distances: hits.iter().map(|hit| hit.distance).collect(),
+        similarity_scores: hits.iter().map(|hit| index.options.score(hit.distance)).collect(),
+    };
     let mut out = Vec::with_capacity(128 + hits.len() * (24 + 16 * index.key_columns.len()));
-    out.extend_from_slice(b"{\"primary_keys\":{");
-    for (position, column) in index.key_columns.iter().enumerate() {
-        push(&mut out, &column.name);
-        out.extend_from_slice(b":[");
-        for hit in hits {
-            let value = hit.key.values().nth(position).unwrap_or_default();
-            column.cql_type.write_json(value, &mut out)?;
-            out.push(b',');
-        }
-        close(&mut out, b"],");
-    }
-    close(&mut out, b"},\"distances\":");
-    push_numbers(&mut out, hits.iter().map(|hit| hit.distance));
-    out.extend_from_slice(b",\"similarity_scores\":");
-    push_numbers(&mut out, hits.iter().map(|hit| index.options.score(hit.distance)));
-    out.push(b'}');
+    response.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Splicing))?;
     Ok(out)
 }
 
-fn push_numbers(out: &mut Vec<u8>, numbers: impl Iterator<Item = f32>) {
-    out.push(b'[');
-    for number in numbers {
-        push(out, &number);
-        out.push(b',');
+/// The hits' keys, as an object with a member for each key column in the table's order.
+struct KeyColumns<'a> {
+    columns: &'a [Column],
+    hits: &'a [Hit],
+}
+
+impl Serialize for KeyColumns<'_> {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        json.collect_map(self.columns.iter().enumerate().map(|(position, column)| {
+            (&column.name, KeyColumn { cql_type: &column.cql_type, position, hits: self.hits })
+        }))
     }
-    close(out, b"]");
 }
 
-fn push(out: &mut Vec<u8>, value: &impl Serialize) {
-    // Neither a string nor a number can fail to go into memory.
-    _ = serde_json::to_writer(out, value);
+/// The values that the hits have in one key column, as an array.
+struct KeyColumn<'a> {
+    cql_type: &'a CqlType,
+    position: usize,
+    hits: &'a [Hit],
 }
 
-/// Ends an array or an object, in place of the comma after its last member.
-fn close(out: &mut Vec<u8>, end: &[u8]) {
-    out.pop_if(|last| *last == b',');
-    out.extend_from_slice(end);
+impl Serialize for KeyColumn<'_> {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        let mut array = json.serialize_seq(Some(self.hits.len()))?;
+        let mut text = Vec::with_capacity(64);
+        for hit in self.hits {
+            let value = hit.key.values().nth(self.position).unwrap_or_default();
+            text.clear();
+            self.cql_type.write_json(value, &mut text).map_err(S::Error::custom)?;
+            array.serialize_element(&Spliced(&text))?;
+        }
+        array.end()
+    }
+}
+
+/// JSON that the model crate wrote, for [`Splicing`] to copy into the response. A `RawValue` would
+/// parse it again, which costs about as much as writing the whole response.
+struct Spliced<'a>(&'a [u8]);
+
+impl Serialize for Spliced<'_> {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        json.serialize_bytes(self.0)
+    }
+}
+
+/// The compact format, except that bytes are [`Spliced`] JSON and are copied as they are.
+struct Splicing;
+
+impl Formatter for Splicing {
+    fn write_byte_array<W: io::Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        json: &[u8],
+    ) -> io::Result<()> {
+        out.write_all(json)
+    }
 }
