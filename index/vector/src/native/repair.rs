@@ -1,10 +1,10 @@
 //! Repairing the links around a node that is removed or moves away.
 //!
 //! Inbound links are not stored. A walk around the node finds nearly all of them, and each is
-//! replaced at once, as in IP-DiskANN: Xu and others, "In-Place Updates of a Graph Index for
-//! Streaming Approximate Nearest Neighbor Search" (2025, arXiv 2502.13826).
-//! [`maintenance`](super::maintenance) finds the rest. The choice of a replacement by HNSW's
-//! heuristic, and the constants, are our own tuning.
+//! replaced at once, as in IP-DiskANN: Xu, Manohar, Bernstein, Chandramouli, Wen and Simhadri,
+//! "In-Place Updates of a Graph Index for Streaming Approximate Nearest Neighbor Search" (2025,
+//! arXiv 2502.13826). [`maintenance`](super::maintenance) finds the rest. The choice of a
+//! replacement by HNSW's heuristic, and the constants, are our own tuning.
 
 use super::node::{Candidate, Node};
 use super::scorer::Scorer;

@@ -5,7 +5,8 @@
 //!
 //! The graph may change during a save, which then sees each node at another moment. Each node is
 //! whole, and a link to a node that was saved as empty is like any link to a removed one. Only the
-//! spanning tree needs all nodes to agree, so loading repairs it.
+//! spanning tree needs all nodes to agree. Loading links in again each node that is *detached*:
+//! whose parent no longer fits, or that was written during the save.
 
 use std::io::{self, Read, Write};
 use std::sync::atomic::Ordering::Relaxed;
