@@ -49,8 +49,8 @@ impl Search {
 
     /// The search as the store takes it.
     pub(super) fn request(&self) -> Request<'_> {
-        let AnnRequest { vector, limit, filter, ef, exact, .. } = &self.body;
-        let plain = Request::new(vector, *limit);
+        let AnnRequest { limit, filter, ef, exact, .. } = &self.body;
+        let plain = Request::new(self.body.vector(), *limit);
         let filter = filter.as_ref().unwrap_or(plain.filter);
         Request { filter, beam: *ef, exact: *exact, ..plain }
     }

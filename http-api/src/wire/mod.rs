@@ -12,6 +12,7 @@ mod status;
 
 pub use self::operator::{Explanation, Findings, SimilarRow, Verification, VerifyRequest};
 pub use self::overview::{IndexOverview, NodeOverview, Overview, RejectedRow};
+pub use self::request::{AnnRequest, BadRequest};
 pub use self::status::{
     IndexInfo, IndexOptions, IndexState, IndexStatus, Info, NodeState, Reason, Unavailable,
 };

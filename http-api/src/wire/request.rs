@@ -3,6 +3,8 @@
 //! Coordinators put the vector first. Then [`numbers`] reads it into a buffer that the thread
 //! reuses, and `serde_json` reads only the few members after it. Any other body, and any faulty
 //! one, goes to `serde_json` whole, which alone decides what is wrong.
+//!
+//! `docs/http-api.md` compares its speed with that of readers built from libraries.
 
 use std::cell::Cell;
 use std::fmt;
@@ -22,11 +24,11 @@ pub(crate) const EXTENSIONS: [&str; 3] = ["ef", "exact", "fresh"];
 /// A search. Members that are not listed here are ignored.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(expecting = "an object such as {\"vector\": [0.1, 0.2], \"limit\": 10}")]
-pub(crate) struct AnnRequest {
+pub struct AnnRequest {
     /// The query: finite numbers, as many as the index has dimensions.
     #[serde(default)]
     #[schema(value_type = Vec<f32>, required, min_items = 1, max_items = 16_000)]
-    pub(crate) vector: Vector,
+    vector: Vector,
     /// The most results wanted.
     #[serde(default = "one", deserialize_with = "limit")]
     #[schema(default = 1, minimum = 1, maximum = 100_000)]
@@ -48,21 +50,32 @@ pub(crate) struct AnnRequest {
 
 /// Why a body is no search request.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum BadRequest {
+pub enum BadRequest {
+    /// The body is not JSON.
     #[error("the body is not valid JSON: {0}")]
     Syntax(String),
+    /// A member has the wrong type, or is out of range.
     #[error("the request is invalid: {0}")]
     Shape(String),
+    /// A component is a NaN or an infinity, or too large for an `f32`.
     #[error("the vector holds {0}, which is not a finite 32-bit number")]
     NotFinite(String),
+    /// The body is no object with a `vector`.
     #[error("the request has no vector; send {{\"vector\": [0.1, 0.2], \"limit\": 10}}")]
     NoVector,
+    /// The body nests deeper than [`limits::NESTING`].
     #[error("the body nests arrays and objects more than {} deep", limits::NESTING)]
     TooDeep,
 }
 
 impl AnnRequest {
-    pub(crate) fn parse(body: &[u8]) -> Result<Self, BadRequest> {
+    /// The query's components.
+    pub fn vector(&self) -> &[f32] {
+        &self.vector
+    }
+
+    /// Reads a request's body.
+    pub fn parse(body: &[u8]) -> Result<Self, BadRequest> {
         Self::parse_quickly(body).map_or_else(|| Self::parse_generally(body), Ok)
     }
 
@@ -178,7 +191,7 @@ impl Visitor<'_> for Count {
 
 /// A query's components. Its buffer is left to the next request on the thread that drops it.
 #[derive(Debug, Default)]
-pub(crate) struct Vector(Vec<f32>);
+struct Vector(Vec<f32>);
 
 thread_local!(static SPARE: Cell<Vec<f32>> = const { Cell::new(Vec::new()) });
 
