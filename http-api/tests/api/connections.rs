@@ -77,7 +77,7 @@ async fn a_header_over_the_limit_is_refused() {
 }
 
 #[tokio::test]
-async fn large_bodies_share_a_bounded_room_that_small_searches_do_not_need() {
+async fn large_bodies_share_bounded_memory_that_small_searches_do_not_need() {
     let request_timeout = Duration::from_secs(600);
     let api = Api::with(ServerConfig { request_timeout, ..ServerConfig::default() });
     api.add_points();

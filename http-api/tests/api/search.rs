@@ -141,3 +141,20 @@ async fn an_index_set_to_fresh_makes_every_search_fresh() {
         .await
         .assert(503, "could not catch up");
 }
+
+#[tokio::test]
+async fn the_answer_is_compact_json_with_the_key_columns_in_the_tables_order() {
+    let api = Api::start();
+    api.serve(
+        Index::new("points", &[("tenant", "text"), ("id", "int")])
+            .row(json!({"tenant": "a\"b", "id": 41}), &[1.0, 0.0])
+            .row(json!({"tenant": "zeta", "id": 7}), &[0.0, 1.0]),
+    );
+    assert_eq!(
+        api.post(ANN, &json!({"vector": [1, 0], "limit": 2})).await.body,
+        concat!(
+            r#"{"primary_keys":{"tenant":["a\"b","zeta"],"id":[41,7]},"#,
+            r#""distances":[0.0,1.0],"similarity_scores":[1.0,0.5]}"#,
+        )
+    );
+}
