@@ -2,6 +2,7 @@ VENV := target/venv
 BENCH_VENV := target/vectordbbench-venv
 MAVEN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode --quiet --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
+DEMO := --locked --no-default-features --profile demo
 
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
@@ -9,8 +10,13 @@ SOAK_SEED ?= $(shell date +%s)
 .PHONY: demo test lint soak bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
-demo: tools
-	cargo run --locked -- demo
+# The pipe carries nothing. It has Maven download Cassandra while Cargo compiles, and lets Ctrl-C
+# reach both. If the download fails, the demo tries again and says why.
+demo:
+	@docker/scripts/install-tools jdk maven cc
+	MAVEN_OPTS="-XX:TieredStopAtLevel=1 $$MAVEN_OPTS" $(MAVEN) -Dmaven.main.skip -Dmaven.test.skip process-classes >/dev/null 2>&1 | \
+		cargo build $(DEMO)
+	cargo run --quiet $(DEMO) -- demo
 
 # Every check. The end-to-end tests start their own Cassandra nodes.
 test: lint
@@ -21,6 +27,7 @@ test: lint
 lint: test-tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo clippy --locked --workspace --no-default-features --bins --examples -- --deny warnings
 	$(MAVEN) test-compile
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

@@ -5,7 +5,11 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{bench, completions, demo, dev, explain, load, query, serve, status, verify};
+#[cfg(feature = "bench")]
+use crate::commands::bench;
+use crate::commands::{completions, demo, dev, explain, serve, status, verify};
+#[cfg(feature = "loader")]
+use crate::commands::{load, query};
 use crate::settings::Extras;
 
 const EXAMPLES: &str = "\
@@ -34,13 +38,21 @@ enum Command {
     Serve(Box<serve::Args>),
     Dev(Box<dev::Args>),
     Demo(demo::Args),
+    #[cfg(feature = "loader")]
     Load(Box<load::Args>),
+    #[cfg(feature = "loader")]
     Query(Box<query::Args>),
     Status(status::Args),
     Verify(verify::Args),
     Explain(explain::Args),
+    #[cfg(feature = "bench")]
     Bench(bench::Args),
     Completions(completions::Args),
+    #[cfg(not(feature = "loader"))]
+    #[command(visible_alias = "query")]
+    Load(crate::left_out::Args),
+    #[cfg(not(feature = "bench"))]
+    Bench(crate::left_out::Args),
 }
 
 impl Cli {
@@ -49,13 +61,20 @@ impl Cli {
             Command::Serve(args) => block_on(serve::run(*args, extras)),
             Command::Dev(args) => block_on(dev::run(*args, extras)),
             Command::Demo(_) => block_on(demo::run()),
+            #[cfg(feature = "loader")]
             Command::Load(args) => block_on(load::run(*args)),
+            #[cfg(feature = "loader")]
             Command::Query(args) => block_on(query::run(*args)),
             Command::Status(args) => block_on(status::run(args)),
             Command::Verify(args) => block_on(verify::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),
+            #[cfg(feature = "bench")]
             Command::Bench(args) => bench::run(args),
             Command::Completions(args) => completions::run(&args),
+            #[cfg(not(feature = "loader"))]
+            Command::Load(_) => Err(crate::left_out::LeftOut("loader").into()),
+            #[cfg(not(feature = "bench"))]
+            Command::Bench(_) => Err(crate::left_out::LeftOut("bench").into()),
         }
     }
 }

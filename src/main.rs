@@ -1,9 +1,13 @@
 //! The `pilotfish` command: flags, wiring, and a module for each subcommand.
 
+// Helpers that only the left-out subcommands call. The complete build finds code that is truly dead.
+#![cfg_attr(not(all(feature = "bench", feature = "loader")), allow(dead_code))]
+
 mod args;
 mod cli;
 mod client;
 mod commands;
+mod left_out;
 mod output;
 mod running;
 mod sample;

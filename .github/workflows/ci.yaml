@@ -53,6 +53,7 @@ jobs:
         run: >-
           docker compose --file docker/cassandra.yaml run --rm --entrypoint promtool
           prometheus test rules /etc/prometheus/alerts.test.yaml
+      - run: make demo
       - run: make dist
       - name: Run the demo from the tarball
         working-directory: ${{ runner.temp }}

@@ -9,6 +9,7 @@ use pilotfish_vector::Engine;
 
 use super::IndexArgs;
 use super::values::{self, MOST_THREADS, shown};
+use crate::left_out::LeftOut;
 use crate::settings::{Extras, SettingsError};
 
 #[derive(clap::Args)]
@@ -30,6 +31,7 @@ pub(crate) struct ServiceArgs {
 
     /// The index back end: native or usearch
     #[arg(long, env = "PILOTFISH_ENGINE", value_name = "NAME", default_value_t)]
+    #[arg(value_parser = engine)]
     engine: Engine,
 
     /// The memory that indexes may take, like 8GiB [default: from the cgroup or the machine]
@@ -49,6 +51,13 @@ pub(crate) struct ServiceArgs {
 
     #[command(flatten)]
     each_index: IndexArgs,
+}
+
+fn engine(name: &str) -> anyhow::Result<Engine> {
+    match name.parse()? {
+        Engine::Usearch if !cfg!(feature = "usearch") => Err(LeftOut("usearch").into()),
+        engine => Ok(engine),
+    }
 }
 
 impl ServiceArgs {

@@ -124,6 +124,9 @@ pub enum IndexError {
     /// USearch refused, most likely for want of memory.
     #[error("USearch failed: {0}")]
     Usearch(String),
+    /// The crate was built without its `usearch` feature.
+    #[error("this build has no USearch; build with the `usearch` feature")]
+    UsearchLeftOut,
 }
 
 /// A set of vectors that any number of threads search and change at once.

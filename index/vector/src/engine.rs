@@ -11,6 +11,7 @@ use crate::exact::ExactQuery;
 use crate::format::VectorFormat;
 use crate::growing::Growing;
 use crate::native::Native;
+#[cfg(feature = "usearch")]
 use crate::usearch::Usearch;
 use crate::{IndexError, Kernels, LoadError, VectorIndex};
 
@@ -23,7 +24,7 @@ pub enum Engine {
     /// Pilotfish's own HNSW with only its graph and codes in memory, and the vectors in files in
     /// this folder.
     NativeOnDisk(&'static Path),
-    /// The USearch library.
+    /// The USearch library. Without the `usearch` feature, no such index can be made or loaded.
     Usearch,
 }
 
@@ -70,12 +71,18 @@ impl Engine {
             Self::Native | Self::NativeOnDisk(_) => {
                 Native::bytes_per_row(options, &self.format(options, Kernels::PORTABLE))
             }
+            #[cfg(feature = "usearch")]
             Self::Usearch => Usearch::bytes_per_row(options),
+            #[cfg(not(feature = "usearch"))]
+            Self::Usearch => 0,
         }
     }
 
     fn empty(self, options: &IndexOptions) -> Result<Growing, IndexError> {
         check(options)?;
+        if self == Self::Usearch && !cfg!(feature = "usearch") {
+            return Err(IndexError::UsearchLeftOut);
+        }
         Ok(Growing::new(self, options, self.format(options, Kernels::chosen()?)))
     }
 

@@ -14,6 +14,7 @@ use crate::flat::{self, ARC_HEADER, Flat};
 use crate::format::VectorFormat;
 use crate::native::Native;
 use crate::stream::{Reader, Writer};
+#[cfg(feature = "usearch")]
 use crate::usearch::Usearch;
 use crate::{Accept, Engine, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex};
 
@@ -83,6 +84,7 @@ impl Growing {
             (1, Engine::Native | Engine::NativeOnDisk(_)) => {
                 Stage::Graph(Arc::new(Native::read_from(options, format, input)?))
             }
+            #[cfg(feature = "usearch")]
             (1, Engine::Usearch) => {
                 Stage::Graph(Arc::new(Usearch::read_from(options, format, input)?))
             }
@@ -113,6 +115,9 @@ impl Growing {
             Engine::Native | Engine::NativeOnDisk(_) => {
                 Arc::new(Native::new(&self.options, self.format, rows())?)
             }
+            #[cfg(not(feature = "usearch"))]
+            Engine::Usearch => return Err(IndexError::UsearchLeftOut),
+            #[cfg(feature = "usearch")]
             Engine::Usearch => Arc::new(Usearch::new(&self.options, self.format, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {

@@ -13,6 +13,7 @@ mod growing;
 mod kernels;
 mod native;
 mod stream;
+#[cfg(feature = "usearch")]
 mod usearch;
 
 pub use api::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};

@@ -31,7 +31,7 @@ const SEARCH_FOOD: &str = "SELECT id, name, definition, similarity_cosine(embedd
                            ORDER BY embedding ANN OF :phrase LIMIT 4 ALLOW FILTERING";
 
 const NEXT_STEPS: &str = "\
-Next:
+Next, with pilotfish installed (`cargo install --locked --path .` in a checkout):
   pilotfish dev                                a database like this one that stays up
   pilotfish load FILE --table KEYSPACE.TABLE   your own embeddings, into it";
 
