@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use encoding_rs::Encoding;
 
-use super::element::Element;
 use super::error::FileError;
 use super::stream;
+use crate::element::Element;
 
 /// A format that can be loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::element::Element;
 use super::error::FileError;
 use super::rows::Rows;
 use super::stream;
+use crate::element::Element;
 use crate::limits::MAX_DIMENSIONS;
 use crate::names::{Header, VECTOR_COLUMN};
 use crate::record::{Fields, Value, hex};

@@ -2,7 +2,6 @@
 
 mod csv;
 mod dialect;
-mod element;
 mod error;
 mod format;
 mod json;
@@ -16,7 +15,6 @@ mod stream;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::element::Element;
 pub use self::error::{FileError, ReadError};
 pub use self::format::{Format, ReadOptions, UnknownFormat};
 use self::rows::Rows;

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
-use super::element::{Class, Element};
 use super::error::FileError;
 use super::matrix::{Matrix, checked_dimensions};
 use super::rows::Rows;
 use super::stream;
+use crate::element::{Class, Element};
 use crate::limits::MAX_ROW_BYTES;
 use crate::names::Header;
 use crate::record::{Fields, Kind, Value, hex};
