@@ -5,6 +5,8 @@ use pilotfish_model::{CqlType, Similarity};
 use crate::literal::DecimalMark;
 
 /// Overrides of the guesses, and the shape of what is to be created.
+///
+/// The `Debug` form is hashed into the names of checkpoints, so it must not change.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
     /// The column of vectors, the prefix of numbered columns, or a column for each component.

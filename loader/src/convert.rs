@@ -6,7 +6,7 @@ use pilotfish_model::CqlType;
 use crate::literal::{self, Notation};
 use crate::record::{Kind, Value};
 use crate::row_error::ConvertError;
-use crate::vector;
+use crate::{json, vector};
 
 /// `None` stands for null.
 pub(crate) fn to_wire(
@@ -25,9 +25,9 @@ pub(crate) fn to_wire(
         }
         (_, CqlType::Text | CqlType::Ascii) => cql_type.parse_text(&value.to_text())?,
         (Value::Scalar(_, text), _) if literal::is_missing(text) => return Ok(None),
-        (_, CqlType::Vector(element, length)) if **element == CqlType::Float => {
-            vector::to_wire(&vector::of_length(vector::parse(value)?, *length)?)
-        }
+        (_, CqlType::Vector(element, length)) if **element == CqlType::Float => vector::to_wire(
+            &vector::of_length(vector::parse(value, notation.float_bits)?, *length)?,
+        ),
         (Value::Scalar(Kind::Cell | Kind::Text, text), _) => {
             cql_type.parse_text(&canonical_text(text.trim(), cql_type, notation)?)?
         }
@@ -69,6 +69,8 @@ fn canonical_text(
             Some(instant().ok_or_else(not_a_date)?.and_utc().timestamp_millis().to_string())
         }
         Uuid | TimeUuid => uuid::Uuid::try_parse(text).ok().map(|uuid| uuid.to_string()),
+        List(_) | Set(_) if text == "{}" => Some("[]".to_owned()),
+        List(_) | Set(_) | Map(..) | UserDefined { .. } => json::from_collection(text),
         _ => None,
     };
     Ok(spelled.unwrap_or_else(|| text.to_owned()))

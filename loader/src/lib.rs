@@ -39,7 +39,7 @@ pub use load::{Event, Load, LoadError, LoadOptions, LoadStats, Rejection, Row, d
 pub use names::printable;
 pub use plan::{Plan, PlanError, first_vector};
 pub use query::{Answer, Condition, Hit, Query, QueryError, Target, WhereError};
-pub use read::{FileError, Format, ReadError, ReadOptions, UnknownFormat};
+pub use read::{FileError, Format, LineCounts, Quoting, ReadError, ReadOptions, UnknownFormat};
 pub use record::Origin;
 pub use row_error::{ConvertError, RowError, VectorError};
 pub use vector::parse_text as parse_vector;

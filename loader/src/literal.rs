@@ -26,11 +26,13 @@ pub(crate) struct Notation {
     pub(crate) mark: DecimalMark,
     /// Known only if the column's dates show it.
     pub(crate) order: Option<DateOrder>,
+    /// The width of floats that are written as bytes.
+    pub(crate) float_bits: usize,
 }
 
 impl Notation {
     /// As programs write.
-    pub(crate) const PLAIN: Self = Self { mark: DecimalMark::Point, order: None };
+    pub(crate) const PLAIN: Self = Self { mark: DecimalMark::Point, order: None, float_bits: 32 };
 }
 
 /// Whether a cell stands for no value. In a text column such a cell is kept as it is.

@@ -10,8 +10,8 @@ pub(crate) const PANDAS_INDEX: &str = "__index_level_0__";
 pub(crate) const VECTOR_COLUMN: &str = "embedding";
 
 /// The names of a row's fields, each distinct and none empty. Rows of one file share it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Header(Arc<[String]>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Header(Arc<(Vec<String>, HashMap<String, usize>)>);
 
 impl Header {
     pub(crate) fn new(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -37,15 +37,16 @@ impl Header {
             }
             name
         });
-        Self(tidy.collect())
+        let names: Vec<_> = tidy.collect();
+        Self(Arc::new((names.clone(), names.into_iter().zip(0..).collect())))
     }
 
     pub(crate) fn names(&self) -> &[String] {
-        &self.0
+        &self.0.0
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|other| other == name)
+        self.0.1.get(name).copied()
     }
 
     /// A quick test for what can be worked out once per header.

@@ -1,13 +1,12 @@
 //! A row as a file holds it, whatever the file's format.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::value::RawValue;
-
-use crate::json::{INFINITY, compact};
+use crate::json::{self, Node, Ranged};
 use crate::names::Header;
 use crate::row_error::RowError;
 
@@ -25,7 +24,7 @@ pub(crate) enum Kind {
     Time,
     Timestamp,
     Uuid,
-    /// An array or an object, left unparsed until it is needed.
+    /// An array or an object, as standard JSON without spaces.
     Json,
 }
 
@@ -44,32 +43,31 @@ impl Value {
         Self::Scalar(kind, value.to_string())
     }
 
+    /// A node that was parsed from `text`. Numbers keep the digits that they were written with.
+    pub(crate) fn from_json(node: &Node<'_>, text: &str) -> Self {
+        match (node, node.text(text)) {
+            (Node::StringLit(string), _) => Self::scalar(Kind::Text, &string.value),
+            (Node::Array(_) | Node::Object(_), _) => {
+                Self::Scalar(Kind::Json, json::compact(node, text))
+            }
+            (_, "null" | "NaN" | "-NaN") => Self::Null,
+            (Node::BooleanLit(_), truth) => Self::scalar(Kind::Boolean, truth),
+            (_, number) if number.contains(['.', 'e', 'E', 'I']) => {
+                Self::scalar(Kind::Float, number)
+            }
+            (_, number) => Self::scalar(Kind::Integer, number),
+        }
+    }
+
     /// The value as a text column would hold it.
     pub(crate) fn to_text(&self) -> String {
         match self {
             Self::Null => String::new(),
-            Self::Scalar(Kind::Json, json) => compact(json),
             Self::Scalar(_, text) => text.clone(),
             Self::Bytes(bytes) => hex(bytes),
             Self::Floats(floats) => format!("{floats:?}"),
         }
     }
-}
-
-/// A JSON value as a field. Numbers keep the digits that they were written with.
-pub(crate) fn value_of(raw: &RawValue) -> Result<Value, serde_json::Error> {
-    let text = raw.get();
-    Ok(match text.as_bytes().first() {
-        Some(b'n') | None => Value::Null,
-        Some(b'"') => Value::Scalar(Kind::Text, serde_json::from_str(text)?),
-        Some(b't' | b'f') => Value::scalar(Kind::Boolean, text),
-        Some(b'[' | b'{') => Value::scalar(Kind::Json, text),
-        _ if text.trim_start_matches('-') == INFINITY => {
-            Value::scalar(Kind::Float, text.replace(INFINITY, "Infinity"))
-        }
-        _ if text.contains(['.', 'e', 'E']) => Value::scalar(Kind::Float, text),
-        _ => Value::scalar(Kind::Integer, text),
-    })
 }
 
 /// Bytes as CQL writes a blob.
@@ -96,8 +94,8 @@ impl Fields {
     }
 
     /// A row that could not be read. Its text is kept for the rejects file.
-    pub(crate) fn broken(text: String, error: RowError) -> Self {
-        let values = vec![Value::Scalar(Kind::Text, text)];
+    pub(crate) fn broken(text: impl ToString, error: RowError) -> Self {
+        let values = vec![Value::scalar(Kind::Text, text)];
         Self { header: Header::new(["unread"]), values, error: Some(error) }
     }
 
@@ -115,28 +113,34 @@ impl Fields {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.header.names().iter().map(String::as_str).zip(&self.values)
     }
-}
 
-/// Takes the same named fields from each row, whatever their positions in it.
-pub(crate) struct Projection {
-    names: Vec<String>,
-    /// The last header seen, and where it has each name.
-    positions: Option<(Header, Vec<Option<usize>>)>,
-}
-
-impl Projection {
-    pub(crate) fn new(names: Vec<String>) -> Self {
-        Self { names, positions: None }
+    /// A column's value, or the one at a dotted path into a column's JSON. Null if there is none.
+    pub(crate) fn get(&self, name: &str) -> Cow<'_, Value> {
+        match self.header.position(name) {
+            Some(position) => Cow::Borrowed(&self.values[position]),
+            None => Cow::Owned(self.locate(name).map_or(Value::Null, |(.., value)| value)),
+        }
     }
 
-    /// A value for each name; null where the row has none.
-    pub(crate) fn of<'a>(&mut self, fields: &'a Fields) -> impl Iterator<Item = &'a Value> {
-        self.positions.take_if(|(header, _)| !header.is(&fields.header));
-        let (_, positions) = self.positions.get_or_insert_with(|| {
-            let all: HashMap<_, _> = fields.header.names().iter().zip(0..).collect();
-            (fields.header.clone(), self.names.iter().map(|name| all.get(name).copied()).collect())
-        });
-        positions.iter().map(|place| place.map_or(&Value::Null, |place| &fields.values[place]))
+    /// The row with a null at a dotted path, if it has anything there.
+    pub(crate) fn without(&self, path: &str) -> Option<Self> {
+        let ((position, range, _), mut rest) = (self.locate(path)?, self.clone());
+        if let Value::Scalar(_, text) = &mut rest.values[position] {
+            text.replace_range(range, "null");
+        }
+        Some(rest)
+    }
+
+    /// The column that a dotted path leads into, the range of its text that it names, and that value.
+    fn locate(&self, path: &str) -> Option<(usize, Range<usize>, Value)> {
+        path.match_indices('.').find_map(|(dot, _)| {
+            let position = |name: &str| self.header.position(name);
+            let column = position(&path[..dot]).or(position(&path[..dot].to_lowercase()))?;
+            let Value::Scalar(_, text) = &self.values[column] else { return None };
+            let root = json::parse(text).ok()?;
+            let node = json::at(&root, &path[dot + 1..])?;
+            Some((column, node.start()..node.end(), Value::from_json(node, text)))
+        })
     }
 }
 

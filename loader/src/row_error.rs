@@ -13,6 +13,8 @@ pub enum RowError {
     CellCount { found: usize, expected: usize },
     #[error("it is not UTF-8; name the file's encoding, as in --encoding windows-1252")]
     NotUtf8,
+    #[error("the quotes or backslashes of {} are unlike the file's others; see --quoting", excerpt(.0))]
+    Quoting(String),
     #[error("it is not valid JSON: {0}")]
     NotJson(String),
     #[error("the file ends in the middle of it")]
@@ -57,8 +59,10 @@ pub enum VectorError {
     TooLarge { position: usize, value: String },
     #[error("the vector has {found} components, not {expected}")]
     Dimensions { found: usize, expected: usize },
-    #[error("the vector's bytes are not little-endian 32-bit or 64-bit floats")]
-    NotFloats,
+    #[error("the vector's bytes are no whole number of {0}-bit floats")]
+    NotFloats(usize),
+    #[error("the bytes do not show how wide their floats are; `load --float-bits` says it")]
+    UnknownWidth,
 }
 
 /// Why a field is no value of a type.

@@ -1,24 +1,34 @@
 //! One vector, from whatever form a field gives it.
 
+use std::borrow::{Borrow, Cow};
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
+use crate::element::{Class, Element};
 use crate::literal::is_missing;
-use crate::record::Value;
+use crate::record::{Kind, Value};
 use crate::row_error::VectorError;
 
-/// The components, every one finite.
-pub(crate) fn parse(value: &Value) -> Result<Vec<f32>, VectorError> {
-    match value {
-        Value::Null => Err(VectorError::Missing),
-        Value::Scalar(_, text) => parse_text(text),
-        Value::Bytes(bytes) => parse_bytes(bytes),
-        Value::Floats(floats) => narrow(floats.iter().copied()),
+/// The components, every one finite. `float_bits` is the width of floats that are written as bytes.
+pub(crate) fn parse(value: &Value, float_bits: usize) -> Result<Vec<f32>, VectorError> {
+    match (value, packed(value)) {
+        (_, Some(bytes)) => {
+            narrow(&unpack(&bytes, float_bits).ok_or(VectorError::NotFloats(float_bits))?)
+        }
+        (Value::Scalar(_, text), _) => parse_list(text),
+        (Value::Floats(floats), _) => narrow(floats),
+        _ => Err(VectorError::Missing),
     }
 }
 
 /// Reads JSON, what Python, numpy, PyTorch and Postgres print, bare numbers, and base64.
 pub fn parse_text(text: &str) -> Result<Vec<f32>, VectorError> {
+    let value = Value::scalar(Kind::Text, text);
+    parse(&value, float_bits([&value])?)
+}
+
+fn parse_list(text: &str) -> Result<Vec<f32>, VectorError> {
     let text = text.trim();
     if is_missing(text) {
         return Err(VectorError::Missing);
@@ -28,7 +38,7 @@ pub fn parse_text(text: &str) -> Result<Vec<f32>, VectorError> {
         Some(list) => list,
         None if text.starts_with('[') && is_elision(text) => return Err(VectorError::Elided),
         None if text.contains([',', ';', ' ', '\t', '\n']) && starts_like_a_number(text) => text,
-        None => return parse_bytes(&BASE64_STANDARD.decode(text).map_err(|_| not_a_vector())?),
+        None => return Err(not_a_vector()),
     };
     let list = list.trim().trim_end_matches(',');
     if list.is_empty() {
@@ -96,26 +106,51 @@ pub(crate) fn component((position, token): (usize, &str)) -> Result<f32, VectorE
     narrow_one((position, number))
 }
 
-/// Bytes do not say what they hold, but floats read at the wrong width have absurd sizes.
-fn parse_bytes(bytes: &[u8]) -> Result<Vec<f32>, VectorError> {
-    let is_plausible = |vector: &Vec<f32>| {
-        let largest = vector.iter().fold(0.0, |largest, number| number.abs().max(largest));
-        largest == 0.0 || (1e-4..1e7).contains(&largest)
-    };
-    let singles = || match bytes.as_chunks() {
-        (words, []) => narrow(words.iter().map(|word| f32::from_le_bytes(*word).into())).ok(),
+/// The bytes of a blob, or of base64.
+pub(crate) fn packed(value: &Value) -> Option<Cow<'_, [u8]>> {
+    match value {
+        Value::Bytes(bytes) => Some(bytes.into()),
+        Value::Scalar(_, text) if !is_missing(text) => {
+            Some(BASE64_STANDARD.decode(text.trim()).ok()?.into())
+        }
         _ => None,
-    };
-    let doubles = || match bytes.as_chunks() {
-        (words, []) => narrow(words.iter().map(|word| f64::from_le_bytes(*word))).ok(),
-        _ => None,
-    };
-    let vector = singles().filter(is_plausible).or_else(|| doubles().filter(is_plausible));
-    vector.ok_or(VectorError::NotFloats)
+    }
 }
 
-fn narrow(numbers: impl Iterator<Item = f64>) -> Result<Vec<f32>, VectorError> {
-    let vector: Vec<f32> = numbers.enumerate().map(narrow_one).collect::<Result<_, _>>()?;
+fn unpack(bytes: &[u8], bits: usize) -> Option<Vec<f64>> {
+    let element = Element { class: Class::Float, size: bits / 8, big_endian: false };
+    bytes.len().is_multiple_of(element.size).then(|| element.floats(bytes))
+}
+
+/// The width of the floats in a column of bytes, or 32 if it mostly holds something else.
+///
+/// At too narrow a width, every other number is the tail of a wider one's fraction: its exponent
+/// is noise, unrelated to its neighbours'. So the width is the first at which neighbours agree,
+/// whatever the scale of the numbers.
+pub(crate) fn float_bits(
+    values: impl IntoIterator<Item: Borrow<Value>>,
+) -> Result<usize, VectorError> {
+    let rows = Vec::from_iter(values.into_iter().map(|it| Some(packed(it.borrow())?.to_vec())));
+    let agree = |bits, ratio: f64, fewest_pairs| {
+        let rows: Vec<_> = rows.iter().flatten().filter_map(|row| unpack(row, bits)).collect();
+        let pairs = rows.iter().flat_map(|row| row.windows(2)).filter(|pair| !pair.contains(&0.0));
+        let near =
+            pairs.clone().filter(|pair| (1.0 / ratio..ratio).contains(&(pair[0] / pair[1]).abs()));
+        pairs.clone().count() >= fewest_pairs && near.count() * 3 >= pairs.count() * 2
+    };
+    match [32, 64].into_iter().find(|bits| agree(*bits, 4096.0, 1)) {
+        // Among lists, a word such as `oops` is base64 by chance.
+        _ if rows.iter().flatten().count() * 2 <= rows.len() => Ok(32),
+        // The exponent of a 16-bit float is too short to prove that width, but can cast doubt,
+        // unless the numbers differ only in sign.
+        Some(bits) if !agree(16, 16.0, 256) || agree(bits, 1.001, 1) => Ok(bits),
+        _ => Err(VectorError::UnknownWidth),
+    }
+}
+
+fn narrow(numbers: &[f64]) -> Result<Vec<f32>, VectorError> {
+    let vector: Vec<f32> =
+        numbers.iter().copied().enumerate().map(narrow_one).collect::<Result<_, _>>()?;
     if vector.is_empty() { Err(VectorError::Missing) } else { Ok(vector) }
 }
 
@@ -194,7 +229,7 @@ mod tests {
     #[test]
     fn bytes_of_doubles_are_not_taken_for_singles() {
         let numbers = [0.1_f64, -0.3, 0.7, 0.2];
-        let bytes = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
-        assert_eq!(parse(&Value::Bytes(bytes)), Ok(vec![0.1, -0.3, 0.7, 0.2]));
+        let text = BASE64_STANDARD.encode(numbers.map(f64::to_le_bytes).concat());
+        assert_eq!(parse_text(&text), Ok(vec![0.1, -0.3, 0.7, 0.2]));
     }
 }

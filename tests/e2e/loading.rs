@@ -119,6 +119,7 @@ async fn loading_again_changes_only_what_the_file_changed_and_waits_for_it() {
         assert_eq!(shell.ks.select(search).await, Ok(vec![(i64::from(id),)]));
     }
     assert_eq!(count(&shell).await, 400);
+    assert_eq!(ran.json()["lines"], json!({"read": 401, "rows": 400, "skipped": {"header": 1}}));
 }
 
 #[tokio::test]
@@ -227,4 +228,48 @@ async fn a_table_emptied_since_the_interruption_is_loaded_from_the_start() {
     shell.ks.run("TRUNCATE ks.t").await;
     assert_eq!(shell.run(&format!("{LOAD} --json")).await.json()["resumed"], 0);
     assert_eq!(count(&shell).await, 200);
+}
+
+#[tokio::test]
+async fn nested_rows_load_with_a_filter_on_a_path_a_map_and_a_second_vector() {
+    let shell = Shell::new().await;
+    let point = |id: i32, genre| json!({"id": id, "payload": {"genre": genre}, "vector": [id, 1, 0], "title_vector": [0.5, id]});
+    shell.write("a.json", json!({"result": [point(1, "drama"), point(2, "war")]}).to_string());
+    let load = "pilotfish load a.json --table ks.t --rows result --filter-columns";
+    shell.run(&format!("{load} payload")).await.ends(2, &["cannot filter"]);
+    shell.run(&format!("{load} payload.genre")).await.ends(0, &["title_vector vector<float, 2>"]);
+
+    let query = "pilotfish query ks.t --like 1 --where payload.genre=war --json";
+    let row = json!({"id": 2, "payload": {"genre": "war"}, "payload.genre": "war"});
+    assert_eq!(shell.run(query).await.json()["hits"][0]["row"], row);
+    let by_entry = "SELECT title_vector FROM ks.t WHERE payload['genre'] = 'war' ALLOW FILTERING";
+    assert_eq!(shell.ks.select(by_entry).await, Ok(vec![(vec![0.5_f32, 2.0],)]));
+}
+
+#[tokio::test]
+async fn what_cqlsh_copies_out_of_one_table_loads_into_its_twin() {
+    let shell = Shell::new().await;
+    let columns = "id int PRIMARY KEY, at timestamp, body text, meta map<text, text>, tags set<text>, v vector<float, 2>";
+    for table in ["t", "twin"] {
+        shell.ks.run(format!("CREATE TABLE ks.{table} ({columns})")).await;
+    }
+    for row in [
+        json!({"id": 1, "at": "2031-03-04 05:06:07+0000", "body": "a \"b\" c\\d\ne\u{1}", "meta": {"k": "it's \\b \"x\""}, "tags": ["a", "b\nc"], "v": [1, 2]}),
+        json!({"id": 2, "body": "a, \"b\" c\\d\te\u{a0}ż", "v": [1, 3]}),
+    ] {
+        shell.ks.run(format!("INSERT INTO ks.t JSON $${row}$$")).await;
+    }
+    let copy = format!(
+        "COPY {} TO 'rows.csv' WITH HEADER = true AND NUMPROCESSES = 1;",
+        shell.ks.full("t")
+    );
+    shell.cqlsh(&copy).await.ends(0, &["2 rows exported"]);
+    shell
+        .run("pilotfish load rows.csv --table ks.twin --no-wait")
+        .await
+        .ends(0, &["--quoting cqlsh"]);
+    let rows = async |table| {
+        shell.ks.select::<(String,)>(format!("SELECT JSON * FROM ks.{table}")).await.unwrap()
+    };
+    assert_eq!(rows("twin").await, rows("t").await);
 }

@@ -4,23 +4,31 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-use crate::read::{FileError, Format, ReadError};
-use crate::record::{Kind, Value};
+use crate::names::Header;
+use crate::read::{DataFile, FileError, Format, ReadError, ReadOptions};
+use crate::record::{Fields, Kind, Value};
 
 const MAX_DEPTH: usize = 16;
 
 /// One file of the input.
 #[derive(Clone, Debug)]
 pub(super) struct Shard {
-    pub(super) file: PathBuf,
+    pub(super) file: DataFile,
     /// Columns that Spark and pyarrow keep in the names of folders, as `category=food`.
-    pub(super) constants: Vec<(String, Value)>,
+    pub(super) constants: Fields,
 }
 
 /// A file itself, or a folder's arrays and its tables of the likeliest format.
-pub(super) fn shards(path: &Path, notes: &mut Vec<String>) -> Result<Vec<Shard>, ReadError> {
+pub(super) fn shards(
+    path: &Path,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Shard>, ReadError> {
+    let shard = |file: &Path| {
+        Ok(Shard { file: DataFile::inspect(file, options)?, constants: constants(file, path) })
+    };
     if !path.is_dir() {
-        return Ok(vec![Shard { file: path.to_owned(), constants: Vec::new() }]);
+        return Ok(vec![shard(path)?]);
     }
     let mut files = Vec::new();
     walk(path, 0, &mut files)?;
@@ -46,7 +54,7 @@ pub(super) fn shards(path: &Path, notes: &mut Vec<String>) -> Result<Vec<Shard>,
         return Err(FileError::EmptyFolder.in_file(path));
     }
     kept.sort_by_cached_key(|file| natural_order(&file.to_string_lossy()));
-    Ok(kept.into_iter().map(|file| Shard { constants: constants(&file, path), file }).collect())
+    kept.iter().map(|file| shard(file)).collect()
 }
 
 fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), ReadError> {
@@ -76,7 +84,7 @@ fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
 }
 
-fn constants(file: &Path, root: &Path) -> Vec<(String, Value)> {
+fn constants(file: &Path, root: &Path) -> Fields {
     let folders = file.parent().and_then(|parent| parent.strip_prefix(root).ok());
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders.into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='));
@@ -84,5 +92,7 @@ fn constants(file: &Path, root: &Path) -> Vec<(String, Value)> {
         "__HIVE_DEFAULT_PARTITION__" => Value::Null,
         _ => Value::Scalar(Kind::Cell, decode(text)),
     };
-    pairs.map(|(name, text)| (decode(name), value(text))).collect()
+    let (names, values): (Vec<_>, _) =
+        pairs.map(|(name, text)| (decode(name), value(text))).unzip();
+    Fields::new(&Header::new(names), values)
 }

@@ -3,16 +3,17 @@
 //! Files follow one another. The exception is an array of vectors, which has no ids or other
 //! columns: the other files given with it stand beside it, row for row.
 
+mod fingerprint;
 mod folder;
 mod records;
 
-use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use self::folder::Shard;
 pub use self::records::InputError;
 pub(crate) use self::records::Records;
-use crate::read::{Format, ReadError, ReadHints, ReadOptions, Reader};
+use crate::choices::Choices;
+use crate::read::{DataFile, Format, Quoting, ReadError, ReadLog, ReadOptions};
 use crate::record::Value;
 
 /// The files to load.
@@ -20,7 +21,7 @@ use crate::record::Value;
 pub struct Input {
     /// The files with the vectors, then each run of files that stands beside them.
     chains: Vec<Vec<Shard>>,
-    options: ReadOptions,
+    pub(crate) options: ReadOptions,
     pub(crate) notes: Vec<String>,
 }
 
@@ -37,54 +38,72 @@ impl Input {
     pub fn open(paths: &[PathBuf], options: ReadOptions) -> Result<Self, InputError> {
         let (mut notes, mut shards) = (Vec::new(), Vec::new());
         for path in paths {
-            shards.extend(folder::shards(path, &mut notes)?);
+            shards.extend(folder::shards(path, &options, &mut notes)?);
         }
-        let mut chains = vec![(Content::Vectors, Vec::new())];
+        let is_text = |shard: &Shard| matches!(shard.file.format, Format::Csv | Format::Json);
+        let (is_all_text, mut chains) =
+            (shards.iter().all(is_text), vec![(Content::Vectors, vec![])]);
         for shard in &shards {
-            let content = content(&shard.file, &options)?;
+            let content = content(&shard.file, &options, is_all_text)?;
             match chains.iter_mut().find(|(other, _)| *other == content) {
                 Some((_, chain)) => chain.push(shard.clone()),
                 None => chains.push((content, vec![shard.clone()])),
             }
         }
-        let chains = if chains[0].1.is_empty() {
-            vec![shards]
-        } else {
-            chains.into_iter().map(|(_, chain)| chain).collect()
-        };
+        let mut chains: Vec<_> = chains.into_iter().map(|(_, chain)| chain).collect();
+        if chains[0].is_empty() {
+            chains = vec![shards];
+        }
+        chains[0].iter_mut().for_each(|shard| shard.file.is_beside_vectors = false);
+        let beside = chains[1..].iter_mut().flatten().filter(|_| is_all_text);
+        beside.for_each(|shard| shard.file.dialect.read_as_labels());
         Ok(Self { chains, options, notes })
     }
 
     /// Every file.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.chains.iter().flatten().map(|shard| shard.file.as_path())
+        self.chains.iter().flatten().map(|shard| &*shard.file.path)
     }
 
-    /// Reads from the start. See [`ReadHints::skipped_column`].
-    pub(crate) fn records<'a>(&'a self, skipped_column: Option<&'a str>) -> Records<'a> {
-        Records::new(&self.chains, &self.options, skipped_column)
+    pub(crate) fn has_json(&self) -> bool {
+        self.chains[0].iter().any(|shard| shard.file.format == Format::Json)
     }
 
-    /// Feeds a hasher all that would change if the same command read other rows.
-    pub(crate) fn fingerprint(&self, hasher: &mut impl Hasher) {
-        format!("{:?}", self.options).hash(hasher);
-        for file in self.files() {
+    /// Reads from the start. `skipped` names a column of vectors that need not be read.
+    pub(crate) fn records<'a>(&'a self, skipped: Option<&'a str>) -> Records<'a> {
+        Records::new(&self.chains, &self.options, skipped)
+    }
+
+    /// A hash of all that would change if the same command wrote other rows.
+    pub(crate) fn fingerprint(&self, choices: &Choices) -> u64 {
+        let stamp = |file: &Path| {
             let stamp = file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
-            (file.canonicalize().ok(), stamp.ok()).hash(hasher);
-        }
+            (file.canonicalize().ok(), stamp.ok())
+        };
+        let dialects = self.chains.iter().flatten().map(|shard| &shard.file.dialect);
+        let revised =
+            dialects.filter(|dialect| dialect.is_revised || dialect.quoting == Quoting::Dsbulk);
+        let revised = Vec::from_iter(revised.map(|dialect| dialect.quoting));
+        fingerprint::of(&self.options, &Vec::from_iter(self.files().map(stamp)), &revised, choices)
     }
 }
 
-fn content(file: &Path, options: &ReadOptions) -> Result<Content, ReadError> {
-    let format = Format::of(file, options).map_err(|problem| problem.in_file(file))?;
-    if format != Format::Npy {
-        return Ok(if format.is_array() { Content::Vectors } else { Content::Table(format) });
-    }
-    let hints = ReadHints { skipped_column: None, is_beside_vectors: true };
-    Ok(match Reader::open(file, options, hints)?.next().transpose()? {
-        Some(first) if !matches!(first.fields.values[..], [Value::Floats(_)]) => {
-            Content::List(first.fields.header.names().to_vec())
-        }
-        _ => Content::Vectors,
+/// Text with nothing but numbers counts as an array of vectors unless a binary file is given too.
+fn content(
+    file: &DataFile,
+    options: &ReadOptions,
+    is_all_text: bool,
+) -> Result<Content, ReadError> {
+    let log = &mut ReadLog::default();
+    Ok(match file.format {
+        Format::Npy => match file.open(options, None, log)?.read(log)? {
+            Some(first) if !matches!(first.fields.values[..], [Value::Floats(_)]) => {
+                Content::List(first.fields.header.names().to_vec())
+            }
+            _ => Content::Vectors,
+        },
+        Format::Vecs(_) | Format::Bin(_) => Content::Vectors,
+        Format::Csv if is_all_text && file.dialect.is_matrix() => Content::Vectors,
+        format => Content::Table(format),
     })
 }

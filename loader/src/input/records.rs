@@ -2,11 +2,8 @@
 
 use super::folder::Shard;
 use crate::names::Header;
-use crate::read::{ReadError, ReadHints, ReadOptions, Reader};
+use crate::read::{ReadError, ReadLog, ReadOptions, Reader};
 use crate::record::{Fields, Record};
-
-/// A folder of a thousand shards needs no thousand notes.
-const MAX_NOTES: usize = 8;
 
 /// Why the files cannot be read as one table.
 #[derive(Debug, thiserror::Error)]
@@ -25,35 +22,33 @@ pub enum InputError {
 pub(crate) struct Records<'a> {
     chains: Vec<(FileChain<'a>, Joiner)>,
     rows: u64,
+    pub(crate) log: ReadLog,
 }
 
 impl<'a> Records<'a> {
     pub(super) fn new(
         chains: &'a [Vec<Shard>],
         options: &'a ReadOptions,
-        skipped_column: Option<&'a str>,
+        mut skipped: Option<&'a str>,
     ) -> Self {
-        let chains = chains.iter().enumerate().map(|(position, shards)| {
-            let is_beside_vectors = position > 0;
-            let skipped_column = skipped_column.filter(|_| !is_beside_vectors);
-            let hints = ReadHints { skipped_column, is_beside_vectors };
-            let chain =
-                FileChain { shards, opened: 0, options, hints, current: None, notes: Vec::new() };
-            (chain, Joiner::default())
-        });
-        Self { chains: chains.collect(), rows: 0 }
+        // Only the first chain holds the vectors.
+        let chain = |shards| FileChain {
+            shards,
+            opened: 0,
+            options,
+            skipped: skipped.take(),
+            current: None,
+        };
+        let chains =
+            chains.iter().map(Vec::as_slice).map(chain).map(|chain| (chain, Joiner::default()));
+        Self { chains: chains.collect(), rows: 0, log: ReadLog::default() }
     }
 
-    /// How the files opened so far are being read.
-    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
-        self.chains.iter().flat_map(|(chain, _)| chain.notes.iter().cloned())
-    }
-
-    fn read(&mut self) -> Result<Option<Record>, InputError> {
+    pub(crate) fn read(&mut self) -> Result<Option<Record>, InputError> {
         let Some(((first, _), others)) = self.chains.split_first_mut() else { return Ok(None) };
-        let mut record = first.read()?;
+        let mut record = first.read(&mut self.log)?;
         for (chain, joiner) in others {
-            let (shorter, longer) = match (&mut record, chain.read()?) {
+            let (shorter, longer) = match (&mut record, chain.read(&mut self.log)?) {
                 (None, None) => continue,
                 (Some(record), Some(Record { origin, fields })) => {
                     record.origin.joined.push(origin);
@@ -70,30 +65,21 @@ impl<'a> Records<'a> {
     }
 }
 
-impl Iterator for Records<'_> {
-    type Item = Result<Record, InputError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
-    }
-}
-
 /// Files that follow one another.
 struct FileChain<'a> {
     shards: &'a [Shard],
     opened: usize,
     options: &'a ReadOptions,
-    hints: ReadHints<'a>,
+    skipped: Option<&'a str>,
     /// The open file, and the columns that its folders give it.
-    current: Option<(Reader, Fields, Joiner)>,
-    notes: Vec<String>,
+    current: Option<(Reader, &'a Fields, Joiner)>,
 }
 
 impl FileChain<'_> {
-    fn read(&mut self) -> Result<Option<Record>, ReadError> {
+    fn read(&mut self, log: &mut ReadLog) -> Result<Option<Record>, ReadError> {
         loop {
             if let Some((reader, constants, joiner)) = &mut self.current
-                && let Some(mut record) = reader.next().transpose()?
+                && let Some(mut record) = reader.read(log)?
             {
                 let is_new = |name: &String| record.fields.header.position(name).is_none();
                 if constants.header.names().iter().any(is_new) {
@@ -101,22 +87,20 @@ impl FileChain<'_> {
                 }
                 return Ok(Some(record));
             }
-            let Some(shard) = self.shards.get(self.opened) else { return Ok(None) };
+            let Some(Shard { file, constants }) = self.shards.get(self.opened) else {
+                return Ok(None);
+            };
             self.opened += 1;
-            let reader = Reader::open(&shard.file, self.options, self.hints)?;
-            self.notes.extend(reader.notes());
-            self.notes.truncate(MAX_NOTES);
-            let (names, values): (Vec<_>, _) = shard.constants.iter().cloned().unzip();
-            let constants = Fields::new(&Header::new(names), values);
-            self.current = Some((reader, constants, Joiner::default()));
+            self.current =
+                Some((file.open(self.options, self.skipped, log)?, constants, Joiner::default()));
         }
     }
 
     fn name(&self) -> String {
         match self.shards {
             [] => String::new(),
-            [only] => only.file.display().to_string(),
-            [first, rest @ ..] => format!("{} and {} more", first.file.display(), rest.len()),
+            [only] => only.file.path.display().to_string(),
+            [first, rest @ ..] => format!("{} and {} more", first.file.path.display(), rest.len()),
         }
     }
 }

@@ -118,4 +118,17 @@ mod tests {
         open(1, 7).remove();
         assert_eq!(written(open(1, 7)), [false; 3]);
     }
+
+    #[test]
+    fn a_checkpoint_that_the_first_release_saved_is_read() {
+        let (folder, table) =
+            (tempfile::tempdir().unwrap(), "5b0661b0-00a7-11f2-badc-c13eb65f6450");
+        let saved = r#"{"settled":51,"refused":[],"last_key":[[97],[0,0,0,0,0,0,0,50]]}"#;
+        std::fs::write(folder.path().join(format!("{table}-6fccdb944bbeccfc.json")), saved)
+            .unwrap();
+        let found =
+            Checkpoint::open(Some(folder.path()), table.parse().unwrap(), 0x6fcc_db94_4bbe_ccfc);
+        assert_eq!([50, 51].map(|row| found.progress.has_written(row)), [true, false]);
+        assert_eq!(found.progress.last_key, [&b"a"[..], &50_i64.to_be_bytes()]);
+    }
 }

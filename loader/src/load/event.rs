@@ -1,6 +1,7 @@
 //! What a load reports while it runs.
 
 use super::rejects::Rejection;
+use super::rows::Row;
 
 /// What the user may be shown while a load runs.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +12,8 @@ pub enum Event<'a> {
     Resuming(u64),
     /// This many rows have been loaded or rejected.
     Settled(u64),
+    /// A row was loaded, or in a dry run would be.
+    Loaded(&'a Row),
     /// A row was rejected.
     Rejected(&'a Rejection),
     /// Something is likely to be a mistake.

@@ -66,9 +66,9 @@ pub struct LoadOptions {
 
 /// Converts every row, and writes nothing anywhere.
 pub fn dry_run(plan: &Plan, on_event: &mut dyn FnMut(Event<'_>)) -> Result<LoadStats, LoadError> {
-    let mut stats = LoadStats::default();
-    for item in Items::new(plan)? {
-        stats.add(plan, &item?, on_event);
+    let (mut stats, mut items) = (LoadStats::default(), Items::new(plan)?);
+    while let Some(item) = items.read()? {
+        stats.add(plan, &item, on_event);
     }
     Ok(stats)
 }
@@ -268,9 +268,8 @@ fn read_ahead(plan: Plan) -> mpsc::Receiver<Result<Vec<Item>, LoadError>> {
     let (sender, receiver) = mpsc::channel(CHUNKS_AHEAD);
     std::thread::spawn(move || {
         let read = || {
-            let (mut chunk, mut bytes) = (Vec::new(), 0);
-            for item in Items::new(&plan)? {
-                let item = item?;
+            let (mut items, mut chunk, mut bytes) = (Items::new(&plan)?, Vec::new(), 0);
+            while let Some(item) = items.read()? {
                 bytes += item.record.fields.heap_bytes();
                 chunk.push(item);
                 if chunk.len() == CHUNK_ROWS || bytes >= CHUNK_BYTES {

@@ -8,8 +8,8 @@ use crate::db::{Cell, Term};
 use crate::input::Records;
 use crate::limits::MAX_ROW_BYTES;
 use crate::literal::Notation;
-use crate::plan::{Mapping, Plan, Source, VectorReader};
-use crate::record::{Fields, Kind, Projection, Record, Value};
+use crate::plan::{Mapping, Plan, Source};
+use crate::record::{Fields, Kind, Record, Value};
 use crate::row_error::RowError;
 use crate::{convert, literal, vector};
 
@@ -72,18 +72,12 @@ pub(super) struct Items<'a> {
     plan: &'a Plan,
     records: Records<'a>,
     number: u64,
-    vectors: VectorReader,
-    projection: Projection,
     /// Finds repeated keys. `None` where the key holds the row's number.
     seen: Option<SeenKeys>,
 }
 
 impl<'a> Items<'a> {
     pub(super) fn new(plan: &'a Plan) -> Result<Self, LoadError> {
-        let names = plan.mappings.iter().map(|mapping| match &mapping.source {
-            Source::Field(name, _) => name.clone(),
-            Source::RowNumber { .. } => String::new(),
-        });
         let can_repeat =
             plan.key().iter().all(|mapping| matches!(mapping.source, Source::Field(..)));
         let seen = can_repeat.then(|| SeenKeys::new(plan.rows)).transpose();
@@ -91,14 +85,12 @@ impl<'a> Items<'a> {
             plan,
             records: plan.input.records(None),
             number: 0,
-            vectors: VectorReader::new(&plan.vector_source),
-            projection: Projection::new(names.collect()),
             seen: seen.map_err(LoadError::TempFile)?,
         })
     }
 
-    fn read(&mut self) -> Result<Option<Item>, LoadError> {
-        let record = match (self.records.next().transpose()?, self.number < self.plan.rows) {
+    pub(super) fn read(&mut self) -> Result<Option<Item>, LoadError> {
+        let record = match (self.records.read()?, self.number < self.plan.rows) {
             (Some(record), true) => record,
             (None, false) => return Ok(None),
             _ => return Err(LoadError::InputChanged),
@@ -113,39 +105,27 @@ impl<'a> Items<'a> {
         Ok(Some(Item { number: self.number - 1, record, row }))
     }
 
-    fn convert(&mut self, fields: &Fields) -> Result<Row, RowError> {
+    fn convert(&self, fields: &Fields) -> Result<Row, RowError> {
         if let Some(error) = &fields.error {
             return Err(error.clone());
         }
-        let vector = vector::of_length(self.vectors.read(fields)?, self.plan.dimensions)?;
-        let mut cells = Vec::with_capacity(self.plan.mappings.len() + 1);
-        for (Mapping { column, source }, value) in
-            self.plan.mappings.iter().zip(self.projection.of(fields))
-        {
-            let (made, notation) = match source {
-                Source::Field(name, notation) => {
-                    (self.plan.vector_source.remainder(name, value), *notation)
-                }
+        let Plan { vector_source, float_bits, dimensions, mappings, .. } = self.plan;
+        let vector = vector::of_length(vector_source.read(fields, *float_bits)?, *dimensions)?;
+        let (fields, mut cells) = (vector_source.remainder(fields), Vec::new());
+        for Mapping { column, source } in mappings {
+            cells.push(match source {
+                Source::Field(name, notation) => cell(&fields.get(name), column, *notation),
                 Source::RowNumber { first } => {
                     let number = Value::scalar(Kind::Integer, u64::from(*first) + self.number);
-                    (Some(number), Notation::PLAIN)
+                    cell(&number, column, Notation::PLAIN)
                 }
-            };
-            cells.push(cell(made.as_ref().unwrap_or(value), column, notation)?);
+            }?);
         }
         cells.push(Some(vector::to_wire(&vector)));
         if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
             return Err(RowError::TooLarge);
         }
         Ok(Row { cells, length: vector::length(&vector) })
-    }
-}
-
-impl Iterator for Items<'_> {
-    type Item = Result<Item, LoadError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
     }
 }
 

@@ -32,6 +32,7 @@ impl LoadStats {
         match &item.row {
             Ok(row) => {
                 self.loaded += 1;
+                on_event(Event::Loaded(row));
                 if self.first_rows.len() < FIRST_ROWS {
                     self.first_rows.push(row.clone());
                 }

@@ -7,7 +7,7 @@ use super::infer::{Field, InferredSchema};
 use crate::choices::{Choices, IdChoice};
 use crate::db::Table;
 use crate::literal::Notation;
-use crate::names::{self, PANDAS_INDEX, excerpt, listed, normalized};
+use crate::names::{self, PANDAS_INDEX, listed, normalized};
 
 /// A column and what fills it.
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub(super) struct Mapper<'a> {
     /// The fields that are to be stored.
     fields: Vec<&'a Field>,
     pub(super) notes: Vec<String>,
+    /// The columns whose type `--type` gives.
+    pub(super) typed: Vec<String>,
 }
 
 impl<'a> Mapper<'a> {
@@ -45,7 +47,7 @@ impl<'a> Mapper<'a> {
         choices: &'a Choices,
     ) -> Result<Self, PlanError> {
         let fields = inferred.fields.iter().collect();
-        let mut mapper = Self { inferred, choices, fields, notes: Vec::new() };
+        let mut mapper = Self { inferred, choices, fields, notes: Vec::new(), typed: Vec::new() };
         let skipped = mapper.named("--skip-columns", &choices.skipped)?;
         mapper.fields.retain(|field| {
             let is_counter = field.name == PANDAS_INDEX
@@ -137,23 +139,18 @@ impl<'a> Mapper<'a> {
                 chosen = Some(cql_type.clone());
             }
         }
-        if let (None, Some((text, origin))) = (&chosen, field.profile.stray_text()) {
-            let name = excerpt(&field.name);
-            self.notes
-                .push(format!("column {name} is text, since {origin} has {text}; --type chooses"));
-        }
-        if let Some(date) = field.profile.ambiguous_date() {
-            let (name, date) = (excerpt(&field.name), excerpt(date));
-            self.notes.push(format!(
-                "column {name} is text, since {date} may have the day or the month first; write the year first"
-            ));
-        }
         let is_key = kind.is_key();
-        let guessed = if is_key {
-            field.profile.key_type()
-        } else {
-            field.profile.cql_type(field.notation.mark)
+        let guessed = match (field.profile.cql_type(field.notation.mark), field.dimensions) {
+            _ if is_key => field.profile.key_type(),
+            (CqlType::List(item), _) if *item == CqlType::BigInt => CqlType::List(item),
+            (_, Some(dimensions)) => CqlType::Vector(CqlType::Float.into(), dimensions),
+            (other, None) => other,
         };
+        if chosen.is_some() {
+            self.typed.push(field.name.clone());
+        } else if guessed == CqlType::Text {
+            self.notes.extend(field.profile.why_text(&field.name, is_key));
+        }
         let name = match field.name.as_str() {
             PANDAS_INDEX if is_key => self.free_name("id", "row_label"),
             PANDAS_INDEX => self.free_name("row_label", "row_label"),

@@ -23,10 +23,13 @@ pub enum PlanError {
     )]
     NoVectors(String),
     #[error(
-        "the file is one JSON object with all the rows inside {}; give it an object a row, as \
-         `jq -c '.data[]'` or pandas' `to_json(orient='records', lines=True)` do", excerpt(.0)
+        "the rows seem to be nested in the JSON; pass --rows {0} to load the items there, or \
+         --vector-column if it is one row. If pandas wrote it, only \
+         `to_json(orient='records', lines=True)` keeps every column with its name"
     )]
-    OneDocument(String),
+    NestedRows(String),
+    #[error("column {} holds lists of lists; give each vector a row, as pandas' `explode` does", excerpt(.0))]
+    ListsOfLists(String),
     #[error("no vector in {place} can be read: {error}")]
     UnreadableVectors { place: String, error: VectorError },
     #[error("the vectors have {0} components; at most {MAX_DIMENSIONS} can be indexed")]
@@ -39,7 +42,8 @@ pub enum PlanError {
     #[error("{flag} names {}, which is not among the columns {known}", excerpt(.name))]
     UnknownColumn { flag: &'static str, name: String, known: String },
     #[error(
-        "column {} is a {cql_type}, which an index cannot filter or partition by", excerpt(.name)
+        "column {} is a {cql_type}, which an index cannot filter or partition by; name one value \
+         inside it by its path, as in metadata.genre, or make it text with --type", excerpt(.name)
     )]
     Unfilterable { name: String, cql_type: CqlType },
     #[error("the id and --partition-by are the same columns, so each partition would hold one row")]

@@ -5,15 +5,12 @@ mod error;
 mod index;
 mod infer;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use pilotfish_model::{Column, ColumnKind, IndexName, TableName};
+use pilotfish_model::{Column, ColumnKind, CqlType, IndexName, TableName};
 
 use self::columns::Mapper;
 pub(crate) use self::columns::{Mapping, Source};
 pub use self::error::PlanError;
 pub(crate) use self::index::IndexPlan;
-pub(crate) use self::infer::VectorReader;
 pub use self::infer::first_vector;
 use self::infer::{InferredSchema, VectorSource};
 use crate::choices::{Choices, IdChoice};
@@ -21,6 +18,7 @@ use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
 use crate::input::Input;
 use crate::names::{PANDAS_INDEX, excerpt};
+use crate::read::LineCounts;
 
 /// How an input becomes rows of a table.
 #[derive(Clone, Debug)]
@@ -29,6 +27,8 @@ pub struct Plan {
     pub table: TableName,
     /// How many rows the input has, bad ones included.
     pub rows: u64,
+    /// What becomes of each line of the text files.
+    pub lines: LineCounts,
     /// The components of each vector.
     pub dimensions: usize,
     /// Guesses and omissions that the user should know of.
@@ -38,6 +38,8 @@ pub struct Plan {
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) vector_column: Column,
     pub(crate) vector_source: VectorSource,
+    /// The width of the vector's floats, if they are written as bytes.
+    pub(crate) float_bits: usize,
     pub(crate) index: IndexPlan,
     pub(crate) creates_table: bool,
     /// Whether rows are numbered only for want of an id.
@@ -46,6 +48,8 @@ pub struct Plan {
     pub(crate) fingerprint: u64,
     /// Set if the keyspace is to be created.
     replication_factor: Option<usize>,
+    /// The columns whose type `--type` gives.
+    typed: Vec<String>,
 }
 
 impl Plan {
@@ -57,9 +61,7 @@ impl Plan {
         progress: &dyn Fn(u64),
     ) -> Result<Self, PlanError> {
         let table = destination.table.as_ref();
-        let expected = table.iter().flat_map(|table| table.vector_columns());
-        let expected: Vec<_> = expected.map(|(column, _)| column.name.as_str()).collect();
-        let inferred = InferredSchema::infer(&input, choices, &expected, progress)?;
+        let inferred = InferredSchema::infer(&input, choices, table, progress)?;
         let mut mapper = Mapper::new(&inferred, choices)?;
         let (mappings, vector_column) = match table {
             Some(table) => mapper.fit(table),
@@ -83,9 +85,7 @@ impl Plan {
                 other.name, other.options.similarity
             ));
         }
-        let mut hasher = DefaultHasher::new();
-        input.fingerprint(&mut hasher);
-        format!("{choices:?}").hash(&mut hasher);
+        let typed = mapper.typed;
         let is_numbered =
             mappings.iter().any(|mapping| matches!(mapping.source, Source::RowNumber { .. }));
         Ok(Self {
@@ -93,14 +93,17 @@ impl Plan {
             rows: inferred.rows,
             dimensions: inferred.dimensions,
             notes,
+            lines: inferred.lines,
+            fingerprint: input.fingerprint(choices),
             input,
             mappings,
             vector_column,
             vector_source: inferred.vector,
+            float_bits: inferred.float_bits,
             index,
+            typed,
             creates_table: table.is_none(),
             numbers_by_default: is_numbered && choices.id == IdChoice::Guess,
-            fingerprint: hasher.finish(),
             replication_factor: (!destination.keyspace_exists)
                 .then(|| choices.replication_factor.unwrap_or(destination.usual_replication)),
         })
@@ -153,8 +156,13 @@ impl Plan {
     }
 
     fn create_table(&self) -> String {
-        let declare =
-            |column: &Column| format!("  {} {},\n", identifier(&column.name), column.cql_type);
+        let declare = |Column { name, cql_type, kind }: &Column| match cql_type {
+            // CQL cannot compare one entry of a frozen map.
+            CqlType::Map(key, value) if !kind.is_key() && !self.typed.contains(name) => {
+                format!("  {} map<{key}, {value}>,\n", identifier(name))
+            }
+            _ => format!("  {} {cql_type},\n", identifier(name)),
+        };
         let declared: String = self.columns().map(declare).collect();
         let (partition, clustering): (Vec<&Column>, Vec<&Column>) = self
             .key()

@@ -1,16 +1,14 @@
-//! CSV, TSV and word-vector text, as spreadsheets and scripts write them.
+//! CSV, TSV and word-vector text, as spreadsheets, databases and scripts write them.
 
-use std::io::{self, BufRead, Cursor, Read};
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder};
-
+use super::cells::{Row, Splitter};
 use super::dialect::{self, Dialect};
 use super::error::FileError;
-use super::format::{self, ReadOptions};
-use super::rows::Rows;
-use super::stream;
-use crate::limits::MAX_ROW_BYTES;
+use super::format::{self, Quoting, ReadOptions};
+use super::quoting;
+use super::rows::{ReadLog, Rows};
+use super::stream::{self, Text};
 use crate::names::{Header, listed};
 use crate::record::{Fields, Kind, Value};
 use crate::row_error::RowError;
@@ -18,231 +16,86 @@ use crate::row_error::RowError;
 /// Enough for three rows of the longest vectors.
 const SNIFFED_BYTES: usize = 1 << 20;
 
-pub(super) struct CsvRows {
-    splitter: Splitter<Box<dyn BufRead>>,
-    dialect: Dialect,
-    header: Header,
-    /// Spaces around the names show that those around the values are padding too.
-    is_padded: bool,
+/// Finds the separator and the header from the file's start, and the quoting from all of it.
+pub(super) fn inspect(file: &Path, options: &ReadOptions) -> Result<Dialect, FileError> {
+    let open = || stream::text(file, options.encoding);
+    let start = stream::read_up_to(open()?, SNIFFED_BYTES)?;
+    let split = |separator, quoting| {
+        let mut splitter = Splitter::new(start.as_slice(), separator, quoting);
+        let rows = std::iter::from_fn(|| splitter.next().ok()?);
+        let rows = rows.filter(|row| row.skip_reason().is_none()).take(200);
+        let mut rows: Vec<_> = rows.map(|row| row.cells).collect();
+        rows.truncate(rows.len() - usize::from(start.len() == SNIFFED_BYTES && rows.len() > 1));
+        rows
+    };
+    let mut dialect = dialect::sniff(options.separator, options.quoting, split);
+    if options.quoting.is_none() && dialect.stated_rows.is_none() {
+        let quoting = quoting::choose(&dialect, open)?;
+        if quoting != dialect.quoting {
+            dialect = dialect::sniff(Some(dialect.separator), Some(quoting), split);
+            dialect.is_revised = true;
+        }
+    }
+    // A plain list of ids has no header, whatever its first line looks like.
+    if format::extension(file) == "txt" && dialect.names.len() == 1 && dialect.header.is_some() {
+        dialect = Dialect { preamble: 0, header: None, names: vec!["id".to_owned()], ..dialect };
+    }
+    Ok(dialect)
 }
 
-impl CsvRows {
-    pub(super) fn open(file: &Path, options: &ReadOptions) -> Result<Self, FileError> {
-        let mut text = stream::text(file, options.encoding)?;
-        let start = stream::read_up_to(&mut text, SNIFFED_BYTES)?;
-        let is_whole = start.len() < SNIFFED_BYTES;
-        let mut dialect = dialect::sniff(options.separator, |separator, quoting| {
-            let mut splitter = Splitter::new(start.as_slice(), separator, quoting);
-            let rows = std::iter::from_fn(|| splitter.next().ok()?).take(200);
-            let mut rows: Vec<_> = rows.map(|row| row.cells).collect();
-            if !is_whole && rows.len() > 1 {
-                rows.pop();
-            }
-            rows
-        });
-        // A plain list of ids has no header, whatever its first line looks like.
-        if format::extension(file) == "txt" && dialect.names.len() == 1 && dialect.header.is_some()
-        {
-            dialect =
-                Dialect { preamble: 0, header: None, names: vec!["id".to_owned()], ..dialect };
-        }
-        let text: Box<dyn BufRead> = Box::new(Cursor::new(start).chain(text));
-        let mut splitter = Splitter::new(text, dialect.separator, dialect.quoting);
-        for _ in 0..dialect.preamble + usize::from(dialect.header.is_some()) {
-            if splitter.next()?.is_some_and(|row| !row.is_utf8) {
-                return Err(FileError::damaged("CSV", RowError::NotUtf8));
-            }
-        }
-        let is_padded = dialect.names.iter().any(|name| name.trim() != name);
-        Ok(Self { splitter, header: Header::new(&dialect.names), dialect, is_padded })
+pub(super) fn open(text: Text, dialect: Dialect, log: &mut ReadLog) -> Rows {
+    if dialect.preamble > 0 {
+        log.notes.push(format!("passed over {} line(s) above the table", dialect.preamble));
     }
-
-    fn fields(&self, row: Row) -> Fields {
-        let Row { mut cells, is_utf8, .. } = row;
-        let expected = self.dialect.names.len();
-        while cells.len() > expected && cells.last().is_some_and(|cell| cell.trim().is_empty()) {
-            cells.pop();
-        }
-        // A separator after the last name does not promise one after the last value.
-        let unnamed = self.dialect.names.iter().rev().take_while(|name| name.trim().is_empty());
-        if (expected - unnamed.count()..expected).contains(&cells.len()) {
-            cells.resize(expected, String::new());
-        }
-        if !is_utf8 || cells.len() != expected {
-            let found = cells.len();
-            let error =
-                if is_utf8 { RowError::CellCount { found, expected } } else { RowError::NotUtf8 };
-            return Fields::broken(
-                cells.join(&char::from(self.dialect.separator).to_string()),
-                error,
-            );
-        }
-        let value = |cell: String| match if self.is_padded { cell.trim().to_owned() } else { cell }
-        {
-            cell if cell.is_empty() => Value::Null,
-            cell => Value::Scalar(Kind::Cell, cell),
-        };
-        Fields::new(&self.header, cells.into_iter().map(value).collect())
+    if dialect.header.is_none() && !dialect.names.is_empty() {
+        let names = listed(&dialect.names);
+        log.notes.push(format!("it has no header, so its columns are called {names}"));
     }
-}
-
-impl Rows for CsvRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        while let Some(row) = self.splitter.next()? {
-            // Files joined by `cat` repeat their header.
-            if self.dialect.header.as_ref() != Some(&row.cells) {
-                let line = row.line;
-                return Ok(Some((self.fields(row), Some(line))));
-            }
+    if dialect.quoting != Quoting::Csv && dialect.stated_rows.is_none() {
+        log.notes.push(format!("it is read as with --quoting {}", dialect.quoting.name()));
+    }
+    let mut splitter = Splitter::new(text, dialect.separator, dialect.quoting);
+    let (header, mut above, mut rows) = (Header::new(&dialect.names), dialect.rows_above(), 0);
+    // Spaces around the names show that those around the values are padding too.
+    let is_padded = dialect.names.iter().any(|name| name.trim() != name);
+    Box::new(move |log| {
+        while let Some(row) = splitter.next()? {
+            let reason = match row.skip_reason() {
+                Some(reason) => reason,
+                None if above > 0 && row.error == Some(RowError::NotUtf8) => {
+                    return Err(FileError::damaged("CSV", RowError::NotUtf8));
+                }
+                // Files joined by `cat` repeat their header.
+                None if dialect.header.as_ref() == Some(&row.cells) => "header",
+                None if above > 0 && dialect.stated_rows.is_some() => "header",
+                None if above > 0 => "above the table",
+                None => {
+                    (rows, log.lines.rows) = (rows + 1, log.lines.rows + 1);
+                    log.lines.skip("inside a quoted cell", row.more_lines);
+                    let line = Some(row.line);
+                    return Ok(Some((fields(row, &dialect, &header, is_padded), line)));
+                }
+            };
+            above = above.saturating_sub(row.skip_reason().is_none().into());
+            log.lines.skip(reason, 1 + row.more_lines);
+        }
+        log.lines.read += splitter.lines.count;
+        if let Some(stated) = dialect.stated_rows.filter(|stated| *stated != rows) {
+            log.notes.push(format!("its header counts {stated} rows, but it holds {rows}"));
         }
         Ok(None)
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let Dialect { preamble, header, names, .. } = &self.dialect;
-        let skipped =
-            (*preamble > 0).then(|| format!("passed over {preamble} line(s) above the table"));
-        let invented = (header.is_none() && !names.is_empty())
-            .then(|| format!("it has no header, so its columns are called {}", listed(names)));
-        skipped.into_iter().chain(invented).collect()
-    }
+    })
 }
 
-struct Row {
-    cells: Vec<String>,
-    line: u64,
-    is_utf8: bool,
-}
-
-/// Gives the rows that are not blank.
-struct Splitter<R> {
-    reader: csv::Reader<Feed<R>>,
-    record: ByteRecord,
-    separator: char,
-}
-
-impl<R: BufRead> Splitter<R> {
-    fn new(text: R, separator: u8, quoting: bool) -> Self {
-        let feed = Feed {
-            text,
-            separator,
-            quoting,
-            at: At::RowStart,
-            line: 1,
-            row_line: 1,
-            row_bytes: 0,
-            after_return: false,
-        };
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).quoting(quoting).has_headers(false).flexible(true);
-        Self {
-            reader: builder.from_reader(feed),
-            record: ByteRecord::new(),
-            separator: separator.into(),
-        }
+fn fields(mut row: Row, dialect: &Dialect, header: &Header, is_padded: bool) -> Fields {
+    let is_whole = dialect.fit(&mut row.cells);
+    let miscount = RowError::CellCount { found: row.cells.len(), expected: dialect.names.len() };
+    if let Some(error) = row.error.or((!is_whole).then_some(miscount)) {
+        return Fields::broken(row.cells.join(&char::from(dialect.separator).to_string()), error);
     }
-
-    fn next(&mut self) -> Result<Option<Row>, FileError> {
-        loop {
-            let more = self.reader.read_byte_record(&mut self.record);
-            let Feed { row_line: line, row_bytes, .. } = *self.reader.get_ref();
-            match more.map_err(csv::Error::into_kind) {
-                _ if row_bytes > MAX_ROW_BYTES => return Err(FileError::RowTooLong { line }),
-                Err(csv::ErrorKind::Io(error)) => return Err(error.into()),
-                Err(other) => return Err(FileError::damaged("CSV", format!("{other:?}"))),
-                Ok(false) => return Ok(None),
-                Ok(true) => {}
-            }
-            let is_utf8 = self.record.iter().all(|cell| str::from_utf8(cell).is_ok());
-            let cells = self.record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned());
-            let cells = join_lists(cells.collect(), self.separator);
-            let is_fence =
-                matches!(&cells[..], [only] if only.starts_with("```") || only == "\x1a");
-            if !is_fence && cells.iter().any(|cell| !cell.trim().is_empty()) {
-                return Ok(Some(Row { cells, line, is_utf8 }));
-            }
-        }
-    }
-}
-
-/// Puts together a vector that was written without quotes, as by `f"{id},{vector}"`.
-fn join_lists(mut cells: Vec<String>, separator: char) -> Vec<String> {
-    let opens = |cell: &String| {
-        let first = cell.trim_start().strip_prefix('[').map(|rest| rest.trim_start_matches('['));
-        first.is_some_and(|first| first.trim().is_empty() || first.trim().parse::<f64>().is_ok())
+    let value = |cell: String| match if is_padded { cell.trim().to_owned() } else { cell } {
+        cell if cell.is_empty() => Value::Null,
+        cell => Value::Scalar(Kind::Cell, cell),
     };
-    if let Some(first) = cells.iter().position(opens)
-        && let Some(length) = cells[first..].iter().position(|cell| cell.trim_end().ends_with(']'))
-    {
-        let list = cells[first..=first + length].join(&separator.to_string());
-        cells.splice(first..=first + length, [list]);
-    }
-    cells
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum At {
-    RowStart,
-    CellStart,
-    Bare,
-    Quoted,
-    /// After a quote that either ends the cell or is the first of a pair.
-    Quote,
-}
-
-/// Feeds the `csv` crate no more than a row at a time, to make up for three things that it lacks:
-/// a limit on a row's size, true line numbers, and quotes that follow a space, as in `1, "a, b"`.
-struct Feed<R> {
-    text: R,
-    separator: u8,
-    quoting: bool,
-    at: At,
-    line: u64,
-    row_line: u64,
-    row_bytes: usize,
-    after_return: bool,
-}
-
-impl<R: BufRead> Read for Feed<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.row_bytes > MAX_ROW_BYTES {
-            return Ok(0);
-        }
-        let buffer = self.text.fill_buf()?;
-        let (mut read, mut written) = (0, 0);
-        while let (Some(&byte), Some(slot)) = (buffer.get(read), out.get_mut(written)) {
-            let is_line_end = matches!(byte, b'\r' | b'\n');
-            if self.at == At::RowStart && !is_line_end {
-                (self.at, self.row_line, self.row_bytes) = (At::CellStart, self.line, 0);
-            }
-            if self.at == At::CellStart && self.quoting && byte == b' ' && self.separator != b' ' {
-                match buffer.get(read + 1) {
-                    Some(b'"') => {
-                        read += 1;
-                        continue;
-                    }
-                    // What follows is in the next buffer; a lone space is better lost than a quote.
-                    None if written > 0 => break,
-                    _ => {}
-                }
-            }
-            let at = match (self.at, byte) {
-                (At::Quoted, b'"') => At::Quote,
-                (At::Quoted, _) => At::Quoted,
-                (At::CellStart | At::Quote, b'"') if self.quoting => At::Quoted,
-                _ if is_line_end => At::RowStart,
-                _ if byte == self.separator => At::CellStart,
-                _ => At::Bare,
-            };
-            self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
-            (self.at, self.after_return, *slot) = (at, byte == b'\r', byte);
-            (read, written) = (read + 1, written + 1);
-            if at == At::RowStart {
-                break;
-            }
-        }
-        self.text.consume(read);
-        self.row_bytes += written;
-        Ok(written)
-    }
+    Fields::new(header, row.cells.into_iter().map(value).collect())
 }

@@ -1,5 +1,6 @@
 //! Works out from the start of a text table what parts its cells and where its header is.
 
+use super::format::{Quoting, word_vector_counts};
 use crate::literal::{self, DecimalMark};
 use crate::names::{normalized, unnamed};
 use crate::row_error::VectorError;
@@ -15,27 +16,82 @@ const PREAMBLE_ROWS: usize = 30;
 type Row = Vec<String>;
 
 /// How a table is written.
-#[derive(Debug)]
-pub(super) struct Dialect {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dialect {
     pub(super) separator: u8,
-    /// Whether quotes guard separators. If not, they are part of the text.
-    pub(super) quoting: bool,
+    pub(crate) quoting: Quoting,
     /// Rows, not counting blank ones, above the header or the first data.
     pub(super) preamble: usize,
     /// The header as written, if there is one.
     pub(super) header: Option<Row>,
     /// A name for each cell of a data row.
     pub(super) names: Vec<String>,
+    /// The number of rows that a file of word vectors claims on its first line.
+    pub(super) stated_rows: Option<u64>,
+    /// Whether the file's start alone would suggest other rows.
+    pub(crate) is_revised: bool,
 }
 
-/// `split` gives the rows of the file's start for a separator, with or without quoting.
-pub(super) fn sniff(separator: Option<u8>, split: impl Fn(u8, bool) -> Vec<Row>) -> Dialect {
-    let separators = separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
-    let mut best = ((0, 0), separator.unwrap_or(b','), true);
-    for separator in separators {
+impl Dialect {
+    /// How many rows that are not blank stand above the data.
+    pub(super) fn rows_above(&self) -> usize {
+        self.preamble + usize::from(self.header.is_some() || self.stated_rows.is_some())
+    }
+
+    /// Evens out separators at the end of a row. False if it still has too few or too many cells.
+    pub(super) fn fit(&self, cells: &mut Row) -> bool {
+        let expected = self.names.len();
+        while cells.len() > expected && cells.pop_if(|cell| cell.trim().is_empty()).is_some() {}
+        let unnamed = self.names.iter().rev().take_while(|name| name.trim().is_empty());
+        if (expected - unnamed.count()..expected).contains(&cells.len()) {
+            cells.resize(expected, String::new());
+        }
+        cells.len() == expected
+    }
+
+    /// Whether every column is a component of the vector.
+    pub(crate) fn is_matrix(&self) -> bool {
+        is_numbering(&Vec::from_iter(self.names.iter().map(String::as_str)))
+    }
+
+    /// The Embedding Projector gives a single column of labels no header.
+    pub(crate) fn read_as_labels(&mut self) {
+        const TITLES: [&str; 6] = ["id", "label", "name", "text", "title", "word"];
+        if matches!(&self.header.as_deref(), Some([only]) if !TITLES.contains(&&*normalized(only)))
+        {
+            (self.preamble, self.header, self.names) = (0, None, vec!["label".to_owned()]);
+            self.is_revised = true;
+        }
+    }
+}
+
+/// `split` gives the rows of the file's start for a separator and a style of quoting.
+pub(super) fn sniff(
+    separator: Option<u8>,
+    quoting: Option<Quoting>,
+    split: impl Fn(u8, Quoting) -> Vec<Row>,
+) -> Dialect {
+    let words = split(b' ', Quoting::None);
+    if let Some((rows, dimensions)) =
+        words.first().and_then(|row| word_vector_counts(&row.join(" ")))
+        && separator.is_none_or(|separator| separator == b' ')
+        && words.iter().any(|row| dimensions > 1 && filled(row).count() - 1 == dimensions)
+    {
+        let names = ["id".to_owned()].into_iter().chain((0..dimensions).map(|at| at.to_string()));
+        let (quoting, names) = (quoting.unwrap_or(Quoting::None), names.collect());
+        return Dialect {
+            separator: b' ',
+            quoting,
+            names,
+            stated_rows: Some(rows),
+            ..Dialect::default()
+        };
+    }
+    let mut best = ((0, 0), separator.unwrap_or(b','), quoting.unwrap_or_default());
+    for separator in separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator]) {
         // TSV and word vectors are often written with no thought for quotes.
-        let quotings: &[bool] = if b"\t ".contains(&separator) { &[true, false] } else { &[true] };
-        for &quoting in quotings {
+        let other = if b"\t ".contains(&separator) { Quoting::None } else { Quoting::Dsbulk };
+        for quoting in quoting.map_or(vec![Quoting::Csv, other], |quoting| vec![quoting]) {
             let score = score(&split(separator, quoting), separator);
             if score > best.0 {
                 best = (score, separator, quoting);
@@ -44,7 +100,7 @@ pub(super) fn sniff(separator: Option<u8>, split: impl Fn(u8, bool) -> Vec<Row>)
     }
     let (_, separator, quoting) = best;
     let (preamble, header, names) = find_header(&split(separator, quoting));
-    Dialect { separator, quoting, preamble, header, names }
+    Dialect { separator, quoting, preamble, header, names, ..Dialect::default() }
 }
 
 /// How many rows the separator cuts into the same number of sound cells, if that is most of them;

@@ -47,10 +47,20 @@ pub enum FileError {
     #[error("its items are of type {0}; convert them with `array.astype('float32')`")]
     ItemType(String),
     #[error(
-        "the row on line {line} is longer than {} MiB; is a quote or a bracket left open?",
+        "the row on line {line} is longer than {} MiB; is a quote or a bracket left open, \
+         or is it a JSON document that needs --rows?",
         MAX_ROW_BYTES >> 20
     )]
     RowTooLong { line: u64 },
+    #[error(
+        "its quotes or backslashes can be read in two ways that give different text; pass \
+         --quoting {0} or --quoting {1}, whichever wrote it"
+    )]
+    AmbiguousQuoting(&'static str, &'static str),
+    #[error("it is not valid JSON, or is cut off, from line {line}")]
+    NotJson { line: u64 },
+    #[error("it has no rows at --rows {0}")]
+    NoRowsAt(String),
 }
 
 impl FileError {

@@ -35,6 +35,42 @@ pub struct ReadOptions {
     pub separator: Option<u8>,
     /// The encoding of text that has no byte-order mark; UTF-8 if unset.
     pub encoding: Option<&'static Encoding>,
+    /// How the cells of CSV are quoted and escaped.
+    pub quoting: Option<Quoting>,
+    /// The dotted path to the array or object that holds the rows of a JSON document.
+    pub rows: Option<String>,
+    /// The width of floats that are written as bytes or base64: 16, 32 or 64.
+    pub float_bits: Option<usize>,
+}
+
+/// How a writer of CSV protects the text of its cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Quoting {
+    /// RFC 4180: a quote inside quotes is doubled.
+    #[default]
+    Csv,
+    /// Quotes and backslashes are plain text.
+    None,
+    /// Inside quotes, a backslash escapes a quote or a backslash.
+    Dsbulk,
+    /// `COPY TO`: backslashes escape control characters, and then quotes and backslashes again.
+    Cqlsh,
+    /// The text format of `COPY`: no quotes, backslashes escape, and `\N` is null.
+    Postgres,
+}
+
+impl Quoting {
+    /// Every style.
+    pub const ALL: [Self; 5] = [Self::Csv, Self::None, Self::Dsbulk, Self::Cqlsh, Self::Postgres];
+
+    /// The style's name after `--quoting`.
+    pub fn name(self) -> &'static str {
+        ["csv", "none", "dsbulk", "cqlsh", "postgres"][self as usize]
+    }
+
+    pub(super) fn has_quotes(self) -> bool {
+        !matches!(self, Self::None | Self::Postgres)
+    }
 }
 
 /// A format name that is not known.
@@ -85,7 +121,18 @@ impl Format {
 
     fn of_text(file: &Path, options: &ReadOptions, named: Option<Self>) -> Result<Self, FileError> {
         let start = stream::read_up_to(stream::text(file, options.encoding)?, 1024)?;
-        if start.iter().filter(|byte| **byte == 0).count() > start.len() / 100 + 1 {
+        let first_line =
+            start.split(|byte| *byte == b'\n').next().and_then(|line| str::from_utf8(line).ok());
+        if extension(file) == "bin"
+            && first_line.and_then(word_vector_counts).is_some()
+            && (start.contains(&0)
+                || str::from_utf8(&start).is_err_and(|error| error.error_len().is_some()))
+        {
+            return Err(FileError::Unsupported {
+                what: "in word2vec's binary format",
+                hint: "save it as text, with gensim's `save_word2vec_format(path, binary=False)`",
+            });
+        } else if start.iter().filter(|byte| **byte == 0).count() > start.len() / 100 + 1 {
             return Err(FileError::Unsupported {
                 what: "binary data of an unknown kind",
                 hint: "name its --format, or its --encoding if it is UTF-16 text",
@@ -96,11 +143,12 @@ impl Format {
             _ => Self::Csv,
         }))
     }
+}
 
-    /// Whether it holds one array of numbers, and so no ids or other columns.
-    pub(crate) fn is_array(self) -> bool {
-        matches!(self, Self::Npy | Self::Vecs(_) | Self::Bin(_))
-    }
+/// The rows and the dimensions that word2vec and fastText write on their first line.
+pub(super) fn word_vector_counts(line: &str) -> Option<(u64, usize)> {
+    let (rows, dimensions) = line.trim().split_once(' ')?;
+    Some((rows.parse().ok()?, dimensions.parse().ok()?))
 }
 
 /// The file's extension in lower case, looking through `.gz`.

@@ -1,112 +1,89 @@
-//! JSON Lines and JSON arrays. A row is an object, or a bare vector.
+//! JSON Lines and JSON documents. A row is an object, an array of cells, or a bare vector.
 
-use std::fmt;
-use std::io::BufRead;
+use std::io::{Cursor, Read};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
+use super::document::Document;
 use super::error::FileError;
-use super::json_split::Splitter;
 use super::rows::Rows;
-use crate::json::{INFINITY, Strings};
-use crate::names::{Header, VECTOR_COLUMN};
-use crate::record::{Fields, value_of};
+use super::stream::{self, Lines, Text};
+use crate::json::{self, Node};
+use crate::names::{Header, VECTOR_COLUMN, unnamed};
+use crate::record::{Fields, Kind, Value};
 use crate::row_error::RowError;
 
-pub(super) struct JsonRows {
-    splitter: Splitter,
-    /// The keys of the last row, which the next most likely shares, and their header.
-    last: (Vec<String>, Header),
-}
-
-impl JsonRows {
-    pub(super) fn new(text: Box<dyn BufRead>) -> Result<Self, FileError> {
-        Ok(Self { splitter: Splitter::new(text)?, last: (Vec::new(), Header::new([""; 0])) })
-    }
-
-    fn parse(&mut self, text: &str) -> Result<Fields, serde_json::Error> {
-        let members = if text.starts_with('{') {
-            serde_json::from_str::<Members<'_>>(text)?.0
-        } else {
-            // A list of ids is the only use for a file of scalars.
-            let name = if text.starts_with('[') { VECTOR_COLUMN } else { "id" };
-            vec![(name.to_owned(), serde_json::from_str(text)?)]
-        };
-        let values = members.iter().map(|(_, raw)| value_of(raw)).collect::<Result<_, _>>()?;
-        let keys: Vec<_> = members.into_iter().map(|(key, _)| key).collect();
-        if keys != self.last.0 {
-            let header = Header::new(&keys);
-            self.last = (keys, header);
+/// `rows` is the path of the array or object that holds the rows.
+pub(super) fn open(mut text: Text, rows: Option<String>) -> Result<Rows, FileError> {
+    let start = stream::read_up_to(&mut text, 4096)?;
+    let mut lines = start.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
+    let is_document = match lines.find(|line| skip_reason(line).is_none()).unwrap_or_default() {
+        [b'{', .., b'{' | b'['] | b"{" => true,
+        [b'[', rest @ ..] => {
+            matches!(rest.trim_ascii(), [] | [b'{' | b'[' | b'"' | b']' | b'/', ..])
         }
-        Ok(Fields::new(&self.last.1, values))
-    }
-}
-
-impl Rows for JsonRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        let Some((bytes, line)) = self.splitter.next()? else { return Ok(None) };
-        let fields = match str::from_utf8(&bytes) {
-            Err(_) => {
-                Fields::broken(String::from_utf8_lossy(&bytes).into_owned(), RowError::NotUtf8)
+        _ => false,
+    };
+    let (text, mut last): (Text, _) =
+        (Box::new(Cursor::new(start).chain(text)), Default::default());
+    if is_document || rows.is_some() {
+        let (mut document, mut unmet) = (Document::new(text, rows.as_deref()), rows);
+        return Ok(Box::new(move |_| match (document.next()?, unmet.take()) {
+            (None, Some(path)) => Err(FileError::NoRowsAt(path)),
+            (row, _) => {
+                Ok(row.map(|(key, text, line)| (fields(key, &text, &mut last), Some(line))))
             }
-            Ok(text) => {
-                let parsed = self.parse(text).or_else(|_| self.parse(&mend(text)));
-                parsed.unwrap_or_else(|error| Fields::broken(text.to_owned(), row_error(&error)))
+        }));
+    }
+    // Each line is parsed alone, so that a bad one spoils no other.
+    let mut lines = Lines::new(text);
+    Ok(Box::new(move |log| {
+        while let Some(bytes) = lines.next()? {
+            if let Some(reason) = skip_reason(bytes.trim_ascii()) {
+                log.lines.skip(reason, 1);
+                continue;
             }
-        };
-        Ok(Some((fields, Some(line))))
-    }
-}
-
-fn row_error(error: &serde_json::Error) -> RowError {
-    // The parser counts lines from the start of the row, which would only confuse.
-    let message = error.to_string();
-    let cause = message.split(" at line ").next().unwrap_or_default();
-    RowError::NotJson(if error.is_eof() { "it is cut off" } else { cause }.to_owned())
-}
-
-/// Makes JSON of what Python writes (`NaN`, `Infinity`) and what hands leave (a last comma).
-fn mend(text: &str) -> String {
-    let (mut mended, mut strings, mut copied) = (String::new(), Strings::default(), 0);
-    for (position, byte) in text.bytes().enumerate() {
-        if strings.holds(byte) || position < copied || !b"NI,".contains(&byte) {
-            continue;
+            log.lines.rows += 1;
+            let fields = match str::from_utf8(&bytes) {
+                Ok(text) => fields(None, text.trim().trim_matches(','), &mut last),
+                Err(_) => Fields::broken(String::from_utf8_lossy(&bytes), RowError::NotUtf8),
+            };
+            return Ok(Some((fields, Some(lines.count))));
         }
-        let rest = &text[position..];
-        let is_last_comma = byte == b','
-            && rest[1..].trim_start().chars().next().is_none_or(|next| "]}".contains(next));
-        let replacements = [("NaN", "null"), ("Infinity", INFINITY)];
-        let replacement = replacements.into_iter().find(|(word, _)| rest.starts_with(word));
-        if let Some((word, replacement)) = replacement.or(is_last_comma.then_some((",", ""))) {
-            mended.push_str(&text[copied..position]);
-            mended.push_str(replacement);
-            copied = position + word.len();
-        }
-    }
-    mended + &text[copied..]
+        log.lines.read += lines.count;
+        Ok(None)
+    }))
 }
 
-/// An object's members in the order written, their values unparsed.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'a> Deserialize<'a> for Members<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
+fn skip_reason(line: &[u8]) -> Option<&'static str> {
+    match line {
+        [] | [b',' | 0x1a] => Some("blank"),
+        [b'/', b'/', ..] | [b'#', ..] | [b'`', b'`', b'`', ..] => Some("comment"),
+        _ => None,
     }
 }
 
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
+/// `last` holds the names of the row before, which this row most likely shares, and their header.
+fn fields(key: Option<String>, text: &str, last: &mut (Vec<String>, Header)) -> Fields {
+    let node = match json::parse(text) {
+        Ok(node) => node,
+        Err(error) => return Fields::broken(text, error),
+    };
+    let members = match &node {
+        Node::Object(_) => json::children(&node),
+        Node::Array(cells)
+            if (cells.elements.iter().any(|cell| cell.as_array().is_some()))
+                && cells.elements.iter().any(|cell| cell.as_array().is_none()) =>
+        {
+            (0..).map(unnamed).zip(&cells.elements).collect()
         }
-        Ok(self)
+        // A list of ids is the only use for a file of scalars.
+        _ if node.as_array().is_none() && key.is_none() => vec![("id".to_owned(), &node)],
+        _ => vec![(VECTOR_COLUMN.to_owned(), &node)],
+    };
+    let members = members.into_iter().map(|(name, node)| (name, Value::from_json(node, text)));
+    let key = key.map(|key| ("key".to_owned(), Value::Scalar(Kind::Text, key)));
+    let (names, values): (Vec<_>, _) = key.into_iter().chain(members).unzip();
+    if names != last.0 {
+        *last = (names.clone(), Header::new(names));
     }
+    Fields::new(&last.1, values)
 }

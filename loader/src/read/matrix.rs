@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::error::FileError;
-use super::rows::Rows;
+use super::rows::{ReadLog, Rows, binary};
 use super::stream;
 use crate::element::Element;
 use crate::limits::MAX_DIMENSIONS;
@@ -19,45 +19,20 @@ pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, FileError> {
         .ok_or(FileError::Dimensions(dimensions))
 }
 
-/// A known number of rows of one length.
-pub(super) struct Matrix {
-    /// `None` when only the rows' number is wanted.
-    body: Option<Box<dyn Read>>,
-    header: Header,
+/// A known number of rows of one length. `body` is `None` when only their number is wanted.
+pub(super) fn rows(
+    mut body: Option<Box<dyn Read>>,
     element: Element,
-    row: Vec<u8>,
-    rows_left: u64,
-    note: Option<String>,
-}
-
-impl Matrix {
-    pub(super) fn new(
-        body: Option<Box<dyn Read>>,
-        element: Element,
-        rows: u64,
-        dimensions: usize,
-    ) -> Self {
-        let header = Header::new([VECTOR_COLUMN]);
-        let row = vec![0; dimensions * element.size];
-        Self { body, header, element, row, rows_left: rows, note: None }
-    }
-}
-
-impl Rows for Matrix {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(None) };
-        self.rows_left = rows_left;
-        let mut floats = Vec::new();
-        if let Some(body) = &mut self.body {
-            body.read_exact(&mut self.row)?;
-            floats = self.element.floats(&self.row);
-        }
-        Ok(Some((Fields::new(&self.header, vec![Value::Floats(floats)]), None)))
-    }
-
-    fn notes(&self) -> Vec<String> {
-        self.note.iter().cloned().collect()
-    }
+    rows: u64,
+    dimensions: usize,
+) -> Rows {
+    let (header, mut rows) = (Header::new([VECTOR_COLUMN]), 0..rows);
+    let mut bytes = vec![0; if body.is_some() { dimensions * element.size } else { 0 }];
+    binary(move || {
+        let Some(_) = rows.next() else { return Ok(None) };
+        body.as_mut().map(|body| body.read_exact(&mut bytes)).transpose()?;
+        Ok(Some(Fields::new(&header, vec![Value::Floats(element.floats(&bytes))])))
+    })
 }
 
 fn read_word(reader: &mut impl Read) -> Result<u64, FileError> {
@@ -70,7 +45,8 @@ pub(super) fn open_bin(
     file: &Path,
     element: Element,
     wants_vectors: bool,
-) -> Result<Matrix, FileError> {
+    log: &mut ReadLog,
+) -> Result<Rows, FileError> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let claimed = read_word(&mut reader)?;
     let dimensions = checked_dimensions(read_word(&mut reader)?)?;
@@ -87,44 +63,29 @@ pub(super) fn open_bin(
     }
     let body = (wants_vectors || length.is_none()).then_some(reader);
     // The billion-row sets are published to be downloaded in part, header and all.
-    let note = (rows < claimed)
-        .then(|| format!("its header counts {claimed} rows, but it holds only the first {rows}"));
-    Ok(Matrix { note, ..Matrix::new(body, element, rows, dimensions) })
+    if rows < claimed {
+        log.notes
+            .push(format!("its header counts {claimed} rows, but it holds only the first {rows}"));
+    }
+    Ok(self::rows(body, element, rows, dimensions))
 }
 
 /// Rows that each begin with their dimension.
-pub(super) struct Vecs {
-    reader: Box<dyn Read>,
-    header: Header,
-    element: Element,
-    dimensions: usize,
-    row: u64,
-}
-
-pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Vecs, FileError> {
-    let dimensions = checked_dimensions(read_word(&mut stream::bytes(file)?.reader)?)?;
-    let reader = stream::bytes(file)?.reader;
-    Ok(Vecs { reader, header: Header::new([VECTOR_COLUMN]), element, dimensions, row: 0 })
-}
-
-impl Rows for Vecs {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        let length = 4 + self.dimensions * self.element.size;
-        let bytes = stream::read_up_to(&mut self.reader, length)?;
-        self.row += 1;
-        if bytes.is_empty() {
-            return Ok(None);
-        } else if bytes.len() < length {
-            return Ok(Some((Fields::broken(hex(&bytes), RowError::CutOff), None)));
+pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Rows, FileError> {
+    let first = checked_dimensions(read_word(&mut stream::bytes(file)?.reader)?)?;
+    let (mut reader, header) = (stream::bytes(file)?.reader, Header::new([VECTOR_COLUMN]));
+    let (length, mut row) = (4 + first * element.size, 0_u64);
+    Ok(binary(move || {
+        let bytes = stream::read_up_to(&mut reader, length)?;
+        row += 1;
+        if bytes.len() < length {
+            return Ok((!bytes.is_empty()).then(|| Fields::broken(hex(&bytes), RowError::CutOff)));
         }
-        let mut bytes = bytes.as_slice();
-        let found = read_word(&mut bytes)?;
-        if found != self.dimensions as u64 {
-            let (row, first) = (self.row, self.dimensions);
+        let found = read_word(&mut bytes.as_slice())?;
+        if found != first as u64 {
             let why = format!("row {row} has {found} components where the first has {first}");
             return Err(FileError::damaged("vecs", why));
         }
-        let values = vec![Value::Floats(self.element.floats(bytes))];
-        Ok(Some((Fields::new(&self.header, values), None)))
-    }
+        Ok(Some(Fields::new(&header, vec![Value::Floats(element.floats(&bytes[4..]))])))
+    }))
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
 use super::error::FileError;
-use super::matrix::{Matrix, checked_dimensions};
-use super::rows::Rows;
+use super::matrix::{self, checked_dimensions};
+use super::rows::{Rows, binary};
 use super::stream;
 use crate::element::{Class, Element};
 use crate::limits::MAX_ROW_BYTES;
@@ -23,7 +23,7 @@ pub(super) fn open(
     file: &Path,
     wants_vectors: bool,
     is_beside_vectors: bool,
-) -> Result<Box<dyn Rows>, FileError> {
+) -> Result<Rows, FileError> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let (header, start) = read_header(&mut reader)?;
     let item = match header.dtype() {
@@ -44,14 +44,7 @@ pub(super) fn open(
         [rows, 1] if is_vector => (rows, 1),
         [rows] | [rows, 1] => {
             let item = Item::of(&item, size).ok_or_else(unsupported)?;
-            let header = Header::new([column_name(file)]);
-            return Ok(Box::new(List {
-                reader,
-                header,
-                item,
-                bytes: vec![0; size],
-                rows_left: rows,
-            }));
+            return Ok(list(reader, Header::new([column_name(file)]), item, size, rows));
         }
         [rows, dimensions]
         | [rows, 1, dimensions]
@@ -69,7 +62,7 @@ pub(super) fn open(
             Some(Box::new(Transposed { file, start, rows, dimensions, size, next_row: 0, block }))
         }
     };
-    Ok(Box::new(Matrix::new(body, element, rows, dimensions)))
+    Ok(matrix::rows(body, element, rows, dimensions))
 }
 
 /// The header and its length. Its size and nesting are checked first, as npyz checks neither.
@@ -149,25 +142,14 @@ impl Item {
 }
 
 /// An array of one dimension, as a table of one column.
-struct List {
-    reader: Box<dyn Read>,
-    header: Header,
-    item: Item,
-    bytes: Vec<u8>,
-    rows_left: u64,
-}
-
-impl Rows for List {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        let Some(rows_left) = self.rows_left.checked_sub(1) else { return Ok(None) };
-        self.rows_left = rows_left;
-        self.reader.read_exact(&mut self.bytes)?;
-        let fields = match self.item.value(&self.bytes) {
-            Some(value) => Fields::new(&self.header, vec![value]),
-            None => Fields::broken(hex(&self.bytes), RowError::NotUtf8),
-        };
-        Ok(Some((fields, None)))
-    }
+fn list(mut reader: Box<dyn Read>, header: Header, item: Item, size: usize, rows: u64) -> Rows {
+    let (mut bytes, mut rows) = (vec![0; size], 0..rows);
+    binary(move || {
+        let Some(_) = rows.next() else { return Ok(None) };
+        reader.read_exact(&mut bytes)?;
+        let fields = item.value(&bytes).map(|value| Fields::new(&header, vec![value]));
+        Ok(fields.or_else(|| Some(Fields::broken(hex(&bytes), RowError::NotUtf8))))
+    })
 }
 
 /// A matrix stored column after column, read row after row, a block of rows at a time.

@@ -18,7 +18,7 @@ use serde_json::Value as Json;
 use uuid::Uuid;
 
 use super::error::FileError;
-use super::rows::Rows;
+use super::rows::{Rows, binary};
 use super::stream;
 use crate::limits::MAX_DIMENSIONS;
 use crate::names::Header;
@@ -27,40 +27,38 @@ use crate::record::{Fields, Kind, Value};
 /// Rows decoded at a time.
 const BATCH_ROWS: usize = 256;
 
-pub(super) struct ParquetRows {
-    rows: RowIter<'static>,
-    header: Header,
-    /// The position of the column that is passed over.
-    unread: Option<usize>,
-    /// The row reader knows only the older annotations, which lack nanoseconds and UUIDs.
-    logical_types: Vec<Option<LogicalType>>,
-}
-
-impl ParquetRows {
-    pub(super) fn open(file: &Path, skipped_column: Option<&str>) -> Result<Self, FileError> {
-        if stream::bytes(file)?.length.is_none() {
-            return Err(FileError::NeedsSeeking("Parquet"));
-        }
-        let file = File::open(file)?;
-        let reader = catch_panic(|| SerializedFileReader::new(file))?;
-        refuse_unsupported(&reader)?;
-        let schema = reader.metadata().file_metadata().schema();
-        let mut columns = schema.get_fields().to_vec();
-        let header = Header::new(columns.iter().map(|column| column.name()));
-        let unread =
-            skipped_column.and_then(|name| header.position(name)).filter(|_| columns.len() > 1);
-        if let Some(position) = unread {
-            columns.remove(position);
-        }
-        let logical_types = columns
-            .iter()
-            .map(|column| column.get_basic_info().logical_type_ref().cloned())
-            .collect();
-        let projection = Type::group_type_builder(schema.name()).with_fields(columns).build();
-        let rows =
-            catch_panic(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
-        Ok(Self { rows: rows.with_batch_size(BATCH_ROWS), header, unread, logical_types })
+pub(super) fn open(file: &Path, skipped_column: Option<&str>) -> Result<Rows, FileError> {
+    if stream::bytes(file)?.length.is_none() {
+        return Err(FileError::NeedsSeeking("Parquet"));
     }
+    let file = File::open(file)?;
+    let reader = catch_panic(|| SerializedFileReader::new(file))?;
+    refuse_unsupported(&reader)?;
+    let schema = reader.metadata().file_metadata().schema();
+    let mut columns = schema.get_fields().to_vec();
+    let header = Header::new(columns.iter().map(|column| column.name()));
+    let unread =
+        skipped_column.and_then(|name| header.position(name)).filter(|_| columns.len() > 1);
+    if let Some(position) = unread {
+        columns.remove(position);
+    }
+    // The row reader knows only the older annotations, which lack nanoseconds and UUIDs.
+    let logical_types: Vec<_> =
+        columns.iter().map(|column| column.get_basic_info().logical_type_ref().cloned()).collect();
+    let projection = Type::group_type_builder(schema.name()).with_fields(columns).build();
+    let rows =
+        catch_panic(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
+    let mut rows = rows.with_batch_size(BATCH_ROWS);
+    Ok(binary(move || {
+        let Some(row) = catch_panic(|| rows.next().transpose())? else { return Ok(None) };
+        let fields = row.get_column_iter().zip(&logical_types);
+        let values = fields.map(|((_, field), logical)| annotated(field, logical.as_ref()));
+        let mut values: Vec<_> = values.collect();
+        if let Some(position) = unread {
+            values.insert(position, Value::Floats(Vec::new()));
+        }
+        Ok(Some(Fields::new(&header, values)))
+    }))
 }
 
 fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), FileError> {
@@ -98,19 +96,6 @@ fn catch_panic<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, F
     match outcome {
         Ok(result) => result.map_err(|error| FileError::damaged("Parquet", error)),
         Err(_) => Err(FileError::damaged("Parquet", "its data contradicts its schema")),
-    }
-}
-
-impl Rows for ParquetRows {
-    fn next_row(&mut self) -> Result<Option<(Fields, Option<u64>)>, FileError> {
-        let Some(row) = catch_panic(|| self.rows.next().transpose())? else { return Ok(None) };
-        let fields = row.get_column_iter().zip(&self.logical_types);
-        let values = fields.map(|((_, field), logical)| annotated(field, logical.as_ref()));
-        let mut values: Vec<_> = values.collect();
-        if let Some(position) = self.unread {
-            values.insert(position, Value::Floats(Vec::new()));
-        }
-        Ok(Some((Fields::new(&self.header, values), None)))
     }
 }
 

@@ -107,6 +107,11 @@ fn what_cannot_be_loaded_is_refused_with_what_to_do() {
         ("cube.npy", npy("<f4", false, "(2, 2, 2)", &[0; 32]), "(rows, dimensions)"),
         ("wide.fbin", words(&[1, 4_000_000_000]), "1 to 16000 are allowed"),
         ("ragged.fvecs", ragged, "row 2 has 2 components where the first has 1"),
+        (
+            "words.bin",
+            [b"1 2\ncat ", &singles(&[1.0, 2.0])[..]].concat(),
+            "word2vec's binary format",
+        ),
         ("empty.csv", Vec::new(), "no rows"),
         (
             "plain.csv",
@@ -116,4 +121,17 @@ fn what_cannot_be_loaded_is_refused_with_what_to_do() {
     ] {
         file(name, content).assert_refused(cause);
     }
+}
+
+#[test]
+fn the_embedding_projectors_two_files_stand_side_by_side() {
+    let with = |labels| file("vectors.tsv", "0.5\t1.5\n2.5\t3.5\n").and("meta.tsv", labels);
+    let rows = [r#"0 "drama" [0.5,1.5]"#, r#"1 "drama" [2.5,3.5]"#];
+    assert_eq!(with("drama\ndrama\n").load().rows, rows);
+    assert_eq!(with("Label\ndrama\ndrama\n").load().rows, rows);
+    assert_eq!(
+        with("genre\tyear\ndrama\t1999\nwar\t2004\n").load().rows[1],
+        r#"1 "war" 2004 [2.5,3.5]"#
+    );
+    with("drama\n").assert_refused("more rows than the 1 of meta.tsv");
 }

@@ -1,6 +1,10 @@
 //! JSON Lines and JSON arrays.
 
-use crate::support::{assert_has, file, gzip, names};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use pilotfish_model::CqlType;
+
+use crate::support::{Files, assert_has, file, gzip, names};
 
 const FIRST: &str =
     r#"{"id": 9007199254740993, "tags": ["a", "b"], "more": {"n": 1}, "embedding": [1, 0.5]}"#;
@@ -22,18 +26,19 @@ fn every_layout_gives_the_same_table() {
         ("Python's NaN", lines.replace("\"more\"", "\"rank\": NaN, \"more\"").into()),
     ] {
         let loaded = file("items.jsonl", content).try_load().expect(name);
-        let mut columns: Vec<_> = loaded.columns.split(", ").collect();
+        let columns = loaded.columns.replace("text, bigint", "text,bigint");
+        let mut columns: Vec<_> = columns.split(", ").collect();
         columns.sort_unstable();
         let expected = [
             "2>",
             "embedding vector<float",
             "id bigint",
-            "more text",
+            "more frozen<map<text,bigint>>",
             "rank double",
             "tags frozen<list<text>>",
         ];
         assert_eq!(columns, expected, "{name}");
-        for part in ["9007199254740993 ", r#"["a","b"]"#, r#""{\"n\":1}""#, "[1.0,0.5]"] {
+        for part in ["9007199254740993 ", r#"["a","b"]"#, r#"{"n":1}"#, "[1.0,0.5]"] {
             assert_has(&loaded.rows[0], part);
         }
         loaded.assert_rejected(&[]);
@@ -98,4 +103,84 @@ fn infinity_outside_the_vector_is_a_number() {
 fn keys_that_are_data_are_refused_before_they_fill_the_memory() {
     let lines: String = (0..2000).map(|row| format!("{{\"k{row}x\":1,\"v\":[1,2]}}\n")).collect();
     file("a.jsonl", lines).assert_refused("more than 1000");
+}
+
+#[test]
+fn what_hands_and_python_leave_in_a_document_is_read() {
+    let text = "```json\n[ // rows\n{\"id\": 1, \"x\": NaN, \"v\": [1, 2,],},\n# next\n{\"id\": 2, \"x\": 0.5, \"v\": [3, 4]},\n]\n```";
+    assert_eq!(file("a.json", text).load().rows, ["1 null [1.0,2.0]", "2 0.5 [3.0,4.0]"]);
+    file("a.json", "[{\"v\": [1, 2]},\n{\"v\": [3,").assert_refused("cut off, from line 2");
+}
+
+#[test]
+fn a_document_larger_than_the_readers_window_loses_nothing() {
+    let row = |id: usize| (id, "żółw ]".repeat(id % 90 + 1));
+    let written =
+        (0..700).map(row).map(|(id, text)| format!(r#"{{"id":{id},"t":"{text}","v":[1e0,2]}}"#));
+    let loaded = file("a.json", format!("[{}]", Vec::from_iter(written).join(","))).load();
+    let expected = (0..700).map(row).map(|(id, text)| format!("{id} \"{text}\" [1.0,2.0]"));
+    assert_eq!(loaded.rows, Vec::from_iter(expected));
+}
+
+#[test]
+fn every_line_of_json_is_accounted_for() {
+    let lines = file("a.jsonl", "# rows\n{\"v\":[1,2]}\n\noops\n").try_load().unwrap().plan.lines;
+    assert_eq!((lines.read, lines.rows), (4, 2));
+    assert_eq!(lines.skipped, [("blank", 1), ("comment", 1)].into());
+}
+
+#[test]
+fn numbers_and_dates_that_stay_text_are_pointed_out() {
+    let text = r#"{"id":"1","price":"12.5","day":"3/14/2031","zip":"007","name":"pot","v":[1,2]}"#;
+    let files = file("a.jsonl", text);
+    let notes = files.load().notes;
+    assert_eq!(notes.lines().count(), 2, "{notes}");
+    assert_has(&notes, "--type price=double");
+    assert_has(&notes, "--type day=date");
+    let files = files.choosing(|choices| {
+        choices.types = vec![("price".into(), CqlType::Double), ("day".into(), CqlType::Date)]
+    });
+    assert_has(&files.load().rows[0], r#""1" 12.5 "2031-03-14""#);
+    assert_has(
+        &file("a.csv", "price,v\n$12.5,[1 2]\n").load().notes,
+        "`price` stays text, as in `$12.5`",
+    );
+}
+
+fn base64_rows<const N: usize>(rows: &[Vec<f64>], to_bytes: fn(f64) -> [u8; N]) -> Files {
+    let line = |row: &Vec<f64>| {
+        let bytes: Vec<_> = row.iter().copied().flat_map(to_bytes).collect();
+        format!("{{\"embedding\":\"{}\"}}\n", BASE64_STANDARD.encode(bytes))
+    };
+    file("a.jsonl", rows.iter().map(line).collect::<String>())
+}
+
+#[test]
+fn the_width_of_floats_is_one_for_the_column_and_the_same_at_any_scale() {
+    for scale in [1e-9, 1.0, 1e9] {
+        let rows = [[0.1, -0.3, 0.7], [0.2, 0.9, -0.6], [1.0, -0.5, 0.25]];
+        let rows = rows.map(|row| row.map(|number| number * scale).to_vec());
+        let expected = rows.iter().zip(0..).map(|(row, id)| {
+            let singles = Vec::from_iter(row.iter().map(|number| *number as f32));
+            format!("{id} {}", serde_json::to_string(&singles).unwrap())
+        });
+        let expected = Vec::from_iter(expected);
+        assert_eq!(base64_rows(&rows, f64::to_le_bytes).load().rows, expected);
+        assert_eq!(
+            base64_rows(&rows, |number| (number as f32).to_le_bytes()).load().rows,
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_width_that_the_bytes_do_not_show_is_asked_for() {
+    let waves = [Vec::from_iter((1..=384).map(|at| f64::from(at).sin()))];
+    let halves = base64_rows(&waves, |number| half::f16::from_f64(number).to_le_bytes());
+    halves.assert_refused("--float-bits");
+    assert_eq!(halves.reading(|options| options.float_bits = Some(16)).load().plan.dimensions, 384);
+    let wrong = base64_rows(&[vec![1.0, -0.5, 0.25]], f64::to_le_bytes)
+        .reading(|options| options.float_bits = Some(32));
+    assert_eq!(wrong.load().plan.dimensions, 6);
+    base64_rows(&[vec![0.0, 1.0]], f64::to_le_bytes).assert_refused("--float-bits");
 }

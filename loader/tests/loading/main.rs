@@ -3,7 +3,10 @@
 mod arrays;
 mod damage;
 mod json;
+mod nested;
 mod parquet;
+mod quoting;
+mod round_trip;
 mod schema;
 mod support;
 mod text;

@@ -139,3 +139,19 @@ fn what_pandas_adds_is_understood() {
     assert_has(&stamped.columns, "seen timestamp");
     assert_has(&stamped.rows[0], "1970-01-02T00:00:00.000Z");
 }
+
+#[test]
+fn lists_of_lists_are_named_as_such() {
+    let schema = "message m { required group a (LIST) { repeated group list { required group element (LIST) \
+                  { repeated group list { required double element; } } } } }";
+    let schema = Arc::new(parse_message_type(schema).unwrap());
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let doubles = column.typed::<parquet::data_type::DoubleType>();
+    doubles.write_batch(&[1.0, 2.0, 3.0, 4.0], Some(&[2; 4]), Some(&[0, 2, 1, 2])).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    file("a.parquet", writer.into_inner().unwrap())
+        .assert_refused("column `a` holds lists of lists");
+}

@@ -1,9 +1,9 @@
 //! The CQL of a new table, and the fit to one that exists.
 
-use pilotfish_loader::{IdChoice, Table};
-use pilotfish_model::{Column, ColumnKind, CqlType, Similarity};
+use pilotfish_loader::IdChoice;
+use pilotfish_model::{CqlType, Similarity};
 
-use crate::support::{Files, assert_has, file, names};
+use crate::support::{Files, assert_has, file, into_table, names};
 
 const FILMS: &str = "movie_id,Genre,order,Box Office,releaseYear,plot_embedding\n\
                      7,drama,1,2.5,1999,[0.6 0.8]\n8,drama,1,3,2004,[3 4]\n";
@@ -11,18 +11,6 @@ const FILMS: &str = "movie_id,Genre,order,Box Office,releaseYear,plot_embedding\
 fn cql(files: &Files) -> String {
     let plan = files.load().plan;
     [plan.statements_before(), Vec::from_iter(plan.statement_after())].concat().join(";\n")
-}
-
-/// The first column is the key.
-fn into_table(mut files: Files, columns: &[(&str, &str)]) -> Files {
-    let columns = columns.iter().enumerate().map(|(position, (name, cql_type))| Column {
-        name: (*name).to_owned(),
-        cql_type: cql_type.parse().unwrap(),
-        kind: if position == 0 { ColumnKind::Partition } else { ColumnKind::Regular },
-    });
-    files.destination.table =
-        Some(Table { id: Default::default(), columns: columns.collect(), indexes: Vec::new() });
-    files
 }
 
 #[test]

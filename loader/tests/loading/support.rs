@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use pilotfish_loader::{
-    Choices, Destination, Event, Input, Plan, ReadOptions, dry_run, parse_table_name,
+    Choices, Destination, Event, Input, Plan, ReadOptions, Table, dry_run, parse_table_name,
 };
+use pilotfish_model::{Column, ColumnKind};
 use tempfile::TempDir;
 
 pub(crate) struct Files {
@@ -23,7 +24,7 @@ pub(crate) struct Loaded {
     pub(crate) plan: Plan,
     /// As in `id bigint, embedding vector<float, 2>`.
     pub(crate) columns: String,
-    /// The first rows, each as its JSON values joined by spaces.
+    /// Each row, as its JSON values joined by spaces.
     pub(crate) rows: Vec<String>,
     pub(crate) rejected: Vec<String>,
     /// Notes and warnings, a line each.
@@ -60,6 +61,11 @@ impl Files {
         self
     }
 
+    pub(crate) fn reading(mut self, set: impl FnOnce(&mut ReadOptions)) -> Self {
+        set(&mut self.options);
+        self
+    }
+
     pub(crate) fn try_load(&self) -> Result<Loaded, String> {
         let folder = format!("{}/", self.folder.path().display());
         let shown = |text: &dyn ToString| text.to_string().replace(&folder, "");
@@ -67,17 +73,20 @@ impl Files {
             Input::open(&self.paths, self.options.clone()).map_err(|error| shown(&error))?;
         let plan = Plan::make(input, &self.choices, &self.destination, &|_| {});
         let plan = plan.map_err(|error| shown(&error))?;
-        let (mut rejected, mut notes) = (Vec::new(), plan.notes.clone());
+        let (mut rows, mut rejected, mut notes) = (Vec::new(), Vec::new(), plan.notes.clone());
         let stats = dry_run(&plan, &mut |event| match event {
             Event::Rejected(rejection) => rejected.push(shown(rejection)),
+            Event::Loaded(row) => rows.push(row.to_json(&plan).join(" ")),
             Event::Warning(warning) => notes.push(warning.to_owned()),
             _ => {}
         });
-        let rows = stats.map_err(|error| shown(&error))?.first_rows;
+        stats.map_err(|error| shown(&error))?;
+        let lines = &plan.lines;
+        assert_eq!(lines.read, lines.rows + lines.skipped.values().sum::<u64>(), "{lines:?}");
         let columns = plan.columns().map(|column| format!("{} {}", column.name, column.cql_type));
         Ok(Loaded {
             columns: columns.collect::<Vec<_>>().join(", "),
-            rows: rows.iter().map(|row| row.to_json(&plan).join(" ")).collect(),
+            rows,
             rejected,
             notes: shown(&notes.join("\n")),
             plan,
@@ -135,4 +144,16 @@ pub(crate) fn npy(item: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec
 
 pub(crate) fn singles(numbers: &[f32]) -> Vec<u8> {
     numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+}
+
+/// The first column is the key.
+pub(crate) fn into_table(mut files: Files, columns: &[(&str, &str)]) -> Files {
+    let columns = columns.iter().enumerate().map(|(position, (name, cql_type))| Column {
+        name: (*name).to_owned(),
+        cql_type: cql_type.parse().unwrap(),
+        kind: if position == 0 { ColumnKind::Partition } else { ColumnKind::Regular },
+    });
+    files.destination.table =
+        Some(Table { id: Default::default(), columns: columns.collect(), indexes: Vec::new() });
+    files
 }

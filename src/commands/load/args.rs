@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use pilotfish_loader::{
-    Choices, DecimalMark, Encoding, Format, IdChoice, LoadOptions, MAX_DIMENSIONS, ReadOptions,
-    parse_name, parse_table_name,
+    Choices, DecimalMark, Encoding, Format, IdChoice, LoadOptions, MAX_DIMENSIONS, Quoting,
+    ReadOptions, parse_name, parse_table_name,
 };
 use pilotfish_model::{CqlType, Similarity, TableName};
 
@@ -18,6 +18,7 @@ Examples:
   pilotfish load shards/ --table shop.items --filter-columns category,price
   pilotfish load vectors.npy rows.jsonl --table demo.words --similarity dot_product
   pilotfish load export.csv --table shop.items --id-column sku --dry-run
+  pilotfish load scroll.json --table shop.items --rows result.points --filter-columns payload.genre
 
 It is safe to run again, and resumes if it was interrupted.
 Exit status: 0 if every row was loaded, 1 if some were rejected, 2 if it could not finish.";
@@ -75,7 +76,7 @@ pub(crate) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "What is created")]
 struct IndexFlags {
-    /// Columns that searches can filter on, besides the key
+    /// Columns that searches can filter on, besides the key; metadata.genre reaches into JSON
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     filter_columns: Vec<String>,
 
@@ -132,6 +133,19 @@ struct GuessFlags {
     #[arg(long, value_name = "CHARACTER", value_parser = separator)]
     separator: Option<u8>,
 
+    /// How CSV quotes and escapes its text, by what wrote it
+    #[arg(long, value_name = "STYLE", value_parser = quoting())]
+    quoting: Option<Quoting>,
+
+    /// Where a JSON document has its rows, as in result.points; . is the document itself
+    #[arg(long, value_name = "PATH")]
+    rows: Option<String>,
+
+    /// The width of floats that are written as bytes or base64
+    #[arg(long, value_name = "BITS")]
+    #[arg(value_parser = PossibleValuesParser::new(["16", "32", "64"]).try_map(|bits| bits.parse::<usize>()))]
+    float_bits: Option<usize>,
+
     /// What starts the fraction of a number in CSV
     #[arg(long, value_name = "MARK", value_parser = decimal_mark())]
     decimal_mark: Option<DecimalMark>,
@@ -143,8 +157,9 @@ struct GuessFlags {
 
 impl Args {
     pub(super) fn read_options(&self) -> ReadOptions {
-        let GuessFlags { format, separator, encoding, .. } = self.guesses;
-        ReadOptions { format, separator, encoding }
+        let GuessFlags { format, separator, encoding, quoting, float_bits, ref rows, .. } =
+            self.guesses;
+        ReadOptions { format, separator, encoding, quoting, float_bits, rows: rows.clone() }
     }
 
     pub(super) fn choices(&self) -> Choices {
@@ -197,6 +212,12 @@ fn separator(text: &str) -> Result<u8, &'static str> {
         [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
         _ => Err("write one ASCII character, such as ';', or tab"),
     }
+}
+
+fn quoting() -> impl TypedValueParser<Value = Quoting> {
+    let style = |name: String| Quoting::ALL.into_iter().find(|style| style.name() == name);
+    PossibleValuesParser::new(Quoting::ALL.map(Quoting::name))
+        .map(move |name| style(name).unwrap_or_default())
 }
 
 fn decimal_mark() -> impl TypedValueParser<Value = DecimalMark> {

@@ -73,6 +73,7 @@ impl Console {
             Event::Statement(cql) => self.say(&format!("{cql};")),
             Event::Resuming(rows) => self.say(&format!("Resuming after row {}.", thousands(rows))),
             Event::Settled(rows) => self.bar.set_position(rows),
+            Event::Loaded(_) => {}
             Event::Warning(text) => self.say(&format!("warning: {}", printable(text))),
             Event::Waiting(state) => self.bar.set_message(printable(state)),
             Event::Rejected(rejection) => {

@@ -94,6 +94,9 @@ fn plan(
 ) -> anyhow::Result<Plan> {
     let plan = Plan::make(input, &args.choices(), destination, &console.counter())?;
     console.say(&format!("Found {}: {}.", report::rows(plan.rows), plan.guesses()));
+    if plan.lines.read > 0 {
+        console.say(&report::lines(&plan.lines));
+    }
     plan.notes.iter().for_each(|note| console.note(note));
     console.begin_rows(plan.rows);
     Ok(plan)

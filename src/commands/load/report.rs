@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use pilotfish_loader::{LoadStats, Plan, table_name};
+use pilotfish_loader::{LineCounts, LoadStats, Plan, table_name};
 use serde::Serialize;
 
 use crate::commands::query::cell_text;
@@ -22,6 +22,7 @@ pub(super) struct Report {
     resumed: u64,
     rejected: u64,
     rejects_file: Option<String>,
+    lines: LineCounts,
     /// From the start of the command to the last write.
     seconds: f64,
     /// Whether the command waited, and saw searches find the rows.
@@ -37,6 +38,7 @@ impl Report {
             resumed: stats.resumed,
             rejected: stats.rejected,
             rejects_file: (stats.rejected > 0).then(|| rejects.display().to_string()),
+            lines: plan.lines.clone(),
             seconds: elapsed.as_secs_f64(),
             searchable: false,
         }
@@ -58,6 +60,17 @@ impl Report {
 
 pub(super) fn rows(count: u64) -> String {
     format!("{} row{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
+/// What becomes of each line of the text files.
+pub(super) fn lines(LineCounts { read, rows, skipped }: &LineCounts) -> String {
+    let skipped = skipped.iter().map(|(reason, count)| format!(", {} {reason}", thousands(*count)));
+    format!(
+        "Lines read: {} ({} with a row{}).",
+        thousands(*read),
+        thousands(*rows),
+        String::from_iter(skipped)
+    )
 }
 
 /// A command to paste, and the CQL that an application would send.

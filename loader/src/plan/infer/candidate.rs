@@ -1,9 +1,9 @@
 //! Finds the vector from the first rows.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::detect::{dimensions, is_vector_name};
-use super::nested;
+use super::detect::{self, is_vector_name};
 use super::source::VectorSource;
 use crate::names::{self, normalized};
 use crate::plan::error::PlanError;
@@ -12,11 +12,13 @@ use crate::row_error::VectorError;
 use crate::vector;
 
 /// A place that holds vectors.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Candidate {
     pub(super) source: VectorSource,
     /// The commonest length, or why no vector there can be read.
     pub(super) dimensions: Result<usize, VectorError>,
+    /// The width of floats that are written as bytes.
+    pub(super) float_bits: Result<usize, VectorError>,
 }
 
 /// The first rows of the input.
@@ -24,27 +26,29 @@ pub(super) struct Sample {
     pub(super) rows: Vec<Fields>,
     /// Every column, in the order met.
     pub(super) names: Vec<String>,
+    /// As `--float-bits` gives it.
+    float_bits: Option<usize>,
 }
 
 impl Sample {
-    pub(super) fn new(rows: Vec<Fields>) -> Self {
+    pub(super) fn new(rows: Vec<Fields>, float_bits: Option<usize>) -> Self {
         let mut headers: Vec<_> = rows.iter().map(|row| &row.header).collect();
         headers.dedup_by(|next, last| next.is(last));
         let mut seen = BTreeSet::new();
         let names = headers.iter().flat_map(|header| header.names());
         let names = names.filter(|name| seen.insert(*name)).cloned().collect();
-        Self { rows, names }
+        Self { rows, names, float_bits }
     }
 
     /// The places that hold vectors, the likeliest first. `expected` are the table's own names.
     pub(super) fn candidates(&self, expected: &[&str]) -> Vec<Candidate> {
-        let mut found = self.lists();
-        found.extend(self.numbered().into_values().filter_map(|names| self.components(names)));
-        found.sort_by_cached_key(|Candidate { source, dimensions }| {
-            let name = match source {
-                VectorSource::Column(name) => name,
-                VectorSource::Nested { column, path } => path.last().unwrap_or(column),
-                VectorSource::Components(names) => &names[0],
+        let numbered = self.numbered().into_values().filter(|names| self.are_numbers(names));
+        let sources = self.lists().into_iter().chain(numbered.map(VectorSource::Components));
+        let mut found: Vec<_> = sources.map(|source| self.measure(source)).collect();
+        found.sort_by_cached_key(|Candidate { source, dimensions, .. }| {
+            let (name, is_nested) = match source {
+                VectorSource::Nested(path) => (path.rsplit('.').next().unwrap_or(path), true),
+                _ => (source.columns()[0].as_str(), false),
             };
             let is_expected = expected.iter().any(|other| normalized(other) == normalized(name));
             // Elided vectors are the longest of all, and no other column may stand in for them.
@@ -52,68 +56,72 @@ impl Sample {
                 Ok(length) => *length,
                 Err(error) => usize::from(*error == VectorError::Elided) * usize::MAX,
             };
-            std::cmp::Reverse((is_expected, length > 0, is_vector_name(name), length))
+            let is_vector = length > 0 || *dimensions == Err(VectorError::UnknownWidth);
+            let is_named = is_vector_name(name);
+            std::cmp::Reverse((is_expected, is_vector, is_named, is_named && !is_nested, length))
         });
         found
     }
 
     /// The place that `--vector-column` names.
-    pub(super) fn chosen(&self, wanted: &[String]) -> Result<Candidate, PlanError> {
+    pub(super) fn chosen(&self, wanted: &[String]) -> Result<VectorSource, PlanError> {
         let column = |wanted: &String| {
             let found = names::find(&self.names, |name| name, wanted).cloned();
             found.ok_or_else(|| PlanError::unknown_column("--vector-column", wanted, &self.names))
         };
-        let components = |names: Vec<String>| Candidate {
-            dimensions: Ok(names.len()),
-            source: VectorSource::Components(names),
-        };
         let [only] = wanted else {
-            return Ok(components(wanted.iter().map(column).collect::<Result<_, _>>()?));
+            return wanted
+                .iter()
+                .map(column)
+                .collect::<Result<_, _>>()
+                .map(VectorSource::Components);
         };
         let name =
             match (column(only), self.numbered().remove(&normalized(only.trim_end_matches('*')))) {
-                (Err(_), Some(names)) => return Ok(components(names)),
+                (Err(_), Some(names)) => return Ok(VectorSource::Components(names)),
+                (Err(_), _) if self.values(only).next().is_some() => {
+                    return Ok(VectorSource::Nested(only.clone()));
+                }
                 (name, _) => name?,
             };
-        let is_within = |candidate: &Candidate| matches!(&candidate.source, VectorSource::Nested { column, .. } if *column == name);
-        Ok(self.lists().into_iter().find(is_within).unwrap_or_else(|| {
-            let values = self.values(&name).filter(|value| vector::may_be_one(value));
-            let lengths = values.map(|value| vector::parse(value).map(|vector| vector.len()));
-            let dimensions = mode(&lengths.collect::<Vec<_>>());
-            Candidate { source: VectorSource::Column(name.clone()), dimensions }
-        }))
+        let inside = format!("{name}.");
+        let is_inside =
+            |source: &_| matches!(source, VectorSource::Nested(path) if path.starts_with(&inside));
+        Ok(self.lists().into_iter().find(is_inside).unwrap_or(VectorSource::Column(name)))
     }
 
-    pub(super) fn values(&self, name: &str) -> impl Iterator<Item = &Value> {
-        self.rows.iter().map(move |row| {
-            row.header.position(name).map_or(&Value::Null, |position| &row.values[position])
-        })
+    pub(super) fn measure(&self, source: VectorSource) -> Candidate {
+        if let VectorSource::Components(names) = &source {
+            return Candidate { dimensions: Ok(names.len()), float_bits: Ok(32), source };
+        }
+        let values = || self.values(&source.columns()[0]);
+        let float_bits = self.float_bits.map_or_else(|| vector::float_bits(values()), Ok);
+        let lengths = |bits| values().map(move |value| Ok(vector::parse(&value, bits)?.len()));
+        let dimensions = float_bits.clone().and_then(|bits| mode(&Vec::from_iter(lengths(bits))));
+        Candidate { source, dimensions, float_bits }
     }
 
-    /// Columns in which most values are vectors, or hold one.
-    fn lists(&self) -> Vec<Candidate> {
-        let mut filled: BTreeMap<&str, usize> = BTreeMap::new();
-        let mut lengths: BTreeMap<(&str, Vec<String>), Vec<_>> = BTreeMap::new();
+    /// The values of a column or at a dotted path, without those that are missing.
+    pub(super) fn values(&self, name: &str) -> impl Iterator<Item = Cow<'_, Value>> {
+        self.rows.iter().map(|row| row.get(name)).filter(|value| vector::may_be_one(value))
+    }
+
+    /// Columns, and paths into them, at which most values are vectors.
+    fn lists(&self) -> Vec<VectorSource> {
+        let (mut filled, mut found) = (BTreeMap::<_, usize>::new(), BTreeMap::<_, usize>::new());
         let fields = self.rows.iter().flat_map(Fields::iter);
         for (name, value) in fields.filter(|(_, value)| vector::may_be_one(value)) {
             *filled.entry(name).or_default() += 1;
-            let (path, length) = match (dimensions(name, value), || nested::find(value)) {
-                (Some(Ok(length)), _) => (Vec::new(), Some(Ok(length))),
-                (error, deeper) => {
-                    deeper().map_or((Vec::new(), error), |(path, length)| (path, Some(Ok(length))))
-                }
-            };
-            lengths.entry((name, path)).or_default().extend(length);
+            let length = detect::dimensions(name, value);
+            let deeper =
+                if matches!(length, Some(Ok(_))) { None } else { detect::nested(name, value) };
+            let source = deeper.map(|(path, _)| VectorSource::Nested(path));
+            if let Some(source) = source.or(length.map(|_| VectorSource::Column(name.to_owned()))) {
+                *found.entry((name, source)).or_default() += 1;
+            }
         }
-        lengths.retain(|(name, _), lengths| lengths.len() * 2 >= filled[name]);
-        let candidate = |((name, path), lengths): ((&str, Vec<String>), Vec<_>)| Candidate {
-            dimensions: mode(&lengths),
-            source: match name.to_owned() {
-                column if path.is_empty() => VectorSource::Column(column),
-                column => VectorSource::Nested { column, path },
-            },
-        };
-        lengths.into_iter().map(candidate).collect()
+        found.retain(|(name, _), count| *count * 2 >= filled[name]);
+        found.into_keys().map(|(_, source)| source).collect()
     }
 
     /// Runs of columns such as `dim_0`, `dim_1`, in the order of their numbers, by prefix.
@@ -135,15 +143,11 @@ impl Sample {
         groups.map(|(prefix, group)| (prefix, group.into_values().cloned().collect())).collect()
     }
 
-    fn components(&self, names: Vec<String>) -> Option<Candidate> {
-        let values = names.iter().take(2).flat_map(|name| self.values(name));
-        let values: Vec<_> = values.filter(|value| vector::may_be_one(value)).collect();
+    fn are_numbers(&self, names: &[String]) -> bool {
+        let values: Vec<_> = names.iter().take(2).flat_map(|name| self.values(name)).collect();
         let numbers =
             values.iter().filter(|value| vector::component((0, &value.to_text())).is_ok());
-        (numbers.count() * 2 > values.len()).then_some(Candidate {
-            dimensions: Ok(names.len()),
-            source: VectorSource::Components(names),
-        })
+        numbers.count() * 2 > values.len()
     }
 }
 

@@ -1,12 +1,16 @@
-//! Tells whether a value is meant as a vector.
+//! Tells whether a value is meant as a vector, or holds some deeper down.
 
+use crate::json::{self, Node};
 use crate::names::normalized;
-use crate::record::Value;
+use crate::record::{Kind, Value};
 use crate::row_error::VectorError;
 use crate::vector;
 
-/// Without brackets or a name such as `embedding`, fewer numbers than this are taken for something else.
+/// Without brackets or a name such as `embedding`, fewer numbers than this are no vector.
 const FEWEST_BARE_COMPONENTS: usize = 8;
+
+/// How many levels of a JSON value are searched for vectors.
+const MAX_DEPTH: usize = 6;
 
 pub(super) fn is_vector_name(name: &str) -> bool {
     let name = normalized(name);
@@ -20,7 +24,7 @@ pub(super) fn dimensions(name: &str, value: &Value) -> Option<Result<usize, Vect
         Value::Scalar(_, text) => vector::inside_brackets(text.trim()).is_some(),
         _ => matches!(value, Value::Floats(_)),
     };
-    match vector::parse(value) {
+    match vector::float_bits([value]).and_then(|bits| vector::parse(value, bits)) {
         Ok(vector) => (is_list || is_vector_name(name) || vector.len() >= FEWEST_BARE_COMPONENTS)
             .then_some(Ok(vector.len())),
         Err(VectorError::Missing) => None,
@@ -29,4 +33,42 @@ pub(super) fn dimensions(name: &str, value: &Value) -> Option<Result<usize, Vect
             (error == VectorError::Elided && is_list && has_numbers).then_some(Err(error))
         }),
     }
+}
+
+/// The path to the longest vector inside a column's JSON, and that vector's length.
+pub(super) fn nested(column: &str, value: &Value) -> Option<(String, usize)> {
+    let Value::Scalar(Kind::Json, text) = value else { return None };
+    longest(column, &json::parse(text).ok()?, text, MAX_DEPTH)
+}
+
+fn longest(path: &str, node: &Node<'_>, text: &str, depth: usize) -> Option<(String, usize)> {
+    let name = path.rsplit('.').next()?;
+    match dimensions(name, &Value::from_json(node, text)) {
+        Some(Ok(length)) => return Some((path.to_owned(), length)),
+        Some(Err(VectorError::UnknownWidth)) => return Some((path.to_owned(), 0)),
+        _ => {}
+    }
+    let (children, depth) = (json::children(node), depth.checked_sub(1)?);
+    let inner =
+        |(name, child): &(_, &Node<'_>)| longest(&format!("{path}.{name}"), child, text, depth);
+    let found: Vec<_> = children.iter().filter_map(inner).collect();
+    // No item of a list of vectors is the row's own.
+    let is_list = node.as_array().is_some() && found.len() > 1;
+    found.into_iter().max_by_key(|(_, length)| *length).filter(|_| !is_list)
+}
+
+/// The path to a list or a map inside a column's JSON in which most items are, or hold, a vector.
+pub(super) fn several(column: &str, value: &Value) -> Option<String> {
+    fn search(path: String, node: &Node<'_>, text: &str, depth: usize) -> Option<String> {
+        let (children, depth) = (json::children(node), depth.checked_sub(1)?);
+        let holders = children.iter().filter_map(|(_, child)| longest("", child, text, MAX_DEPTH));
+        if holders.count() > (children.len() / 2).max(1) {
+            return Some(path);
+        }
+        let inner =
+            |(name, child): &(_, &Node<'_>)| search(format!("{path}.{name}"), child, text, depth);
+        children.iter().find_map(inner)
+    }
+    let Value::Scalar(Kind::Json, text) = value else { return None };
+    search(column.to_owned(), &json::parse(text).ok()?, text, MAX_DEPTH)
 }

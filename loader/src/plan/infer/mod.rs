@@ -4,7 +4,6 @@
 
 mod candidate;
 mod detect;
-mod nested;
 mod profile;
 mod source;
 
@@ -12,15 +11,18 @@ use std::collections::{HashMap, HashSet};
 
 use self::candidate::{Candidate, Sample};
 pub(crate) use self::profile::Profile;
-pub(crate) use self::source::{VectorReader, VectorSource};
-use crate::choices::Choices;
+pub(crate) use self::source::VectorSource;
+use crate::choices::{Choices, IdChoice};
+use crate::db::Table;
 use crate::input::Input;
 use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
 use crate::literal::{DecimalMark, Notation};
-use crate::names::{PANDAS_INDEX, excerpt, listed, normalized};
+use crate::names::{self, PANDAS_INDEX, excerpt, listed, normalized};
 use crate::plan::error::PlanError;
-use crate::record::{Fields, Value};
+use crate::read::LineCounts;
+use crate::record::{Fields, Origin, Value};
 use crate::row_error::RowError;
+use crate::vector;
 
 const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_BYTES: usize = 16 << 20;
@@ -35,6 +37,8 @@ pub(crate) struct InferredSchema {
     pub(crate) rows: u64,
     pub(crate) vector: VectorSource,
     pub(crate) dimensions: usize,
+    pub(crate) float_bits: usize,
+    pub(crate) lines: LineCounts,
     /// The columns beside the vector, in the order met.
     pub(crate) fields: Vec<Field>,
     /// The name of the field that seems to be the id.
@@ -46,65 +50,108 @@ pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) profile: Profile,
     pub(crate) notation: Notation,
+    /// Set if the field is a further embedding: every value is a vector of this length.
+    pub(crate) dimensions: Option<usize>,
+}
+
+impl Field {
+    /// `candidates` are the places that hold vectors in the first rows.
+    fn new(name: &str, candidates: &[Candidate]) -> Self {
+        let own = candidates.iter().find(|other| other.source.columns() == [name]);
+        let float_bits = own.and_then(|own| own.float_bits.clone().ok()).unwrap_or(32);
+        // Other lists of numbers would lose digits as 32-bit floats.
+        let lower = name.to_lowercase();
+        let is_named = lower.contains("embed")
+            || lower.contains("vec")
+            || lower.split(['_', ' ', '-']).any(|word| word == "emb");
+        let dimensions = own.and_then(|own| own.dimensions.clone().ok()).filter(|_| is_named);
+        let notation = Notation { float_bits, ..Notation::PLAIN };
+        Self { name: name.to_owned(), profile: Profile::default(), notation, dimensions }
+    }
+
+    fn add(&mut self, value: &Value, origin: &Origin) {
+        let length = || vector::parse(value, self.notation.float_bits).map(|vector| vector.len());
+        self.dimensions.take_if(|usual| vector::may_be_one(value) && length() != Ok(*usual));
+        self.profile.add(value, origin);
+    }
 }
 
 impl InferredSchema {
-    /// `expected` are the vector columns of the table, if it exists.
     pub(crate) fn infer(
         input: &Input,
         choices: &Choices,
-        expected: &[&str],
+        table: Option<&Table>,
         progress: &dyn Fn(u64),
     ) -> Result<Self, PlanError> {
-        let mut notes = input.notes.clone();
-        let sample = sample(input)?;
-        let (vector, dimensions) = find_vector(&sample, choices, expected, &mut notes)?;
-        let is_bytes = |value: &Value| matches!(value, Value::Bytes(_));
-        if matches!(&vector, VectorSource::Column(name) if sample.values(name).any(is_bytes)) {
+        let (sample, mut notes) = (sample(input)?, input.notes.clone());
+        let expected = table.iter().flat_map(|table| table.vector_columns());
+        let candidates =
+            sample.candidates(&Vec::from_iter(expected.map(|(column, _)| &*column.name)));
+        let (vector, dimensions, float_bits) = find_vector(input, &sample, &candidates, choices)?;
+        if let Some(other) = candidates.iter().skip(1).find(|other| other.dimensions.is_ok())
+            && choices.vector_columns.is_empty()
+        {
             notes.push(format!(
-                "the bytes in {vector} are read as {dimensions} floats of 32 or 64 bits; \
-                 if they have 16, save them as a list"
+                "the vector is {vector}, not {}; --vector-column chooses",
+                other.source
             ));
+        }
+        if let ([name], None) = (vector.columns(), input.options.float_bits)
+            && sample.values(name).any(|value| vector::packed(&value).is_some())
+        {
+            notes
+                .push(format!("{vector} is read as {float_bits}-bit floats; --float-bits chooses"));
         }
         let id = find_id(&sample, &vector);
         let has_commas = sample.rows.iter().any(|row| has_decimal_commas(row, &vector));
-        drop(sample);
-        let mut inferred = Self { rows: 0, vector, dimensions, fields: Vec::new(), id, notes };
-        inferred.profile(input, progress)?;
+        let (paths, lines, fields) =
+            (paths(&sample, choices, table), LineCounts::default(), vec![]);
+        let mut inferred =
+            Self { rows: 0, vector, dimensions, float_bits, lines, fields, id, notes };
+        inferred.profile(input, &paths, &candidates, progress)?;
         inferred.choose_notations(choices.decimal_mark, has_commas);
         Ok(inferred)
     }
 
-    fn profile(&mut self, input: &Input, progress: &dyn Fn(u64)) -> Result<(), PlanError> {
-        let own = self.vector.own_columns();
+    fn profile(
+        &mut self,
+        input: &Input,
+        paths: &[&String],
+        candidates: &[Candidate],
+        progress: &dyn Fn(u64),
+    ) -> Result<(), PlanError> {
+        let own = self.vector.columns();
         let mut positions: HashMap<String, Option<usize>> =
             own.iter().map(|name| (name.clone(), None)).collect();
-        let mut vectors = VectorReader::new(&self.vector);
         let mut records = input.records(own.first().filter(|_| own.len() == 1).map(String::as_str));
-        for record in &mut records {
-            let record = record?;
+        while let Some(record) = records.read()? {
             self.rows += 1;
             if self.rows.is_multiple_of(1024) {
                 progress(self.rows);
             }
-            if !vectors.may_find_one(&record.fields) {
+            if !self.vector.may_be_in(&record.fields) {
                 continue;
             }
-            for (name, value) in record.fields.iter() {
+            let fields = self.vector.remainder(&record.fields);
+            let nested = Vec::from_iter(paths.iter().map(|path| (path.as_str(), fields.get(path))));
+            let nested = nested.iter().map(|(path, value)| (*path, &**value));
+            for (name, value) in
+                fields.iter().chain(nested.filter(|(_, value)| **value != Value::Null))
+            {
                 if !positions.contains_key(name) {
                     if self.fields.len() == MAX_COLUMNS {
                         return Err(PlanError::TooManyColumns(record.origin.to_string()));
                     }
                     positions.insert(name.to_owned(), Some(self.fields.len()));
-                    let (name, profile) = (name.to_owned(), Profile::default());
-                    self.fields.push(Field { name, profile, notation: Notation::PLAIN });
+                    self.fields.push(Field::new(name, candidates));
                 }
-                if let Some(place) = positions[name] {
-                    self.fields[place].profile.add(value, &record.origin);
+                if let Some(position) = positions[name] {
+                    self.fields[position].add(value, &record.origin);
                 }
             }
         }
-        self.notes.extend(records.notes());
+        self.notes.extend(records.log.notes);
+        self.lines = records.log.lines;
         Ok(())
     }
 
@@ -116,10 +163,10 @@ impl InferredSchema {
             (false, true) => Some(DecimalMark::Point),
             _ => None,
         };
-        for Field { name, profile, notation } in &mut self.fields {
+        for Field { name, profile, notation, .. } in &mut self.fields {
             let known = chosen.or(profile.mark()).or(usual);
-            *notation =
-                Notation { mark: known.unwrap_or(DecimalMark::Point), order: profile.order() };
+            (notation.mark, notation.order) =
+                (known.unwrap_or(DecimalMark::Point), profile.order());
             if let (None, Some(number)) = (known, profile.ambiguous()) {
                 self.notes.push(format!(
                     "the comma of {} in column {} is taken to group thousands; \
@@ -135,15 +182,16 @@ impl InferredSchema {
 /// The first vector of the input, for a search.
 pub fn first_vector(input: &Input) -> Result<Vec<f32>, PlanError> {
     let sample = sample(input)?;
-    let (source, _) = find_vector(&sample, &Choices::default(), &[], &mut Vec::new())?;
-    let vector = VectorReader::new(&source).read(&sample.rows[0]);
+    let (source, _, float_bits) =
+        find_vector(input, &sample, &sample.candidates(&[]), &Choices::default())?;
+    let vector = source.read(&sample.rows[0], float_bits);
     vector.map_err(|error| PlanError::UnreadableVectors { place: source.to_string(), error })
 }
 
 fn sample(input: &Input) -> Result<Sample, PlanError> {
     let (mut rows, mut bytes, mut first_broken) = (Vec::new(), 0, None::<(String, RowError)>);
-    for record in input.records(None) {
-        let record = record?;
+    let mut records = input.records(None);
+    while let Some(record) = records.read()? {
         if let Some(error) = record.fields.error {
             first_broken.get_or_insert_with(|| (record.origin.to_string(), error));
             continue;
@@ -155,52 +203,79 @@ fn sample(input: &Input) -> Result<Sample, PlanError> {
         }
     }
     match first_broken {
-        _ if !rows.is_empty() => Ok(Sample::new(rows)),
+        _ if !rows.is_empty() => Ok(Sample::new(rows, input.options.float_bits)),
         Some((origin, error)) => Err(PlanError::NoReadableRow { origin, error }),
         None => Err(PlanError::NoRows),
     }
 }
 
+/// The dotted paths that a flag or the existing table names. Each becomes a field of its own.
+fn paths<'a>(sample: &Sample, choices: &'a Choices, table: Option<&'a Table>) -> Vec<&'a String> {
+    let ids = if let IdChoice::Columns(names) = &choices.id { &names[..] } else { &[] };
+    let named = [ids, &choices.partition_by, &choices.filter_columns].into_iter().flatten();
+    let named = named.chain(choices.types.iter().map(|(name, _)| name));
+    let named =
+        named.chain(table.iter().flat_map(|table| &table.columns).map(|column| &column.name));
+    let is_column = |name: &str| names::find(&sample.names, |name| name, name).is_some();
+    named.filter(|name| name.contains('.') && !is_column(name)).collect()
+}
+
+/// Where the vectors are, their dimensions, and the width of their floats.
 fn find_vector(
+    input: &Input,
     sample: &Sample,
+    candidates: &[Candidate],
     choices: &Choices,
-    expected: &[&str],
-    notes: &mut Vec<String>,
-) -> Result<(VectorSource, usize), PlanError> {
-    let Candidate { source, dimensions } = if choices.vector_columns.is_empty() {
-        let mut candidates = sample.candidates(expected).into_iter();
-        let best = candidates.next();
-        if let ([only], None | Some(VectorSource::Nested { .. })) =
-            (&sample.rows[..], best.as_ref().map(|best| &best.source))
-            && let Some((name, _)) = only.iter().find(|(_, value)| nested::holds_several(value))
-        {
-            return Err(PlanError::OneDocument(name.to_owned()));
+) -> Result<(VectorSource, usize, usize), PlanError> {
+    let Candidate { source, dimensions, float_bits } = if choices.vector_columns.is_empty() {
+        match (nested_rows(sample, candidates), input.has_json()) {
+            (Some(path), true) => return Err(PlanError::NestedRows(names::printable(&path, 200))),
+            (Some(path), false) if path != "." => return Err(PlanError::ListsOfLists(path)),
+            _ => candidates
+                .first()
+                .cloned()
+                .ok_or_else(|| PlanError::NoVectors(listed(&sample.names)))?,
         }
-        let best = best.ok_or_else(|| PlanError::NoVectors(listed(&sample.names)))?;
-        if let Some(Candidate { source: other, .. }) =
-            candidates.find(|other| other.dimensions.is_ok())
-        {
-            let best = &best.source;
-            notes.push(format!("the vector is {best}, not {other}; --vector-column chooses"));
-        }
-        best
     } else {
-        sample.chosen(&choices.vector_columns)?
+        sample.measure(sample.chosen(&choices.vector_columns)?)
     };
-    match choices.dimensions.map_or(dimensions, Ok) {
-        Ok(dimensions @ 1..=MAX_DIMENSIONS) => Ok((source, dimensions)),
-        Ok(dimensions) => Err(PlanError::TooManyDimensions(dimensions)),
-        Err(error) => Err(PlanError::UnreadableVectors { place: source.to_string(), error }),
+    match (choices.dimensions.map_or(dimensions, Ok), float_bits) {
+        (Ok(dimensions @ 1..=MAX_DIMENSIONS), Ok(bits)) => Ok((source, dimensions, bits)),
+        (Err(error), _) | (_, Err(error)) => {
+            Err(PlanError::UnreadableVectors { place: source.to_string(), error })
+        }
+        (Ok(dimensions), _) => Err(PlanError::TooManyDimensions(dimensions)),
     }
 }
 
+/// The path to the true rows, if what was read as a row is a container of them.
+fn nested_rows(sample: &Sample, candidates: &[Candidate]) -> Option<String> {
+    let best = candidates.first().filter(|best| best.dimensions.is_ok());
+    if let Some(VectorSource::Nested(path)) = best.map(|best| &best.source)
+        && let Some((list, rest)) = path.split_once(".0")
+        && sample.values(&format!("{list}.1{rest}")).next().is_some()
+    {
+        return Some(list.to_owned());
+    }
+    let is_sure = |best: &Candidate| {
+        sample.rows.len() > 1
+            || matches!(&best.source, VectorSource::Column(name) if detect::is_vector_name(name))
+    };
+    if best.is_some_and(is_sure) {
+        return None;
+    }
+    let alike = candidates
+        .iter()
+        .filter(|other| best.is_some_and(|best| best.dimensions == other.dimensions));
+    let inner = sample.rows[0].iter().find_map(|(name, value)| detect::several(name, value));
+    inner.or((alike.count() > 1).then(|| ".".to_owned()))
+}
+
 fn find_id(sample: &Sample, vector: &VectorSource) -> Option<String> {
-    let mut vectors = VectorReader::new(vector);
-    let has_vector: Vec<_> = sample.rows.iter().map(|row| vectors.may_find_one(row)).collect();
+    let rows: Vec<_> = sample.rows.iter().filter(|row| vector.may_be_in(row)).collect();
     let is_unique = |name: &&String| {
         let mut seen = HashSet::from([String::new()]);
-        let mut values = sample.values(name).zip(&has_vector).filter(|(_, has)| **has);
-        values.all(|(value, _)| seen.insert(value.to_text()))
+        rows.iter().all(|row| seen.insert(row.get(name).to_text()))
     };
     let called = |wanted: &str| sample.names.iter().find(|name| normalized(name) == wanted);
     let suffixed = sample.names.iter().filter(|name| {
@@ -209,7 +284,7 @@ fn find_id(sample: &Sample, vector: &VectorSource) -> Option<String> {
     let index = sample.names.iter().filter(|name| *name == PANDAS_INDEX);
     let mut likely = LIKELY_ID_NAMES.into_iter().filter_map(called).chain(suffixed).chain(index);
     // A batch's output has an `id` of the service's own beside the user's `custom_id`.
-    let is_batch = matches!(vector, VectorSource::Nested { .. });
+    let is_batch = matches!(vector, VectorSource::Nested(_));
     let mut sure = ID_NAMES.into_iter().filter_map(called);
     let sure = if is_batch { sure.next_back() } else { sure.next() };
     sure.or_else(|| likely.find(is_unique)).cloned()
@@ -217,6 +292,5 @@ fn find_id(sample: &Sample, vector: &VectorSource) -> Option<String> {
 
 fn has_decimal_commas(row: &Fields, vector: &VectorSource) -> bool {
     let VectorSource::Components(names) = vector else { return false };
-    let first = row.header.position(&names[0]).map(|position| &row.values[position]);
-    matches!(first, Some(Value::Scalar(_, text)) if text.contains(','))
+    matches!(&*row.get(&names[0]), Value::Scalar(_, text) if text.contains(','))
 }

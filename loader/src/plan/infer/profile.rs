@@ -1,13 +1,15 @@
 //! The narrowest type that holds every value of a column.
 
 use pilotfish_model::CqlType;
-use serde_json::Value as Json;
 use uuid::fmt::Hyphenated;
 
+use crate::json::{self, Node};
 use crate::literal::{self, DateOrder, DecimalMark};
 use crate::names::excerpt;
 use crate::record::{Kind, Origin, Value};
 
+const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+const SIGNS: [char; 6] = ['$', '€', '£', '¥', '₹', '%'];
 const ORDERS: [Option<DateOrder>; 2] = [Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)];
 
 /// What has been seen of one column.
@@ -29,6 +31,8 @@ pub(crate) struct Profile {
     ruled_out: [bool; 2],
     /// The first value that is text, and where.
     first_text: Option<(String, Origin)>,
+    /// The type that the values would have without their quotes, or a sign such as `$` or `%`.
+    bare_type: Option<InferredType>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,14 +45,22 @@ enum InferredType {
     Decimal,
     Date,
     Timestamp,
-    EmptyList,
-    WholeList,
-    DoubleList,
-    TextList,
+    /// The type of the items is `None` while every collection is empty.
+    List(Option<Item>),
+    Map(Option<Item>),
     Boolean,
     Time,
     Uuid,
     Blob,
+    Text,
+}
+
+/// The types that the items of a collection may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Item {
+    Whole,
+    Long,
+    Double,
     Text,
 }
 
@@ -60,8 +72,11 @@ impl InferredType {
             (low, high) if low == high => high,
             (Long | Huge, Double) => Decimal,
             (_, high @ (Long | Huge | Double | Decimal)) | (Date, high @ Timestamp) => high,
-            (EmptyList, high @ (WholeList | DoubleList | TextList)) => high,
-            (WholeList, DoubleList) => DoubleList,
+            (List(low), high @ List(item)) | (Map(low), high @ Map(item))
+                if low.is_none() || (low == Some(Item::Whole) && item != Some(Item::Text)) =>
+            {
+                high
+            }
             _ => Text,
         }
     }
@@ -69,7 +84,7 @@ impl InferredType {
     fn of(value: &Value, mark: DecimalMark) -> Self {
         let (kind, text) = match value {
             Value::Scalar(kind, text) => (kind, text.trim()),
-            Value::Floats(_) => return Self::DoubleList,
+            Value::Floats(_) => return Self::List(Some(Item::Double)),
             Value::Bytes(_) | Value::Null => return Self::Blob,
         };
         match kind {
@@ -114,22 +129,39 @@ impl InferredType {
                 Self::Timestamp
             }
             _ if text.parse::<Hyphenated>().is_ok() => Self::Uuid,
-            _ => Self::Text,
+            _ => json::from_collection(text).map_or(Self::Text, |json| Self::of_json(&json)),
         }
     }
 
     fn of_json(text: &str) -> Self {
-        let Ok(items) = serde_json::from_str::<Vec<Json>>(text) else { return Self::Text };
-        let guess = |item: &Json| match item {
-            Json::String(_) => Self::TextList,
-            Json::Number(number) if number.is_i64() => Self::WholeList,
-            Json::Number(number) if number.is_f64() => Self::DoubleList,
-            _ => Self::Text,
+        let Ok(node) = json::parse(text) else { return Self::Text };
+        let collection = if node.as_array().is_some() { Self::List } else { Self::Map };
+        let of_item = |(_, item): (_, &Node<'_>)| {
+            let item = Value::from_json(item, text);
+            collection(Some(match Self::of(&item, DecimalMark::Point) {
+                Self::Whole => Item::Whole,
+                Self::Long => Item::Long,
+                Self::Double if node.as_array().is_some() || !is_too_precise(&item.to_text()) => {
+                    Item::Double
+                }
+                _ if matches!(item, Value::Scalar(Kind::Text, _)) => Item::Text,
+                _ => return Self::Text,
+            }))
         };
-        items.iter().map(guess).fold(Self::EmptyList, Self::and)
+        let is_nested =
+            |(_, item): &(_, &Node<'_>)| matches!(item, Node::Array(_) | Node::Object(_));
+        match json::children(&node) {
+            items if items.iter().any(is_nested) => Self::Text,
+            items => items.into_iter().map(of_item).fold(collection(None), Self::and),
+        }
     }
 
     fn cql_type(self) -> CqlType {
+        let of_item = |item| match item {
+            Some(Item::Whole | Item::Long) => CqlType::BigInt.into(),
+            Some(Item::Double) => CqlType::Double.into(),
+            Some(Item::Text) | None => CqlType::Text.into(),
+        };
         match self {
             Self::Whole | Self::Long => CqlType::BigInt,
             Self::Huge => CqlType::VarInt,
@@ -137,9 +169,8 @@ impl InferredType {
             Self::Decimal => CqlType::Decimal,
             Self::Date => CqlType::Date,
             Self::Timestamp => CqlType::Timestamp,
-            Self::WholeList => CqlType::List(CqlType::BigInt.into()),
-            Self::DoubleList => CqlType::List(CqlType::Double.into()),
-            Self::EmptyList | Self::TextList => CqlType::List(CqlType::Text.into()),
+            Self::List(item) => CqlType::List(of_item(item)),
+            Self::Map(item) => CqlType::Map(CqlType::Text.into(), of_item(item)),
             Self::Boolean => CqlType::Boolean,
             Self::Time => CqlType::Time,
             Self::Uuid => CqlType::Uuid,
@@ -168,8 +199,7 @@ impl Profile {
             Value::Scalar(_, text) => text.trim(),
             Value::Bytes(_) | Value::Floats(_) => "",
         };
-        let guesses =
-            [DecimalMark::Point, DecimalMark::Comma].map(|mark| InferredType::of(value, mark));
+        let guesses = MARKS.map(|mark| InferredType::of(value, mark));
         self.types.iter_mut().zip(guesses).for_each(|(known, guess)| widen(known, guess));
         let is_number = guesses.map(|guess| guess <= InferredType::Decimal);
         self.values += 1;
@@ -185,10 +215,16 @@ impl Profile {
             }
             _ => {}
         }
-        if matches!(
-            (value, guesses[0]),
-            (Value::Scalar(Kind::Cell, _), InferredType::Date | InferredType::Timestamp)
-        ) && literal::instant(text, None).is_none()
+        if self.bare_type != Some(InferredType::Text) && !literal::is_missing(text) {
+            let bare = text.trim_matches(SIGNS).trim();
+            let [point, comma] = MARKS.map(|mark| InferredType::of_cell(bare, mark));
+            widen(&mut self.bare_type, point.min(comma));
+        }
+        let is_date = |guess| matches!(guess, Some(InferredType::Date | InferredType::Timestamp));
+        if matches!(value, Value::Scalar(Kind::Cell | Kind::Text, _))
+            && (is_date(Some(guesses[0])) || is_date(self.bare_type))
+            && !literal::is_missing(text)
+            && literal::instant(text, None).is_none()
         {
             self.unordered.get_or_insert_with(|| text.into());
             for (ruled_out, order) in self.ruled_out.iter_mut().zip(ORDERS) {
@@ -203,7 +239,10 @@ impl Profile {
                 &mut self.key_type,
                 match (guesses[0], whole) {
                     (InferredType::Double, Some(digits)) => InferredType::of_whole(&digits),
-                    (InferredType::Double, None) => InferredType::Text,
+                    (InferredType::Double | InferredType::Map(_), None) => InferredType::Text,
+                    (InferredType::List(_), _) if matches!(value, Value::Scalar(Kind::Cell, _)) => {
+                        InferredType::Text
+                    }
                     (guess, _) => guess,
                 },
             );
@@ -235,7 +274,7 @@ impl Profile {
     }
 
     /// A date whose order no other settles. Its column stays text.
-    pub(crate) fn ambiguous_date(&self) -> Option<&str> {
+    fn ambiguous_date(&self) -> Option<&str> {
         self.unordered.as_deref().filter(|_| self.order().is_none())
     }
 
@@ -257,8 +296,28 @@ impl Profile {
         self.settle(self.key_type)
     }
 
-    /// The first text in a column that mostly holds numbers.
-    pub(crate) fn stray_text(&self) -> Option<&(String, Origin)> {
-        self.first_text.as_ref().filter(|_| self.numbers * 2 > self.values)
+    /// A note on a column that stays text although it looks like numbers or dates.
+    pub(crate) fn why_text(&self, name: &str, is_key: bool) -> Option<String> {
+        let column = excerpt(name);
+        if let Some(date) = self.ambiguous_date().map(excerpt) {
+            return Some(format!(
+                "column {column} is text, since {date} may have the day or the month first; write the year first"
+            ));
+        }
+        let (text, origin) = self.first_text.as_ref()?;
+        if self.numbers * 2 > self.values {
+            return Some(format!(
+                "column {column} is text, since {origin} has {text}; --type chooses"
+            ));
+        }
+        let bare =
+            self.bare_type.filter(|bare| *bare <= InferredType::Timestamp && !is_key)?.cql_type();
+        let remedy = match text.contains(SIGNS) {
+            true => format!("without the sign it would be a {bare}"),
+            false => format!("--type {name}={bare} converts it"),
+        };
+        Some(format!(
+            "column {column} stays text, as in {text}, which filters compare letter by letter; {remedy}"
+        ))
     }
 }
