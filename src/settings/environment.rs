@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Arg;
 
+use super::SettingsError;
 use super::flag::{self, Value};
 
 const THEIR_PREFIX: &str = "VECTOR_STORE_";
@@ -40,27 +41,52 @@ const SYNONYMS: &[(&str, &str)] = &[
 /// The process's variables, over those of `.env` in the working directory.
 pub(super) struct Environment {
     variables: BTreeMap<String, String>,
-    unreadable_lines: usize,
+    /// The numbers of the lines of `.env` that cannot be read.
+    unreadable_lines: Vec<usize>,
 }
 
 impl Environment {
-    pub(super) fn read() -> Self {
-        let mut variables = BTreeMap::new();
-        let mut unreadable_lines = 0;
-        // The file is often another program's, so a fault in it is no reason to stop.
-        let text = std::fs::read(".env").unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
-        for line in dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()) {
-            match line {
-                Ok((name, value)) => _ = variables.insert(name, value),
-                Err(_) => unreadable_lines += 1,
-            }
-        }
+    pub(super) fn read() -> Result<Self, SettingsError> {
+        let bytes = std::fs::read(".env").unwrap_or_default();
+        let Self { mut variables, unreadable_lines } =
+            Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)?;
         variables.extend(std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         }));
         variables.retain(|_, value| !value.is_empty());
-        Self { variables, unreadable_lines }
+        Ok(Self { variables, unreadable_lines })
+    }
+
+    /// The file is often another program's, so a bad line is an error only if it costs a setting.
+    fn parse(text: &str) -> Result<Self, SettingsError> {
+        let (mut variables, mut unreadable_lines) = (BTreeMap::new(), Vec::new());
+        let line_of = |part: &str| text.split(part).next().unwrap_or(text).split('\n').count();
+        for entry in dotenvy::from_read_iter(text.as_bytes()) {
+            match entry {
+                Ok((name, value)) => _ = variables.insert(name, value),
+                Err(dotenvy::Error::LineParse(part, _)) => unreadable_lines.push(line_of(&part)),
+                Err(_) => {}
+            }
+        }
+        let names = text
+            .lines()
+            .map(|line| Some(line.split_once('=')?.0.trim().trim_start_matches("export ")));
+        let mut ours = names
+            .zip(1..)
+            .filter_map(|(name, line)| Some((name.filter(|name| is_setting(name))?, line)));
+        let Some((lost, line)) = ours.find(|(name, _)| !variables.contains_key(*name)) else {
+            return Ok(Self { variables, unreadable_lines });
+        };
+        // Two stray quotes make one value of all the lines between them.
+        let holder = variables.iter().find(|(_, value)| value.contains(&format!("{lost}=")));
+        let cause = holder.map(|(name, _)| line_of(&format!("{name}=")));
+        let cause = cause.or(unreadable_lines.into_iter().rfind(|bad| *bad <= line));
+        Err(SettingsError::Invalid {
+            place: format!("line {} of .env", cause.unwrap_or(line)),
+            reason: format!(
+                "{lost} would be lost; put a value with a space or an apostrophe in double quotes"
+            ),
+        })
     }
 
     pub(super) fn config(&self) -> Option<PathBuf> {
@@ -83,12 +109,17 @@ impl Environment {
             self.variables.keys().filter(|name| name.starts_with(THEIR_PREFIX) && !used(name));
         let mut warnings: Vec<_> =
             ignored.map(|name| format!("{name} is ignored: {}", why_ignored(name))).collect();
-        if self.unreadable_lines > 0 {
-            let lines = self.unreadable_lines;
-            warnings.push(format!(".env has {lines} unreadable line(s); quote values with spaces"));
-        }
+        warnings.extend(
+            self.unreadable_lines.iter().map(|line| {
+                format!("line {line} of .env cannot be read; quote values with spaces")
+            }),
+        );
         warnings
     }
+}
+
+fn is_setting(name: &str) -> bool {
+    name.starts_with("PILOTFISH_") || SYNONYMS.iter().any(|(variable, _)| *variable == name)
 }
 
 fn why_ignored(variable: &str) -> &'static str {
@@ -112,6 +143,22 @@ mod tests {
 
     use super::*;
     use crate::cli::Cli;
+
+    #[test]
+    fn a_bad_line_stops_the_program_only_if_it_costs_a_setting() {
+        for (text, line) in [
+            ("GREETING=it's me\nPILOTFISH_FRESH=true\n", 1),
+            ("A=1\nB=it's\nexport PILOTFISH_FRESH=true\nC=it's\n", 2),
+            ("A=x y\n\nPILOTFISH_FRESH=yes please\n", 3),
+        ] {
+            let error = Environment::parse(text).err().unwrap().to_string();
+            assert!(error.starts_with(&format!("line {line} of .env")), "{error}");
+            assert!(error.contains("PILOTFISH_FRESH would be lost"), "{error}");
+        }
+        let read = Environment::parse("PILOTFISH_FRESH=true\nGREETING=it's me\n").unwrap();
+        assert_eq!(read.variables["PILOTFISH_FRESH"], "true");
+        assert!(read.warnings()[0].starts_with("line 2 of .env cannot be read"));
+    }
 
     #[test]
     fn every_synonym_names_a_setting_of_serve() {

@@ -59,7 +59,7 @@ pub(crate) fn parse() -> Result<(Cli, Extras), SettingsError> {
     let given = root.try_get_matches_from_mut(&words).unwrap_or_else(|help| help.exit());
     let (command, matches) = innermost(&root, &given);
 
-    let environment = Environment::read();
+    let environment = Environment::read()?;
     let path = given.get_one::<PathBuf>("config").cloned().or_else(|| environment.config());
     let file = path.map(|path| File::read(path, &root)).transpose()?.unwrap_or_default();
 
