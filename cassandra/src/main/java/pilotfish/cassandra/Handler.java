@@ -24,8 +24,8 @@ import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
 import pilotfish.cassandra.schema.RingWatcher;
 import pilotfish.cassandra.search.AnnStatement;
-import pilotfish.cassandra.syntax.Dialect;
 import pilotfish.cassandra.syntax.Translation;
+import pilotfish.cassandra.syntax.Translator;
 import pilotfish.cassandra.system.History;
 import pilotfish.cassandra.system.SystemTables;
 
@@ -127,7 +127,7 @@ public final class Handler implements QueryHandler {
     }
 
     private static Translation translate(String query, ClientState client) {
-        return Dialect.translate(query, index -> CreateIndex.claims(index, client));
+        return Translator.translate(query, index -> CreateIndex.claims(index, client));
     }
 
     private static CQLStatement.Raw parseRaw(Translation translation) {

@@ -16,7 +16,7 @@ import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.log.LogTable;
-import pilotfish.cassandra.syntax.Dialect;
+import pilotfish.cassandra.syntax.Translator;
 
 /** Turns Cassandra's DESCRIBE output into CQL that creates the same schema through the plugin. */
 public final class Describe {
@@ -75,7 +75,7 @@ public final class Describe {
                 properties.put(property.cqlName, property.of(table).values());
             }
         }
-        return properties.isEmpty() ? statement : Dialect.withProperties(statement, properties);
+        return properties.isEmpty() ? statement : Translator.withProperties(statement, properties);
     }
 
     private static String index(TableMetadata table, IndexMetadata index) {

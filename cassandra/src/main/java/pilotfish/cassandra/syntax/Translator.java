@@ -6,8 +6,8 @@ import java.util.Optional;
 import java.util.function.Predicate;
 
 /** Translates one statement. Whatever it does not recognise is left for Cassandra's parser to judge. */
-public final class Dialect {
-    private Dialect() {}
+public final class Translator {
+    private Translator() {}
 
     /** @param isVectorIndex decides whether an index belongs to the plugin */
     public static Translation translate(String query, Predicate<IndexClause> isVectorIndex) {

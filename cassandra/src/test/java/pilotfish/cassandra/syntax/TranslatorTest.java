@@ -13,9 +13,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class DialectTest {
+class TranslatorTest {
     private static Translation translate(String query) {
-        return Dialect.translate(query, index -> index.className().equals("vector_index"));
+        return Translator.translate(query, index -> index.className().equals("vector_index"));
     }
 
     @ParameterizedTest
