@@ -21,10 +21,12 @@ pub(crate) struct Database {
 }
 
 impl Database {
+    /// A node that stands in for ScyllaDB, whose coordinator hides no fault of the engine.
     pub(crate) async fn start(adjust: impl FnOnce(&mut Options)) -> Self {
         let dir = TempDir::with_prefix("pilotfish-e2e-").unwrap();
         let service_port = free_port();
         let properties = [
+            ("dialect", "scylladb"),
             ("first_stream_set_age_ms", "86400000"),
             ("stream_set_delay_ms", "0"),
             ("protect_indexed_columns", "false"),

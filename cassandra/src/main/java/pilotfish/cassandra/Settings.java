@@ -13,6 +13,11 @@ public final class Settings {
     /** Finding ids for n streams takes about n * n hashes. */
     public static final int MAX_STREAMS = 1024;
 
+    /** The greatest {@code limit} that an engine takes. */
+    public static final int MAX_ENGINE_LIMIT = 100_000;
+
+    public static final Dialect DIALECT = dialect();
+    public static final int MAX_CANDIDATES = (int) number("max_candidates", 10_000, 1, MAX_ENGINE_LIMIT);
     public static final List<URI> PRIMARY_URIS = uris("primary_uri");
     public static final List<URI> SECONDARY_URIS = uris("secondary_uri");
     public static final Optional<Path> TRUSTSTORE = text("truststore").map(Path::of);
@@ -35,6 +40,14 @@ public final class Settings {
         return Optional.ofNullable(System.getProperty("pilotfish." + name))
                 .map(String::strip)
                 .filter(value -> !value.isEmpty());
+    }
+
+    private static Dialect dialect() {
+        String value = text("dialect").orElse("cassandra");
+        return Stream.of(Dialect.values())
+                .filter(dialect -> dialect.name().equalsIgnoreCase(value))
+                .findFirst()
+                .orElseThrow(() -> invalid("dialect", "cassandra or scylladb", value));
     }
 
     private static boolean flag(String name, boolean fallback) {

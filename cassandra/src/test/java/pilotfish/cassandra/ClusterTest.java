@@ -44,6 +44,7 @@ class ClusterTest {
                 .yaml("hints_flush_period", "100ms")
                 .property("cassandra.enable_nodelocal_queries", true)
                 .property("cassandra.ring_delay_ms", 3000)
+                .property("pilotfish.dialect", "scylladb")
                 .property("pilotfish.local", false)
                 .property("pilotfish.primary_uri", ENGINE.uri())
                 .property("pilotfish.stream_set_delay_ms", 2000);

@@ -3,7 +3,10 @@ package pilotfish.cassandra.harness;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 
-/** The base of tests that share one node. They are logged in as its superuser and use the keyspace {@code shop}. */
+/**
+ * The base of the tests of ScyllaDB's contract, which share one node in that dialect. They are logged in as its
+ * superuser and use the keyspace {@code shop}.
+ */
 public abstract class OnSharedNode {
     protected static final long FIRST_SET_AGE_MS = 3_600_000;
     protected static final long NEW_SET_DELAY_MS = 2_000;
@@ -15,6 +18,7 @@ public abstract class OnSharedNode {
             .yaml("authorizer", "CassandraAuthorizer")
             .yaml("permissions_validity", "0ms")
             .yaml("dynamic_data_masking_enabled", true)
+            .property("pilotfish.dialect", "scylladb")
             .property("pilotfish.primary_uri", ENGINE.uri())
             .property("pilotfish.secondary_uri", SECONDARY_ENGINE.uri())
             .property("pilotfish.sai_as_vector_index", true)
