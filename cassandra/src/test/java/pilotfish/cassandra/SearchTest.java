@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.ByteBuffer;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import org.apache.cassandra.cql3.QueryOptions;
@@ -148,6 +149,18 @@ class SearchTest extends OnSharedNode {
         assertEquals(List.of("p=4", "p=3", "p=2"), CQL.lines("SELECT p FROM " + table + ANN));
         assertEquals(7, ENGINE.lastSearch().json().get("limit").asInt());
         assertEquals(List.of("p=0", "p=1", "p=2"), CQL.lines("SELECT p FROM " + table + ANN.replace(" v ", " w ")));
+    }
+
+    @Test
+    void rescoringRowsWithLargeBlobsFitsInTheHeap() {
+        String table = table("(p int PRIMARY KEY, photo blob, v vector<float, 2>)");
+        CQL.run("CREATE INDEX ON " + table + " (v) USING 'vector_index' "
+                + "WITH OPTIONS = {'oversampling': 3, 'rescoring': true, 'quantization': 'b1'}");
+        CQL.run(CQL.prepare("INSERT INTO " + table + " (p, photo, v) VALUES (1, ?, [1, 0])"),
+                ByteBuffer.allocate(4 << 20));
+        // One batch of these rows, read whole, is more than the node's heap.
+        ENGINE.finds(3000, "{\"p\":" + Collections.nCopies(3000, 1) + "}");
+        assertEquals(1000, CQL.rows("SELECT p FROM " + table + " ORDER BY v ANN OF [1, 0] LIMIT 1000").size());
     }
 
     @Test

@@ -1,5 +1,7 @@
 package pilotfish.cassandra.engine;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.github.benmanes.caffeine.cache.Caffeine;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -8,7 +10,9 @@ import java.net.HttpURLConnection;
 import java.net.Proxy;
 import java.net.SocketTimeoutException;
 import java.net.URI;
+import java.util.Collections;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -44,6 +48,8 @@ final class Engine {
     private final SSLSocketFactory tls;
     private final AtomicReference<String> failure = new AtomicReference<>();
     private final AtomicBoolean suspected = new AtomicBoolean();
+    private final Set<String> knownVersions = Collections.newSetFromMap(
+            Caffeine.newBuilder().maximumSize(1024).<String, Boolean>build().asMap());
     private volatile boolean retired;
 
     Engine(URI uri, SSLSocketFactory tls) {
@@ -102,6 +108,25 @@ final class Engine {
             failure.set(e.toString());
             return false;
         }
+    }
+
+    /**
+     * Whether the engine still holds a dropped index under this one's name. A search names no version, so that index
+     * would answer it. The engine's report to its peers is the one place that shows versions.
+     */
+    boolean holdsPredecessor(String keyspace, String index, String version, int timeoutMillis) throws IOException {
+        if (knownVersions.contains(version)) {
+            return false;
+        }
+        for (JsonNode held : call("/api/v1/shard", null, timeoutMillis).json().path("indexes")) {
+            if (held.path("keyspace").asText().equals(keyspace) && held.path("index").asText().equals(index)) {
+                if (!held.path("version").asText().contains(version)) {
+                    return true;
+                }
+                knownVersions.add(version);
+            }
+        }
+        return false;
     }
 
     /** Sends a POST, or a GET if there is no body, on a kept-alive connection. */

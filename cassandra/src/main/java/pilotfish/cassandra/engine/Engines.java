@@ -1,8 +1,5 @@
 package pilotfish.cassandra.engine;
 
-import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
-import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
-
 import java.io.IOException;
 import java.net.URI;
 import java.util.ArrayList;
@@ -13,11 +10,14 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.cassandra.exceptions.InvalidRequestException;
 import pilotfish.cassandra.Settings;
 
 /** Sends a search to one of the engines, at random: the primary ones first, the secondary ones if those are down. */
 public final class Engines {
+    private interface Call {
+        Reply on(Engine engine) throws IOException;
+    }
+
     public static final Engines CONFIGURED =
             new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, Host.DNS, new Truststore(Settings.TRUSTSTORE));
 
@@ -33,28 +33,52 @@ public final class Engines {
         secondary = secondaryUris.stream().map(uri -> new Host(uri, resolver, truststore)).toList();
     }
 
-    /** The body of the engine's answer. Every failure is an invalid request, so that drivers do not retry it. */
+    /** The body of the engine's answer. */
     public byte[] search(String keyspace, String index, byte[] request, long deadlineNanos) {
-        checkFalse(primary.isEmpty() && secondary.isEmpty(),
-                "Vector search is disabled: start Cassandra with -Dpilotfish.primary_uri=http://host:port");
-        // Cassandra allows only letters, digits and underscores in these names.
-        String path = "/api/v1/indexes/" + keyspace + "/" + index + "/ann";
-        Reply reply = ask(primary, path, request, deadlineNanos)
-                .or(() -> ask(secondary, path, request, deadlineNanos))
-                .orElseThrow(this::unavailable);
+        return search(keyspace, index, Optional.empty(), request, deadlineNanos);
+    }
+
+    /** @param version the {@code index_version}, if the index is so new that an engine may hold its predecessor */
+    public byte[] search(String keyspace, String index, Optional<String> version, byte[] request, long deadlineNanos) {
+        Reply reply = ask(engine -> {
+            if (version.isPresent() && engine.holdsPredecessor(keyspace, index, version.get(), left(deadlineNanos))) {
+                throw new EngineException(EngineException.Kind.BUILDING,
+                        "Pilotfish has not yet noticed that the index %s.%s was created again", keyspace, index);
+            }
+            return engine.call(path(keyspace, index) + "/ann", request, left(deadlineNanos));
+        });
         if (reply.status() != 200) {
-            throw invalidRequest("Pilotfish answered with HTTP status %d: %s", reply.status(), reply.message());
+            throw reply.toException();
         }
         return reply.body();
     }
 
-    private static Optional<Reply> ask(List<Host> hosts, String path, byte[] request, long deadlineNanos) {
+    /** Whether an engine has built the index. */
+    public boolean isServing(String keyspace, String index, long deadlineNanos) {
+        Reply reply = ask(engine -> engine.call(path(keyspace, index) + "/status", null, left(deadlineNanos)));
+        return reply.json().path("status").asText().equals("SERVING");
+    }
+
+    /** Cassandra allows only letters, digits and underscores in these names. */
+    private static String path(String keyspace, String index) {
+        return "/api/v1/indexes/" + keyspace + "/" + index;
+    }
+
+    private Reply ask(Call call) {
+        if (primary.isEmpty() && secondary.isEmpty()) {
+            throw new EngineException(EngineException.Kind.OTHER,
+                    "Vector search is disabled: start Cassandra with -Dpilotfish.primary_uri=http://host:port");
+        }
+        return ask(primary, call).or(() -> ask(secondary, call)).orElseThrow(this::unavailable);
+    }
+
+    private static Optional<Reply> ask(List<Host> hosts, Call call) {
         List<Engine> shuffled = new ArrayList<>();
         hosts.forEach(host -> shuffled.addAll(host.engines()));
         Collections.shuffle(shuffled, ThreadLocalRandom.current());
         for (int round = 0; round < ROUNDS; round++) {
             for (Engine engine : shuffled) {
-                Optional<Reply> reply = engine.isUp() ? ask(engine, path, request, deadlineNanos) : Optional.empty();
+                Optional<Reply> reply = engine.isUp() ? ask(engine, call) : Optional.empty();
                 if (reply.isPresent()) {
                     return reply;
                 }
@@ -63,13 +87,9 @@ public final class Engines {
         return Optional.empty();
     }
 
-    private static Optional<Reply> ask(Engine engine, String path, byte[] request, long deadlineNanos) {
-        long millis = TimeUnit.NANOSECONDS.toMillis(deadlineNanos - System.nanoTime());
-        if (millis <= 0) {
-            throw aborted();
-        }
+    private static Optional<Reply> ask(Engine engine, Call call) {
         try {
-            Reply reply = engine.call(path, request, (int) Math.min(millis, Integer.MAX_VALUE));
+            Reply reply = call.on(engine);
             if (!reply.isBootstrapping()) {
                 return Optional.of(reply);
             }
@@ -83,14 +103,25 @@ public final class Engines {
         return Optional.empty();
     }
 
-    private static InvalidRequestException aborted() {
-        return invalidRequest("The search was aborted: Pilotfish did not answer before the query's timeout");
+    /** The milliseconds until the deadline, which must not have passed. */
+    private static int left(long deadlineNanos) {
+        long millis = TimeUnit.NANOSECONDS.toMillis(deadlineNanos - System.nanoTime());
+        if (millis <= 0) {
+            throw aborted();
+        }
+        return (int) Math.min(millis, Integer.MAX_VALUE);
     }
 
-    private InvalidRequestException unavailable() {
+    private static EngineException aborted() {
+        return new EngineException(EngineException.Kind.TIMEOUT,
+                "The search was aborted: Pilotfish did not answer before the query's timeout");
+    }
+
+    private EngineException unavailable() {
         String tried = Stream.concat(primary.stream(), secondary.stream())
                 .map(Host::toString)
                 .collect(Collectors.joining(", "));
-        return invalidRequest("Pilotfish is unavailable; check that `pilotfish serve` is running at %s", tried);
+        return new EngineException(EngineException.Kind.OTHER,
+                "Pilotfish is unavailable; check that `pilotfish serve` is running at %s", tried);
     }
 }

@@ -15,6 +15,15 @@ record Reply(int status, byte[] body) {
         return status == 503 && json().path("reason").asText().equals("NODE_BOOTSTRAPPING");
     }
 
+    EngineException toException() {
+        String reason = status == 503 ? json().path("reason").asText() : "";
+        EngineException.Kind kind = status == 404 || reason.equals("INDEX_BUILDING") ? EngineException.Kind.BUILDING
+                : reason.equals("INDEX_BEHIND") ? EngineException.Kind.BEHIND
+                : status == 400 ? EngineException.Kind.BAD_REQUEST
+                : EngineException.Kind.OTHER;
+        return new EngineException(kind, "Pilotfish answered with HTTP status %d: %s", status, message());
+    }
+
     boolean isServing() {
         return status == 200 && "SERVING".equals(json().textValue());
     }
@@ -27,7 +36,7 @@ record Reply(int status, byte[] body) {
         return message.length() > MAX_MESSAGE_CHARS ? message.substring(0, MAX_MESSAGE_CHARS) + "..." : message;
     }
 
-    private JsonNode json() {
+    JsonNode json() {
         try {
             return Json.MAPPER.readTree(body);
         } catch (IOException e) {

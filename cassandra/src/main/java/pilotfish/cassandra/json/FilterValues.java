@@ -71,7 +71,16 @@ public final class FilterValues {
         throw unsupported(type);
     }
 
-    public static ArrayNode array(AbstractType<?> elementType, List<ByteBuffer> elements) {
+    /** Whether the value's JSON means that value. An infinity, for one, is printed as null. */
+    public static boolean isPrintable(AbstractType<?> type, ByteBuffer value) {
+        try {
+            return type.compare(KeyValues.parse(type, nested(type, value)), value) == 0;
+        } catch (InvalidRequestException e) {
+            return false;
+        }
+    }
+
+    private static ArrayNode array(AbstractType<?> elementType, List<ByteBuffer> elements) {
         ArrayNode array = Json.NODES.arrayNode();
         elements.forEach(element -> array.add(nested(elementType, element)));
         return array;
@@ -128,7 +137,7 @@ public final class FilterValues {
     }
 
     /** A serialized collection is a count and then values with their lengths. A map's alternate key and value. */
-    private static List<ByteBuffer> elements(ByteBuffer collection) {
+    public static List<ByteBuffer> elements(ByteBuffer collection) {
         ByteBuffer rest = collection.duplicate();
         List<ByteBuffer> elements = new ArrayList<>();
         rest.getInt();

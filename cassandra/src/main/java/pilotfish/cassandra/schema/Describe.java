@@ -8,7 +8,6 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.apache.cassandra.cql3.ColumnIdentifier;
 import org.apache.cassandra.cql3.ColumnSpecification;
-import org.apache.cassandra.cql3.CqlBuilder;
 import org.apache.cassandra.cql3.ResultSet;
 import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.schema.IndexMetadata;
@@ -52,7 +51,7 @@ public final class Describe {
                 }
                 for (IndexMetadata index : VectorIndex.allOf(table)) {
                     if (fields.get(TYPE).equals("index") && isNamed(index.name, fields.get(NAME))) {
-                        return index(table, index);
+                        return StoredIndex.of(index).toCql(table) + ";";
                     }
                 }
             }
@@ -76,16 +75,5 @@ public final class Describe {
             }
         }
         return properties.isEmpty() ? statement : Translator.withProperties(statement, properties);
-    }
-
-    private static String index(TableMetadata table, IndexMetadata index) {
-        CqlBuilder cql = new CqlBuilder().append("CREATE CUSTOM INDEX ").appendQuotingIfNeeded(index.name)
-                .append(" ON " + table + " (" + IndexColumns.of(index).toCql() + ") USING ")
-                .appendWithSingleQuotes(VectorIndex.CLASS_NAME);
-        Map<String, String> options = IndexOptions.typedByUser(index.options);
-        if (!options.isEmpty()) {
-            cql.append(" WITH OPTIONS = ").append(options);
-        }
-        return cql.append(';').toString();
     }
 }

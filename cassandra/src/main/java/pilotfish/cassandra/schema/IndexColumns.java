@@ -18,6 +18,7 @@ import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.TableMetadata;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.json.Json;
 import pilotfish.cassandra.syntax.IndexClause;
 
@@ -71,7 +72,7 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
         return names.stream().map(ColumnIdentifier::maybeQuote).collect(Collectors.joining(", "));
     }
 
-    List<String> all() {
+    public List<String> all() {
         return Stream.of(List.of(vector), partition, filtering).flatMap(List::stream).toList();
     }
 
@@ -88,12 +89,18 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
                 "A vector index allows at most %s primary key columns", MAX_KEY_COLUMNS);
         for (String name : Iterables.concat(partition, filtering)) {
             ColumnMetadata other = column(table, name);
-            CQL3Type type = other.type.unwrap().asCQL3Type();
-            checkTrue(type instanceof CQL3Type.Native && type != CQL3Type.Native.DURATION,
-                    "A vector index cannot filter on %s: its type, %s, is not a comparable native type", name, type);
+            checkTrue(canList(other), "A vector index cannot filter on %s: its type, %s, is not a comparable native "
+                    + "type%s", name, other.type.unwrap().asCQL3Type(), Dialect.SCYLLADB.isInForce() ? ""
+                    : ". Leave it out: a search can filter on it all the same, through a SAI index or ALLOW FILTERING");
             checkFalse(other.isStatic() && !partition.isEmpty(),
                     "A local vector index cannot use the static column %s", name);
         }
+    }
+
+    /** Whether the column's type lets it be listed beside the vector. */
+    public static boolean canList(ColumnMetadata column) {
+        CQL3Type type = column.type.unwrap().asCQL3Type();
+        return type instanceof CQL3Type.Native && type != CQL3Type.Native.DURATION;
     }
 
     private static ColumnMetadata column(TableMetadata table, String name) {

@@ -99,9 +99,11 @@ public class VectorIndex implements Index {
         return Settings.PROTECT_INDEXED_COLUMNS && columns.all().contains(column.name.toString());
     }
 
+    /** Beside a SAI index it supports nothing, or Cassandra could pick it for a search that is handed to SAI. */
     @Override
     public boolean supportsExpression(ColumnMetadata column, Operator operator) {
-        return operator == Operator.ANN && columns.vector().equals(column.name.toString());
+        return operator == Operator.ANN && columns.vector().equals(column.name.toString())
+                && StockIndexes.supporting(table.metadata(), column, operator).isEmpty();
     }
 
     @Override

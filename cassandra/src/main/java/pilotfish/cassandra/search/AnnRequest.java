@@ -1,7 +1,6 @@
 package pilotfish.cassandra.search;
 
 import com.fasterxml.jackson.core.io.NumberOutput;
-import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
@@ -11,7 +10,9 @@ import pilotfish.cassandra.json.Json;
 final class AnnRequest {
     private AnnRequest() {}
 
-    static byte[] body(float[] vector, int limit, List<JsonNode> restrictions, boolean allowFiltering) {
+    /** @param fresh Pilotfish's own member, which ScyllaDB never sends */
+    static byte[] body(
+            float[] vector, int limit, List<BoundCondition> restrictions, boolean allowFiltering, boolean fresh) {
         StringBuilder body = new StringBuilder(64 + 14 * vector.length).append("{\"vector\":[");
         for (int i = 0; i < vector.length; i++) {
             body.append(i == 0 ? "" : ",").append(number(vector[i]));
@@ -19,10 +20,10 @@ final class AnnRequest {
         body.append("],\"limit\":").append(limit);
         if (allowFiltering || !restrictions.isEmpty()) {
             ObjectNode filter = Json.NODES.objectNode();
-            filter.putArray("restrictions").addAll(restrictions);
+            restrictions.stream().map(BoundCondition::toJson).forEach(filter.putArray("restrictions")::add);
             body.append(",\"filter\":").append(filter.put("allow_filtering", allowFiltering));
         }
-        return body.append('}').toString().getBytes(StandardCharsets.UTF_8);
+        return body.append(fresh ? ",\"fresh\":true}" : "}").toString().getBytes(StandardCharsets.UTF_8);
     }
 
     /** The shortest form. Numbers that are not finite go out bare, and the engine refuses them by name. */

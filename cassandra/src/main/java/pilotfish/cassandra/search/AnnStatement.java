@@ -4,7 +4,6 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -12,9 +11,7 @@ import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.auth.Permission;
-import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.cql3.Ordering;
@@ -23,20 +20,12 @@ import org.apache.cassandra.cql3.Terms;
 import org.apache.cassandra.cql3.functions.Function;
 import org.apache.cassandra.cql3.restrictions.SingleColumnRestriction;
 import org.apache.cassandra.cql3.selection.ResultSetBuilder;
-import org.apache.cassandra.cql3.selection.Selection;
 import org.apache.cassandra.cql3.statements.SelectStatement;
-import org.apache.cassandra.db.SinglePartitionReadCommand;
-import org.apache.cassandra.db.filter.ColumnFilter;
-import org.apache.cassandra.db.filter.DataLimits;
 import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.db.marshal.VectorType;
-import org.apache.cassandra.db.partitions.FilteredPartition;
-import org.apache.cassandra.db.partitions.PartitionIterator;
-import org.apache.cassandra.db.rows.RowIterator;
 import org.apache.cassandra.exceptions.InvalidRequestException;
-import org.apache.cassandra.index.IndexRegistry;
+import org.apache.cassandra.index.sai.disk.v1.IndexWriterConfig;
 import org.apache.cassandra.schema.ColumnMetadata;
-import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.serializers.MarshalException;
@@ -45,10 +34,10 @@ import org.apache.cassandra.service.ClientWarn;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
-import pilotfish.cassandra.engine.Engines;
-import pilotfish.cassandra.schema.IndexColumns;
-import pilotfish.cassandra.schema.IndexOptions;
-import pilotfish.cassandra.schema.VectorIndex;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.engine.EngineException;
+import pilotfish.cassandra.schema.StockIndexes;
+import pilotfish.cassandra.schema.StoredIndex;
 
 /**
  * {@code SELECT ... ORDER BY column ANN OF vector LIMIT n} on a vector index.
@@ -56,28 +45,35 @@ import pilotfish.cassandra.schema.VectorIndex;
  * <p>Being a {@code SelectStatement}, it is authorized, audited and invalidated by Cassandra like any other.
  */
 public final class AnnStatement extends SelectStatement {
-    private static final int MAX_LIMIT = 1000;
+    /** SAI's limit is the same, unless the node raises it. */
+    private static final int MAX_LIMIT =
+            Dialect.SCYLLADB.isInForce() ? 1000 : Math.max(1000, IndexWriterConfig.MAX_TOP_K);
 
     private final SelectStatement unordered;
-    private final SingleColumnRestriction.AnnRestriction target;
+    private final SingleColumnRestriction.AnnRestriction ordering;
     private final List<Condition> conditions;
-    private final String indexName;
-    private final IndexOptions indexOptions;
+    private final List<StoredIndex> indexes;
+    private final Optional<Standby> standby;
     private final Optional<Duration> timeout;
 
-    private AnnStatement(RawStatement raw, SelectStatement unordered, Ordering ordering, IndexMetadata index,
-            Optional<Duration> timeout) {
+    private AnnStatement(RawStatement raw, SelectStatement unordered, Ordering ordering, List<StoredIndex> indexes,
+            Optional<Duration> timeout, ClientState client) {
         super(unordered.table, unordered.bindVariables, raw.parameters, unordered.getSelection(),
                 unordered.getRestrictions(), false, null, null, null, null);
         this.unordered = unordered;
-        this.target = (SingleColumnRestriction.AnnRestriction) ordering.expression.toRestriction();
+        this.ordering = (SingleColumnRestriction.AnnRestriction) ordering.expression.toRestriction();
         this.conditions = raw.whereClause.relations.stream()
                 .map(relation -> new Condition(relation, table, bindVariables))
                 .sorted(Comparator.comparingInt(Condition::rank))
                 .toList();
-        this.indexName = index.name;
-        this.indexOptions = IndexOptions.parse(index.options);
+        this.indexes = indexes;
         this.timeout = timeout;
+        if (Dialect.CASSANDRA.isInForce()) {
+            checkFilteringAllowed();
+            this.standby = Standby.prepare(raw, table, ordering.expression.getColumn(), conditions, client);
+        } else {
+            this.standby = Optional.empty();
+        }
     }
 
     /** The statement, unless it is no search or the search belongs to one of Cassandra's own indexes. */
@@ -95,9 +91,9 @@ public final class AnnStatement extends SelectStatement {
             return Optional.empty();
         }
         ColumnMetadata column = search.get().expression.getColumn();
-        Optional<IndexMetadata> index = indexOn(table, column);
-        if (index.isEmpty()) {
-            checkTrue(hasOtherIndex(table, column),
+        List<StoredIndex> indexes = StoredIndex.on(table, column.name.toString());
+        if (indexes.isEmpty()) {
+            checkTrue(StockIndexes.supporting(table, column, Operator.ANN).isPresent(),
                     "ANN ordering needs the column %s to be indexed using 'vector_index': "
                             + "CREATE CUSTOM INDEX ON %s(%s) USING 'vector_index'",
                     column.name, table, column.name.toCQLString());
@@ -105,7 +101,7 @@ public final class AnnStatement extends SelectStatement {
         }
         SelectStatement unordered = rest.prepare(client);
         checkShape(raw, search.get(), unordered);
-        return Optional.of(new AnnStatement(raw, unordered, search.get(), index.get(), timeout));
+        return Optional.of(new AnnStatement(raw, unordered, search.get(), indexes, timeout, client));
     }
 
     /** Whether this is Cassandra's own statement for a search that {@link #prepare} would have taken. */
@@ -113,19 +109,7 @@ public final class AnnStatement extends SelectStatement {
         return statement instanceof SelectStatement select
                 && select.getRestrictions().isTopK()
                 && select.getRestrictions().nonPKRestrictedColumns(true).stream()
-                        .anyMatch(column -> indexOn(select.table, column).isPresent());
-    }
-
-    /** The first index on the column. If another fits the filter better, the engine uses that one. */
-    private static Optional<IndexMetadata> indexOn(TableMetadata table, ColumnMetadata column) {
-        return VectorIndex.allOf(table).stream()
-                .filter(index -> IndexColumns.of(index).vector().equals(column.name.toString()))
-                .findFirst();
-    }
-
-    private static boolean hasOtherIndex(TableMetadata table, ColumnMetadata column) {
-        return IndexRegistry.obtain(table).listIndexes().stream()
-                .anyMatch(index -> index.supportsExpression(column, Operator.ANN));
+                        .anyMatch(column -> !StoredIndex.on(select.table, column.name.toString()).isEmpty());
     }
 
     private static void checkShape(RawStatement raw, Ordering ordering, SelectStatement unordered) {
@@ -139,11 +123,25 @@ public final class AnnStatement extends SelectStatement {
         checkFalse(raw.whereClause.containsCustomExpressions(), "Unsupported restriction in an ANN query: expr()");
     }
 
+    /** As in a plain SELECT, ALLOW FILTERING is needed for a condition that no index and no key helps with. */
+    private void checkFilteringAllowed() {
+        List<Condition> unaided = conditions.stream()
+                .filter(condition -> condition.subject != Condition.Subject.TOKEN && condition.stockIndex().isEmpty())
+                .filter(condition -> indexes.stream().noneMatch(index -> Plan.canFilter(index, condition)))
+                .toList();
+        if (!parameters.allowFiltering && !unaided.isEmpty()) {
+            List<String> statements = Advice.indexesFor(indexes.get(0), unaided);
+            throw invalidRequest("No index can evaluate the restriction of %s, so this search may read many rows. "
+                    + "Add ALLOW FILTERING%s", unaided.get(0).column().name,
+                    statements.isEmpty() ? "" : ", or create an index: " + String.join("; ", statements));
+        }
+    }
+
     @Override
     public Iterable<Function> getFunctions() {
         List<Function> functions = new ArrayList<>();
         unordered.getFunctions().forEach(functions::add);
-        target.addFunctionsTo(functions);
+        ordering.addFunctionsTo(functions);
         conditions.forEach(condition -> Terms.addFunctions(condition.terms, functions));
         return functions;
     }
@@ -152,7 +150,7 @@ public final class AnnStatement extends SelectStatement {
     @Override
     public void authorize(ClientState client) {
         super.authorize(client);
-        boolean masked = target.getFirstColumn().isMasked()
+        boolean masked = ordering.getFirstColumn().isMasked()
                 || conditions.stream().flatMap(c -> c.columns.stream()).anyMatch(ColumnMetadata::isMasked);
         if (masked && !client.hasTablePermission(table, Permission.UNMASK)) {
             client.ensureTablePermission(table, Permission.SELECT_MASKED);
@@ -168,70 +166,70 @@ public final class AnnStatement extends SelectStatement {
         if (options.getPageSize() > 0 && options.getPageSize() < limit) {
             ClientWarn.instance.warn("ANN queries are not paged: all rows are returned at once");
         }
-        float[] vector = vector(options);
-        Selection.Selectors selectors = getSelection().newSelectors(options);
-        long now = options.getNowInSeconds(state);
-        ColumnFilter columns = indexOptions.rescoring() ? ColumnFilter.all(table) : selectors.getColumnFilter();
-        List<SinglePartitionReadCommand> reads = askEngine(vector, limit, options, time).stream()
-                .map(key -> key.read(table, columns, now))
-                .toList();
-        List<FilteredPartition> rows = read(reads, state, options, time);
-        if (indexOptions.rescoring()) {
-            rows = Rescoring.sort(rows, target.getFirstColumn(), vector, indexOptions.similarityFunction());
+        Target target = new Target(ordering.getFirstColumn(), vector(options), limit);
+        Filter filter = new Filter(table, conditions.stream().map(condition -> condition.bind(options)).toList());
+        if (Dialect.SCYLLADB.isInForce()) {
+            RowReader reader = reader(state, options, Deadline.of(time, timeout, false));
+            return result(ScyllaDbSearch.run(indexes.get(0), target, filter, parameters.allowFiltering, reader),
+                    reader, options);
         }
-        boolean unmask = !table.hasMaskedColumns()
-                || state.getClientState().hasTablePermission(table, Permission.UNMASK);
-        ResultSetBuilder result = new ResultSetBuilder(getResultMetadata(), selectors, unmask);
-        rows.stream().limit(limit).forEach(row -> processPartition(row.rowIterator(), options, result, now));
+        return executeChecked(new CheckedSearch(indexes, target, filter), state, options, time);
+    }
+
+    /** Asks the engine; failing that SAI, if the column has it; and failing that, compares every matching row. */
+    private ResultMessage.Rows executeChecked(
+            CheckedSearch search, QueryState state, QueryOptions options, Dispatcher.RequestTime time) {
+        Optional<Standby> sai = standby.filter(it -> it.canReplace(search.index()));
+        RowReader reader = reader(state, options, Deadline.of(time, timeout, sai.isPresent()));
+        Optional<List<TableRow>> rows;
+        try {
+            rows = search.throughEngine(reader, sai.isEmpty());
+        } catch (EngineException e) {
+            return sai.orElseThrow(() -> e).answer(e.getMessage(), state, options);
+        }
+        if (rows.isEmpty() && sai.filter(Standby::fillsLimit).isPresent()) {
+            return sai.get().answer(search.obstacle(), state, options);
+        }
+        return result(rows.orElseGet(() -> search.exactly(reader)), reader, options);
+    }
+
+    private RowReader reader(QueryState state, QueryOptions options, Deadline deadline) {
+        return new RowReader(table, getSelection().newSelectors(options).getColumnFilter(), options.getConsistency(),
+                state.getClientState(), options.getNowInSeconds(state), deadline);
+    }
+
+    private ResultMessage.Rows result(List<TableRow> rows, RowReader reader, QueryOptions options) {
+        boolean unmask = !table.hasMaskedColumns() || reader.client().hasTablePermission(table, Permission.UNMASK);
+        ResultSetBuilder result =
+                new ResultSetBuilder(getResultMetadata(), getSelection().newSelectors(options), unmask);
+        rows.forEach(row -> processPartition(row.asPartition(), options, result, reader.nowInSec()));
         return new ResultMessage.Rows(result.build());
     }
 
     /** The inherited method would ignore the search and return the whole table. */
     @Override
     public ResultMessage.Rows executeLocally(QueryState state, QueryOptions options) {
-        throw invalidRequest("An ANN query cannot run at NODE_LOCAL");
+        return standby.orElseThrow(() -> invalidRequest("An ANN query cannot run at NODE_LOCAL"))
+                .statement().executeLocally(state, options);
     }
 
     private float[] vector(QueryOptions options) {
-        VectorType<?> type = (VectorType<?>) target.getFirstColumn().type;
+        VectorType<?> type = (VectorType<?>) ordering.getFirstColumn().type;
         ByteBuffer value;
         try {
-            value = target.value(options);
+            value = ordering.value(options);
         } catch (InvalidRequestException | MarshalException | IndexOutOfBoundsException e) {
             throw invalidRequest("The vector of ANN OF must have %d dimensions: %s", type.dimension, e.getMessage());
         }
         checkTrue(value != null && value.remaining() == type.dimension * Float.BYTES,
                 "The vector of ANN OF must not be null, and must have %s dimensions", type.dimension);
-        return type.composeAsFloat(value);
-    }
-
-    private List<PrimaryKey> askEngine(float[] vector, int limit, QueryOptions options, Dispatcher.RequestTime time) {
-        int candidates = (int) Math.ceil(limit * indexOptions.oversampling());
-        List<JsonNode> restrictions = conditions.stream().map(condition -> condition.toJson(options)).toList();
-        byte[] request = AnnRequest.body(vector, candidates, restrictions, parameters.allowFiltering);
-        long allowed = timeout.map(Duration::toNanos)
-                .orElseGet(() -> DatabaseDescriptor.getReadRpcTimeout(TimeUnit.NANOSECONDS));
-        byte[] answer = Engines.CONFIGURED.search(table.keyspace, indexName, request, time.startedAtNanos() + allowed);
-        return PrimaryKey.parseAnswer(answer, table, indexOptions.rescoring() ? candidates : limit);
-    }
-
-    /** One read per key, all in flight at once. The rows keep their order, and those that are gone are left out. */
-    private static List<FilteredPartition> read(List<SinglePartitionReadCommand> reads, QueryState state,
-            QueryOptions options, Dispatcher.RequestTime time) {
-        List<FilteredPartition> rows = new ArrayList<>();
-        if (reads.isEmpty()) {
-            return rows;
-        }
-        try (PartitionIterator partitions = SinglePartitionReadCommand.Group.create(reads, DataLimits.NONE)
-                .execute(options.getConsistency(), state.getClientState(), time)) {
-            while (partitions.hasNext()) {
-                try (RowIterator partition = partitions.next()) {
-                    if (partition.hasNext()) {
-                        rows.add(FilteredPartition.create(partition));
-                    }
-                }
+        float[] vector = type.composeAsFloat(value);
+        // ScyllaDB leaves this to the engine, which an exact scan never asks.
+        for (int i = 0; i < vector.length && Dialect.CASSANDRA.isInForce(); i++) {
+            if (!Float.isFinite(vector[i])) {
+                throw invalidRequest("Component %d of the vector of ANN OF is not a finite number", i);
             }
         }
-        return rows;
+        return vector;
     }
 }

@@ -2,17 +2,15 @@ package pilotfish.cassandra.search;
 
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
-import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.ArrayNode;
-import com.fasterxml.jackson.databind.node.NullNode;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.nio.ByteBuffer;
+import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.cql3.ColumnSpecification;
 import org.apache.cassandra.cql3.Constants;
 import org.apache.cassandra.cql3.Lists;
 import org.apache.cassandra.cql3.MultiColumnRelation;
@@ -23,121 +21,182 @@ import org.apache.cassandra.cql3.SingleColumnRelation;
 import org.apache.cassandra.cql3.Term;
 import org.apache.cassandra.cql3.Tuples;
 import org.apache.cassandra.cql3.VariableSpecifications;
+import org.apache.cassandra.db.marshal.CollectionType;
+import org.apache.cassandra.index.Index;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.transport.ProtocolVersion;
-import pilotfish.cassandra.json.FilterValues;
-import pilotfish.cassandra.json.Json;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.schema.StockIndexes;
 
-/** One relation of a WHERE clause, prepared for sending to the engine. The engine alone evaluates it. */
+/** One relation of a WHERE clause, prepared. */
 final class Condition {
-    private static final Set<Operator> SUPPORTED =
+    /** What stands on the left of the operator. */
+    enum Subject {
+        COLUMN,
+        TUPLE,
+        MAP_ENTRY,
+        TOKEN
+    }
+
+    private static final Set<Operator> COMPARISONS =
             EnumSet.of(Operator.EQ, Operator.LT, Operator.LTE, Operator.GT, Operator.GTE, Operator.IN);
 
+    final TableMetadata table;
+    final Subject subject;
+    final Operator operator;
     final List<ColumnMetadata> columns;
     final List<Term> terms;
-
-    private final Operator operator;
-    private final boolean tuple;
 
     /** Whether the one term is a whole list, as in {@code IN ?}. */
     private final boolean listMarker;
 
     Condition(Relation relation, TableMetadata table, VariableSpecifications variables) {
+        this.table = table;
         operator = relation.operator();
-        checkTrue(SUPPORTED.contains(operator),
-                "Unsupported operator in an ANN query: %s; use =, <, <=, >, >= or IN", operator);
-        tuple = relation.isMultiColumn();
-        columns = names(relation).stream().map(table::getExistingColumn).toList();
+        subject = subject(relation);
+        checkSupported(relation);
+        columns = columns(relation, table);
         for (ColumnMetadata column : columns) {
-            checkFalse(column.isComplex(),
-                    "Unsupported restriction in an ANN query: %s is not frozen", column.name);
+            checkFalse(column.isComplex() && isComparison(), "Unsupported restriction in an ANN query: %s is not "
+                    + "frozen, so it cannot be compared as a whole", column.name);
         }
-        if (tuple) {
-            // This applies Cassandra's rule that a tuple names consecutive clustering columns.
+        if (subject != Subject.COLUMN || !isComparison()) {
+            // This applies Cassandra's rules, such as that a tuple names consecutive clustering columns.
             relation.toRestriction(table, variables);
         }
         listMarker = relation.isIN() && relation.getInValues() == null;
-        List<? extends Term.Raw> values =
-                relation.isIN() && !listMarker ? relation.getInValues() : List.of(relation.getValue());
-        terms = values.stream().map(value -> prepare(value, table.keyspace)).toList();
+        terms = prepareTerms(relation);
         terms.forEach(term -> term.collectMarkerSpecification(variables));
     }
 
-    private static List<ColumnIdentifier> names(Relation relation) {
-        if (relation instanceof MultiColumnRelation multiple) {
-            return multiple.getEntities();
+    private static Subject subject(Relation relation) {
+        if (relation instanceof SingleColumnRelation single) {
+            return single.getMapKey() == null ? Subject.COLUMN : Subject.MAP_ENTRY;
         }
-        if (relation instanceof SingleColumnRelation single && single.getMapKey() == null) {
-            return List.of(single.getEntity());
-        }
-        throw invalidRequest("Unsupported restriction in an ANN query: %s; only whole columns can be compared, "
-                + "so copy a map entry to a column of its own", relation);
+        return relation.onToken() ? Subject.TOKEN : Subject.TUPLE;
     }
 
-    private Term prepare(Term.Raw value, String keyspace) {
-        return tuple
-                ? ((Term.MultiColumnRaw) value).prepare(keyspace, columns)
-                : value.prepare(keyspace, columns.get(0));
+    private void checkSupported(Relation relation) {
+        if (Dialect.CASSANDRA.isInForce()) {
+            checkTrue(COMPARISONS.contains(operator) || relation.isContains() || relation.isContainsKey(),
+                    "Unsupported operator in an ANN query: %s; use =, <, <=, >, >=, IN, CONTAINS or CONTAINS KEY",
+                    operator);
+            return;
+        }
+        checkTrue(COMPARISONS.contains(operator),
+                "Unsupported operator in an ANN query: %s; use =, <, <=, >, >= or IN", operator);
+        checkTrue(isComparison(), "Unsupported restriction in an ANN query: %s; only whole columns can be compared, "
+                + "so copy the value to a column of its own", relation);
+    }
+
+    private static List<ColumnMetadata> columns(Relation relation, TableMetadata table) {
+        if (relation instanceof MultiColumnRelation multiple) {
+            return multiple.getEntities().stream().map(table::getExistingColumn).toList();
+        }
+        return relation instanceof SingleColumnRelation single
+                ? List.of(table.getExistingColumn(single.getEntity()))
+                : table.partitionKeyColumns();
+    }
+
+    private List<Term> prepareTerms(Relation relation) {
+        if (subject == Subject.MAP_ENTRY) {
+            return List.of(((SingleColumnRelation) relation).getMapKey().prepare(table.keyspace, element(true)),
+                    relation.getValue().prepare(table.keyspace, element(false)));
+        }
+        List<? extends Term.Raw> values =
+                relation.isIN() && !listMarker ? relation.getInValues() : List.of(relation.getValue());
+        return values.stream()
+                .map(value -> subject == Subject.TUPLE
+                        ? ((Term.MultiColumnRaw) value).prepare(table.keyspace, columns)
+                        : value.prepare(table.keyspace, receiver()))
+                .toList();
+    }
+
+    /** The name and type of a value on the right, unless that is a tuple. */
+    ColumnSpecification receiver() {
+        if (subject == Subject.TOKEN) {
+            return new ColumnSpecification(table.keyspace, table.name,
+                    new ColumnIdentifier("partition key token", true), table.partitioner.getTokenValidator());
+        }
+        return isComparison() ? column() : element(operator == Operator.CONTAINS_KEY);
+    }
+
+    private ColumnSpecification element(boolean isKey) {
+        return ((CollectionType<?>) column().type).makeCollectionReceiver(column(), isKey);
+    }
+
+    /** The first column, which is the only one unless the subject is a tuple or a token. */
+    ColumnMetadata column() {
+        return columns.get(0);
+    }
+
+    /** Whether it compares whole columns with values, which is all that ScyllaDB's contract has words for. */
+    boolean isComparison() {
+        return (subject == Subject.COLUMN || subject == Subject.TUPLE) && COMPARISONS.contains(operator);
+    }
+
+    boolean isEquality() {
+        return isComparison() && (operator == Operator.EQ || operator == Operator.IN);
+    }
+
+    /** The operator that Cassandra gives its indexes: to them, IN with one value is an equality. */
+    Operator indexOperator() {
+        return operator == Operator.IN && !listMarker && terms.size() == 1 ? Operator.EQ : operator;
+    }
+
+    /** The index of Cassandra's own that would evaluate this in a plain SELECT. */
+    Optional<Index> stockIndex() {
+        return subject == Subject.COLUMN || subject == Subject.MAP_ENTRY
+                ? StockIndexes.supporting(table, column(), indexOperator())
+                : Optional.empty();
     }
 
     /** ScyllaDB sends the partition key first, then the clustering key, then the other columns. */
     int rank() {
-        ColumnMetadata first = columns.get(0);
-        return first.isPartitionKey() ? 0 : first.isClusteringColumn() ? 1 : 2;
+        return column().isPartitionKey() ? 0 : column().isClusteringColumn() ? 1 : 2;
     }
 
-    JsonNode toJson(QueryOptions options) {
-        String symbol = operator == Operator.EQ ? "==" : operator.toString();
-        ObjectNode json = Json.NODES.objectNode().put("type", tuple ? "()" + symbol + "()" : symbol);
-        if (tuple) {
-            columns.stream().map(column -> column.name.toString()).forEach(json.putArray("lhs")::add);
-        } else {
-            json.put("lhs", columns.get(0).name.toString());
-        }
-        return json.set("rhs", rightHandSide(options));
+    BoundCondition bind(QueryOptions options) {
+        List<Term.Terminal> values = terms.stream().map(term -> bind(term, options)).toList();
+        return new BoundCondition(this, alternatives(values));
     }
 
-    private JsonNode rightHandSide(QueryOptions options) {
-        if (operator == Operator.IN && !listMarker) {
-            return Json.NODES.arrayNode().addAll(terms.stream().map(term -> nested(bind(term, options))).toList());
+    private List<List<ByteBuffer>> alternatives(List<Term.Terminal> values) {
+        if (subject == Subject.MAP_ENTRY) {
+            return List.of(values.stream().map(Condition::bytes).toList());
         }
-        Term.Terminal value = bind(terms.get(0), options);
-        if (value instanceof Tuples.InValue list) {
-            return Json.NODES.arrayNode().addAll(list.getSplitValues().stream().map(this::tuple).toList());
+        if (!listMarker) {
+            return values.stream().map(this::tuple).toList();
         }
-        if (listMarker && value instanceof Lists.Value list) {
-            return FilterValues.array(columns.get(0).type, list.getElements());
+        if (values.get(0) instanceof Tuples.InValue list) {
+            return list.getSplitValues().stream().map(this::checkLength).toList();
         }
-        return tuple || value == null ? nested(value) : FilterValues.scalar(columns.get(0).type, bytes(value));
+        return values.get(0) instanceof Lists.Value list
+                ? list.getElements().stream().map(Collections::singletonList).toList()
+                : null;
     }
 
-    private JsonNode nested(Term.Terminal value) {
-        if (value == null) {
-            return NullNode.instance;
+    private List<ByteBuffer> tuple(Term.Terminal value) {
+        if (subject != Subject.TUPLE) {
+            return Collections.singletonList(bytes(value));
         }
-        return tuple
-                ? tuple(((Tuples.Value) value).getElements())
-                : FilterValues.nested(columns.get(0).type, bytes(value));
+        return value == null ? null : checkLength(((Tuples.Value) value).getElements());
     }
 
-    private JsonNode tuple(List<ByteBuffer> values) {
-        checkTrue(values.size() == columns.size(),
-                "Expected %s elements in the tuple, but got %s", columns.size(), values.size());
-        ArrayNode array = Json.NODES.arrayNode();
-        for (int i = 0; i < values.size(); i++) {
-            array.add(FilterValues.nested(columns.get(i).type, values.get(i)));
-        }
-        return array;
+    private List<ByteBuffer> checkLength(List<ByteBuffer> tuple) {
+        checkTrue(tuple.size() == columns.size(),
+                "Expected %s elements in the tuple, but got %s", columns.size(), tuple.size());
+        return tuple;
     }
 
     private Term.Terminal bind(Term term, QueryOptions options) {
         Term.Terminal value = term.bind(options);
-        checkFalse(value == Constants.UNSET_VALUE, "Invalid unset value for column %s", columns.get(0).name);
+        checkFalse(value == Constants.UNSET_VALUE, "Invalid unset value for column %s", column().name);
         return value;
     }
 
     private static ByteBuffer bytes(Term.Terminal value) {
-        return value.get(ProtocolVersion.CURRENT);
+        return value == null ? null : value.get(ProtocolVersion.CURRENT);
     }
 }

@@ -34,6 +34,7 @@ public final class MockEngine implements AutoCloseable {
     public final List<Search> searches = new CopyOnWriteArrayList<>();
     public final AtomicInteger probes = new AtomicInteger();
     public volatile String status = "\"SERVING\"";
+    public volatile String shardReport = "{}";
 
     private final HttpServer server;
     private volatile HttpHandler answer;
@@ -46,6 +47,7 @@ public final class MockEngine implements AutoCloseable {
             probes.incrementAndGet();
             reply(exchange, 200, status);
         });
+        server.createContext("/api/v1/shard", exchange -> reply(exchange, 200, shardReport));
         server.createContext("/api/v1/indexes", exchange -> {
             String body = new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8);
             searches.add(new Search(exchange.getRequestURI().getPath(), body));
@@ -76,9 +78,20 @@ public final class MockEngine implements AutoCloseable {
 
     /** Answers with this many rows, given as the {@code primary_keys} object. */
     public void finds(int rows, String primaryKeys) {
-        List<String> scores = Collections.nCopies(rows, "0.5");
-        answers(200, "{\"primary_keys\":%s,\"distances\":%s,\"similarity_scores\":%2$s}"
-                .formatted(primaryKeys, scores));
+        answers(200, answer(rows, primaryKeys));
+    }
+
+    /** Answers with as many of these values of the key {@code p} as are asked for, whatever the filter. */
+    public void ranks(List<Integer> keys) {
+        answers(exchange -> {
+            int rows = Math.min(lastSearch().json().get("limit").asInt(), keys.size());
+            reply(exchange, 200, answer(rows, "{\"p\":" + keys.subList(0, rows) + "}"));
+        });
+    }
+
+    public static String answer(int rows, String primaryKeys) {
+        return "{\"primary_keys\":%s,\"distances\":%s,\"similarity_scores\":%2$s}"
+                .formatted(primaryKeys, Collections.nCopies(rows, "0.5"));
     }
 
     public void answers(int code, String body) {
@@ -93,7 +106,7 @@ public final class MockEngine implements AutoCloseable {
         return searches.get(searches.size() - 1);
     }
 
-    private static void reply(HttpExchange exchange, int code, String body) throws IOException {
+    public static void reply(HttpExchange exchange, int code, String body) throws IOException {
         byte[] bytes = body.getBytes(StandardCharsets.UTF_8);
         exchange.sendResponseHeaders(code, bytes.length);
         exchange.getResponseBody().write(bytes);

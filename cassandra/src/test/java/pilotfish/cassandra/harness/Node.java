@@ -55,6 +55,16 @@ public final class Node implements AutoCloseable {
         return this;
     }
 
+    /** Writes a file into the folder that the node runs in. */
+    public Node file(String name, String text) {
+        try {
+            Files.writeString(dir.resolve(name), text);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return this;
+    }
+
     public Node seededBy(Node seed) {
         return yaml("seed_provider", "[{class_name: org.apache.cassandra.locator.SimpleSeedProvider, "
                 + "parameters: [{seeds: '127.0.0.1:" + seed.storagePort + "'}]}]");

@@ -1,0 +1,39 @@
+package pilotfish.cassandra.schema;
+
+import java.util.Comparator;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.cassandra.cql3.Operator;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.index.Index;
+import org.apache.cassandra.index.IndexRegistry;
+import org.apache.cassandra.index.sai.StorageAttachedIndex;
+import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.TableMetadata;
+
+/** The indexes of a table that Cassandra keeps itself: SAI, and the older kinds. */
+public final class StockIndexes {
+    private StockIndexes() {}
+
+    public static Stream<Index> of(TableMetadata table) {
+        return IndexRegistry.obtain(table).listIndexes().stream().filter(index -> !(index instanceof VectorIndex));
+    }
+
+    /** An index that evaluates this operator on the column, SAI for preference. */
+    public static Optional<Index> supporting(TableMetadata table, ColumnMetadata column, Operator operator) {
+        return of(table).filter(index -> index.supportsExpression(column, operator))
+                .max(Comparator.comparing(index -> index instanceof StorageAttachedIndex));
+    }
+
+    /** Whether this node has finished building the index. */
+    public static boolean isBuilt(TableMetadata table, Index index) {
+        return Keyspace.openAndGetStore(table).indexManager.isIndexQueryable(index);
+    }
+
+    /** The similarity function of a SAI index on a vector, spelt as in {@link IndexOptions}. */
+    public static String similarityFunction(Index index) {
+        return index.getIndexMetadata().options.getOrDefault(IndexOptions.SIMILARITY, "cosine")
+                .toLowerCase(Locale.ROOT);
+    }
+}

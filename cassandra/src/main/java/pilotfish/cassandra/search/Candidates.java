@@ -1,0 +1,65 @@
+package pilotfish.cassandra.search;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.cassandra.schema.TableMetadata;
+import pilotfish.cassandra.engine.EngineException;
+import pilotfish.cassandra.engine.Engines;
+import pilotfish.cassandra.schema.StoredIndex;
+
+/**
+ * Asks the engine for the nearest rows, by the best plan whose index is built.
+ *
+ * @param patient whether to wait for a new index, or for one that is catching up
+ */
+record Candidates(
+        TableMetadata table, List<Plan> plans, Target target, boolean fresh, boolean patient, Deadline deadline) {
+    private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
+
+    List<Hit> nearest(int count) {
+        return Hit.parseAnswer(SpareThreads.whileWaiting(() -> await(count)), table, count);
+    }
+
+    private byte[] await(int count) {
+        EngineException notReady = null;
+        while (true) {
+            boolean worthWaiting = false;
+            for (Plan plan : plans) {
+                try {
+                    return ask(plan, count);
+                } catch (EngineException e) {
+                    if (e.kind != EngineException.Kind.BUILDING && e.kind != EngineException.Kind.BEHIND) {
+                        // What the search was waiting for says more than that its time is up.
+                        throw e.kind == EngineException.Kind.TIMEOUT && notReady != null ? notReady : e;
+                    }
+                    notReady = e;
+                    worthWaiting |= e.kind == EngineException.Kind.BEHIND || plan.index().isNew();
+                }
+            }
+            if (!patient || !worthWaiting) {
+                throw notReady;
+            }
+            LockSupport.parkNanos(PAUSE_NANOS);
+        }
+    }
+
+    private byte[] ask(Plan plan, int count) {
+        StoredIndex index = plan.index();
+        byte[] request = AnnRequest.body(target.vector(), count, plan.pushed(), !plan.pushed().isEmpty(), fresh);
+        Optional<String> version = index.isNew() ? Optional.of(index.version().toString()) : Optional.empty();
+        try {
+            return Engines.CONFIGURED.search(table.keyspace, index.name(), version, request, deadline.forEngine());
+        } catch (EngineException e) {
+            // While an index builds, the engine offers the filter to the column's others, and reports their refusal.
+            if (e.kind == EngineException.Kind.BAD_REQUEST
+                    && StoredIndex.on(table, index.columns().vector()).size() > 1
+                    && !Engines.CONFIGURED.isServing(table.keyspace, index.name(), deadline.forEngine())) {
+                throw new EngineException(EngineException.Kind.BUILDING, "Pilotfish is still building the index %s, "
+                        + "which this search needs; `pilotfish status` shows how far it is", index.name());
+            }
+            throw e;
+        }
+    }
+}

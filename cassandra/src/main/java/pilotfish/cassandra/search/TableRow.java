@@ -1,0 +1,95 @@
+package pilotfish.cassandra.search;
+
+import java.nio.ByteBuffer;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.cassandra.cql3.statements.SelectStatement;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.db.partitions.PartitionIterator;
+import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.RowIterator;
+import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.TableMetadata;
+
+/** A live row as it was read, with its partition's key and static cells. */
+record TableRow(TableMetadata table, DecoratedKey key, Row staticRow, Row row) {
+    /** Passes on every row of a read, and closes it. */
+    static void forEach(PartitionIterator partitions, Consumer<TableRow> action) {
+        try (partitions) {
+            while (partitions.hasNext()) {
+                try (RowIterator rows = partitions.next()) {
+                    rows.forEachRemaining(row ->
+                            action.accept(new TableRow(rows.metadata(), rows.partitionKey(), rows.staticRow(), row)));
+                }
+            }
+        }
+    }
+
+    PrimaryKey primaryKey() {
+        return new PrimaryKey(key, row.clustering());
+    }
+
+    /** The static row or the regular one, whichever has the column's cells. */
+    Row holding(ColumnMetadata column) {
+        return column.isStatic() ? staticRow : row;
+    }
+
+    /** The value of a key column or a single cell, or null. */
+    ByteBuffer value(ColumnMetadata column) {
+        if (column.isPartitionKey()) {
+            return SelectStatement.getComponents(table, key)[column.position()];
+        }
+        if (column.isClusteringColumn()) {
+            return row.clustering().bufferAt(column.position());
+        }
+        Cell<?> cell = holding(column).getCell(column);
+        return cell == null ? null : cell.buffer();
+    }
+
+    /** The row as a partition of its own, which is what Cassandra makes results from. */
+    RowIterator asPartition() {
+        Iterator<Row> rows = List.of(row).iterator();
+        return new RowIterator() {
+            @Override
+            public TableMetadata metadata() {
+                return table;
+            }
+
+            @Override
+            public boolean isReverseOrder() {
+                return false;
+            }
+
+            @Override
+            public RegularAndStaticColumns columns() {
+                return table.regularAndStaticColumns();
+            }
+
+            @Override
+            public DecoratedKey partitionKey() {
+                return key;
+            }
+
+            @Override
+            public Row staticRow() {
+                return staticRow;
+            }
+
+            @Override
+            public boolean hasNext() {
+                return rows.hasNext();
+            }
+
+            @Override
+            public Row next() {
+                return rows.next();
+            }
+
+            @Override
+            public void close() {}
+        };
+    }
+}
