@@ -49,6 +49,7 @@ class DurabilityTest {
     @Test
     void writesDoNotDeadlockWithFlushes() {
         Log log = indexedTable("wide");
+        cql.run("ALTER TABLE ks.wide WITH cdc = {'enabled': true}");
         ResultMessage.Prepared insert = cql.prepare("INSERT INTO ks.wide (p, padding) VALUES (?, ?)");
         ByteBuffer padding = ByteBuffer.allocate(100_000);
         IntStream.range(0, 150).forEach(p -> cql.run(insert, Int32Type.instance.decompose(p), padding));
