@@ -1,5 +1,7 @@
 package pilotfish.cassandra;
 
+import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
+
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Optional;
@@ -10,6 +12,7 @@ import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.cql3.statements.BatchStatement;
 import org.apache.cassandra.cql3.statements.DescribeStatement;
+import org.apache.cassandra.cql3.statements.ModificationStatement;
 import org.apache.cassandra.cql3.statements.QualifiedStatement;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.cql3.statements.TruncateStatement;
@@ -19,6 +22,7 @@ import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.apache.cassandra.utils.MD5Digest;
+import pilotfish.cassandra.log.LogTable;
 import pilotfish.cassandra.schema.CreateIndex;
 import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
@@ -98,6 +102,7 @@ public final class Handler implements QueryHandler {
     @Override
     public ResultMessage processBatch(BatchStatement batch, QueryState state, BatchQueryOptions options,
             Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
+        checkWritesNoLog(batch);
         return QueryProcessor.instance.processBatch(batch, state, options, payload, time);
     }
 
@@ -116,6 +121,7 @@ public final class Handler implements QueryHandler {
             truncate.validate(state.getClientState());
             return History.whileTruncating(truncate.keyspace(), truncate.name(), () -> execution.as(state));
         }
+        checkWritesNoLog(statement);
         ResultMessage result = execution.as(state);
         if (result instanceof ResultMessage.SchemaChange) {
             History.noteSchemaVersion();
@@ -124,6 +130,16 @@ public final class Handler implements QueryHandler {
             Describe.amend(rows.result);
         }
         return result;
+    }
+
+    /** One made-up row can make a log unreadable, or put into an index what its table never held. */
+    private static void checkWritesNoLog(CQLStatement statement) {
+        if (statement instanceof BatchStatement batch) {
+            batch.getStatements().forEach(Handler::checkWritesNoLog);
+        } else if (statement instanceof ModificationStatement write && LogTable.isLog(write.metadata)) {
+            throw invalidRequest("%s is a CDC log, which only the database writes; write to %s instead",
+                    write.metadata, LogTable.baseName(write.metadata));
+        }
     }
 
     private static Translation translate(String query, ClientState client) {

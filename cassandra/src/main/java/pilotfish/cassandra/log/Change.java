@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.marshal.BooleanType;
@@ -57,6 +58,13 @@ final class Change {
 
     boolean isWrite() {
         return operation == Operation.UPDATE || operation == Operation.INSERT;
+    }
+
+    /** Forgets what it did to all other columns, and says whether anything is left of it. */
+    boolean retain(Predicate<ColumnMetadata> kept) {
+        cleared.removeIf(kept.negate());
+        cells.keySet().removeIf(kept.negate());
+        return !isWrite() || !cleared.isEmpty() || !cells.isEmpty();
     }
 
     /** The values of the non-key columns, by their names in the log. */

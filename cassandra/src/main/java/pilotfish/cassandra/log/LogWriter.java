@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.SortedMap;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.Clustering;
@@ -31,13 +32,19 @@ import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.TimeUUID;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.schema.CdcOptions;
+import pilotfish.cassandra.schema.VectorIndex;
 
 /** Turns the updates of one table, at one version of its schema, into updates of its log. */
 public final class LogWriter {
     private static final long MAX_MICROS_AHEAD = 5_000_000;
+
+    /** A write stamped longer before its arrival may be behind the stretch of the log that a fresh search waits for. */
+    private static final long MAX_MICROS_LATE = 1_000_000;
 
     /** Log rows are larger than the write they describe, so a large write is logged in several mutations. */
     private static final int MUTATION_BYTES = 1 << 20;
@@ -47,6 +54,8 @@ public final class LogWriter {
     private final TableMetadata base;
     private final TableMetadata log;
     private final boolean logged;
+    private final boolean takesAnyTimestamp;
+    private final Optional<Set<String>> loggedColumns;
     private final CdcOptions options;
     private final StreamSets streamSets;
     private final Map<String, ColumnMetadata> columns = new HashMap<>();
@@ -55,6 +64,8 @@ public final class LogWriter {
         this.base = base;
         this.log = log;
         this.logged = CdcOptions.isLogged(base);
+        this.takesAnyTimestamp = Dialect.CASSANDRA.isInForce() && !VectorIndex.allOf(base).isEmpty();
+        this.loggedColumns = LoggedColumns.of(base, log);
         this.options = CdcOptions.of(base);
         this.streamSets = LogTable.streamSets(log);
         log.regularColumns().forEach(column -> columns.put(column.name.toString(), column));
@@ -85,37 +96,92 @@ public final class LogWriter {
         checkTrue(changes.lastKey() <= FBUtilities.timestampMicros() + MAX_MICROS_AHEAD,
                 "The write's timestamp, %s, is over 5 seconds in the future, which the CDC log of %s does not accept; "
                         + "check the client's clock and USING TIMESTAMP", changes.lastKey(), base);
-        long oldest = streamSets.sets().get(0).openedAtMillis() * 1000;
+        long oldest = openedAtMicros();
         checkTrue(changes.firstKey() >= oldest,
                 "The write's timestamp, %s, is before the oldest CDC stream of %s, which opened at %s; "
                         + "timestamps are in microseconds", changes.firstKey(), base, oldest);
     }
 
+    private long openedAtMicros() {
+        return streamSets.sets().get(0).openedAtMillis() * 1000;
+    }
+
+    /**
+     * Each change is logged at its own timestamp. If a reader would find it there late or never, its row is named once
+     * more at the time of arrival.
+     */
     List<PartitionUpdate> updatesFor(PartitionUpdate update) {
         List<PartitionUpdate> updates = new ArrayList<>(1);
         DecoratedKey key = update.partitionKey();
+        long arrival = FBUtilities.timestampMicros();
+        List<Change> untimely = new ArrayList<>();
         Changes.of(update).forEach((timestamp, changes) -> {
-            ByteBuffer stream = streamSets.at(timestamp).streamFor(key.getToken().getLongValue());
-            for (List<Row> rows : inMutations(rows(key, timestamp, changes))) {
-                PartitionUpdate.Builder builder =
-                        new PartitionUpdate.Builder(log, stream, log.regularAndStaticColumns(), rows.size());
-                rows.forEach(builder::add);
-                updates.add(builder.build());
+            loggedColumns.ifPresent(names ->
+                    changes.removeIf(change -> !change.retain(column -> names.contains(column.name.toString()))));
+            boolean beyondLog = timestamp < openedAtMicros() || timestamp > arrival + MAX_MICROS_AHEAD;
+            if (takesAnyTimestamp && (beyondLog || timestamp < arrival - MAX_MICROS_LATE)) {
+                untimely.addAll(changes);
+            }
+            if (!changes.isEmpty() && !(takesAnyTimestamp && beyondLog)) {
+                append(updates, key, timestamp, rows(key, timestamp, changes));
             }
         });
+        // A starting node replays its commit log, which has these rows too.
+        if (!untimely.isEmpty() && !StorageService.instance.isStarting()) {
+            List<SortedMap<String, ByteBuffer>> contents = reminders(key, untimely);
+            if (!contents.isEmpty()) {
+                append(updates, key, arrival, entry(time(arrival, contents), arrival, contents));
+            }
+        }
         return updates;
+    }
+
+    /**
+     * Postimages with no change beside them, which make the engine read those rows from the table. Unlike a code of
+     * the plugin's own, they trip no other reader of the log, and only for such readers are their values looked up.
+     * A deletion of many rows names none, so the coordinator drops those until the engine's reconciliation does.
+     */
+    private List<SortedMap<String, ByteBuffer>> reminders(DecoratedKey key, List<Change> changes) {
+        return changes.stream()
+                .filter(change -> change.isWrite() || change.operation == Change.Operation.ROW_DELETE
+                        || base.clusteringColumns().isEmpty())
+                .map(change -> (Clustering<?>) change.clustering)
+                .distinct()
+                .map(row -> options.hasOwnReaders()
+                        ? Postimages.read(base, key, row)
+                        : new Change(Change.Operation.POSTIMAGE, row, Cell.NO_TTL))
+                .map(image -> content(key, image))
+                .toList();
+    }
+
+    private void append(List<PartitionUpdate> updates, DecoratedKey key, long timestamp, List<Row> entry) {
+        ByteBuffer stream = streamSets.at(timestamp).streamFor(key.getToken().getLongValue());
+        for (List<Row> rows : inMutations(entry)) {
+            PartitionUpdate.Builder builder =
+                    new PartitionUpdate.Builder(log, stream, log.regularAndStaticColumns(), rows.size());
+            rows.forEach(builder::add);
+            updates.add(builder.build());
+        }
     }
 
     private List<Row> rows(DecoratedKey key, long timestamp, List<Change> changes) {
         List<SortedMap<String, ByteBuffer>> contents = new ArrayList<>();
         changes.forEach(change -> contents.add(content(key, change)));
-        ByteBuffer time = TimeUUID.atUnixMicrosWithLsb(timestamp, fingerprint(contents)).toBytes();
+        ByteBuffer time = time(timestamp, contents);
         if (!options.fullDelta()) {
             contents.forEach(content -> content.keySet().removeIf(name -> !isLoggedWithKeys(name)));
         }
         if (options.postimage()) {
             Postimages.of(base, key, changes).forEach(image -> contents.add(content(key, image)));
         }
+        return entry(time, timestamp, contents);
+    }
+
+    private static ByteBuffer time(long timestamp, List<SortedMap<String, ByteBuffer>> contents) {
+        return TimeUUID.atUnixMicrosWithLsb(timestamp, fingerprint(contents)).toBytes();
+    }
+
+    private List<Row> entry(ByteBuffer time, long timestamp, List<SortedMap<String, ByteBuffer>> contents) {
         contents.get(contents.size() - 1).put(LogTable.END_OF_BATCH, BooleanType.instance.decompose(true));
         List<Row> rows = new ArrayList<>();
         for (Map<String, ByteBuffer> content : contents) {

@@ -30,7 +30,7 @@ final class Postimages {
                 .toList();
     }
 
-    private static Change read(TableMetadata base, DecoratedKey key, Clustering<?> clustering) {
+    static Change read(TableMetadata base, DecoratedKey key, Clustering<?> clustering) {
         boolean isStatic = clustering.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING;
         Slices slices = isStatic ? Slices.NONE : Slices.with(base.comparator, Slice.make(clustering));
         ReadCommand command = SinglePartitionReadCommand.create(base, FBUtilities.nowInSeconds(), key, slices);

@@ -32,6 +32,11 @@ public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, boolean p
         return !VectorIndex.allOf(table).isEmpty() || of(table).enabled.orElse(false);
     }
 
+    /** Whether the user asked for the log, so that readers other than the engine may depend on it. */
+    public boolean hasOwnReaders() {
+        return enabled.orElse(false) || postimage;
+    }
+
     void checkFitForIndex(TableMetadata table) {
         checkTrue(enabled.orElse(true),
                 "A vector index on %s needs CDC, which cannot be disabled: use cdc = {'enabled': true}", table);

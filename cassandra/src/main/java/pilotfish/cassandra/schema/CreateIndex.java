@@ -9,14 +9,20 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.cql3.Operator;
+import org.apache.cassandra.exceptions.RequestValidationException;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.IndexMetadata;
+import org.apache.cassandra.schema.Indexes;
 import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.ClientWarn;
 import org.apache.cassandra.utils.TimeUUID;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.Settings;
 import pilotfish.cassandra.log.CaptureHook;
 import pilotfish.cassandra.syntax.IndexClause;
@@ -32,18 +38,37 @@ public final class CreateIndex {
     public static boolean claims(IndexClause clause, ClientState client) {
         String className = clause.className().toLowerCase(Locale.ROOT);
         checkFalse(className.equals("fulltext_index"), "Pilotfish has no full-text indexes, only 'vector_index'");
-        return className.equals(VectorIndex.CLASS_NAME)
-                || (Settings.SAI_AS_VECTOR_INDEX && SAI_NAMES.contains(className) && isOnVector(clause, client));
+        if (!Settings.SAI_AS_VECTOR_INDEX || !SAI_NAMES.contains(className)) {
+            return className.equals(VectorIndex.CLASS_NAME);
+        }
+        TableMetadata table =
+                Schema.instance.getTableMetadata(clause.keyspace().orElseGet(client::getKeyspace), clause.table());
+        return table != null && isOnVector(clause, table) && (Dialect.SCYLLADB.isInForce() || canServe(clause, table));
     }
 
-    private static boolean isOnVector(IndexClause clause, ClientState client) {
-        String keyspace = clause.keyspace().orElseGet(client::getKeyspace);
-        TableMetadata table = Schema.instance.getTableMetadata(keyspace, clause.table());
-        if (table == null || clause.columns().isEmpty()) {
+    private static boolean isOnVector(IndexClause clause, TableMetadata table) {
+        ColumnMetadata column = clause.columns().isEmpty()
+                ? null
+                : table.getColumn(new ColumnIdentifier(clause.columns().get(0), true));
+        return column != null && column.type.unwrap().isVector();
+    }
+
+    /** Tries the index on a copy of the schema, and warns the client if that fails. */
+    private static boolean canServe(IndexClause clause, TableMetadata table) {
+        try {
+            IndexColumns columns = IndexColumns.of(clause);
+            columns.validate(table);
+            KeyspaceMetadata keyspace = Schema.instance.getKeyspaceMetadata(table.keyspace);
+            if (keyspace.hasTable(table.name) && VectorIndex.allOf(table).isEmpty()) {
+                Map<String, String> options = Map.of(IndexOptions.CLASS_NAME, VectorIndex.CLASS_NAME);
+                String name = defaultName(keyspace, table, columns);
+                LogRules.apply(keyspace, with(keyspace, table, name, columns, options));
+            }
+            return true;
+        } catch (RequestValidationException e) {
+            ClientWarn.instance.warn("Pilotfish cannot serve this index, so it is left to SAI. " + e.getMessage());
             return false;
         }
-        ColumnMetadata column = table.getColumn(new ColumnIdentifier(clause.columns().get(0), true));
-        return column != null && column.type.isVector();
     }
 
     static KeyspaceMetadata complete(IndexClause clause, KeyspaceMetadata before, KeyspaceMetadata after) {
@@ -60,14 +85,65 @@ public final class CreateIndex {
         }
         IndexMetadata draft = Iterables.find(
                 after.getTableNullable(clause.table()).indexes, index -> !table.indexes.has(index.name));
-        checkFalse(draft.options.containsKey(IndexOptions.VERSION),
-                "The vector index option '%s' is set by the database; leave it out", IndexOptions.VERSION);
         Map<String, String> options = new HashMap<>(draft.options);
+        if (Dialect.SCYLLADB.isInForce()) {
+            checkFalse(options.containsKey(IndexOptions.VERSION),
+                    "The vector index option '%s' is set by the database; leave it out", IndexOptions.VERSION);
+        } else {
+            String similarity = IndexOptions.parse(options).similarityFunction();
+            if (SAI_NAMES.contains(clause.className().toLowerCase(Locale.ROOT))) {
+                if (clause.ifNotExists() && isServedAlready(table, columns, similarity)) {
+                    return before;
+                }
+                options.putIfAbsent(IndexOptions.LIKE_SAI, "true");
+            }
+            warnOfOtherRanking(table, columns, similarity);
+        }
+        return with(before, table, clause.named() ? draft.name : defaultName(before, table, columns), columns, options);
+    }
+
+    /** Frameworks ask for their SAI index at every start, by a name that need not be that of its replacement. */
+    private static boolean isServedAlready(TableMetadata table, IndexColumns columns, String similarity) {
+        return StoredIndex.on(table, columns.vector()).stream().anyMatch(index ->
+                index.columns().partition().equals(columns.partition())
+                        && index.columns().filtering().containsAll(columns.filtering())
+                        && index.options().similarityFunction().equals(similarity));
+    }
+
+    private static void warnOfOtherRanking(TableMetadata table, IndexColumns columns, String similarity) {
+        ColumnMetadata column = table.getColumn(new ColumnIdentifier(columns.vector(), true));
+        Stream.concat(
+                        StoredIndex.on(table, columns.vector()).stream().map(it -> it.options().similarityFunction()),
+                        StockIndexes.supporting(table, column, Operator.ANN).map(StockIndexes::similarityFunction)
+                                .stream())
+                .filter(other -> !other.equals(similarity))
+                .findFirst()
+                .ifPresent(other -> ClientWarn.instance.warn(("Another index ranks %s by %s, but searches that this "
+                        + "one can answer will rank by %s. To keep their order, create it with the option "
+                        + "'similarity_function': '%2$s'").formatted(column.name, other, similarity)));
+    }
+
+    private static KeyspaceMetadata with(KeyspaceMetadata keyspace, TableMetadata table, String name,
+            IndexColumns columns, Map<String, String> typed) {
+        Map<String, String> options = new HashMap<>(typed);
         options.put(IndexOptions.TARGET, columns.toTarget());
+        IndexMetadata index = withNewVersion(name, options);
+        return keyspace.withSwapped(keyspace.tables.withSwapped(table.withSwapped(table.indexes.with(index))));
+    }
+
+    /** The table with its vector indexes made anew, so that engines build them again. */
+    static TableMetadata withNewVersions(TableMetadata table) {
+        Indexes indexes = table.indexes;
+        for (IndexMetadata index : VectorIndex.allOf(table)) {
+            indexes = indexes.replace(withNewVersion(index.name, index.options));
+        }
+        return table.withSwapped(indexes);
+    }
+
+    private static IndexMetadata withNewVersion(String name, Map<String, String> others) {
+        Map<String, String> options = new HashMap<>(others);
         options.put(IndexOptions.VERSION, TimeUUID.Generator.nextTimeUUID().toString());
-        String name = clause.named() ? draft.name : defaultName(before, table, columns);
-        IndexMetadata index = IndexMetadata.fromSchemaMetadata(name, IndexMetadata.Kind.CUSTOM, options);
-        return before.withSwapped(before.tables.withSwapped(table.withSwapped(table.indexes.with(index))));
+        return IndexMetadata.fromSchemaMetadata(name, IndexMetadata.Kind.CUSTOM, options);
     }
 
     /** Refuses an index whose column list is not made of plain names, so that it was never lifted. */

@@ -33,6 +33,7 @@ public final class Ddl {
         }
         AlterSchemaStatement statement = (AlterSchemaStatement) raw.prepare(client);
         return Optional.of(new AmendedStatement(statement,
+                () -> translation.index().ifPresent(clause -> LogWidening.before(statement.keyspace(), clause)),
                 (before, after) -> amend(statement, translation, before, after)));
     }
 

@@ -3,11 +3,14 @@ package pilotfish.cassandra.schema;
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Streams;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -36,16 +39,28 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
     public static IndexColumns of(IndexMetadata index) {
         String target = index.options.get(IndexOptions.TARGET);
         if (target.startsWith("{")) {
-            JsonNode json = Json.readStored(target);
-            return new IndexColumns(json.path("tc").asText(), names(json.path("pk")), names(json.path("fc")));
+            return of(Json.readStored(target));
         }
         boolean quoted = target.startsWith("\"");
         String name = quoted ? target.substring(1, target.length() - 1).replace("\"\"", "\"") : target;
         return new IndexColumns(name, List.of(), List.of());
     }
 
+    /** The columns of a target that a user typed in its stored form, if it is one. */
+    public static Optional<IndexColumns> ofJson(String target) {
+        try {
+            return Optional.of(Json.MAPPER.readTree(target)).filter(json -> json.has("tc")).map(IndexColumns::of);
+        } catch (JsonProcessingException e) {
+            return Optional.empty();
+        }
+    }
+
+    private static IndexColumns of(JsonNode target) {
+        return new IndexColumns(target.path("tc").asText(), names(target.path("pk")), names(target.path("fc")));
+    }
+
     private static List<String> names(JsonNode array) {
-        return array.valueStream().map(JsonNode::asText).toList();
+        return Streams.stream(array).map(JsonNode::asText).toList();
     }
 
     String toTarget() {

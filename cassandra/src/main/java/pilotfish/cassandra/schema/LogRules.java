@@ -2,16 +2,20 @@ package pilotfish.cassandra.schema;
 
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkFalse;
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
+import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import java.util.Optional;
 import java.util.SortedSet;
+import java.util.stream.StreamSupport;
 import org.apache.cassandra.dht.Murmur3Partitioner;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.schema.Tables;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.Settings;
 import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.log.LoggedColumns;
 import pilotfish.cassandra.log.Ring;
 import pilotfish.cassandra.log.StreamSets;
 
@@ -33,7 +37,7 @@ final class LogRules {
             TableMetadata old = before.getTableNullable(table.name);
             if (!LogTable.isLog(table) && !table.equals(old)) {
                 check(after, old, table);
-                tables = withMatchingLog(tables, after, table);
+                tables = withMatchingLog(tables, after, old, table);
             }
         }
         return after.withSwapped(tables);
@@ -51,23 +55,46 @@ final class LogRules {
         }).orElse(keyspace);
     }
 
-    private static Tables withMatchingLog(Tables tables, KeyspaceMetadata keyspace, TableMetadata table) {
-        Optional<TableMetadata> log = LogTable.of(keyspace, table);
+    private static Tables withMatchingLog(
+            Tables tables, KeyspaceMetadata keyspace, TableMetadata old, TableMetadata table) {
+        Optional<TableMetadata> found = LogTable.of(keyspace, table);
         boolean logged = CdcOptions.isLogged(table);
-        if (log.isEmpty()) {
+        if (found.isEmpty()) {
             return logged ? tables.with(newLog(keyspace, table)) : tables;
         }
         // A log that only indexes asked for goes with the last of them. One that the user disabled stays readable.
-        boolean keep = logged || CdcOptions.of(table).enabled().isPresent();
-        return keep ? tables.withSwapped(LogTable.withColumnsOf(table, log.get())) : tables.without(log.get());
+        if (!logged && CdcOptions.of(table).enabled().isEmpty()) {
+            return tables.without(found.get());
+        }
+        TableMetadata log = LogTable.withColumnsOf(table, found.get());
+        boolean indexesChanged = old != null && !LoggedColumns.indexed(old).equals(LoggedColumns.indexed(table));
+        if (indexesChanged && LoggedColumns.listedIn(log).isPresent()) {
+            log = LoggedColumns.withList(log, LoggedColumns.indexed(table));
+        }
+        if (logged && renamedKey(old, table).isPresent()) {
+            // The rows logged so far have nothing under the key's new name, so both the log and the indexes start anew.
+            return tables.withSwapped(LogTable.withStreamSets(log, firstStreamSet(keyspace, table)))
+                    .withSwapped(CreateIndex.withNewVersions(table));
+        }
+        return tables.withSwapped(log);
     }
 
     private static TableMetadata newLog(KeyspaceMetadata keyspace, TableMetadata table) {
         String name = LogTable.nameFor(table);
         checkFalse(keyspace.hasTable(name), "The log of %s needs the name %s, which a table has taken", table, name);
+        TableMetadata log = LogTable.create(table, firstStreamSet(keyspace, table));
+        return Dialect.CASSANDRA.isInForce() ? LoggedColumns.withList(log, LoggedColumns.indexed(table)) : log;
+    }
+
+    private static StreamSets firstStreamSet(KeyspaceMetadata keyspace, TableMetadata table) {
         long opened = Math.max(0, System.currentTimeMillis() - Settings.FIRST_STREAM_SET_AGE_MS);
-        SortedSet<Long> cuts = Ring.current().cuts(keyspace);
-        return LogTable.create(table, StreamSets.first(opened, cuts, TableProperty.streamCount(table)));
+        return StreamSets.first(opened, Ring.current().cuts(keyspace), TableProperty.streamCount(table));
+    }
+
+    private static Optional<ColumnMetadata> renamedKey(TableMetadata old, TableMetadata table) {
+        return old == null ? Optional.empty() : StreamSupport.stream(old.primaryKeyColumns().spliterator(), false)
+                .filter(key -> !key.equals(table.getColumn(key.name)))
+                .findFirst();
     }
 
     private static void check(KeyspaceMetadata keyspace, TableMetadata old, TableMetadata table) {
@@ -85,11 +112,10 @@ final class LogRules {
         // A transient replica hands its rows over by streaming, which logs nothing.
         checkFalse(keyspace.createReplicationStrategy().hasTransientReplicas(),
                 "A CDC log cannot be kept in keyspace %s, which has transient replicas", keyspace.name);
-        if (old != null && LogTable.of(keyspace, table).isPresent()) {
-            for (ColumnMetadata key : old.primaryKeyColumns()) {
-                checkTrue(key.equals(table.getColumn(key.name)),
-                        "Cannot rename %s while %s has a CDC log", key.name, table);
-            }
+        if (LogTable.of(keyspace, table).isPresent() && (Dialect.SCYLLADB.isInForce() || cdc.hasOwnReaders())) {
+            renamedKey(old, table).ifPresent(key -> {
+                throw invalidRequest("Cannot rename %s while %s has a CDC log", key.name, table);
+            });
         }
     }
 

@@ -57,8 +57,10 @@ public final class RingWatcher {
         return !live.isEmpty() && Collections.min(live).equals(FBUtilities.getBroadcastAddressAndPort());
     }
 
-    private static boolean schemaIsAgreed() {
+    /** Whether every other live node that holds data has this node's schema. */
+    static boolean schemaIsAgreed() {
         return Gossiper.instance.getLiveTokenOwners().stream()
+                .filter(node -> !node.equals(FBUtilities.getBroadcastAddressAndPort()))
                 .allMatch(node -> Schema.instance.getVersion().equals(Gossiper.instance.getSchemaVersion(node)));
     }
 

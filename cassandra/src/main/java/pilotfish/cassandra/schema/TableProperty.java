@@ -29,8 +29,8 @@ enum TableProperty {
         Map<String, String> values = new TreeMap<>();
         ByteBuffer stored = table.params.extensions.get(extension());
         if (stored != null) {
-            Json.readStored(UTF8Type.instance.compose(stored))
-                    .forEachEntry((name, value) -> values.put(name, value.asText()));
+            Json.forEachMember(Json.readStored(UTF8Type.instance.compose(stored)),
+                    (name, value) -> values.put(name, value.asText()));
         }
         return new Options(cqlName, values);
     }

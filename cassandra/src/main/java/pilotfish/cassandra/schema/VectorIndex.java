@@ -3,8 +3,10 @@ package pilotfish.cassandra.schema;
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
+import io.github.jbellis.jvector.vector.VectorSimilarityFunction;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
@@ -19,15 +21,21 @@ import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.db.WriteContext;
 import org.apache.cassandra.db.filter.RowFilter;
 import org.apache.cassandra.db.marshal.AbstractType;
+import org.apache.cassandra.db.marshal.UTF8Type;
+import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.IndexRegistry;
+import org.apache.cassandra.index.sai.disk.v1.vector.OnHeapGraph;
 import org.apache.cassandra.index.transactions.IndexTransaction;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.Handler;
 import pilotfish.cassandra.Settings;
 import pilotfish.cassandra.log.CaptureHook;
@@ -44,11 +52,13 @@ public class VectorIndex implements Index {
     private final ColumnFamilyStore table;
     private final IndexMetadata definition;
     private final IndexColumns columns;
+    private final IndexOptions options;
 
     public VectorIndex(ColumnFamilyStore table, IndexMetadata definition) {
         this.table = table;
         this.definition = definition;
         this.columns = IndexColumns.of(definition);
+        this.options = IndexOptions.parse(definition.options);
     }
 
     /** The table's vector indexes, by name. */
@@ -77,7 +87,27 @@ public class VectorIndex implements Index {
     @Override
     public void validate(PartitionUpdate update, ClientState client) {
         CaptureHook.checkInstalled();
-        LogWriter.of(update.metadata()).ifPresent(log -> log.checkTimestamps(update));
+        if (Dialect.SCYLLADB.isInForce()) {
+            LogWriter.of(update.metadata()).ifPresent(log -> log.checkTimestamps(update));
+        } else if (options.likeSai()) {
+            checkVectors(update);
+        }
+    }
+
+    /** SAI fails a write whose vector it cannot index, where the engine would leave the row out. */
+    private void checkVectors(PartitionUpdate update) {
+        ColumnMetadata column = update.metadata().getColumn(UTF8Type.instance.decompose(columns.vector()));
+        if (column == null || !(column.type instanceof VectorType<?> type)) {
+            return;
+        }
+        VectorSimilarityFunction similarity =
+                VectorSimilarityFunction.valueOf(options.similarityFunction().toUpperCase(Locale.ROOT));
+        for (Row row : update) {
+            Cell<?> cell = row.getCell(column);
+            if (cell != null && !cell.isTombstone() && cell.valueSize() > 0) {
+                OnHeapGraph.validateIndexable(type.composeAsFloat(cell.buffer()), similarity);
+            }
+        }
     }
 
     @Override

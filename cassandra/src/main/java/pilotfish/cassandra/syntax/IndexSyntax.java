@@ -3,12 +3,18 @@ package pilotfish.cassandra.syntax;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.schema.IndexColumns;
 
 /**
  * The column list of a vector index. Cassandra cannot parse a local index and refuses columns that ScyllaDB allows,
  * so the list is taken out whole and Cassandra is asked for a custom index on no column.
  */
 final class IndexSyntax {
+    /** Asks for SAI itself where {@code sai_as_vector_index} would make a vector index of it. */
+    private static final String STOCK_SAI = "stock_sai";
+
     private IndexSyntax() {}
 
     static Optional<IndexClause> lift(Tokens tokens, Predicate<IndexClause> isVectorIndex) {
@@ -20,10 +26,20 @@ final class IndexSyntax {
                 || tokens.get(using + 1).kind() != Token.Kind.STRING) {
             return Optional.empty();
         }
+        if (Dialect.CASSANDRA.isInForce() && tokens.get(using + 1).value().equalsIgnoreCase(STOCK_SAI)) {
+            tokens.replace(using + 1, using + 2, "'sai'");
+            return Optional.empty();
+        }
         List<Tokens.Span> items = tokens.items(open);
         boolean local = tokens.at(open + 1, "(");
         Optional<List<String>> partitionColumns = names(tokens, local ? tokens.items(open + 1) : List.of());
         Optional<List<String>> columns = names(tokens, local && !items.isEmpty() ? tail(items) : items);
+        if (Dialect.CASSANDRA.isInForce() && items.size() == 1 && tokens.at(open + 1, "{")) {
+            // Drivers describe an index by printing its stored target between the brackets.
+            Optional<IndexColumns> stored = IndexColumns.ofJson(tokens.text(items.get(0)));
+            partitionColumns = stored.map(IndexColumns::partition);
+            columns = stored.map(it -> Stream.concat(Stream.of(it.vector()), it.filtering().stream()).toList());
+        }
         if (partitionColumns.isEmpty() || columns.isEmpty() || (local && !tokens.at(tokens.after(open + 1), ","))) {
             return Optional.empty();
         }

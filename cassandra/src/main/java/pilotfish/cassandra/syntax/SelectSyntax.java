@@ -2,6 +2,8 @@ package pilotfish.cassandra.syntax;
 
 import java.util.List;
 import java.util.Set;
+import org.apache.cassandra.index.sai.virtual.ColumnIndexesSystemView;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.system.SystemTables;
 
 /** ScyllaDB's additions to SELECT: its system tables, {@code BYPASS CACHE} and {@code ANN(column, vector)}. */
@@ -42,6 +44,7 @@ final class SelectSyntax {
             // A driver that could list the keyspaces as tablet-based would wait for routing hints that Cassandra
             // never sends. CDC readers ask about one keyspace, so only that form is answered.
             case "system_schema" -> table.equals("scylla_keyspaces") && tokens.find(name, "keyspace_name", "=") >= 0;
+            case "system_views" -> table.equals(ColumnIndexesSystemView.NAME) && Dialect.CASSANDRA.isInForce();
             default -> false;
         };
     }

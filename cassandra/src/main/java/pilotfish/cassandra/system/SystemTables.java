@@ -22,7 +22,7 @@ import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.log.StreamSet;
 import pilotfish.cassandra.log.StreamSets;
 
-/** The virtual tables that SELECTs on ScyllaDB's system tables are redirected to. */
+/** The virtual tables that SELECTs on ScyllaDB's system tables, and on one of Cassandra's, are redirected to. */
 public final class SystemTables {
     public static final String KEYSPACE = "system_pilotfish";
 
@@ -51,6 +51,7 @@ public final class SystemTables {
                 .addRegularColumn("description", UTF8Type.instance)
                 .build();
         VirtualKeyspaceRegistry.instance.register(new VirtualKeyspace(KEYSPACE, List.of(
+                new SaiIndexes(),
                 new PerLogTable(timestamps, SystemTables::addTimestamps),
                 new PerLogTable(streams, SystemTables::addStreams),
                 new AbstractVirtualTable.SimpleTable(keyspaces, () -> keyspaceRows(keyspaces)),

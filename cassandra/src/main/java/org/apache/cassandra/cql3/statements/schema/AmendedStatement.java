@@ -6,7 +6,9 @@ import org.apache.cassandra.auth.IResource;
 import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.Keyspaces;
 import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Event;
+import org.apache.cassandra.transport.messages.ResultMessage;
 
 /**
  * A DDL statement whose outcome is amended within the same schema change.
@@ -21,12 +23,21 @@ public final class AmendedStatement extends AlterSchemaStatement {
     }
 
     private final AlterSchemaStatement statement;
+    private final Runnable prelude;
     private final Amendment amendment;
 
-    public AmendedStatement(AlterSchemaStatement statement, Amendment amendment) {
+    /** @param prelude runs once the statement is authorized, before its schema change */
+    public AmendedStatement(AlterSchemaStatement statement, Runnable prelude, Amendment amendment) {
         super(statement.keyspace());
         this.statement = statement;
+        this.prelude = prelude;
         this.amendment = amendment;
+    }
+
+    @Override
+    public ResultMessage execute(QueryState state, boolean locally) {
+        prelude.run();
+        return super.execute(state, locally);
     }
 
     @Override
