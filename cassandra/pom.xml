@@ -19,7 +19,7 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
-    <!-- The plugin hooks into Cassandra's internals, so it fits exactly this version. -->
+    <!-- The plugin hooks into Cassandra's internals, so it fits only the releases that Versions.java names. -->
     <cassandra.version>5.0.9</cassandra.version>
     <excludedGroups>cluster</excludedGroups>
   </properties>

@@ -21,7 +21,10 @@ import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
+import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.MD5Digest;
+import pilotfish.cassandra.engine.Engines;
+import pilotfish.cassandra.engine.EnginesFile;
 import pilotfish.cassandra.log.LogTable;
 import pilotfish.cassandra.schema.CreateIndex;
 import pilotfish.cassandra.schema.Ddl;
@@ -43,6 +46,10 @@ public final class Handler implements QueryHandler {
 
     public Handler() {
         Settings.load();
+        if (Settings.CHECK_VERSION) {
+            Versions.check(FBUtilities.getReleaseVersionString());
+        }
+        Settings.ENGINES_FILE.ifPresent(file -> EnginesFile.follow(file, Engines.CONFIGURED));
         SystemTables.register();
         RingWatcher.start();
     }

@@ -20,6 +20,7 @@ public final class Settings {
     public static final int MAX_CANDIDATES = (int) number("max_candidates", 10_000, 1, MAX_ENGINE_LIMIT);
     public static final List<URI> PRIMARY_URIS = uris("primary_uri");
     public static final List<URI> SECONDARY_URIS = uris("secondary_uri");
+    public static final Optional<Path> ENGINES_FILE = text("engines_file").map(Path::of);
     public static final Optional<Path> TRUSTSTORE = text("truststore").map(Path::of);
     public static final int UNREACHABLE_DETECTION_MS = (int) number("unreachable_detection_ms", 3_000, 1, 600_000);
     public static final int STREAMS = (int) number("streams", 16, 1, MAX_STREAMS);
@@ -27,6 +28,7 @@ public final class Settings {
     public static final long FIRST_STREAM_SET_AGE_MS = number("first_stream_set_age_ms", 5_000, 0, Long.MAX_VALUE);
     public static final boolean SAI_AS_VECTOR_INDEX = flag("sai_as_vector_index", false);
     public static final boolean PROTECT_INDEXED_COLUMNS = flag("protect_indexed_columns", true);
+    public static final boolean CHECK_VERSION = flag("check_version", true);
 
     /** Whether this is a single development node, as {@code LocalNode} starts it. */
     public static final boolean LOCAL = flag("local", false);
@@ -67,23 +69,32 @@ public final class Settings {
     }
 
     private static List<URI> uris(String name) {
-        return text(name).stream().flatMap(list -> Stream.of(list.split(","))).map(uri -> uri(name, uri)).toList();
+        return uris("-Dpilotfish." + name, text(name).orElse(""));
     }
 
-    private static URI uri(String name, String text) {
+    /** Reads a list of engines. The error names {@code source} as the place where it was written. */
+    public static List<URI> uris(String source, String list) {
+        return list.isBlank() ? List.of() : Stream.of(list.split(",")).map(uri -> uri(source, uri)).toList();
+    }
+
+    private static URI uri(String source, String text) {
         String expected = "a comma-separated list of http(s)://host:port";
         try {
             URI uri = new URI(text.strip());
             if (uri.getPort() < 1 || uri.getPort() > 65_535 || !uri.toString().matches("https?://[^/?#@]+/?")) {
-                throw invalid(name, expected, text);
+                throw invalidAt(source, expected, text);
             }
             return uri;
         } catch (URISyntaxException e) {
-            throw invalid(name, expected, text);
+            throw invalidAt(source, expected, text);
         }
     }
 
     private static ConfigurationException invalid(String name, String expected, String value) {
-        return new ConfigurationException("-Dpilotfish." + name + " must be " + expected + ", not '" + value + "'");
+        return invalidAt("-Dpilotfish." + name, expected, value);
+    }
+
+    private static ConfigurationException invalidAt(String source, String expected, String value) {
+        return new ConfigurationException(source + " must be " + expected + ", not '" + value + "'");
     }
 }

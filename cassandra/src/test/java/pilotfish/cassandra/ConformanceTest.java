@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.NullNode;
+import com.google.common.collect.Streams;
 import java.io.File;
 import java.io.IOException;
 import java.util.HashMap;
@@ -42,7 +43,7 @@ class ConformanceTest extends OnSharedNode {
     }
 
     private static Stream<JsonNode> ofKind(String kind) {
-        return cases.valueStream().filter(example -> example.get("kind").asText().equals(kind));
+        return Streams.stream(cases).filter(example -> example.get("kind").asText().equals(kind));
     }
 
     private static Stream<DynamicTest> tests(int count, Stream<JsonNode> examples, Consumer<JsonNode> check) {
@@ -57,7 +58,7 @@ class ConformanceTest extends OnSharedNode {
             String table = tableKeyedAs(example);
             CQL.run("INSERT INTO " + table + " (p, k) VALUES (0, " + example.get("cql_literal").asText() + ")");
             String search = "SELECT k FROM " + table + " ORDER BY v ANN OF [1, 0] LIMIT 1";
-            Stream.concat(Stream.of(example.get("response")), example.path("also_accepted").valueStream())
+            Stream.concat(Stream.of(example.get("response")), Streams.stream(example.path("also_accepted")))
                     .forEach(key -> {
                         ENGINE.finds(1, "{\"p\":[0],\"k\":[" + key + "]}");
                         List<String> found = CQL.rows(search).stream()

@@ -18,19 +18,40 @@ public final class Engines {
         Reply on(Engine engine) throws IOException;
     }
 
+    private record Hosts(List<Host> primary, List<Host> secondary) {
+        Stream<Host> all() {
+            return Stream.concat(primary.stream(), secondary.stream());
+        }
+    }
+
     public static final Engines CONFIGURED =
             new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, Host.DNS, new Truststore(Settings.TRUSTSTORE));
 
     private static final int ROUNDS = 3;
 
-    private final List<Host> primary;
-    private final List<Host> secondary;
+    private final Host.Resolver resolver;
+    private final Truststore truststore;
+    private volatile Hosts hosts = new Hosts(List.of(), List.of());
 
     Engines(List<URI> primaryUris, List<URI> secondaryUris, Host.Resolver resolver, Truststore truststore) {
         // The JDK keeps only five idle connections to a server unless told otherwise.
         System.getProperties().putIfAbsent("http.maxConnections", "128");
-        primary = primaryUris.stream().map(uri -> new Host(uri, resolver, truststore)).toList();
-        secondary = secondaryUris.stream().map(uri -> new Host(uri, resolver, truststore)).toList();
+        this.resolver = resolver;
+        this.truststore = truststore;
+        use(primaryUris, secondaryUris);
+    }
+
+    /** Replaces the addresses. What is known of those that stay, such as that they are down, is kept. */
+    synchronized void use(List<URI> primaryUris, List<URI> secondaryUris) {
+        Hosts old = hosts;
+        hosts = new Hosts(
+                primaryUris.stream().map(this::host).toList(), secondaryUris.stream().map(this::host).toList());
+        old.all().filter(host -> hosts.all().noneMatch(host::equals)).forEach(Host::retire);
+    }
+
+    private Host host(URI uri) {
+        return hosts.all().filter(host -> host.uri.equals(uri)).findFirst()
+                .orElseGet(() -> new Host(uri, resolver, truststore));
     }
 
     /** The body of the engine's answer. */
@@ -65,11 +86,12 @@ public final class Engines {
     }
 
     private Reply ask(Call call) {
-        if (primary.isEmpty() && secondary.isEmpty()) {
+        Hosts current = hosts;
+        if (current.primary.isEmpty() && current.secondary.isEmpty()) {
             throw new EngineException(EngineException.Kind.OTHER,
                     "Vector search is disabled: start Cassandra with -Dpilotfish.primary_uri=http://host:port");
         }
-        return ask(primary, call).or(() -> ask(secondary, call)).orElseThrow(this::unavailable);
+        return ask(current.primary, call).or(() -> ask(current.secondary, call)).orElseThrow(this::unavailable);
     }
 
     private static Optional<Reply> ask(List<Host> hosts, Call call) {
@@ -118,9 +140,7 @@ public final class Engines {
     }
 
     private EngineException unavailable() {
-        String tried = Stream.concat(primary.stream(), secondary.stream())
-                .map(Host::toString)
-                .collect(Collectors.joining(", "));
+        String tried = hosts.all().map(Host::toString).collect(Collectors.joining(", "));
         return new EngineException(EngineException.Kind.OTHER,
                 "Pilotfish is unavailable; check that `pilotfish serve` is running at %s", tried);
     }

@@ -27,7 +27,8 @@ final class Host {
 
     private static final long REFRESH_NANOS = TimeUnit.SECONDS.toNanos(5);
 
-    private final URI uri;
+    final URI uri;
+
     private final Resolver resolver;
     private final SSLSocketFactory tls;
     private final AtomicLong refreshedAt = new AtomicLong(System.nanoTime());
@@ -65,6 +66,11 @@ final class Host {
         }
         engines.values().stream().filter(engine -> !found.containsValue(engine)).forEach(Engine::retire);
         engines = found;
+    }
+
+    /** Ends the probing of a URI that is no longer configured. */
+    void retire() {
+        engines.values().forEach(Engine::retire);
     }
 
     private URI withAddress(InetSocketAddress address) {

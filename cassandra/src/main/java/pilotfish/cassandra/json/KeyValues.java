@@ -5,6 +5,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.invalidReq
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.TextNode;
+import com.google.common.collect.Streams;
 import com.google.common.net.InetAddresses;
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -136,7 +137,7 @@ public final class KeyValues {
     private static ByteBuffer ofUserType(UserType type, JsonNode json) {
         require(json.isObject(), "expected an object");
         ByteBuffer[] fields = new ByteBuffer[type.size()];
-        json.forEachEntry((name, field) -> {
+        Json.forEachMember(json, (name, field) -> {
             int position = type.fieldPosition(FieldIdentifier.forInternalString(name));
             require(position >= 0, "unknown field " + name);
             fields[position] = field.isNull() ? null : value(type.fieldType(position), field);
@@ -147,7 +148,7 @@ public final class KeyValues {
     private static ByteBuffer ofMap(MapType<?, ?> type, JsonNode json) {
         require(json.isObject(), "expected an object");
         Map<ByteBuffer, ByteBuffer> sorted = new TreeMap<>(type.getKeysType());
-        json.forEachEntry((key, entry) -> sorted.put(
+        Json.forEachMember(json, (key, entry) -> sorted.put(
                 value(type.getKeysType(), mapKey(type.getKeysType(), key)), value(type.getValuesType(), entry)));
         List<ByteBuffer> flat = sorted.entrySet().stream().flatMap(e -> Stream.of(e.getKey(), e.getValue())).toList();
         return CollectionSerializer.pack(flat, sorted.size());
@@ -163,7 +164,7 @@ public final class KeyValues {
     }
 
     private static List<ByteBuffer> elements(AbstractType<?> type, JsonNode array) {
-        return array.valueStream().map(element -> value(type, element)).toList();
+        return Streams.stream(array).map(element -> value(type, element)).toList();
     }
 
     private static BigInteger integer(JsonNode json) {

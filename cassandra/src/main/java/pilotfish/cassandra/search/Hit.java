@@ -1,6 +1,7 @@
 package pilotfish.cassandra.search;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.google.common.collect.Streams;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -21,7 +22,7 @@ record Hit(PrimaryKey key, double score) {
         JsonNode columns = answer.path("primary_keys");
         JsonNode scores = answer.path("similarity_scores");
         require(columns.isObject(), "primary_keys is not an object");
-        require(scores.isArray() && scores.valueStream().allMatch(JsonNode::isNumber),
+        require(scores.isArray() && Streams.stream(scores).allMatch(JsonNode::isNumber),
                 "similarity_scores is not an array of numbers");
         // Older ScyllaDB releases count the results by this array.
         require(answer.path("distances").isArray() && answer.path("distances").size() == scores.size(),
