@@ -131,6 +131,20 @@ class FilterTest extends OnDefaultNode {
     }
 
     @Test
+    void aSelectionOfKeysAloneTellsLiveRowsFromDeadOnesOnDisk() {
+        // Creating a SAI index flushes the table.
+        String table = table("(p int PRIMARY KEY, a int, b int, v vector<float, 2>)", INDEX,
+                "INSERT INTO %s (p, v) VALUES (1, [1, 0])", "UPDATE %s SET v = [1, 0] WHERE p IN (2, 3, 4)",
+                "CREATE INDEX ON %s (a) USING 'sai'");
+        awaitSai(table);
+        run(table, "DELETE FROM %s WHERE p = 1", "DELETE v FROM %s WHERE p = 2", "DELETE a FROM %s WHERE p = 3",
+                "CREATE INDEX ON %s (b) USING 'sai'");
+        awaitSai(table);
+        ENGINE.ranks(List.of(1, 2, 3, 4));
+        assertEquals(List.of(3, 4), keys("SELECT p FROM " + table + ANN));
+    }
+
+    @Test
     void refillingStopsAtItsBoundAndTheClientIsToldOfTheScan() {
         ENGINE.ranks(ALL);
         assertEquals("", warnings("SELECT p FROM goods WHERE n > 20" + ANN));

@@ -7,6 +7,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.invalidReq
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.List;
@@ -130,7 +131,9 @@ public final class AnnStatement extends SelectStatement {
                 .filter(condition -> indexes.stream().noneMatch(index -> Plan.canFilter(index, condition)))
                 .toList();
         if (!parameters.allowFiltering && !unaided.isEmpty()) {
-            List<String> statements = Advice.indexesFor(indexes.get(0), unaided);
+            StoredIndex leastLocal =
+                    Collections.min(indexes, Comparator.comparingInt(index -> index.columns().partition().size()));
+            List<String> statements = Advice.indexesFor(leastLocal, unaided);
             throw invalidRequest("No index can evaluate the restriction of %s, so this search may read many rows. "
                     + "Add ALLOW FILTERING%s", unaided.get(0).column().name,
                     statements.isEmpty() ? "" : ", or create an index: " + String.join("; ", statements));
@@ -194,8 +197,12 @@ public final class AnnStatement extends SelectStatement {
     }
 
     private RowReader reader(QueryState state, QueryOptions options, Deadline deadline) {
-        return new RowReader(table, getSelection().newSelectors(options).getColumnFilter(), options.getConsistency(),
-                state.getClientState(), options.getNowInSeconds(state), deadline);
+        // For a selection of key columns alone, Cassandra's own filter would fetch every value of the row.
+        ColumnFilter columns = getSelection().getColumns().stream().allMatch(ColumnMetadata::isPrimaryKeyColumn)
+                ? ColumnFilter.selection(table, RegularAndStaticColumns.NONE, false)
+                : getSelection().newSelectors(options).getColumnFilter();
+        return new RowReader(table, columns, options.getConsistency(), state.getClientState(),
+                options.getNowInSeconds(state), deadline);
     }
 
     private ResultMessage.Rows result(List<TableRow> rows, RowReader reader, QueryOptions options) {
