@@ -1,12 +1,12 @@
-//! Real clients: the Python driver, cqlsh and LangChain, and the examples that use them.
+//! Real clients: the Python driver, cqlsh, LangChain and LlamaIndex, and the examples that use them.
 
 use serde_json::Value;
 
-use crate::harness::{Ran, Shell, eventually, project_file};
+use crate::harness::{Cluster, Ran, Shell, eventually, project_file, shared, shared_default};
 
 /// The script holds the assertions.
-async fn run_script(name: &str) {
-    let shell = Shell::new().await;
+async fn run_script(cluster: &Cluster, name: &str) {
+    let shell = Shell::on(cluster).await;
     let mut python = shell.python();
     python.arg(project_file("tests/e2e/python").join(name));
     Ran::of(python.args([&shell.db, &shell.ks.name, &shell.url]), "").await.ends(0, &[]);
@@ -18,12 +18,17 @@ fn read(path: &str) -> String {
 
 #[tokio::test]
 async fn the_python_driver_searches_filters_and_sees_its_changes() {
-    run_script("driver.py").await;
+    run_script(shared().await, "driver.py").await;
 }
 
 #[tokio::test]
 async fn langchains_store_adds_searches_expires_deletes_and_clears() {
-    run_script("langchain_store.py").await;
+    run_script(shared().await, "langchain_store.py").await;
+}
+
+#[tokio::test]
+async fn langchain_and_llamaindex_filter_by_metadata_and_read_their_own_writes() {
+    run_script(shared_default().await, "metadata_filters.py").await;
 }
 
 #[tokio::test]

@@ -3,10 +3,12 @@
 //! Most tests share one node and one service, each in a keyspace of its own. Tests of faults put
 //! a service of their own behind a proxy, and those that stop the database have their own node.
 
+mod applications;
 mod changes;
 mod chaos;
 mod clients;
 mod cluster;
+mod differential;
 mod faults;
 mod freshness;
 mod harness;

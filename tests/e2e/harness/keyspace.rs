@@ -8,7 +8,7 @@ use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
 use scylla::response::query_result::QueryResult;
 
-use super::BACKGROUND;
+use super::{BACKGROUND, becomes};
 
 pub(crate) struct Keyspace {
     pub(crate) name: String,
@@ -55,6 +55,16 @@ impl Keyspace {
     {
         let result = self.try_run(cql).await?.into_rows_result().unwrap();
         Ok(result.rows().unwrap().map(Result::unwrap).collect())
+    }
+
+    /// Waits until every index that was asked for as SAI is built.
+    pub(crate) async fn sai_built(&self) {
+        let name = &self.name;
+        let states = format!(
+            "SELECT is_queryable FROM system_views.sai_column_indexes WHERE keyspace_name = '{name}'"
+        );
+        let all_built = |rows: Vec<(bool,)>| rows.iter().all(|&(built,)| built);
+        becomes(Ok(true), async || self.select(&states).await.map(all_built)).await;
     }
 
     /// The rows of a SELECT of one `int` column.

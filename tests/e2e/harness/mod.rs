@@ -14,6 +14,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use pilotfish_devdb::Options;
 use tokio::runtime::Runtime;
 use tokio::sync::OnceCell;
 
@@ -44,16 +45,33 @@ pub(crate) struct Cluster {
     pub(crate) service: Service,
 }
 
+/// The cluster that stands in for ScyllaDB.
 pub(crate) async fn shared() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
-    let start = async || {
-        let db = Database::start(|_| {}).await;
+    start_once(&SHARED, |_| {}).await
+}
+
+/// The cluster in the plugin's default dialect, as applications of Cassandra meet it. It gives up
+/// refilling early, so that small tables reach the exact scan too.
+pub(crate) async fn shared_default() -> &'static Cluster {
+    static SHARED: OnceCell<Cluster> = OnceCell::const_new();
+    start_once(&SHARED, |options| {
+        options.properties = [("sai_as_vector_index", "true"), ("max_candidates", "16")]
+            .map(|(name, to)| (format!("pilotfish.{name}"), to.into()))
+            .into();
+    })
+    .await
+}
+
+async fn start_once(cell: &OnceCell<Cluster>, adjust: fn(&mut Options)) -> &Cluster {
+    let start = async move || {
+        let db = Database::start(adjust).await;
         let service = db.serve(&[]).await;
         service.serving().await;
         Cluster { db, service }
     };
     let in_background = move || BACKGROUND.block_on(start());
-    SHARED.get_or_init(async || tokio::task::spawn_blocking(in_background).await.unwrap()).await
+    cell.get_or_init(async || tokio::task::spawn_blocking(in_background).await.unwrap()).await
 }
 
 /// Repeats `check` until it passes. At the deadline the test fails with its last complaint.

@@ -10,7 +10,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::service::pilotfish;
-use super::{DEADLINE, Keyspace, shared};
+use super::{Cluster, DEADLINE, Keyspace, shared};
 
 pub(crate) struct Shell {
     pub(crate) ks: Keyspace,
@@ -30,7 +30,10 @@ pub(crate) struct Ran {
 impl Shell {
     /// With a keyspace of its own on the shared node.
     pub(crate) async fn new() -> Self {
-        let cluster = shared().await;
+        Self::on(shared().await).await
+    }
+
+    pub(crate) async fn on(cluster: &Cluster) -> Self {
         Self {
             ks: cluster.db.keyspace().await,
             db: cluster.db.address(),
