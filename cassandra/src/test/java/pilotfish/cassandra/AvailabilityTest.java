@@ -76,10 +76,9 @@ class AvailabilityTest extends OnDefaultNode {
     @Test
     void whileAnIndexWithAFilterColumnBuildsTheOlderOneAnswers() {
         String search = search(INDEX, "CREATE INDEX ON %s (v, n) USING 'vector_index'");
+        ENGINE.indexStatus = "BOOTSTRAPPING";
         ENGINE.answers(exchange -> {
-            if (exchange.getRequestURI().getPath().endsWith("/status")) {
-                MockEngine.reply(exchange, 200, "{\"status\":\"BOOTSTRAPPING\"}");
-            } else if (ENGINE.lastSearch().json().has("filter")) {
+            if (ENGINE.lastSearch().json().has("filter")) {
                 MockEngine.reply(exchange, 400, "cannot filter on column n");
             } else {
                 MockEngine.reply(exchange, 200, MockEngine.answer(2, "{\"p\":[1,2]}"));

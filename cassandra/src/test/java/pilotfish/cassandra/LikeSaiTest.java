@@ -140,9 +140,9 @@ class LikeSaiTest extends OnDefaultNode {
     void theViewOfSaiIndexesSaysWhenTheEngineHasBuiltOne() {
         String query = "SELECT column_name, is_queryable, is_building FROM system_views.sai_column_indexes "
                 + "WHERE keyspace_name = 'shop' AND index_name = '" + table(ROWS, AS_SAI) + "_v_idx'";
-        ENGINE.answers(200, "{\"status\":\"BOOTSTRAPPING\"}");
+        ENGINE.indexStatus = "BOOTSTRAPPING";
         assertEquals(List.of("column_name='v' is_queryable=false is_building=true"), CQL.lines(query));
-        ENGINE.answers(200, "{\"status\":\"SERVING\"}");
+        ENGINE.indexStatus = "SERVING";
         assertEquals(List.of("column_name='v' is_queryable=true is_building=false"), CQL.lines(query));
     }
 

@@ -1,6 +1,8 @@
 package pilotfish.cassandra.system;
 
 import java.util.concurrent.TimeUnit;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.db.virtual.SimpleDataSet;
 import org.apache.cassandra.index.sai.virtual.ColumnIndexesSystemView;
 import org.apache.cassandra.schema.KeyspaceMetadata;
@@ -20,9 +22,20 @@ final class SaiIndexes extends ColumnIndexesSystemView {
 
     @Override
     public DataSet data() {
+        return rows(Schema.instance.distributedKeyspaces());
+    }
+
+    /** Each vector index costs a call to an engine, so those of other keyspaces are left out. */
+    @Override
+    public DataSet data(DecoratedKey key) {
+        String keyspace = UTF8Type.instance.compose(key.getKey());
+        return rows(Schema.instance.distributedKeyspaces().get(keyspace).stream().toList());
+    }
+
+    private DataSet rows(Iterable<KeyspaceMetadata> keyspaces) {
         SimpleDataSet rows = (SimpleDataSet) super.data();
         long deadline = System.nanoTime() + PATIENCE_NANOS;
-        for (KeyspaceMetadata keyspace : Schema.instance.distributedKeyspaces()) {
+        for (KeyspaceMetadata keyspace : keyspaces) {
             for (TableMetadata table : keyspace.tables) {
                 StoredIndex.allOf(table).stream().filter(index -> index.options().likeSai()).forEach(index -> {
                     boolean serving = isServing(table, index, deadline);

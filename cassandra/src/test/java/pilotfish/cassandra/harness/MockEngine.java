@@ -34,6 +34,7 @@ public final class MockEngine implements AutoCloseable {
     public final List<Search> searches = new CopyOnWriteArrayList<>();
     public final AtomicInteger probes = new AtomicInteger();
     public volatile String status = "\"SERVING\"";
+    public volatile String indexStatus = "SERVING";
     public volatile String shardReport = "{}";
 
     private final HttpServer server;
@@ -49,6 +50,10 @@ public final class MockEngine implements AutoCloseable {
         });
         server.createContext("/api/v1/shard", exchange -> reply(exchange, 200, shardReport));
         server.createContext("/api/v1/indexes", exchange -> {
+            if (exchange.getRequestMethod().equals("GET")) {
+                reply(exchange, 200, "{\"status\":\"" + indexStatus + "\"}");
+                return;
+            }
             String body = new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8);
             searches.add(new Search(exchange.getRequestURI().getPath(), body));
             answer.handle(exchange);

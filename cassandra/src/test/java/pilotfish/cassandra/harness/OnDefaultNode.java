@@ -33,6 +33,7 @@ public abstract class OnDefaultNode {
     @BeforeEach
     void forgetEarlierTests() {
         ENGINE.searches.clear();
+        ENGINE.indexStatus = "SERVING";
         ENGINE.shardReport = "{}";
         ENGINE.ranks(List.of());
     }
