@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.statements.BatchStatement;
-import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.exceptions.InvalidRequestException;
 import org.apache.cassandra.transport.messages.BatchMessage;
 import org.junit.jupiter.api.Test;
@@ -25,10 +24,7 @@ class LikeSaiTest extends OnDefaultNode {
     private static final String AS_OURS = "CREATE INDEX ON %s (v) USING 'vector_index'";
 
     private static List<Map<String, String>> indexes(String table) {
-        return CQL.rows("SELECT options FROM system_schema.indexes WHERE keyspace_name = 'shop' AND table_name = '"
-                        + table + "'").stream()
-                .map(row -> row.getFrozenMap("options", UTF8Type.instance, UTF8Type.instance))
-                .toList();
+        return CQL.indexOptions("shop", table);
     }
 
     private static Log log(String table) {

@@ -7,7 +7,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.Map;
-import org.apache.cassandra.db.marshal.UTF8Type;
 import org.junit.jupiter.api.Test;
 import pilotfish.cassandra.harness.OnSharedNode;
 
@@ -17,10 +16,7 @@ class SchemaTest extends OnSharedNode {
             + "doubles vector<double, 2>, v vector<float, 2>, PRIMARY KEY (p, c))";
 
     private static List<Map<String, String>> indexes(String table) {
-        return CQL.rows("SELECT options FROM system_schema.indexes WHERE keyspace_name = 'shop' AND table_name = '"
-                        + table + "'").stream()
-                .map(row -> row.getFrozenMap("options", UTF8Type.instance, UTF8Type.instance))
-                .toList();
+        return CQL.indexOptions("shop", table);
     }
 
     private static boolean hasLog(String table) {

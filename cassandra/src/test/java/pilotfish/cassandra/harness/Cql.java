@@ -10,6 +10,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.StringJoiner;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.cql3.ColumnSpecification;
@@ -17,6 +18,7 @@ import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.ResultSet;
 import org.apache.cassandra.cql3.UntypedResultSet;
 import org.apache.cassandra.db.ConsistencyLevel;
+import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.exceptions.InvalidRequestException;
 import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.ProtocolVersion;
@@ -82,6 +84,14 @@ public final class Cql implements AutoCloseable {
 
     public List<String> lines(String query) {
         return lines(run(query));
+    }
+
+    /** The stored options of each of a table's indexes, by the index's name. */
+    public List<Map<String, String>> indexOptions(String keyspace, String table) {
+        return rows("SELECT options FROM system_schema.indexes WHERE keyspace_name = '%s' AND table_name = '%s'"
+                        .formatted(keyspace, table)).stream()
+                .map(row -> row.getFrozenMap("options", UTF8Type.instance, UTF8Type.instance))
+                .toList();
     }
 
     /** Each row as {@code name=literal name=literal}, without its nulls. */
