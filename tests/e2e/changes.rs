@@ -167,6 +167,7 @@ async fn a_vector_that_cannot_be_indexed_is_named_and_harms_no_other_row() {
     named.sort();
     assert_eq!(named, ["7001", "7002", "7003"]);
     service.logs(&["row 7003 cannot be indexed: it is all zeros"]).await;
+    service.index_serving(&ks, "by_v").await;
 
     ks.run("UPDATE ks.t SET v = [1, 0] WHERE id = 7001").await;
     ks.run("UPDATE ks.t SET v = [NaN, 0] WHERE id = 7004").await;
