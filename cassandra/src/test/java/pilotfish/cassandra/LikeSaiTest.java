@@ -22,6 +22,8 @@ class LikeSaiTest extends OnDefaultNode {
             + "WITH tablets = {'min_tablet_count': 1}";
     private static final String AS_SAI = "CREATE INDEX ON %s (v) USING 'sai'";
     private static final String AS_OURS = "CREATE INDEX ON %s (v) USING 'vector_index'";
+    private static final String LOG_ROW =
+            " WHERE \"cdc$stream_id\" = 0x01 AND \"cdc$time\" = now() AND \"cdc$batch_seq_no\" = 0";
 
     private static List<Map<String, String>> indexes(String table) {
         return CQL.indexOptions("shop", table);
@@ -94,7 +96,7 @@ class LikeSaiTest extends OnDefaultNode {
         String insert = "INSERT INTO " + log + " (\"cdc$stream_id\", \"cdc$time\", \"cdc$batch_seq_no\") "
                 + "VALUES (0x01, now(), 0)";
         List.of(insert, "BEGIN BATCH " + insert + "; APPLY BATCH",
-                        "DELETE FROM " + log + " WHERE \"cdc$stream_id\" = 0x01")
+                        "UPDATE " + log + " SET f = 'a'" + LOG_ROW, "DELETE \"cdc$operation\" FROM " + log + LOG_ROW)
                 .forEach(write -> CQL.refuses(write, "only the database writes"));
         assertThrows(InvalidRequestException.class, () -> CQL.run(CQL.prepare(insert)));
         assertThrows(InvalidRequestException.class, () -> CQL.send(new BatchMessage(BatchStatement.Type.UNLOGGED,
