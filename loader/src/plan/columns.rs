@@ -140,11 +140,13 @@ impl<'a> Mapper<'a> {
             }
         }
         let is_key = kind.is_key();
-        let guessed = match (field.profile.cql_type(field.notation.mark), field.dimensions) {
+        let plain = field.profile.cql_type(field.notation.mark);
+        let may_be_vector = matches!(plain, CqlType::Blob | CqlType::Text)
+            || plain == CqlType::List(CqlType::Double.into());
+        let guessed = match field.dimensions {
             _ if is_key => field.profile.key_type(),
-            (CqlType::List(item), _) if *item == CqlType::BigInt => CqlType::List(item),
-            (_, Some(dimensions)) => CqlType::Vector(CqlType::Float.into(), dimensions),
-            (other, None) => other,
+            Some(length) if may_be_vector => CqlType::Vector(CqlType::Float.into(), length),
+            _ => plain,
         };
         if chosen.is_some() {
             self.typed.push(field.name.clone());

@@ -102,3 +102,15 @@ fn a_second_embedding_is_a_vector_column_unless_its_length_varies() {
     assert_has(&ids.load().columns, "members frozen<list<double>>, vec_ids frozen<list<bigint>>");
     assert_has(&with("[3]").columns, "title_emb frozen<list<double>>");
 }
+
+#[test]
+fn a_column_that_is_only_named_like_an_embedding_keeps_its_type() {
+    let csv = "id;embedding_norm;vec_size;embedding\n1;0,98;224 224;[0.1,0.2,0.3]\n";
+    assert_eq!(file("a.csv", csv).load().rows, [r#"1 0.98 "224 224" [0.1,0.2,0.3]"#]);
+    let json = r#"{"embedding":[1,2,3],"vector_ids":["16777217","2"],"vec_hash":"0123456789abcdef","vec_a":"[0.5 1]","vec_b":"AACAPwAAAD8="}"#;
+    let loaded = file("a.jsonl", json).reading(|options| options.float_bits = Some(32)).load();
+    assert_has(
+        &loaded.columns,
+        "vector_ids frozen<list<text>>, vec_hash text, vec_a vector<float, 2>, vec_b vector<float, 2>",
+    );
+}

@@ -18,6 +18,15 @@ pub(super) fn is_vector_name(name: &str) -> bool {
         || ["emb", "values", "features", "v"].contains(&name.as_str())
 }
 
+/// False for bare numbers such as `224 224`, and for an id in hex, which is base64 by chance.
+pub(super) fn is_bracketed_or_packed(value: &Value) -> bool {
+    let Value::Scalar(_, text) = value else { return true };
+    let text = text.trim();
+    let is_hex =
+        text.bytes().all(|byte| byte.is_ascii_hexdigit()) && text.contains(char::is_numeric);
+    vector::inside_brackets(text).is_some() || (!is_hex && vector::packed(value).is_some())
+}
+
 /// The length of a value that is meant as a vector, or why it cannot be read.
 pub(super) fn dimensions(name: &str, value: &Value) -> Option<Result<usize, VectorError>> {
     let is_list = match value {

@@ -71,7 +71,8 @@ impl Field {
 
     fn add(&mut self, value: &Value, origin: &Origin) {
         let length = || vector::parse(value, self.notation.float_bits).map(|vector| vector.len());
-        self.dimensions.take_if(|usual| vector::may_be_one(value) && length() != Ok(*usual));
+        let fits = |usual| detect::is_bracketed_or_packed(value) && length() == Ok(usual);
+        self.dimensions.take_if(|usual| vector::may_be_one(value) && !fits(*usual));
         self.profile.add(value, origin);
     }
 }
