@@ -184,3 +184,22 @@ fn a_width_that_the_bytes_do_not_show_is_asked_for() {
     assert_eq!(wrong.load().plan.dimensions, 6);
     base64_rows(&[vec![0.0, 1.0]], f64::to_le_bytes).assert_refused("--float-bits");
 }
+
+#[test]
+fn a_word_that_is_base64_by_chance_does_not_displace_the_vector() {
+    for word in ["clip", "bert", "word2vec", "1234", "9e107d9d372bb6826bd81d3542a419d6"] {
+        let text = format!("id,embedding_model,dim_0,dim_1,dim_2\n1,{word},0.1,0.2,0.3\n");
+        let loaded = file("a.csv", text).try_load().expect(word);
+        assert_eq!(loaded.plan.dimensions, 3, "{word}");
+    }
+}
+
+#[test]
+fn a_list_does_not_silently_displace_an_embedding_of_unknown_width() {
+    let halves = (1..=384).flat_map(|at| half::f16::from_f64(f64::from(at).sin()).to_le_bytes());
+    let packed = BASE64_STANDARD.encode(Vec::from_iter(halves));
+    let under =
+        |name| file("a.jsonl", format!("{{\"{name}\":\"{packed}\",\"box\":[1,2]}}\n").repeat(2));
+    under("text_embedding").assert_refused("--float-bits");
+    assert_has(&under("embedded").load().notes, "the vector is `box`, not `embedded`");
+}

@@ -56,11 +56,24 @@ impl Sample {
                 Ok(length) => *length,
                 Err(error) => usize::from(*error == VectorError::Elided) * usize::MAX,
             };
-            let is_vector = length > 0 || *dimensions == Err(VectorError::UnknownWidth);
+            // Words and ids such as `clip` are base64 of unknown width too.
+            let is_packed = *dimensions == Err(VectorError::UnknownWidth);
+            let is_vector = length > 0 || (is_packed && self.is_surely_packed(name, source));
             let is_named = is_vector_name(name);
-            std::cmp::Reverse((is_expected, is_vector, is_named, is_named && !is_nested, length))
+            let by_name = (is_named, is_named && !is_nested);
+            std::cmp::Reverse((is_expected, is_vector, by_name, length, is_packed))
         });
         found
+    }
+
+    /// Whether a place is called an embedding outright, and holds more than any word or hash.
+    fn is_surely_packed(&self, name: &str, source: &VectorSource) -> bool {
+        const LONGEST_HASH_BYTES: usize = 96;
+        let is_long = |value: Cow<'_, Value>| {
+            vector::packed(&value).is_some_and(|bytes| bytes.len() > LONGEST_HASH_BYTES)
+        };
+        ["embedding", "vector", "emb", "vec"].iter().any(|end| normalized(name).ends_with(end))
+            && self.values(&source.columns()[0]).any(is_long)
     }
 
     /// The place that `--vector-column` names.

@@ -21,7 +21,7 @@ use crate::names::{self, PANDAS_INDEX, excerpt, listed, normalized};
 use crate::plan::error::PlanError;
 use crate::read::LineCounts;
 use crate::record::{Fields, Origin, Value};
-use crate::row_error::RowError;
+use crate::row_error::{RowError, VectorError};
 use crate::vector;
 
 const SAMPLE_ROWS: usize = 1000;
@@ -89,7 +89,9 @@ impl InferredSchema {
         let candidates =
             sample.candidates(&Vec::from_iter(expected.map(|(column, _)| &*column.name)));
         let (vector, dimensions, float_bits) = find_vector(input, &sample, &candidates, choices)?;
-        if let Some(other) = candidates.iter().skip(1).find(|other| other.dimensions.is_ok())
+        let is_rival =
+            |other: &&Candidate| matches!(other.dimensions, Ok(_) | Err(VectorError::UnknownWidth));
+        if let Some(other) = candidates.iter().skip(1).find(is_rival)
             && choices.vector_columns.is_empty()
         {
             notes.push(format!(
