@@ -29,7 +29,10 @@ pub(super) fn inspect(file: &Path, options: &ReadOptions) -> Result<Dialect, Fil
         rows
     };
     let mut dialect = dialect::sniff(options.separator, options.quoting, split);
-    if options.quoting.is_none() && dialect.stated_rows.is_none() {
+    if dialect.stated_rows.is_some() {
+        // Read as CSV, the lines between two words with a quote would be one row.
+        dialect.is_revised = stream::holds(open()?, b'"')?;
+    } else if options.quoting.is_none() {
         let quoting = quoting::choose(&dialect, open)?;
         if quoting != dialect.quoting {
             dialect = dialect::sniff(Some(dialect.separator), Some(quoting), split);
@@ -98,4 +101,21 @@ fn fields(mut row: Row, dialect: &Dialect, header: &Header, is_padded: bool) -> 
         cell => Value::Scalar(Kind::Cell, cell),
     };
     Fields::new(header, row.cells.into_iter().map(value).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn word_vectors_with_a_quote_do_not_resume_a_load_that_read_them_as_csv() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_revised = |text| {
+            let file = folder.path().join("words.vec");
+            std::fs::write(&file, text).unwrap();
+            inspect(&file, &ReadOptions::default()).unwrap().is_revised
+        };
+        assert!(is_revised("3 2\nc 0.5 1.5\n\"a 0.5 1.5\nb\" 2.5 3.5\n"));
+        assert!(!is_revised("2 2\na 0.5 1.5\nb 2.5 3.5\n"));
+    }
 }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::BufRead;
 
 use super::cells::Splitter;
 use super::dialect::Dialect;
 use super::error::FileError;
 use super::format::Quoting;
-use super::stream::Text;
+use super::stream::{self, Text};
 use crate::literal;
 
 /// How well a style explains a file.
@@ -27,11 +26,7 @@ pub(super) fn choose(
     dialect: &Dialect,
     open: impl Fn() -> Result<Text, FileError>,
 ) -> Result<Quoting, FileError> {
-    let has = |byte: u8| -> Result<bool, FileError> {
-        let mut text = open()?;
-        text.skip_until(byte)?;
-        Ok(!text.fill_buf()?.is_empty())
-    };
+    let has = |byte| stream::holds(open()?, byte);
     let (has_backslash, is_tsv) = (has(b'\\')?, b"\t ".contains(&dialect.separator));
     let styles: &[_] = match dialect.separator {
         _ if !has_backslash && !has(b'"')? => return Ok(dialect.quoting),

@@ -48,6 +48,12 @@ pub(super) fn text(file: &Path, encoding: Option<&'static Encoding>) -> Result<T
     Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, decoder)))
 }
 
+/// Whether the byte occurs before the text's last.
+pub(super) fn holds(mut text: Text, byte: u8) -> Result<bool, FileError> {
+    text.skip_until(byte)?;
+    Ok(!text.fill_buf()?.is_empty())
+}
+
 /// The next `length` bytes, or fewer at the end.
 pub(super) fn read_up_to(reader: impl Read, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length.min(BUFFER_BYTES));
