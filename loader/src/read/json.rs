@@ -42,11 +42,7 @@ pub(super) fn open(mut text: Text, rows: Option<String>) -> Result<Rows, FileErr
                 continue;
             }
             log.lines.rows += 1;
-            let fields = match str::from_utf8(&bytes) {
-                Ok(text) => fields(None, text.trim().trim_matches(','), &mut last),
-                Err(_) => Fields::broken(String::from_utf8_lossy(&bytes), RowError::NotUtf8),
-            };
-            return Ok(Some((fields, Some(lines.count))));
+            return Ok(Some((fields(None, &bytes, &mut last), Some(lines.count))));
         }
         log.lines.read += lines.count;
         Ok(None)
@@ -62,7 +58,10 @@ fn skip_reason(line: &[u8]) -> Option<&'static str> {
 }
 
 /// `last` holds the names of the row before, which this row most likely shares, and their header.
-fn fields(key: Option<String>, text: &str, last: &mut (Vec<String>, Header)) -> Fields {
+fn fields(key: Option<String>, bytes: &[u8], last: &mut (Vec<String>, Header)) -> Fields {
+    let Ok(text) = str::from_utf8(bytes).map(|text| text.trim().trim_matches(',')) else {
+        return Fields::broken(String::from_utf8_lossy(bytes), RowError::NotUtf8);
+    };
     let node = match json::parse(text) {
         Ok(node) => node,
         Err(error) => return Fields::broken(text, error),

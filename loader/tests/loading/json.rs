@@ -203,3 +203,29 @@ fn a_list_does_not_silently_displace_an_embedding_of_unknown_width() {
     under("text_embedding").assert_refused("--float-bits");
     assert_has(&under("embedded").load().notes, "the vector is `box`, not `embedded`");
 }
+
+#[test]
+fn a_bad_row_of_an_array_spoils_no_other() {
+    for bad in [
+        &br#"{"id":2,"t":"C:\data]","v":[3,4]}"#[..],
+        b"{\"id\":2,\"t\":\"caf\xe9\",\"v\":[3,4]}",
+        br#"{"id":2,"t":it's,"v":[3,4]}"#,
+        br#"{"id":2,"t":http://a.b,"v":[3,4]}"#,
+        br#"{"id":2,"t":"say "hi"","v":[3,4]}"#,
+        br#"{"id":2,"t":None,"v":[3.,04]}"#,
+        b"error: no quota",
+        b"}",
+    ] {
+        let text = [br#"[{"id":1,"v":[1,2]},"#, bad, br#",{"id":3,"v":[5,6]}]"#].concat();
+        let loaded = file("a.json", text).try_load().unwrap();
+        assert_eq!(loaded.rows, ["1 [1.0,2.0]", "3 [5.0,6.0]"]);
+        loaded.assert_rejected(&["row 2"]);
+    }
+}
+
+#[test]
+fn a_bracket_in_a_string_or_a_comment_ends_no_row() {
+    let text =
+        "[ /* ] */ {'t': '}\"', // }\n 'v': [1,2] /* \" */}, {\"t\": \"\\\"}\\\\\", \"v\": [3,4]}]";
+    assert_eq!(file("a.json", text).load().rows.len(), 2);
+}
