@@ -76,9 +76,9 @@ fn lists_and_maps_become_collections_if_every_item_has_one_type() {
         let declared = "tags frozen<list<text>>,\n  size map<text, double>,\n  mixed text,";
         assert_has(&loaded.plan.statements_before()[1], declared);
         assert_has(&loaded.rows[0], r#"["a","it's"] {"h":"#);
-        let files = files.choosing(|choices| choices.filter_columns = names(&["size"]));
-        files.assert_refused("cannot filter or partition by; name one value inside it by its path");
     }
+    let files = file("a.jsonl", json).choosing(|choices| choices.filter_columns = names(&["tags"]));
+    files.assert_refused("cannot filter or partition by; name one value inside it by its path");
 }
 
 #[test]
