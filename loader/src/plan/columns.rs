@@ -143,8 +143,11 @@ impl<'a> Mapper<'a> {
         let plain = field.profile.cql_type(field.notation.mark);
         let may_be_vector = matches!(plain, CqlType::Blob | CqlType::Text)
             || plain == CqlType::List(CqlType::Double.into());
+        let mut filters = self.choices.filter_columns.iter().filter_map(|name| self.field(name));
+        let is_filter = filters.any(|other| other.name == field.name);
         let guessed = match field.dimensions {
             _ if is_key => field.profile.key_type(),
+            _ if is_filter => field.profile.filter_type(field.notation.mark),
             Some(length) if may_be_vector => CqlType::Vector(CqlType::Float.into(), length),
             _ => plain,
         };

@@ -114,3 +114,15 @@ fn a_column_that_is_only_named_like_an_embedding_keeps_its_type() {
         "vector_ids frozen<list<text>>, vec_hash text, vec_a vector<float, 2>, vec_b vector<float, 2>",
     );
 }
+
+#[test]
+fn a_filter_column_stays_text_where_it_would_be_a_map_a_printed_list_or_a_vector() {
+    let json = r#"{"Tags":{"a":"x"},"old_vec":"[0.5,1]","embedding":[1,2,3]}"#;
+    let csv = "Tags,old_vec,embedding\n['a'],\"[0.5,1]\",[1 2 3]\n";
+    for (files, tags) in
+        [(file("a.jsonl", json), r#""{\"a\":\"x\"}""#), (file("a.csv", csv), r#""['a']""#)]
+    {
+        let files = files.choosing(|choices| choices.filter_columns = names(&["tags", "old_vec"]));
+        assert_eq!(files.load().rows, [format!(r#"0 {tags} "[0.5,1]" [1.0,2.0,3.0]"#)]);
+    }
+}

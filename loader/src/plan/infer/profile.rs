@@ -33,6 +33,8 @@ pub(crate) struct Profile {
     first_text: Option<(String, Origin)>,
     /// The type that the values would have without their quotes, or a sign such as `$` or `%`.
     bare_type: Option<InferredType>,
+    /// Whether some value is a cell of a text table, which has no type of its own.
+    has_cells: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -203,6 +205,7 @@ impl Profile {
         self.types.iter_mut().zip(guesses).for_each(|(known, guess)| widen(known, guess));
         let is_number = guesses.map(|guess| guess <= InferredType::Decimal);
         self.values += 1;
+        self.has_cells |= matches!(value, Value::Scalar(Kind::Cell, _));
         self.numbers += u64::from(is_number.contains(&true));
         match is_number {
             [true, false] => self.votes[0] += 1,
@@ -290,6 +293,15 @@ impl Profile {
 
     pub(crate) fn cql_type(&self, mark: DecimalMark) -> CqlType {
         self.settle(self.types[usize::from(mark == DecimalMark::Comma)])
+    }
+
+    /// An index filters on no collection, so an object, or a list printed in a cell, stays text.
+    pub(crate) fn filter_type(&self, mark: DecimalMark) -> CqlType {
+        match self.cql_type(mark) {
+            CqlType::Map(..) => CqlType::Text,
+            CqlType::List(_) if self.has_cells => CqlType::Text,
+            other => other,
+        }
     }
 
     pub(crate) fn key_type(&self) -> CqlType {
