@@ -18,6 +18,7 @@ pub(crate) fn parse(text: &str) -> Result<Node<'_>, RowError> {
         allow_hexadecimal_numbers: false,
         allow_unary_plus_numbers: false,
         allow_bare_decimal_point_numbers: false,
+        allow_extended_string_escapes: false,
         ..ParseOptions::default()
     };
     let cause = match parse_to_ast(text, &Default::default(), &options).map(|ast| ast.value) {
@@ -79,6 +80,11 @@ pub(crate) fn at<'a>(node: &'a Node<'a>, path: &str) -> Option<&'a Node<'a>> {
 /// A list, a set or a map as JSON, Python or cqlsh prints it, as standard JSON.
 pub(crate) fn from_collection(text: &str) -> Option<String> {
     let text = Some(text).filter(|text| text.starts_with(['[', '{']))?;
+    // The scanner must take Python's `\xa0`, and would then drop the backslash of `C:\data`.
+    let is_escape = |rest: &str| rest.starts_with(|letter| "\"'/bfnrtux".contains(letter));
+    if !text.split("\\\\").all(|part| part.split('\\').skip(1).all(is_escape)) {
+        return None;
+    }
     let (mut scanner, mut tokens, mut end) = (Scanner::new(text, &Default::default()), vec![], 0);
     while let Some(token) = scanner.scan().ok()? {
         match (tokens.last_mut(), token) {

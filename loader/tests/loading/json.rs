@@ -229,3 +229,14 @@ fn a_bracket_in_a_string_or_a_comment_ends_no_row() {
         "[ /* ] */ {'t': '}\"', // }\n 'v': [1,2] /* \" */}, {\"t\": \"\\\"}\\\\\", \"v\": [3,4]}]";
     assert_eq!(file("a.json", text).load().rows.len(), 2);
 }
+
+#[test]
+fn a_backslash_that_escapes_nothing_is_never_dropped() {
+    let lines = "{\"t\":\"C:\\data\",\"v\":[1,2]}\n{\"t\":\"a\",\"v\":[3,4]}\n";
+    file("a.jsonl", lines)
+        .try_load()
+        .unwrap()
+        .assert_rejected(&["row 1 (line 1): it is not valid"]);
+    let table = file("a.csv", "t,v\n['C:\\data'],[1 2]\n");
+    assert_eq!(table.load().rows, [r#"0 "['C:\\data']" [1.0,2.0]"#]);
+}
