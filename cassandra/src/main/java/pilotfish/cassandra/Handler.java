@@ -5,12 +5,14 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.invalidReq
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.StreamSupport;
 import org.apache.cassandra.cql3.BatchQueryOptions;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.QueryHandler;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.cql3.statements.BatchStatement;
+import org.apache.cassandra.cql3.statements.DeleteStatement;
 import org.apache.cassandra.cql3.statements.DescribeStatement;
 import org.apache.cassandra.cql3.statements.ModificationStatement;
 import org.apache.cassandra.cql3.statements.QualifiedStatement;
@@ -143,10 +145,17 @@ public final class Handler implements QueryHandler {
     private static void checkWritesNoLog(CQLStatement statement) {
         if (statement instanceof BatchStatement batch) {
             batch.getStatements().forEach(Handler::checkWritesNoLog);
-        } else if (statement instanceof ModificationStatement write && LogTable.isLog(write.metadata)) {
+        } else if (statement instanceof ModificationStatement write && LogTable.isLog(write.metadata)
+                && !onlyErases(write)) {
             throw invalidRequest("%s is a CDC log, which only the database writes; write to %s instead",
                     write.metadata, LogTable.baseName(write.metadata));
         }
+    }
+
+    /** Rows and the table's values may go. A row that loses one of the log's own columns says something else. */
+    private static boolean onlyErases(ModificationStatement write) {
+        return write instanceof DeleteStatement && StreamSupport.stream(write.allOperations().spliterator(), false)
+                .noneMatch(operation -> operation.column.name.toString().startsWith("cdc$"));
     }
 
     private static Translation translate(String query, ClientState client) {

@@ -105,6 +105,17 @@ class LikeSaiTest extends OnDefaultNode {
     }
 
     @Test
+    void valuesAndRowsCanBeDeletedFromALog() {
+        String table = table(ROWS, AS_OURS, "INSERT INTO %s (p, c, v) VALUES (1, 1, [1, 0])" + timely());
+        String log = log(table).name();
+        String later = " USING TIMESTAMP " + (System.currentTimeMillis() + 60_000) * 1000;
+        String stream = CQL.lines("SELECT \"cdc$stream_id\" FROM " + log).get(0).split("=")[1];
+        CQL.run(CQL.prepare("DELETE v FROM " + log + LOG_ROW));
+        CQL.run(CQL.prepare("DELETE FROM " + log + later + " WHERE \"cdc$stream_id\" = " + stream));
+        assertEquals(List.of(), CQL.lines("SELECT * FROM " + log));
+    }
+
+    @Test
     void aVectorThatSaiRefusesIsRefusedOnlyByAnIndexAskedForAsSai() {
         String insert = "INSERT INTO %s (p, c, v) VALUES (1, 1, ";
         String table = table(ROWS, AS_SAI, insert + "null)");
