@@ -33,8 +33,10 @@ lint: test-tools
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy $(PYTHON_SOURCES)
 
-# The fault tests, for much longer and with a new seed.
+# The fault tests, for much longer and with a new seed. A history has 1,000 operations and about 4 kills.
 soak: tools
+	SIMULATION_HISTORIES=1000 SIMULATION_SEED=$(SOAK_SEED) cargo test --locked --release --package pilotfish-actors -- \
+		--nocapture any_history
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
 		--nocapture --test-threads 1 chaos:: cluster:: replicas:: shards::
 	$(MAVEN) --activate-profiles cluster verify

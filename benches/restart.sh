@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Times a start with and without a snapshot, compares live recall with true recall, and searches
-# with the vectors on disk. Linux only. Usage: benches/restart.sh DATASET_DIR [MEGABYTES]
+# Times a start with and without a snapshot, and writes while snapshots are taken. Then compares live
+# recall with true recall, and searches with the vectors on disk. Linux only, and it needs the
+# packages of tests/requirements.txt.
+# Usage: benches/restart.sh DATASET_DIR [MEGABYTES]
 #
 # With MEGABYTES, it ends by leaving the system only that much memory to cache those vectors in.
 set -euo pipefail
@@ -73,3 +75,9 @@ if [ -n "$cache" ]; then
   kill $!
 fi
 stop_service KILL
+# Last, because its writes change the table. With the shorter interval, one snapshot follows another.
+for interval in 1h 1ms; do
+  start "from the snapshot; another every $interval" --snapshot-interval $interval --fresh-timeout 1m
+  "$(dirname "$0")/write_delay.py" $db "http://$listen" 30
+  stop
+done

@@ -20,7 +20,7 @@ pub struct Config {
     pub engine: Engine,
     /// Where snapshots are kept. Without it, nothing is kept on disk.
     pub data_dir: Option<PathBuf>,
-    /// The stored vectors are kept in files there too, and not in memory.
+    /// The stored vectors are kept in files in the data folder, and not in memory.
     pub vectors_on_disk: bool,
     /// The time between an index's snapshots.
     pub snapshot_interval: Duration,
@@ -28,6 +28,9 @@ pub struct Config {
     pub memory_limit: Option<u64>,
     /// Threads that apply edits to indexes.
     pub build_threads: usize,
+    /// The bytes of edits that may wait for an index that is slower than another on its table.
+    /// Beyond that it is left behind, and reads those rows from the table later.
+    pub backlog_limit: usize,
     /// How often the cluster's history is checked for changes.
     pub discovery_interval: Duration,
     /// The settings of an index that has none of its own.
@@ -47,6 +50,7 @@ impl Default for Config {
             snapshot_interval: Duration::from_mins(10),
             memory_limit: None,
             build_threads: cores(),
+            backlog_limit: 64 << 20,
             discovery_interval: Duration::from_millis(500),
             defaults: IndexSettings::default(),
             indexes: HashMap::new(),
@@ -79,7 +83,7 @@ pub struct IndexSettings {
     pub scan_rate: Option<u32>,
     /// The pause between background comparisons with the table.
     pub reconcile_interval: Duration,
-    /// Rows a second that such a comparison may read.
+    /// Rows a second that a background comparison may read.
     pub reconcile_rate: u32,
     /// The share of one core spent on measuring live recall.
     pub recall_budget: f64,
@@ -106,6 +110,20 @@ impl Default for IndexSettings {
 }
 
 impl IndexSettings {
+    /// The settings for reads that serve two indexes: as thorough as either asks, and as gentle.
+    pub(crate) fn shared_with(self, other: Self) -> Self {
+        Self {
+            fresh_window: self.fresh_window.max(other.fresh_window),
+            late_horizon: self.late_horizon.max(other.late_horizon),
+            log_retention: self.log_retention.min(other.log_retention),
+            scan_parallelism: self.scan_parallelism.min(other.scan_parallelism),
+            scan_rate: self.scan_rate.into_iter().chain(other.scan_rate).min(),
+            reconcile_interval: self.reconcile_interval.min(other.reconcile_interval),
+            reconcile_rate: self.reconcile_rate.min(other.reconcile_rate),
+            ..self
+        }
+    }
+
     /// How far back the log is read again.
     pub(crate) fn horizon(&self) -> Duration {
         self.late_horizon.max(self.fresh_window)

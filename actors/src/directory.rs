@@ -9,7 +9,7 @@ use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName};
 use pilotfish_read::{Load, Shard};
 use pilotfish_store::{FilterError, Searcher, route};
 
-use crate::IndexHandle;
+use crate::handle::IndexHandle;
 use crate::problems::Problems;
 
 /// How far the service has started.
@@ -22,15 +22,15 @@ pub enum NodeStatus {
     ConnectingToDb,
     /// Indexes found at the start are being built.
     Bootstrapping,
-    /// Those are built, or cannot be. Later ones do not change this.
+    /// The indexes found at the start are built, or cannot be. Later ones do not change this.
     Serving,
 }
 
 /// An index that can answer a search.
 pub struct Serving {
-    /// It may be another than the one named.
+    /// The index, which may be another than the one named.
     pub handle: Arc<IndexHandle>,
-    /// Its rows. After [`IndexHandle::catch_up`], take them from the handle again.
+    /// The index's rows. After [`IndexHandle::catch_up`], take them from the handle again.
     pub searcher: Arc<Searcher>,
 }
 
@@ -149,7 +149,7 @@ impl Directory {
         self.route_among(name, filter, |_| true)
     }
 
-    /// The same, but where there is a choice, only among the indexes that are `eligible`.
+    /// Like [`route`](Self::route), but where there is a choice, only among the indexes that are `eligible`.
     pub fn route_among(
         &self,
         name: &IndexName,

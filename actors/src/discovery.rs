@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, TableName};
-use pilotfish_read::{Db, ReadError, SchemaReader};
+use pilotfish_read::{Clock, Database, History, ReadError};
 use tokio::sync::watch;
 
 use crate::problems::Problems;
-use crate::tick::next_tick;
 
 /// The schema is also read without a cue, in case the history was read from a node that was ahead.
 const REREAD_INTERVAL: Duration = Duration::from_secs(10);
@@ -28,7 +27,7 @@ pub(crate) struct Found {
     pub(crate) definition: Result<Arc<IndexDefinition>, DefinitionError>,
 }
 
-/// What the cluster's history suggests that pipelines look into.
+/// What the cluster's history suggests that the actors of each table look into.
 #[derive(Clone)]
 pub(crate) struct Cues {
     /// Changes whenever a table's streams may have.
@@ -38,7 +37,9 @@ pub(crate) struct Cues {
 }
 
 pub(crate) struct Discovery {
-    db: Db,
+    db: Arc<dyn Database>,
+    clock: Clock,
+    history: History,
     problems: Problems,
     catalog: watch::Sender<Catalog>,
     change: watch::Sender<()>,
@@ -51,10 +52,16 @@ pub(crate) struct Discovery {
 
 impl Discovery {
     /// The catalog first changes when the schema has been read, even if it has no index.
-    pub(crate) fn new(db: Db, problems: Problems) -> (Self, watch::Receiver<Catalog>, Cues) {
+    pub(crate) fn new(
+        db: Arc<dyn Database>,
+        clock: Clock,
+        problems: Problems,
+    ) -> (Self, watch::Receiver<Catalog>, Cues) {
         let (catalog, change, truncation, last_poll, reread) = Default::default();
         let discovery = Self {
             db,
+            clock,
+            history: History::default(),
             problems,
             catalog,
             change,
@@ -74,20 +81,22 @@ impl Discovery {
     pub(crate) async fn run(mut self, interval: Duration) -> Infallible {
         let doing = "read the cluster's history and schema (this needs ScyllaDB, or Cassandra \
                      with Pilotfish's plugin, and the indexing grant)";
-        let mut schema = self.problems.persist(doing, || SchemaReader::new(self.db.clone())).await;
-        let mut retry = self.problems.retry("read the schema");
+        let mut retry = self.problems.retry(doing);
         loop {
-            match self.poll(&mut schema).await {
-                Ok(()) => _ = retry.succeeded(),
+            match self.poll().await {
+                Ok(()) => {
+                    retry.succeeded();
+                    retry = self.problems.retry("read the schema");
+                }
                 Err(error) => retry.failed(error).await,
             }
-            next_tick(interval).await;
+            tokio::time::sleep(self.clock.until_tick(interval)).await;
         }
     }
 
-    async fn poll(&mut self, schema: &mut SchemaReader) -> Result<(), ReadError> {
-        let now = Moment::now();
-        let news = schema.news().await?;
+    async fn poll(&mut self) -> Result<(), ReadError> {
+        let now = self.clock.moment();
+        let news = self.history.news(&*self.db).await?;
         let previous_poll = std::mem::replace(&mut self.last_poll, now);
         if news.truncation {
             self.truncation.send_replace(previous_poll);
@@ -96,7 +105,7 @@ impl Discovery {
             self.change.send_replace(());
             self.reread = now;
         }
-        if self.reread <= now && self.publish(schema, now).await? {
+        if self.reread <= now && self.publish(now).await? {
             self.reread = now + REREAD_INTERVAL;
         }
         Ok(())
@@ -104,15 +113,15 @@ impl Discovery {
 
     /// Each node has its own copy of the schema, and one that lags must not cost us an index that
     /// took hours to build. Returns false while something is held back for that reason.
-    async fn publish(&mut self, schema: &SchemaReader, now: Moment) -> Result<bool, ReadError> {
-        let mut found = read(schema).await?;
+    async fn publish(&mut self, now: Moment) -> Result<bool, ReadError> {
+        let mut found = read(&*self.db).await?;
         let known = self.catalog.borrow().clone();
         let mut settled = known.iter().all(|(name, index)| found.get(name) == Some(index));
         if !settled {
             let since = *self.disagreeing_since.get_or_insert(now);
             settled = now.since(since) > DISAGREEMENT_PATIENCE || self.db.schema_is_agreed().await;
             if settled {
-                found = read(schema).await?;
+                found = read(&*self.db).await?;
             } else {
                 found.extend(known);
             }
@@ -123,8 +132,8 @@ impl Discovery {
     }
 }
 
-async fn read(schema: &SchemaReader) -> Result<Catalog, ReadError> {
-    let found = schema.indexes().await?.into_iter().filter_map(|index| {
+async fn read(db: &dyn Database) -> Result<Catalog, ReadError> {
+    let found = db.indexes().await?.into_iter().filter_map(|index| {
         let definition = IndexDefinition::from_schema(&index).transpose()?.map(Arc::new);
         Some((index.name, Found { table: index.table, definition }))
     });

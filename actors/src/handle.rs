@@ -3,58 +3,78 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwapOption;
-use parking_lot::{Mutex, MutexGuard};
+use arc_swap::{ArcSwap, ArcSwapOption};
 use pilotfish_model::{
     DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp,
 };
-use pilotfish_read::ReadError;
 use pilotfish_store::{Request, Searcher};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, Notify};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::pipeline::{Pipeline, Sampler, Stopped};
+use crate::config::IndexSettings;
+use crate::error::RequestError;
+use crate::index::build::Build;
+use crate::index::explain::{self, Explanation};
+use crate::index::recall::{RecallMeter, Sampler};
+use crate::index::verify::{self, Verification};
 use crate::problems::Problems;
-use crate::{Explanation, IndexSettings, IndexState, IndexStatus, Verification};
+use crate::status::{IndexReport, IndexState, IndexStatus, TableReport};
+use crate::workers::Workers;
 
 /// Well above an idle poll's period and a database's ordinary pauses.
 const LAG_THAT_IS_BEHIND: Duration = Duration::from_secs(5);
 
-/// One index. It outlives restarts of its pipeline, but not a change of its definition.
+/// One index. It outlives restarts of its actors, but not a change of its definition.
 pub struct IndexHandle {
     name: IndexName,
     table: TableName,
     definition: Result<Arc<IndexDefinition>, DefinitionError>,
     settings: IndexSettings,
-    searcher: ArcSwapOption<Searcher>,
-    status: Mutex<IndexStatus>,
-    pub(crate) problems: Problems,
-    pub(crate) sampler: Sampler,
-    pub(crate) pipeline: watch::Sender<Option<Arc<Pipeline>>>,
+    state: ArcSwap<State>,
+    state_changed: Notify,
+    pub(crate) report: Arc<IndexReport>,
+    table_report: ArcSwapOption<TableReport>,
+    sampler: Arc<Sampler>,
+    verifying: Mutex<()>,
 }
 
-/// Why an index cannot do what was asked of it.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
-pub enum RequestError {
-    #[error(
-        "the index could not catch up with its table within {waited:?} ({cause}); try again, or search without waiting for fresh results"
-    )]
-    NotFresh { waited: Duration, cause: String },
-    #[error("the index is starting or being built; `pilotfish status` shows its progress")]
-    NotReady,
-    #[error("the index is already being verified; try again when that has ended")]
-    Busy,
-    #[error("cannot read from the database: {0}")]
-    Read(#[from] ReadError),
-    #[error("the log has not been read for {0:?}; `pilotfish status` says why")]
-    LogStalled(Duration),
-    #[error("the index has left out rows for want of memory; raise --memory-limit")]
-    ShortOfMemory,
+/// Where an index is in its life. `stale` is what an earlier build left, which serves meanwhile.
+#[derive(Default)]
+enum State {
+    /// No build has begun.
+    #[default]
+    Starting,
+    /// A build is reading the table or catching up with the log.
+    Building { build: Arc<Build>, stale: Option<Arc<Searcher>> },
+    /// A build has read the whole table, and follows it.
+    Serving(Arc<Build>),
+    /// The last build has ended, and the next has not begun.
+    Stopped { stale: Option<Arc<Searcher>> },
 }
 
-impl From<Stopped> for RequestError {
-    fn from(_: Stopped) -> Self {
-        Self::NotReady
+impl State {
+    fn searcher(&self) -> Option<&Arc<Searcher>> {
+        match self {
+            Self::Starting => None,
+            Self::Serving(build) => Some(&build.searcher),
+            Self::Building { stale, .. } | Self::Stopped { stale } => stale.as_ref(),
+        }
+    }
+
+    fn build(&self) -> Option<&Arc<Build>> {
+        match self {
+            Self::Building { build, .. } | Self::Serving(build) => Some(build),
+            Self::Starting | Self::Stopped { .. } => None,
+        }
+    }
+
+    fn serving(&self) -> Option<&Arc<Build>> {
+        self.build().filter(|_| matches!(self, Self::Serving(_)))
+    }
+
+    /// Whether what is searched lacks only the end of the log.
+    fn is_in_step(&self) -> bool {
+        self.serving().is_some_and(|build| build.standing.borrow().lag.is_none())
     }
 }
 
@@ -75,8 +95,19 @@ impl IndexHandle {
         definition: Result<Arc<IndexDefinition>, DefinitionError>,
         settings: IndexSettings,
     ) -> Self {
-        let (searcher, status, problems, sampler, pipeline) = Default::default();
-        Self { name, table, definition, settings, searcher, status, problems, sampler, pipeline }
+        let (state, state_changed, report, table_report, sampler, verifying) = Default::default();
+        Self {
+            name,
+            table,
+            definition,
+            settings,
+            state,
+            state_changed,
+            report,
+            table_report,
+            sampler,
+            verifying,
+        }
     }
 
     /// The index's name.
@@ -94,38 +125,46 @@ impl IndexHandle {
         self.definition.as_ref()
     }
 
-    /// The settings in force for it.
+    /// The settings in force for the index.
     pub fn settings(&self) -> &IndexSettings {
         &self.settings
     }
 
-    /// What answers its searches, once it is built.
+    /// What answers the index's searches, once it is built.
     pub fn searcher(&self) -> Option<Arc<Searcher>> {
-        self.searcher.load_full()
+        self.state.load().searcher().cloned()
     }
 
-    /// Sends searches to `searcher` from now on.
+    /// Sends searches to rows that no actor keeps current, as for a benchmark.
     pub fn publish(&self, searcher: Arc<Searcher>) {
-        self.searcher.store(Some(searcher));
+        self.set_state(State::Stopped { stale: Some(searcher) });
     }
 
     /// Offers a search to the measurement of live recall.
-    pub fn note_search(&self, request: &Request) {
-        self.sampler.offer(request);
+    pub fn note_search(&self, searcher: &Arc<Searcher>, request: &Request) {
+        self.sampler.offer(searcher, request);
     }
 
-    /// Its state and health.
+    /// The index's state and health.
     pub fn status(&self) -> IndexStatus {
-        let mut status = self.status.lock().clone();
-        status.problem = self.problems.oldest().map(|(_, text)| text);
-        status.lag = status.fine.read_until.map(|until| Timestamp::now().since(until));
+        let (state, mut status) = (self.state.load(), self.report.status.lock().clone());
+        if let Some(table) = self.table_report.load().as_ref().map(|it| *it.status.lock()) {
+            (status.fine, status.wide) = (table.fine, table.wide);
+            (status.indexing_lag, status.reconciled) = (table.indexing_lag, table.reconciled);
+        }
+        let now =
+            state.build().map_or_else(Timestamp::now, |it| it.table.context.service.clock.wall());
+        status.lag = status.fine.read_until.map(|until| now.since(until));
+        status.problem = self.oldest_problem().map(|(_, text)| text);
         if let Err(why) = &self.definition {
             (status.state, status.problem) = (IndexState::Refused, Some(why.to_string()));
-        } else if let Some(searcher) = self.searcher() {
-            (status.state, status.count) = (IndexState::Serving, searcher.count() as u64);
+        } else if let Some(searcher) = state.searcher() {
+            (status.state, status.count) = (IndexState::Serving, searcher.store().count() as u64);
             (status.build_progress, status.time_left) = (100.0, None);
-            let in_step = self.running().is_ok_and(|pipeline| pipeline.is_in_step());
-            status.behind = status.lag.is_some_and(|lag| lag > LAG_THAT_IS_BEHIND || !in_step);
+            status.behind =
+                status.lag.is_some_and(|lag| lag > LAG_THAT_IS_BEHIND || !state.is_in_step());
+        } else if !matches!(**state, State::Starting) {
+            status.state = IndexState::Bootstrapping;
         }
         status
     }
@@ -133,24 +172,23 @@ impl IndexHandle {
     /// Waits until searches reflect every write that was acknowledged before this call and stamped
     /// within the fresh window.
     pub async fn catch_up(&self) -> Result<(), RequestError> {
-        let since = Timestamp::now() - self.settings.fresh_window;
+        let asked = tokio::time::Instant::now();
         let attempts = async {
-            let mut pipelines = self.pipeline.subscribe();
             loop {
-                let pipeline = pipelines.borrow_and_update().clone();
-                if let Some(pipeline) = pipeline {
-                    match pipeline.refresh(since).await {
+                let changed = self.state_changed.notified();
+                if let Some(build) = self.state.load_full().serving() {
+                    match build.refresh(self.settings.fresh_window + asked.elapsed()).await {
                         Err(RequestError::NotReady) => {}
                         outcome => return outcome,
                     }
                 }
-                // The next pipeline can still answer in time, as after a TRUNCATE.
-                _ = pipelines.changed().await;
+                // The next build can still answer in time, as after a TRUNCATE.
+                changed.await;
             }
         };
         let waited = self.settings.fresh_timeout;
         tokio::time::timeout(waited, attempts).await.unwrap_or_else(|_| {
-            let problem = self.problems.oldest().map(|(_, text)| text);
+            let problem = self.oldest_problem().map(|(_, text)| text);
             let cause = problem.unwrap_or_else(|| "it has more writes to read or apply".to_owned());
             Err(RequestError::NotFresh { waited, cause })
         })
@@ -158,27 +196,63 @@ impl IndexHandle {
 
     /// Compares the index with its table, row by row. Dropping the future stops the work.
     pub async fn verify(&self, repair: bool) -> Result<Verification, RequestError> {
-        self.running()?.verify(repair).await
+        let _only_one = self.verifying.try_lock().map_err(|_| RequestError::Busy)?;
+        let build = self.state.load().serving().cloned().ok_or(RequestError::NotReady)?;
+        let runtime = build.runtime.clone();
+        let work =
+            verify::verify(build, self.settings.clone(), self.report.problems.clone(), repair);
+        AbortOnDropHandle::new(runtime.spawn(work)).await.unwrap_or(Err(RequestError::NotReady))
     }
 
     /// Says why a row is or is not found.
     pub async fn explain(&self, key: PrimaryKey) -> Result<Explanation, RequestError> {
-        self.running()?.explain(key).await
+        let state = self.state.load_full();
+        explain::explain(state.build().ok_or(RequestError::NotReady)?, key, state.is_in_step())
+            .await
     }
 
-    /// Notes that what had been built was freed.
-    pub(crate) fn forget_the_build(&self) {
-        let mut status = self.record();
-        (status.count, status.remembered, status.memory_bytes) = (0, 0, 0);
-        (status.build_progress, status.time_left) = (0.0, None);
+    /// The problem of the index, its graph or its table that has lasted longest, and for how long.
+    pub(crate) fn oldest_problem(&self) -> Option<(Duration, String)> {
+        let (state, table) = (self.state.load(), self.table_report.load());
+        let others = [state.build().map(|it| &it.problems), table.as_ref().map(|it| &it.problems)];
+        Problems::of_all(others.into_iter().flatten().chain([&self.report.problems])).oldest()
     }
 
-    /// The status as the actors keep it.
-    pub(crate) fn record(&self) -> MutexGuard<'_, IndexStatus> {
-        self.status.lock()
+    /// The actor that measures the index's live recall, unless that is turned off.
+    pub(crate) fn recall_meter(&self, workers: &Arc<dyn Workers>) -> Option<RecallMeter> {
+        let (sampler, report) = (self.sampler.clone(), self.report.clone());
+        let (budget, workers) = (self.settings.recall_budget, workers.clone());
+        (budget > 0.0).then_some(RecallMeter { sampler, report, workers, budget })
     }
 
-    fn running(&self) -> Result<Arc<Pipeline>, RequestError> {
-        self.pipeline.borrow().clone().ok_or(RequestError::NotReady)
+    pub(crate) fn set_table_report(&self, report: Arc<TableReport>) {
+        self.table_report.store(Some(report));
+    }
+
+    pub(crate) fn begin(&self, build: Arc<Build>) {
+        self.set_state(State::Building { build, stale: self.searcher() });
+    }
+
+    /// Sends searches to the build that has begun.
+    pub(crate) fn serve(&self) {
+        if let Some(build) = self.state.load_full().build() {
+            self.set_state(State::Serving(build.clone()));
+        }
+    }
+
+    /// Ends the build. What it had built is freed, unless it was serving.
+    pub(crate) fn stop(&self) {
+        let stale = self.searcher();
+        if stale.is_none() {
+            let mut status = self.report.status.lock();
+            (status.count, status.remembered, status.memory_bytes) = (0, 0, 0);
+            (status.build_progress, status.time_left) = (0.0, None);
+        }
+        self.set_state(State::Stopped { stale });
+    }
+
+    fn set_state(&self, state: State) {
+        self.state.store(Arc::new(state));
+        self.state_changed.notify_waiters();
     }
 }

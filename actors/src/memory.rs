@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The rest of the machine's memory is left for buffers, connections and the allocator's waste.
 const DEFAULT_PERCENT: u64 = 80;
 
+/// The share of the limit that a first build leaves to the other indexes.
+const HEADROOM_PERCENT: u64 = 5;
+
 pub(crate) struct Budget {
     pub(crate) limit: u64,
     taken: AtomicU64,
@@ -27,6 +30,16 @@ impl Budget {
     /// A share with nothing set aside.
     pub(crate) fn share(self: &Arc<Self>) -> Share {
         Share { budget: self.clone(), reserved: 0, used: 0 }
+    }
+
+    /// What a first build leaves for the other indexes, which take `others` bytes, to grow into.
+    fn headroom(&self, others: u64) -> u64 {
+        others.min(self.limit / 100 * HEADROOM_PERCENT)
+    }
+
+    /// Like [`Self::reserve`], but it leaves the other indexes their headroom.
+    pub(crate) fn reserve_for_first_build(self: &Arc<Self>, bytes: u64) -> Option<Share> {
+        (bytes <= self.share().room_for_first_build()).then(|| self.reserve(bytes))?
     }
 
     /// A share with `bytes` set aside, if there is room. Two builds that each fit only alone
@@ -59,6 +72,13 @@ impl Share {
     /// How much more the index may use.
     pub(crate) fn room(&self) -> u64 {
         self.budget.room().saturating_add(self.taken() - self.used)
+    }
+
+    /// How much more a first build may use. It leaves some for the other indexes to grow into,
+    /// so that one that turns out not to fit has put none of them behind.
+    pub(crate) fn room_for_first_build(&self) -> u64 {
+        let others = self.budget.taken.load(Relaxed).saturating_sub(self.taken());
+        self.room() - self.budget.headroom(others).min(self.budget.room())
     }
 
     fn taken(&self) -> u64 {
@@ -107,6 +127,17 @@ mod tests {
         assert_eq!((owner.room(), other.room()), (0, 0));
         drop(owner);
         assert_eq!(other.room(), 100);
+    }
+
+    #[test]
+    fn a_first_build_leaves_headroom_only_if_there_are_other_indexes() {
+        let budget = Budget::new(Some(1000));
+        let (build, mut other) = (budget.share(), budget.share());
+        assert_eq!(build.room_for_first_build(), 1000);
+        other.set_used(300);
+        assert_eq!((build.room_for_first_build(), other.room()), (650, 700));
+        assert!(budget.reserve_for_first_build(651).is_none());
+        assert!(budget.reserve_for_first_build(650).is_some());
     }
 
     #[test]

@@ -3,47 +3,69 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use pilotfish_model::Backoff;
+use tokio::time::Instant;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 /// Reads of a table that has just been dropped fail until discovery notices. That is no news.
 const WORTH_LOGGING: Duration = Duration::from_secs(1);
 
-/// The present problems of an index, or of the service.
-#[derive(Clone, Default)]
-pub(crate) struct Problems(Arc<Mutex<List>>);
+/// The present problems of an index, a table or the service; or of several indexes at once.
+#[derive(Clone)]
+pub(crate) struct Problems(Vec<Arc<Mutex<List>>>);
 
 #[derive(Default)]
 struct List {
     oldest_first: BTreeMap<u64, (Instant, String)>,
-    next_id: u64,
     /// One outage fails every reader at once, and is logged once.
     logged: bool,
 }
 
+impl Default for Problems {
+    fn default() -> Self {
+        Self(vec![Arc::default()])
+    }
+}
+
 impl Problems {
-    /// The one that has lasted longest, and for how long.
+    /// Shows each problem in all of these, and finds the oldest in any of them.
+    pub(crate) fn of_all<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(all.into_iter().flat_map(|problems| problems.0.iter().cloned()).collect())
+    }
+
+    /// The problem that has lasted longest, and for how long.
     pub(crate) fn oldest(&self) -> Option<(Duration, String)> {
-        let list = self.0.lock();
-        list.oldest_first.values().next().map(|(since, text)| (since.elapsed(), text.clone()))
+        let firsts =
+            self.0.iter().filter_map(|list| list.lock().oldest_first.values().next().cloned());
+        firsts.min().map(|(since, text)| (since.elapsed(), text))
     }
 
     /// Shows a problem for as long as the result is kept.
     pub(crate) fn show(&self, text: String) -> Problem {
-        let mut list = self.0.lock();
-        let id = list.next_id;
-        list.next_id += 1;
-        list.oldest_first.insert(id, (Instant::now(), text));
-        Problem { problems: self.clone(), id, since: Instant::now() }
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let problem = Problem {
+            problems: self.clone(),
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            since: Instant::now(),
+        };
+        problem.set_text(text);
+        problem
     }
 
     /// Begins a series of attempts. `doing` completes "cannot ...".
     pub(crate) fn retry(&self, doing: &'static str) -> Retry {
-        Retry { problems: self.clone(), doing, problem: None, pause: FIRST_PAUSE }
+        Retry { problems: self.clone(), doing, problem: None, backoff: RETRIES }
+    }
+
+    /// Notes whether an outage has been logged, and returns whether that is news.
+    fn set_logged(&self, logged: bool) -> bool {
+        let was = self.0.iter().map(|list| std::mem::replace(&mut list.lock().logged, logged));
+        was.filter(|&was| was != logged).count() > 0
     }
 
     /// Repeats an attempt until it succeeds.
@@ -72,9 +94,17 @@ pub(crate) struct Problem {
     since: Instant,
 }
 
+impl Problem {
+    fn set_text(&self, text: String) {
+        for list in &self.problems.0 {
+            list.lock().oldest_first.insert(self.id, (self.since, text.clone()));
+        }
+    }
+}
+
 impl Drop for Problem {
     fn drop(&mut self) {
-        self.problems.0.lock().oldest_first.remove(&self.id);
+        self.problems.0.iter().for_each(|list| _ = list.lock().oldest_first.remove(&self.id));
     }
 }
 
@@ -83,29 +113,26 @@ pub(crate) struct Retry {
     problems: Problems,
     doing: &'static str,
     problem: Option<Problem>,
-    pause: Duration,
+    backoff: Backoff,
 }
 
 impl Retry {
     /// Shows the failure, and waits a little longer each time.
     pub(crate) fn failed<E: Display>(&mut self, error: E) -> tokio::time::Sleep {
         let text = format!("cannot {}: {error}", self.doing);
-        let problem = self.problem.get_or_insert_with(|| self.problems.show(String::new()));
-        let mut list = self.problems.0.lock();
-        if problem.since.elapsed() >= WORTH_LOGGING && !std::mem::replace(&mut list.logged, true) {
+        let problem = self.problem.get_or_insert_with(|| self.problems.show(text.clone()));
+        if problem.since.elapsed() >= WORTH_LOGGING && self.problems.set_logged(true) {
             tracing::warn!("{text}; trying again");
         }
-        list.oldest_first.insert(problem.id, (problem.since, text));
-        let pause = self.pause;
-        self.pause = (2 * pause).min(LONGEST_PAUSE);
-        tokio::time::sleep(pause)
+        problem.set_text(text);
+        tokio::time::sleep(self.backoff.pause())
     }
 
-    /// Returns whether the attempt before had failed.
+    /// Ends the failure on show. Returns whether the attempt before had failed.
     pub(crate) fn succeeded(&mut self) -> bool {
-        self.pause = FIRST_PAUSE;
+        self.backoff.reset();
         let had_failed = self.problem.take().is_some();
-        if had_failed && std::mem::take(&mut self.problems.0.lock().logged) {
+        if had_failed && self.problems.set_logged(false) {
             tracing::info!("can {} again", self.doing);
         }
         had_failed

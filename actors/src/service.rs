@@ -3,20 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use pilotfish_read::{ConnectError, Db};
+use pilotfish_read::{Clock, ConnectError, Cql, Database};
 use pilotfish_store::Engine;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::discovery::Discovery;
+use crate::config::Config;
+use crate::directory::Directory;
 use crate::memory::Budget;
-use crate::pipeline::{Context, Pool};
 use crate::snapshot::{Folder, FolderError};
-use crate::{Config, Directory, engine};
-
-/// The actors only move batches between the database and the build threads.
-const MOST_THREADS: usize = 4;
+use crate::supervisor::{self, Resources};
+use crate::workers::ThreadPool;
 
 /// The running actors. They have threads of their own, so they never hold up a server's.
 pub struct Service {
@@ -49,10 +47,11 @@ impl Service {
             let folder = folder.ok_or(StartError::VectorsOnDisk)?;
             config.engine = Engine::NativeOnDisk(Box::leak(folder.into()));
         }
-        let folder = config.data_dir.as_deref().map(Folder::open).transpose()?;
-        let pool = Pool::new(config.build_threads).map_err(StartError::Threads)?;
+        let folder = config.data_dir.as_deref().map(Folder::open).transpose()?.map(Arc::new);
+        let pool = ThreadPool::new(config.build_threads).map_err(StartError::Threads)?;
+        // As many as build, since they decode what is built.
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(config.build_threads.clamp(2, MOST_THREADS))
+            .worker_threads(config.build_threads.max(2))
             .thread_name("actors")
             .on_thread_start(crate::priority::behind_searches())
             .enable_all()
@@ -61,8 +60,9 @@ impl Service {
         let budget = Budget::new(config.memory_limit);
         let directory = Directory::of_service(runtime.handle().clone(), budget.limit, config.shard);
         let stopping = CancellationToken::new();
-        let root =
-            runtime.spawn(run(config, pool, folder, budget, directory.clone(), stopping.clone()));
+        let (workers, clock) = (Arc::new(pool), Clock::system());
+        let resources = Resources { workers, clock, folder, budget, stopping: stopping.clone() };
+        let root = runtime.spawn(run(config, resources, directory.clone()));
         Ok(Self { directory, stopping, root, runtime: Some(runtime) })
     }
 
@@ -87,30 +87,17 @@ impl Drop for Service {
     }
 }
 
-async fn run(
-    config: Config,
-    pool: Pool,
-    folder: Option<Folder>,
-    budget: Arc<Budget>,
-    directory: Directory,
-    stopping: CancellationToken,
-) {
-    let connecting = connect(&config, &directory);
-    let Some(db) = stopping.run_until_cancelled(connecting).await else { return };
-    let (discovery, catalogs, cues) = Discovery::new(db.clone(), directory.problems().clone());
-    let discovering = discovery.run(config.discovery_interval);
-    let context = Arc::new(Context { config, db, pool, folder, budget, cues, stopping });
-    tokio::select! {
-        () = engine::run(context, &directory, catalogs) => {}
-        never = discovering => match never {},
+async fn run(config: Config, resources: Resources, directory: Directory) {
+    if let Some(db) = resources.stopping.run_until_cancelled(connect(&config, &directory)).await {
+        supervisor::run(config, db, resources, directory).await;
     }
 }
 
-async fn connect(config: &Config, directory: &Directory) -> Db {
+async fn connect(config: &Config, directory: &Directory) -> Arc<dyn Database> {
     let nodes = config.db.nodes.join(", ");
     tracing::info!("waiting for the database at {nodes}");
-    let attempt = || Db::connect(&config.db, directory.load().clone());
+    let attempt = || Cql::connect(&config.db, directory.load().clone());
     let db = directory.problems().persist("start", attempt).await;
     tracing::info!("connected to the database at {nodes}");
-    db
+    Arc::new(db)
 }

@@ -2,36 +2,41 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pilotfish_model::Timestamp;
+
+use crate::problems::Problems;
 
 /// An index's state and health at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct IndexStatus {
-    /// Whether it can be searched.
+    /// Whether the index can be searched.
     pub state: IndexState,
     /// Rows that a search can return, or that have been indexed so far.
     pub count: u64,
     /// How much of the table the first scan has read, from 0 to 100.
     pub build_progress: f64,
-    /// An estimate of when that scan will end.
+    /// How many rows with a vector the first scan has read.
+    pub rows_scanned: u64,
+    /// An estimate of when the first scan will end.
     pub time_left: Option<Duration>,
     /// How long ago the log was last read to its end.
     pub lag: Option<Duration>,
-    /// It serves, but is known to differ from its table.
+    /// The index serves, but is known to differ from its table.
     pub behind: bool,
-    /// The memory that it takes.
+    /// The memory that the index takes. What indexes share is divided evenly among them.
     pub memory_bytes: u64,
     /// The share of true neighbours found by a sample of real searches.
     pub recall: Option<f64>,
-    /// How many searches that is the mean of.
+    /// How many searches the recall is the mean of.
     pub recall_samples: usize,
     /// Rows whose vectors cannot be indexed.
     pub rejected: u64,
-    /// The first few of them.
+    /// The first few rows whose vectors cannot be indexed.
     pub rejected_sample: Vec<RejectedRow>,
     /// What is going wrong right now.
     pub problem: Option<String>,
-    /// How often its pipeline has failed and been started again.
+    /// How often its indexing has failed and been started again.
     pub restarts: u64,
     /// Rows added.
     pub inserts: u64,
@@ -51,6 +56,29 @@ pub struct IndexStatus {
     pub indexing_lag: Distribution,
 }
 
+/// Where actors record what one index shows of itself.
+#[derive(Default)]
+pub(crate) struct IndexReport {
+    pub(crate) status: Mutex<IndexStatus>,
+    pub(crate) problems: Problems,
+}
+
+/// Where actors record what every index of one table shows.
+#[derive(Default)]
+pub(crate) struct TableReport {
+    pub(crate) status: Mutex<TableStatus>,
+    pub(crate) problems: Problems,
+}
+
+/// The fields of [`IndexStatus`] that describe the reading of the table.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TableStatus {
+    pub(crate) fine: ReaderStatus,
+    pub(crate) wide: ReaderStatus,
+    pub(crate) indexing_lag: Distribution,
+    pub(crate) reconciled: u64,
+}
+
 /// Whether an index can be searched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum IndexState {
@@ -68,7 +96,7 @@ pub enum IndexState {
 /// A row whose vector cannot be indexed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RejectedRow {
-    /// As `explain` takes it.
+    /// The row's key, as `explain` takes it.
     pub key: String,
     /// What is wrong with the vector.
     pub reason: String,
@@ -105,12 +133,12 @@ pub struct Distribution {
     /// How many were at most each of [`BOUNDS`](Self::BOUNDS) and above the one before, and last
     /// how many were above all.
     pub counts: [u64; Self::BOUNDS.len() + 1],
-    /// Their sum, in seconds.
+    /// The sum of the times, in seconds.
     pub sum: f64,
 }
 
 impl Distribution {
-    /// In seconds.
+    /// The upper bound of each bucket, in seconds.
     pub const BOUNDS: [f64; 12] = [0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 120., 300.];
 
     pub(crate) fn record(&mut self, time: Duration) {

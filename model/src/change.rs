@@ -1,6 +1,6 @@
 //! What is learnt about a table: changes from its log, and observations from reading it.
 
-use crate::{Moment, PrimaryKey, SmallBytes, Timestamp};
+use crate::{ColumnId, Embedding, Moment, PrimaryKey, SmallBytes, Timestamp};
 
 /// One entry of the CDC log.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,10 +18,8 @@ pub struct Change {
 pub enum Action {
     /// Cells were set or cleared.
     Write {
-        /// The indexed column.
-        vector: Update<Vec<f32>>,
-        /// One for each of the index's value columns.
-        values: Vec<Update<SmallBytes>>,
+        /// Each followed column that the write names, and its new value or `None` for a null.
+        cells: Vec<(ColumnId, Option<Value>)>,
         /// The seconds that the cells set here live, counted from their arrival.
         ttl: Option<u32>,
     },
@@ -33,22 +31,20 @@ pub enum Action {
     DeletePartition,
     /// The partition's rows between two bounds, in clustering order, were deleted.
     DeleteRange {
-        /// The first bound.
+        /// The bound that comes first in clustering order.
         start: Bound,
-        /// The last.
+        /// The bound that comes last in clustering order.
         end: Bound,
     },
 }
 
-/// What a write did to one cell.
+/// What a cell holds.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Update<T> {
-    /// Left it alone.
-    Keep,
-    /// Set it to null.
-    Clear,
-    /// Gave it a value.
-    Set(T),
+pub enum Value {
+    /// The wire bytes of any type but a vector of floats.
+    Bytes(SmallBytes),
+    /// A vector of floats.
+    Embedding(Embedding),
 }
 
 /// One end of a range of rows. The default is an open end.
@@ -67,26 +63,29 @@ pub struct Observation {
     pub key: PrimaryKey,
     /// When the read was sent: it shows every write acknowledged before then.
     pub started: Moment,
-    /// The indexed column. Its value is `None` if the read fetched only its timestamp.
-    pub vector: Option<LiveCell<Option<Vec<f32>>>>,
-    /// One for each of the index's value columns.
-    pub values: Vec<Option<LiveCell<SmallBytes>>>,
+    /// Each column that was read, in ascending order, and its cell or `None` for a null.
+    pub cells: Vec<(ColumnId, Option<LiveCell>)>,
 }
 
 impl Observation {
-    /// A row that was not found.
-    pub fn absent(key: PrimaryKey, started: Moment, value_columns: usize) -> Self {
-        Self { key, started, vector: None, values: vec![None; value_columns] }
+    /// A column's cell, unless it was null or was not read.
+    pub fn cell(&self, column: ColumnId) -> Option<&LiveCell> {
+        self.cells.iter().find(|(read, _)| *read == column)?.1.as_ref()
+    }
+
+    /// Whether every column that was read is null.
+    pub fn is_blank(&self) -> bool {
+        self.cells.iter().all(|(_, cell)| cell.is_none())
     }
 }
 
 /// A cell that was not null when it was read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct LiveCell<T> {
-    /// What it holds.
-    pub value: T,
-    /// Its `writetime`.
+pub struct LiveCell {
+    /// What the cell holds, or `None` if the read fetched only its times.
+    pub value: Option<Value>,
+    /// The cell's `writetime`.
     pub written: Timestamp,
-    /// The second, since 1970, from which it is null.
+    /// The second, since 1970, from which the cell is null.
     pub expires: Option<u32>,
 }

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{CqlType, IndexName, IndexOptions, TableName};
+use crate::{CqlType, IndexName, IndexOptions, TableName, TableSchema};
 
 /// A column's place in its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,14 @@ impl Column {
     pub fn can_partition(&self) -> bool {
         self.kind != ColumnKind::Static && self.cql_type.can_be_filtering_column()
     }
+
+    /// How many components its values have, if they are vectors of floats.
+    pub fn dimensions(&self) -> Option<usize> {
+        match &self.cql_type {
+            CqlType::Vector(element, length) if **element == CqlType::Float => Some(*length),
+            _ => None,
+        }
+    }
 }
 
 /// Everything that identifies an index. Any difference means that it must be built again.
@@ -71,6 +79,30 @@ pub struct IndexDefinition {
 }
 
 impl IndexDefinition {
+    /// The indexed table and its key.
+    pub fn table_schema(&self) -> TableSchema {
+        let (name, key_columns) = (self.table.clone(), self.key_columns.clone());
+        TableSchema { name, id: self.table_id, key_columns }
+    }
+
+    /// The indexed column.
+    pub fn target(&self) -> Column {
+        let cql_type = CqlType::Vector(CqlType::Float.into(), self.options.dimensions);
+        Column { name: self.vector_column.clone(), cql_type, kind: ColumnKind::Regular }
+    }
+
+    /// Whether two indexes of one table would build the same graph, and so can share it. They may
+    /// differ in their filtering columns and in the width of their searches.
+    pub fn shares_graph_with(&self, other: &Self) -> bool {
+        let partition = |index: &Self| -> Vec<Column> {
+            index.local_positions().filter_map(|at| index.columns().nth(at).cloned()).collect()
+        };
+        self.vector_column == other.vector_column
+            && partition(self) == partition(other)
+            && self.options
+                == IndexOptions { search_beam: self.options.search_beam, ..other.options }
+    }
+
     /// How many of the key columns make the table's partition key.
     pub fn partition_key_length(&self) -> usize {
         self.key_columns.iter().take_while(|column| column.kind == ColumnKind::Partition).count()

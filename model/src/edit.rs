@@ -1,33 +1,25 @@
 //! What an index is told to do, once changes have been merged by timestamp.
 
+use std::sync::Arc;
+
 use crate::{PrimaryKey, RowId, SmallBytes};
 
 /// One step that brings an index in line with its table.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Edit {
-    /// Adds a row, or replaces what is held of it.
-    Put {
-        /// The row's number.
-        row: RowId,
-        /// The row's primary key.
-        key: PrimaryKey,
-        /// The wire bytes of each of the definition's value columns, or `None` for a null.
-        values: Vec<Option<SmallBytes>>,
-        /// `None` keeps the row's present vector.
-        vector: Option<Vec<f32>>,
-    },
-    /// Takes a row out, if it is there.
-    Remove {
-        /// The row's number.
-        row: RowId,
-    },
+pub struct Edit {
+    /// The row's number in the index.
+    pub row: RowId,
+    /// The row's primary key.
+    pub key: PrimaryKey,
+    /// What the row is to hold, or `None` to take it out.
+    pub put: Option<Put>,
 }
 
-impl Edit {
-    /// The row that the edit concerns.
-    pub fn row(&self) -> RowId {
-        match self {
-            Self::Put { row, .. } | Self::Remove { row } => *row,
-        }
-    }
+/// What an [`Edit`] gives a row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Put {
+    /// The wire bytes of each of the index's value columns, or `None` for a null.
+    pub values: Vec<Option<SmallBytes>>,
+    /// The row's new vector, or `None` to keep the one that it has.
+    pub vector: Option<Arc<[f32]>>,
 }

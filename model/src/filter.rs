@@ -31,6 +31,24 @@ impl Filter {
     /// The most values in all the restrictions together.
     pub const MAX_VALUES: usize = 65_535;
 
+    /// Whether [binding](Self::bind) the filter may take over a millisecond or so.
+    pub fn is_long(&self) -> bool {
+        /// More values than this take a while to read and to look up.
+        const MANY_VALUES: usize = 256;
+        /// Converting a long number takes quadratic time.
+        const MANY_BYTES: usize = 16 << 10;
+
+        let values = self.restrictions.iter().flat_map(Restriction::values);
+        let lengths = values.map(|value| value.get().len());
+        lengths.clone().count() > MANY_VALUES || lengths.sum::<usize>() > MANY_BYTES
+    }
+
+    /// Whether a column is restricted with `=` or `IN`, alone or in a tuple.
+    pub fn has_equality(&self, column: &str) -> bool {
+        let equalities = self.restrictions.iter().filter(|each| each.operator == Operator::In);
+        equalities.flat_map(|each| &each.columns).any(|name| name == column)
+    }
+
     /// The name of every restricted column, once for each mention.
     pub fn columns(&self) -> impl Iterator<Item = &str> + Clone {
         self.restrictions.iter().flat_map(|restriction| &restriction.columns).map(String::as_str)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::SmallBytes;
 
-/// A dense number for a row. It is given to another row only after this one is removed.
+/// A dense number for a row of one index. It is given to another row only after this one is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RowId(pub u32);
 

@@ -180,15 +180,16 @@ impl SchemaIndex {
     }
 
     fn dimensions(&self, vector_column: &str) -> Result<usize, DefinitionError> {
-        let Column { name, cql_type, kind } = self.column(vector_column)?;
-        match cql_type {
-            _ if kind != ColumnKind::Regular => Err(DefinitionError::VectorNotRegular(name)),
-            CqlType::Vector(ref element, length @ 1..=MAX_DIMENSIONS)
-                if **element == CqlType::Float =>
-            {
-                Ok(length)
+        let column = self.column(vector_column)?;
+        match column.dimensions() {
+            _ if column.kind != ColumnKind::Regular => {
+                Err(DefinitionError::VectorNotRegular(column.name))
             }
-            _ => Err(DefinitionError::NotAVector { column: name, found: cql_type.to_string() }),
+            Some(length @ 1..=MAX_DIMENSIONS) => Ok(length),
+            _ => {
+                let found = column.cql_type.to_string();
+                Err(DefinitionError::NotAVector { column: column.name, found })
+            }
         }
     }
 

@@ -1,8 +1,7 @@
 //! The two clocks: write timestamps, which order changes, and this process's own steady time.
 
 use std::ops::{Add, Sub};
-use std::sync::LazyLock;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Microseconds since 1970, as CQL's `writetime` gives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,13 +58,6 @@ impl Sub<Duration> for Timestamp {
 pub struct Moment(pub u64);
 
 impl Moment {
-    /// The steady clock.
-    pub fn now() -> Self {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        // The offset keeps the default long past, even just after the start.
-        Self(1 << 40) + START.elapsed()
-    }
-
     /// The time from `earlier` to this, or zero if it is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
@@ -95,13 +87,6 @@ pub struct Now {
     pub wall: Timestamp,
     /// To compare with other events in this process.
     pub moment: Moment,
-}
-
-impl Now {
-    /// Reads both clocks.
-    pub fn read() -> Self {
-        Self { wall: Timestamp::now(), moment: Moment::now() }
-    }
 }
 
 fn micros(span: Duration) -> i64 {

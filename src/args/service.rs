@@ -62,6 +62,7 @@ fn engine(name: &str) -> anyhow::Result<Engine> {
 
 impl ServiceArgs {
     pub(crate) fn config(&self, db: DbConfig, extras: &Extras) -> Result<Config, SettingsError> {
+        let defaults = Config::default();
         Ok(Config {
             db,
             shard: Shard::WHOLE,
@@ -70,7 +71,8 @@ impl ServiceArgs {
             vectors_on_disk: self.vectors_on_disk,
             snapshot_interval: self.snapshot_interval,
             memory_limit: self.memory_limit,
-            build_threads: self.build_threads.unwrap_or(Config::default().build_threads),
+            build_threads: self.build_threads.unwrap_or(defaults.build_threads),
+            backlog_limit: defaults.backlog_limit,
             discovery_interval: self.discovery_interval,
             defaults: self.each_index.settings(),
             indexes: extras.indexes(&self.each_index)?,

@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pilotfish_model::{Action, Change, IndexDefinition, PrimaryKey, Timestamp, Update};
-use pilotfish_read::{Db, DbConfig, LogReader, SchemaReader, Sink, TokenRange};
+use pilotfish_model::{
+    Action, Change, ColumnId, IndexDefinition, PrimaryKey, Projection, Timestamp, Value,
+};
+use pilotfish_read::{Clock, Cql, Database, DbConfig, LogReader, Sink, TokenRange};
 use scylla::value::CqlValue;
 use scylla_cdc::consumer::{CDCRow, Consumer, ConsumerFactory, OperationType};
 use scylla_cdc::log_reader::CDCLogReaderBuilder;
@@ -38,7 +40,13 @@ impl Sink for Seen {
         };
         for Change { key, at, action } in changes {
             match action {
-                Action::Write { vector, ttl, .. } => {
+                Action::Write { cells, ttl } => {
+                    let components = |value: &Value| match value {
+                        Value::Embedding(embedding) => embedding.components().to_vec(),
+                        Value::Bytes(bytes) => panic!("{bytes:?} is no vector"),
+                    };
+                    let cell = cells.iter().find(|(column, _)| *column == ColumnId(0));
+                    let vector = cell.map(|(_, value)| value.as_ref().map(components));
                     self.add(at.0, ints(&key), format!("{vector:?} for {ttl:?}"));
                 }
                 Action::DeleteRange { start, end } => {
@@ -60,10 +68,10 @@ impl Consumer for Seen {
             OperationType::RowInsert | OperationType::RowUpdate => {
                 let vector = match row.get_value("v") {
                     Some(CqlValue::Vector(values)) => {
-                        Update::Set(values.iter().flat_map(CqlValue::as_float).collect::<Vec<_>>())
+                        Some(Some(values.iter().flat_map(CqlValue::as_float).collect::<Vec<_>>()))
                     }
-                    _ if row.is_value_deleted("v") => Update::Clear,
-                    _ => Update::Keep,
+                    _ if row.is_value_deleted("v") => Some(None),
+                    _ => None,
                 };
                 format!("{vector:?} for {:?}", row.ttl)
             }
@@ -115,12 +123,16 @@ async fn scylla_cdc_sees_the_same_changes_as_our_tailer() -> Result<(), Box<dyn 
     }
 
     let config = DbConfig { nodes: vec![db.address()], ..DbConfig::default() };
-    let ours = Db::connect(&config, Arc::default()).await?;
-    let indexes = SchemaReader::new(ours.clone()).await?.indexes().await?;
+    let ours = Arc::new(Cql::connect(&config, Arc::default()).await?);
+    let indexes = ours.indexes().await?;
     let index = indexes.iter().find(|index| index.name.keyspace == items.name).unwrap();
-    let index = Arc::new(IndexDefinition::from_schema(index)?.unwrap());
+    let index = IndexDefinition::from_schema(index)?.unwrap();
+    let columns =
+        (0..).map(ColumnId).zip([vec![index.target()], index.value_columns.clone()].concat());
+    let projection = Projection { table: index.table_schema().into(), columns: columns.collect() };
     let by_us = Seen::default();
-    LogReader::new(ours, index, TokenRange::ALL).await?.read(start..Timestamp::MAX, &by_us).await?;
+    let log = LogReader::new(ours, Clock::system(), projection, TokenRange::ALL).await?;
+    log.read(start..Timestamp::MAX, &by_us).await?;
     assert_eq!(by_us.sorted().len(), 52);
 
     let by_them = Seen::default();

@@ -16,7 +16,7 @@ fn checksum(previous: u32, block: &[u8]) -> u32 {
     hasher.finalize()
 }
 
-pub(super) struct BlockWriter<W> {
+pub(crate) struct BlockWriter<W> {
     out: W,
     block: Vec<u8>,
     checksum: u32,
@@ -27,9 +27,11 @@ impl<W: Write> BlockWriter<W> {
         Self { out, block: Vec::with_capacity(BLOCK), checksum: 0 }
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    /// Writes the end, and gives the stream back.
+    pub(crate) fn finish(mut self) -> io::Result<W> {
         self.flush()?;
-        self.write_block()
+        self.write_block()?;
+        Ok(self.out)
     }
 
     fn write_block(&mut self) -> io::Result<()> {

@@ -7,18 +7,22 @@ mod table;
 
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
 
+use pilotfish_merge::Need;
 use pilotfish_model::{
-    IndexDefinition, IndexName, IndexOptions, PrimaryKey, Quantization, SchemaColumn, SchemaIndex,
-    Similarity, TableName, Timestamp,
+    Filter, IndexDefinition, IndexName, IndexOptions, PrimaryKey, Quantization, SchemaColumn,
+    SchemaIndex, Similarity, TableName, Timestamp,
 };
-use pilotfish_read::Shard;
+use pilotfish_read::{Clock, Shard};
 use pilotfish_store::{Engine, Request, Searcher};
 use serde_json::{Value, json};
 
 use self::table::{Row, cosine, dot};
-use super::Wanted;
+use crate::config::Config;
+use crate::groups::{Member, Members, group};
+use crate::handle::IndexHandle;
+use crate::simulation;
+use crate::table::restore::{self, Start};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/version-1");
 
@@ -65,25 +69,19 @@ impl Fixture {
         let mut rows = table::rows(written, definition.options.dimensions);
         rows.retain(|row| shard.owner_of(key(row).values().take(1)) == shard);
         rows.retain(|row| definition.local_partition.iter().all(|name| !row.get(name).is_null()));
-        let file = format!("{FOLDER}/{}", text(&entry["file"]));
-        Self { file, schema, shard, engine: text(&entry["engine"]).parse().unwrap(), rows }
-    }
-
-    fn open(&self) -> Searcher {
-        let wanted = Wanted {
-            index: Arc::new(define(&self.schema)),
-            shard: self.shard,
-            engine: self.engine,
-            keep_tombstones: Duration::from_secs(60),
-            log_start: Timestamp(0),
-        };
-        super::read(&wanted, File::open(&self.file).unwrap()).unwrap().searcher
+        Self {
+            file: text(&entry["file"]),
+            schema,
+            shard,
+            engine: text(&entry["engine"]).parse().unwrap(),
+            rows,
+        }
     }
 
     /// Checks the count, the keys under each filter, and recall by a scan of codes and by a walk.
-    fn check(&self) {
-        let (definition, searcher) = (define(&self.schema), self.open());
-        assert_eq!(searcher.count(), self.rows.len());
+    fn check(&self, searcher: &Searcher) {
+        let definition = define(&self.schema);
+        assert_eq!(searcher.store().count(), self.rows.len());
         // A local index's searches name partitions: the one with a graph, and then the lists.
         let scopes = match definition.local_partition.first() {
             None => vec![vec![]],
@@ -91,16 +89,16 @@ impl Fixture {
         };
         assert!(self.matching(&scopes[0]).len() > 256, "too few rows for a graph");
         for scope in &scopes {
-            self.check_keys(&searcher, scope);
+            self.check_keys(searcher, scope);
             // The values of a few rows, in each of the key columns and the filtering columns.
             for row in self.matching(scope).into_iter().take(4) {
                 let values = definition.columns().map(|it| (&*it.name, row.get(&it.name)));
                 for equality in values.filter(|it| !it.1.is_null() && !scope.contains(it)) {
-                    self.check_keys(&searcher, &[&scope[..], &[equality]].concat());
+                    self.check_keys(searcher, &[&scope[..], &[equality]].concat());
                 }
             }
             for beam in [None, Some(NARROW_BEAM)] {
-                let recall = self.recall(&searcher, scope, beam);
+                let recall = self.recall(searcher, scope, beam);
                 assert!(recall >= 0.95, "recall {recall} in {scope:?} with the beam {beam:?}");
             }
         }
@@ -131,6 +129,43 @@ impl Fixture {
     }
 }
 
+/// Starts these indexes of one table from their snapshots, as a service does, and checks each.
+/// None may need a read of the table. Returns how many graphs they have between them.
+async fn check(indexes: &[&str]) -> usize {
+    let fixtures: Vec<_> = indexes.iter().map(|index| Fixture::named(index)).collect();
+    let folder = tempfile::tempdir().unwrap();
+    for Fixture { file, .. } in &fixtures {
+        std::fs::copy(format!("{FOLDER}/{file}"), folder.path().join(file)).unwrap();
+    }
+    let (shard, engine, data_dir) =
+        (fixtures[0].shard, fixtures[0].engine, Some(folder.path().into()));
+    let config = Config { shard, engine, data_dir, ..Config::default() };
+    let context = simulation::context(config, Clock::starting_at(Timestamp(0)));
+    let member = |fixture: &Fixture| {
+        let definition = Arc::new(define(&fixture.schema));
+        Member {
+            handle: IndexHandle::new(definition.clone(), Default::default()).into(),
+            definition,
+        }
+    };
+    let members = Members(fixtures.iter().map(member).collect());
+    let graphs = group(&members, IndexDefinition::shares_graph_with);
+    let Start { mut rows, restored, .. } =
+        restore::start(&context, &members, graphs).await.unwrap();
+    let (graphs, mut checked) = (restored.len(), 0);
+    for restored in restored {
+        assert_eq!(rows.catch_up(restored.subscriber, context.clock.now()), Need::Nothing);
+        let store = Arc::new(restored.store);
+        for Member { definition, .. } in restored.members.0 {
+            let fixture = fixtures.iter().find(|it| it.schema.name == definition.name).unwrap();
+            fixture.check(&Searcher::on(store.clone(), definition));
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, indexes.len());
+    graphs
+}
+
 /// A column, and the value that it must have.
 type Equality<'a> = (&'a str, Value);
 
@@ -144,9 +179,12 @@ fn search(
     let restriction = |(lhs, rhs): &Equality<'_>| json!({"type": "==", "lhs": lhs, "rhs": rhs});
     let restrictions: Vec<_> = filter.iter().map(restriction).collect();
     let filter = json!({"restrictions": restrictions, "allow_filtering": true}).to_string();
-    let filter = &serde_json::from_str(&filter).unwrap();
+    let filter: Filter = serde_json::from_str(&filter).unwrap();
+    let predicate = &filter.bind(searcher.definition()).unwrap();
     let mut hits = Vec::new();
-    searcher.search(&Request { filter, beam, ..Request::new(vector, limit) }, &mut hits).unwrap();
+    searcher
+        .search(&Request { predicate, beam, ..Request::new(vector, limit) }, &mut hits)
+        .unwrap();
     hits.into_iter().map(|hit| hit.key).collect()
 }
 
@@ -175,41 +213,39 @@ fn similarity(options: &IndexOptions, query: &[f32], vector: &[f32]) -> f32 {
     }
 }
 
-#[test]
-fn three_indexes_of_one_table_open_with_seven_bit_codes() {
-    for index in ["trio_colour", "trio_price", "trio_euclidean"] {
-        Fixture::named(index).check();
-    }
+#[tokio::test]
+async fn three_indexes_of_one_table_open_with_seven_bit_codes_and_two_share_a_graph() {
+    assert_eq!(check(&["trio_colour", "trio_price", "trio_euclidean"]).await, 2);
 }
 
-#[test]
-fn four_bit_codes_open_over_each_size_of_component() {
+#[tokio::test]
+async fn four_bit_codes_open_over_each_size_of_component() {
     for index in ["medium_f32", "medium_f16", "medium_i8"] {
-        Fixture::named(index).check();
+        check(&[index]).await;
     }
 }
 
-#[test]
-fn two_bit_codes_open() {
-    Fixture::named("large_bf16").check();
+#[tokio::test]
+async fn two_bit_codes_open() {
+    check(&["large_bf16"]).await;
 }
 
-#[test]
-fn binary_vectors_open() {
-    Fixture::named("medium_b1").check();
+#[tokio::test]
+async fn binary_vectors_open() {
+    check(&["medium_b1"]).await;
 }
 
-#[test]
-fn a_local_index_opens() {
-    Fixture::named("small_local").check();
+#[tokio::test]
+async fn a_local_index_opens() {
+    check(&["small_local"]).await;
 }
 
-#[test]
-fn a_shard_opens() {
-    Fixture::named("small_shard").check();
+#[tokio::test]
+async fn a_shard_opens() {
+    check(&["small_shard"]).await;
 }
 
-#[test]
-fn a_usearch_index_opens() {
-    Fixture::named("small_usearch").check();
+#[tokio::test]
+async fn a_usearch_index_opens() {
+    check(&["small_usearch"]).await;
 }

@@ -1,4 +1,4 @@
-//! The data folder: one snapshot for each index, each replaced atomically.
+//! The data folder: one snapshot for each graph, named after an index and replaced atomically.
 
 use std::fs::{self, File, TryLockError};
 use std::io;

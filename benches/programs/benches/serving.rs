@@ -16,10 +16,11 @@ use pilotfish_http_api::{Server, ServerConfig, Threads};
 use pilotfish_measure::Dataset;
 use pilotfish_measure::sweep::{self, HttpOptions, HttpTarget, Load, Point, Truth};
 use pilotfish_model::{
-    Column, ColumnKind, CqlType, Edit, IndexDefinition, IndexName, IndexOptions, PrimaryKey, RowId,
-    TableName,
+    Column, ColumnKind, CqlType, Edit, IndexDefinition, IndexName, IndexOptions, PrimaryKey, Put,
+    RowId, TableName,
 };
 use pilotfish_store::{Engine, Request, Searcher};
+use rayon::prelude::*;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -156,14 +157,16 @@ impl<'a> Subject<'a> {
             },
         };
         let searcher = Searcher::new(Arc::new(definition), engine)?;
-        let mut edits = (0_u32..).zip(data.train.rows()).map(|(row, vector)| Edit::Put {
-            row: RowId(row),
-            key: PrimaryKey::new([&row.to_be_bytes()[..]]),
-            values: Vec::new(),
-            vector: Some(vector.to_vec()),
-        });
-        for _ in 0..data.train.rows().len().div_ceil(1000) {
-            searcher.apply(edits.by_ref().take(1000).collect())?;
+        let rows: Vec<_> = (0_u32..).zip(data.train.rows()).collect();
+        for batch in rows.chunks(1000) {
+            batch.par_iter().try_for_each(|&(row, vector)| {
+                let put = Some(Put { values: Vec::new(), vector: Some(vector.into()) });
+                searcher.store().apply(Edit {
+                    row: RowId(row),
+                    key: PrimaryKey::new([&row.to_be_bytes()[..]]),
+                    put,
+                })
+            })?;
         }
         Ok(Self { data, engine, searcher: Arc::new(searcher) })
     }

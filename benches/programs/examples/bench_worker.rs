@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, Filter, IndexDefinition, IndexName, IndexOptions,
-    PrimaryKey, RowId, TableName,
+    PrimaryKey, Put, RowId, TableName,
 };
 use pilotfish_store::{Engine, Request, Searcher};
 use rayon::prelude::*;
@@ -119,13 +119,16 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
     let columns = columns.collect::<io::Result<Vec<_>>>()?;
     let wire = |word| Some(i32::from_le_bytes(word).to_be_bytes()[..].into());
     read_batches(build, |rows| {
-        let edits = rows.into_iter().map(|(row, vector)| Edit::Put {
-            row: RowId(row as u32),
-            key: PrimaryKey::new([&(row as u64).to_be_bytes()[..]]),
-            values: columns.iter().map(|column| wire(column[row])).collect(),
-            vector: Some(vector),
+        let edits = rows.into_par_iter().map(|(row, vector)| {
+            let values = columns.iter().map(|column| wire(column[row])).collect();
+            let key = PrimaryKey::new([&(row as u64).to_be_bytes()[..]]);
+            Edit {
+                row: RowId(row as u32),
+                key,
+                put: Some(Put { values, vector: Some(vector.into()) }),
+            }
         });
-        Ok(searcher.apply(edits.collect())?)
+        Ok(edits.try_for_each(|edit| searcher.store().apply(edit))?)
     })?;
     Ok(Subject::Pilotfish(searcher))
 }
@@ -159,7 +162,9 @@ fn run(subject: &Subject, queries: &[&[f32]], search: &Search) -> Outcome<Value>
             found.push(match subject {
                 Subject::Pilotfish(searcher) => {
                     let plain = Request::new(vector, search.limit);
-                    searcher.search(&Request { filter, beam: search.beam, ..plain }, &mut hits)?;
+                    let predicate = &filter.bind(searcher.definition())?;
+                    searcher
+                        .search(&Request { predicate, beam: search.beam, ..plain }, &mut hits)?;
                     let ids =
                         hits.iter().flat_map(|hit| hit.key.values()).flat_map(<[u8; 8]>::try_from);
                     ids.map(u64::from_be_bytes).collect()

@@ -3,9 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use pilotfish_model::{Moment, Now, SmallBytes, Timestamp};
-
-use crate::rejection::Digest;
+use pilotfish_model::{Moment, Now, SmallBytes, Timestamp, Value};
 
 /// How long a write in progress may show in the log but not in the table, or the reverse.
 pub const SETTLE: Duration = Duration::from_secs(1);
@@ -13,19 +11,38 @@ pub const SETTLE: Duration = Duration::from_secs(1);
 /// Expiry is known to about a second, so two estimates this close are of the same write.
 const EXPIRY_SLACK: u32 = 2;
 
+/// What is remembered of a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    /// The value itself.
+    Bytes(SmallBytes),
+    /// The digest of an embedding, which only the indexes hold whole.
+    Digest(NonZeroU32),
+}
+
+impl From<&Value> for Content {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Bytes(bytes) => Self::Bytes(bytes.clone()),
+            Value::Embedding(embedding) => Self::Digest(embedding.digest()),
+        }
+    }
+}
+
 /// What is known of a cell. A tombstone or an expired cell has a timestamp but no value.
 #[derive(Clone, Debug)]
-pub(crate) struct Cell<T> {
-    pub(crate) value: Option<T>,
+pub(crate) struct Cell {
+    pub(crate) value: Option<Content>,
     pub(crate) expires: Option<NonZeroU32>,
     pub(crate) written: Timestamp,
-    /// When this was learnt. A read sent earlier may not show it.
+    /// When the cell's state was learnt. A read sent earlier may not show it.
     pub(crate) learnt: Moment,
 }
 
 /// A value that the log or the table says a cell has.
-pub(crate) struct Version<T> {
-    pub(crate) value: T,
+#[derive(Clone)]
+pub(crate) struct Version {
+    pub(crate) value: Content,
     pub(crate) written: Timestamp,
     pub(crate) expires: Option<NonZeroU32>,
 }
@@ -45,52 +62,31 @@ pub(crate) struct Merged {
     /// The value is another than before.
     pub(crate) changed: bool,
     /// The row must be read again.
-    pub(crate) doubt: bool,
+    pub(crate) reread: bool,
 }
 
 impl Merged {
-    pub(crate) const DOUBT: Self = Self { changed: false, doubt: true };
+    pub(crate) const REREAD: Self = Self { changed: false, reread: true };
 }
 
-impl std::ops::BitOrAssign for Merged {
-    fn bitor_assign(&mut self, other: Self) {
-        self.changed |= other.changed;
-        self.doubt |= other.doubt;
-    }
-}
-
-impl<T> Default for Cell<T> {
+impl Default for Cell {
     fn default() -> Self {
         Self { value: None, expires: None, written: Timestamp::MIN, learnt: Moment::default() }
     }
 }
 
-/// What a cell can hold.
-pub(crate) trait Value: PartialEq {
-    /// Whether two that are equal are surely the same.
-    const IS_WHOLE: bool;
-}
-
-impl Value for SmallBytes {
-    const IS_WHOLE: bool = true;
-}
-
-impl Value for Digest {
-    const IS_WHOLE: bool = false;
-}
-
-impl<T: Value> Cell<T> {
+impl Cell {
     /// Merges a logged write. Tombstones up to `floor` may be unknown.
-    pub(crate) fn write(&mut self, new: Version<T>, floor: Timestamp, now: Moment) -> Merged {
+    pub(crate) fn write(&mut self, new: Version, floor: Timestamp, now: Moment) -> Merged {
         if self.is(&new) && new.written > floor {
             self.learnt = now;
             Merged::default()
         } else if new.written > self.written.max(floor) {
-            Merged { changed: self.replace(Some(new), now), doubt: false }
+            Merged { changed: self.replace(Some(new), now), reread: false }
         } else {
             // Only the table knows who wins a tie, what lies below the floor, and whether the
             // newer state that this write lost to has been truncated away.
-            Merged::DOUBT
+            Merged::REREAD
         }
     }
 
@@ -102,7 +98,7 @@ impl<T: Value> Cell<T> {
         let changed = self.replace(None, now);
         self.written = at;
         // A delete from before a TRUNCATE has no power over what was written after it.
-        Merged { changed, doubt: changed && at <= floor }
+        Merged { changed, reread: changed && at <= floor }
     }
 
     /// Brings a cell without a value under a tombstone that was kept elsewhere.
@@ -114,7 +110,7 @@ impl<T: Value> Cell<T> {
     /// Merges what a read sent at `started` found.
     pub(crate) fn observe(
         &mut self,
-        found: Option<Version<T>>,
+        found: Option<Version>,
         started: Moment,
         horizon: Horizon,
         now: Moment,
@@ -129,13 +125,13 @@ impl<T: Value> Cell<T> {
         let found_at = found.as_ref().map(|found| found.written);
         if started <= self.learnt.max(horizon.blind_until) {
             let superseded = found_at.is_some_and(|at| at.max(horizon.floor) < self.written);
-            return Merged { changed: false, doubt: !superseded };
+            return Merged { changed: false, reread: !superseded };
         }
         // The table is the truth. But if it contradicts what has only just been logged, it may
         // be a moment behind its log.
         let contradicts = found_at.is_none_or(|at| at <= self.written);
-        let doubt = contradicts && started < self.learnt + SETTLE;
-        Merged { changed: self.replace(found, now), doubt }
+        let reread = contradicts && started < self.learnt + SETTLE;
+        Merged { changed: self.replace(found, now), reread }
     }
 
     /// Merges the fact that a pass begun at `started` never met the row. It may have gone by
@@ -154,15 +150,11 @@ impl<T: Value> Cell<T> {
         }
         self.value = None;
         self.learnt = now.moment;
-        Merged { changed: true, doubt: false }
+        Merged { changed: true, reread: false }
     }
 
-    /// When the value will expire.
-    pub(crate) fn deadline(&self) -> Option<NonZeroU32> {
-        self.expires.filter(|_| self.value.is_some())
-    }
-
-    fn is(&self, other: &Version<T>) -> bool {
+    /// Whether the cell holds just this version.
+    pub(crate) fn is(&self, other: &Version) -> bool {
         let same_expiry = match (self.expires, other.expires) {
             (Some(ours), Some(theirs)) => ours.get().abs_diff(theirs.get()) <= EXPIRY_SLACK,
             (ours, theirs) => ours == theirs,
@@ -171,12 +163,13 @@ impl<T: Value> Cell<T> {
     }
 
     /// A null has no timestamp of its own, so it keeps the last one known.
-    fn replace(&mut self, new: Option<Version<T>>, now: Moment) -> bool {
+    fn replace(&mut self, new: Option<Version>, now: Moment) -> bool {
         self.learnt = now;
         self.expires = new.as_ref().and_then(|new| new.expires);
         self.written = new.as_ref().map_or(self.written, |new| new.written);
         let value = new.map(|new| new.value);
-        let changed = self.value != value || (value.is_some() && !T::IS_WHOLE);
+        // Two embeddings with one digest may still differ.
+        let changed = self.value != value || matches!(value, Some(Content::Digest(_)));
         self.value = value;
         changed
     }

@@ -1,10 +1,14 @@
 //! Questions about the rows, for status, verification and noticing a TRUNCATE.
 
-use pilotfish_model::{IndexDefinition, Moment, Now, PrimaryKey, RowId, Timestamp};
+use pilotfish_model::{
+    ColumnId, IndexDefinition, Moment, Now, PrimaryKey, Rejection, RowId, Timestamp,
+};
 
-use crate::rejection::Rejection;
+use crate::column::ColumnCells;
+use crate::row_set::Id;
 use crate::rows::Rows;
-use crate::store::{Id, Store};
+use crate::subscription::{Subscriber, Subscription};
+use crate::table::Table;
 
 /// The witness is chosen among about this many rows, so that choosing takes bounded time.
 const WITNESS_SAMPLE: u32 = 1 << 14;
@@ -12,109 +16,141 @@ const WITNESS_SAMPLE: u32 = 1 << 14;
 /// A row this close to expiring may be gone by the time it is read.
 const WITNESS_LIFE_SECONDS: u32 = 10;
 
-/// What is known of one row.
+/// What is known of one row, as one subscriber sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RowFacts {
-    /// Its key as first seen. Clustering values can be equal and yet differ in their bytes.
+    /// The subscriber that sees it so.
+    pub subscriber: Subscriber,
+    /// The row's key as first seen. Clustering values can be equal and yet differ in their bytes.
     pub key: PrimaryKey,
-    /// Its number in the index, while it is there.
+    /// The row's number in the subscriber's index, while it is there.
     pub row: Option<RowId>,
-    /// What became of its vector.
-    pub vector: VectorState,
-    /// The timestamp of the vector, or of its removal.
+    /// The subscriber's target column.
+    pub target: ColumnId,
+    /// What became of the target's cell.
+    pub state: TargetState,
+    /// The timestamp of the target's cell, or of its removal.
     pub written: Option<Timestamp>,
-    /// The second at which the vector expires or expired.
+    /// The second at which the target's cell expires or expired.
     pub expires: Option<u32>,
-    /// When something was last learnt about it or its partition's static cells.
+    /// When something was last learnt about the row or its partition's static cells.
     pub learnt: Moment,
-    /// Whether it waits for a read.
-    pub doubted: bool,
+    /// Whether the row waits to be read again.
+    pub awaits_read: bool,
 }
 
-/// What became of a row's vector.
+/// What became of a row's cell in the indexed column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum VectorState {
-    /// It was given to the index.
-    Indexed,
-    /// It is in the table, but unfit.
+pub enum TargetState {
+    /// It has a value that the index can hold.
+    Live,
+    /// It has a value that the index cannot hold.
     Rejected(Rejection),
     /// Its TTL ran out.
     Expired,
     /// It was deleted, alone or with its row.
     Deleted,
-    /// None has been seen.
+    /// No value has been seen.
     Unseen,
 }
 
 impl Rows {
     /// What is known of a row, if anything.
-    pub fn facts(&self, key: &PrimaryKey) -> Option<RowFacts> {
-        let id = self.store.find(key)?;
-        let cell = &self.store.row(id).vector;
-        let written = Some(cell.written).filter(|&at| at != Timestamp::MIN);
-        let vector = match (self.rejected.get(&id), cell.value) {
-            (Some(&rejection), _) => VectorState::Rejected(rejection),
-            (None, Some(_)) => VectorState::Indexed,
-            (None, None) if cell.expires.is_some() => VectorState::Expired,
-            (None, None) if written.is_some() => VectorState::Deleted,
-            (None, None) => VectorState::Unseen,
+    pub fn facts(&self, subscriber: Subscriber, key: &PrimaryKey) -> Option<RowFacts> {
+        let (subscription, id) = (self.subscriptions.get(&subscriber)?, self.table.find(key)?);
+        let cell = self.table.columns[&subscription.target].header(id);
+        let state = match subscription.rejected.get(&id) {
+            Some(&rejection) => TargetState::Rejected(rejection),
+            None if cell.is_live() => TargetState::Live,
+            None if cell.expires.is_some() => TargetState::Expired,
+            None if cell.is_unknown() => TargetState::Unseen,
+            None => TargetState::Deleted,
         };
-        let statics = self.static_row_of(id).unwrap_or(id);
+        let statics = self.table.static_row_of(id).unwrap_or(id);
         Some(RowFacts {
-            key: self.store.row(id).key.clone(),
-            row: self.numbers.of(id),
-            vector,
-            written,
+            subscriber,
+            key: self.table.key(id).clone(),
+            row: subscription.numbers.of(id),
+            target: subscription.target,
+            state,
+            written: Some(cell.written).filter(|_| !cell.is_unknown()),
             expires: cell.expires.map(Into::into),
-            learnt: self.store.learnt(id).max(self.store.learnt(statics)),
-            doubted: self.doubts.contains(id) || self.doubts.contains(statics),
+            learnt: self.table.learnt(id).max(self.table.learnt(statics)),
+            awaits_read: self.rereads.contains(id) || self.rereads.contains(statics),
         })
     }
 
-    /// About the row that has been unchanged for longest. While the table holds it, the table has
-    /// not been truncated since the others were written.
-    pub fn witness(&self, now: Now) -> Option<RowFacts> {
+    /// The row whose indexed cell has been unchanged for longest, among one subscriber's rows or
+    /// with `None` among all. While the table holds that cell, it has not been truncated since.
+    pub fn witness(&self, of: Option<Subscriber>, now: Now) -> Option<RowFacts> {
+        let eligible = self.subscriptions.iter().filter(|(subscriber, subscription)| {
+            of.is_none_or(|of| of == **subscriber) && subscription.lost_track.is_none()
+        });
+        let oldest =
+            eligible.filter_map(|(&subscriber, it)| Some((self.oldest(it, now)?, subscriber)));
+        let ((_, id), subscriber) = oldest.min()?;
+        self.facts(subscriber, self.table.key(id))
+    }
+
+    fn oldest(&self, subscription: &Subscription, now: Now) -> Option<(Moment, Id)> {
+        let cells = &self.table.columns[&subscription.target];
         let lasts = now.wall.seconds().saturating_add(WITNESS_LIFE_SECONDS);
         let is_fit = |&id: &Id| {
-            let cell = &self.store.row(id).vector;
-            let is_lasting = cell.expires.is_none_or(|at| at.get() > lasts);
-            cell.value.is_some() && is_lasting && !self.doubts.contains(id)
+            let cell = cells.header(id);
+            let is_settled = !self.rereads.contains(id) && !subscription.dirty.contains(id);
+            cell.is_live() && cell.expires.is_none_or(|at| at.get() > lasts) && is_settled
         };
-        let span = self.store.span();
+        let span = self.table.span();
         let stride = span.div_ceil(WITNESS_SAMPLE).max(1);
         // Rows without a vector can come at a regular beat, so each step tries a few.
         let first_fit = |from| (from..span).take(stride.min(32) as usize).map(Id).find(is_fit);
         let fit = (0..span).step_by(stride as usize).filter_map(first_fit);
-        let oldest = fit.min_by_key(|&id| self.store.row(id).vector.learnt)?;
-        self.facts(&self.store.row(oldest).key)
+        fit.map(|id| (cells.header(id).learnt, id)).min()
     }
 
-    /// The rows whose vectors are unfit.
-    pub fn rejected(&self) -> impl ExactSizeIterator<Item = (&PrimaryKey, Rejection)> {
-        self.rejected.iter().map(|(&id, &rejection)| (&self.store.row(id).key, rejection))
+    /// Whether every subscriber waits for the scan that [`lose_track`](Self::lose_track) calls
+    /// for. There is no witness meanwhile.
+    pub fn has_lost_track(&self) -> bool {
+        !self.subscriptions.is_empty()
+            && self.subscriptions.values().all(|it| it.lost_track.is_some())
     }
 
-    /// How many rows the index has ever held at once, and how many of their places are free.
-    pub fn places(&self) -> (u64, u64) {
-        (self.numbers.span().into(), self.numbers.vacancies() as u64)
+    /// How many rows have vectors that a subscriber cannot hold, and the first `limit` of them.
+    pub fn rejected(&self, of: Subscriber, limit: usize) -> (usize, Vec<(&PrimaryKey, Rejection)>) {
+        self.subscriptions.get(&of).map_or_else(
+            Default::default,
+            |Subscription { rejected, .. }| {
+                let first =
+                    rejected.iter().take(limit).map(|(&id, &why)| (self.table.key(id), why));
+                (rejected.len(), first.collect())
+            },
+        )
     }
 
-    /// What each row takes, leaving out long keys and values.
-    pub fn bytes_per_row(definition: &IndexDefinition) -> usize {
-        Store::bytes_per_row(definition) + size_of::<RowId>()
+    /// How many rows a subscriber has ever held at once, and how many of their numbers are vacant.
+    pub fn slots(&self, of: Subscriber) -> (u64, u64) {
+        let numbers = self.subscriptions.get(&of).map(|subscription| &subscription.numbers);
+        numbers.map_or((0, 0), |numbers| (numbers.span().into(), numbers.vacancies() as u64))
+    }
+
+    /// What each row takes for an index that is alone on its table, leaving out long values.
+    pub fn bytes_per_row(index: &IndexDefinition) -> usize {
+        let values: usize = index.value_columns.iter().map(ColumnCells::bytes_per_row).sum();
+        let cells = values + ColumnCells::bytes_per_row(&index.target());
+        Table::bytes_per_key(&index.table_schema()) + cells + size_of::<RowId>()
     }
 
     /// How many rows and tombstones are remembered.
     pub fn remembered(&self) -> usize {
-        self.store.len() + self.tombstones.len()
+        self.table.len() + self.tombstones.len()
     }
 
     /// The memory in use, near enough.
     pub fn memory_bytes(&self) -> usize {
         const QUEUE_ENTRY_BYTES: usize = 16;
         const TOMBSTONE_BYTES: usize = 256;
-        self.store.memory_bytes()
-            + self.numbers.memory_bytes()
+        self.table.memory_bytes()
+            + self.subscriptions.values().map(|it| it.numbers.memory_bytes()).sum::<usize>()
             + (self.deadlines.len() + self.graveyard.len()) * QUEUE_ENTRY_BYTES
             + self.tombstones.len() * TOMBSTONE_BYTES
     }

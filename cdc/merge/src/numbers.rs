@@ -1,11 +1,11 @@
-//! The numbers by which the index knows its rows.
+//! The numbers by which one index knows its rows.
 //!
-//! The index takes memory for every number up to the highest, so only indexed rows get one:
+//! An index takes memory for every number up to the highest, so only indexed rows get one:
 //! tombstones, static cells and rows without a vector do not.
 
 use pilotfish_model::RowId;
 
-use crate::store::Id;
+use crate::row_set::Id;
 
 const NONE: RowId = RowId(u32::MAX);
 
@@ -13,7 +13,7 @@ const NONE: RowId = RowId(u32::MAX);
 pub(crate) struct Numbers {
     of_row: Vec<RowId>,
     vacant: Vec<RowId>,
-    /// One more than the highest ever given.
+    /// One more than the highest number ever given.
     span: u32,
 }
 
@@ -35,7 +35,7 @@ impl Numbers {
         Some(number)
     }
 
-    /// For loading. [`find_vacancies`](Self::find_vacancies) must follow.
+    /// Gives a row the number that it had in a snapshot. [`find_vacancies`](Self::find_vacancies) must follow.
     pub(crate) fn set(&mut self, id: Id, number: RowId) {
         self.of_row.resize(self.of_row.len().max(id.0 as usize + 1), NONE);
         self.of_row[id.0 as usize] = number;
@@ -48,7 +48,7 @@ impl Numbers {
         self.vacant = numbers.filter(|number| used.binary_search(number).is_err()).collect();
     }
 
-    /// In ascending order.
+    /// The numbers that rows have, in ascending order.
     pub(crate) fn in_use(&self) -> Vec<RowId> {
         let mut used: Vec<_> = self.of_row.iter().copied().filter(|&it| it != NONE).collect();
         used.sort_unstable();

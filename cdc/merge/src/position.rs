@@ -7,13 +7,13 @@
 
 use std::ops::Range;
 
-use pilotfish_model::{Bound, ColumnKind, CqlType, IndexDefinition, PrimaryKey};
+use pilotfish_model::{Bound, ColumnKind, CqlType, PrimaryKey, TableSchema};
 
 pub(crate) type Position = Vec<u8>;
 
-pub(crate) fn of_key(definition: &IndexDefinition, key: &PrimaryKey) -> Position {
-    let length = definition.partition_key_length();
-    locate(definition, &key.prefix(length), key.values().skip(length))
+pub(crate) fn of_key(schema: &TableSchema, key: &PrimaryKey) -> Position {
+    let length = schema.partition_key_length();
+    locate(schema, &key.prefix(length), key.values().skip(length))
 }
 
 /// The positions of a partition's static cells and rows.
@@ -24,33 +24,33 @@ pub(crate) fn of_partition(partition: &PrimaryKey) -> Range<Position> {
 
 /// The positions of the rows between two bounds.
 pub(crate) fn of_range(
-    definition: &IndexDefinition,
+    schema: &TableSchema,
     partition: &PrimaryKey,
     start: &Bound,
     end: &Bound,
 ) -> Range<Position> {
     let is_open = |bound: &Bound| bound.prefix.packed().is_empty();
-    let mut from = locate(definition, partition, start.prefix.values());
+    let mut from = locate(schema, partition, start.prefix.values());
     if is_open(start) {
         from.push(0); // Past the static cells.
     } else if !start.inclusive {
         from = after_prefix(from);
     }
-    let to = locate(definition, partition, end.prefix.values());
+    let to = locate(schema, partition, end.prefix.values());
     from..if end.inclusive || is_open(end) { after_prefix(to) } else { to }
 }
 
 fn locate<'a>(
-    definition: &IndexDefinition,
+    schema: &TableSchema,
     partition: &PrimaryKey,
     clustering: impl Iterator<Item = &'a [u8]>,
 ) -> Position {
     let mut position = partition.packed().to_vec();
-    let columns = &definition.key_columns[definition.partition_key_length()..];
+    let columns = &schema.key_columns[schema.partition_key_length()..];
     for (column, value) in columns.iter().zip(clustering) {
         let start = position.len();
         if column.cql_type.write_sort_key(value, &mut position).is_err() {
-            // The database accepted this value, so the row exists and needs a place of its own.
+            // The database accepted this value, so the row exists and needs a position of its own.
             position.truncate(start);
             _ = CqlType::Blob.write_sort_key(value, &mut position);
         }

@@ -1,151 +1,119 @@
-//! Merging what reads of the table found: single rows, and passes over all of it.
+//! Merging what a read of the table found.
 
 use std::num::NonZeroU32;
 
-use pilotfish_model::{ColumnKind, LiveCell, Moment, Now, Observation};
+use pilotfish_model::{ColumnId, LiveCell, Moment, Now, Observation};
 
 use crate::cell::{Merged, Version};
-use crate::rejection::digest;
-use crate::rows::{Effect, Rows};
-use crate::store::Id;
-
-/// A read of the whole table in progress. Rows that it never meets are gone.
-pub(crate) struct Pass {
-    started: Moment,
-    met: Vec<bool>,
-}
-
-impl Pass {
-    fn mark(&mut self, id: Id) {
-        let at = id.0 as usize;
-        if self.met.len() <= at {
-            self.met.resize(at + 1, false);
-        }
-        self.met[at] = true;
-    }
-
-    fn has_met(&self, id: Id) -> bool {
-        self.met.get(id.0 as usize) == Some(&true)
-    }
-}
+use crate::row_mut::RowMut;
+use crate::row_set::Id;
+use crate::rows::Rows;
 
 impl Rows {
     /// Merges a row as it was read. Returns whether it differed from what was known.
     pub fn observe(&mut self, mut found: Observation, now: Now) -> bool {
-        if !self.has_static_columns() {
-            return !self.is_static(&found.key) && self.observe_cells(found, now);
-        }
-        let partition = self.partition_of(&found.key);
-        let mut statics = Observation::absent(partition, found.started, found.values.len());
-        // A read that found no row says nothing of the partition.
-        let row_exists = found.vector.is_some() || found.values.iter().any(Option::is_some);
-        for (at, column) in self.definition.value_columns.iter().enumerate() {
-            if column.kind == ColumnKind::Static {
-                statics.values[at] = found.values[at].take();
+        let is_partition = self.table.is_partition_key(&found.key);
+        if !found.cells.iter().any(|(column, _)| self.table.is_static(*column)) {
+            // A partition that is still queued for a static column that has since been dropped.
+            if let Some(id) = self.table.find(&found.key).filter(|_| is_partition) {
+                self.answer_if_whole(id, &found, now);
             }
+            return !is_partition && self.observe_cells(found, now);
         }
-        if self.is_static(&found.key) {
-            return self.observe_cells(statics, now);
-        }
-        let statics_differed = row_exists && self.observe_cells(statics, now);
-        self.observe_cells(found, now) || statics_differed
+        // A read that found no row says nothing of the partition.
+        let speaks_of_partition = is_partition || !found.is_blank();
+        let statics = found
+            .cells
+            .iter_mut()
+            .map(|(column, cell)| (*column, cell.take_if(|_| self.table.is_static(*column))));
+        let (cells, key) = (statics.collect(), self.table.partition_of(&found.key));
+        let statics = Observation { key, started: found.started, cells };
+        let statics_differed = speaks_of_partition && self.observe_cells(statics, now);
+        (!is_partition && self.observe_cells(found, now)) || statics_differed
     }
 
     fn observe_cells(&mut self, found: Observation, now: Now) -> bool {
-        let Observation { key, started, vector, values } = found;
-        let is_blank = vector.is_none() && values.iter().all(Option::is_none);
-        let id = match self.store.find(&key) {
-            None if is_blank => return false,
-            Some(id) if !is_blank && self.turns_away(&key) => {
-                self.answer(id, started, now);
-                return false;
+        if found.is_blank() && self.table.find(&found.key).is_none() {
+            return false;
+        }
+        if self.turns_away(&found.key, |column| found.cell(column).is_some(), now) {
+            return false;
+        }
+        let (id, started) = (self.find_or_add(&found.key), found.started);
+        for pass in self.passes.values_mut().filter(|pass| started >= pass.started) {
+            if reads_all(&found, pass.columns.iter()) {
+                pass.met.insert(id);
             }
-            None if self.turns_away(&key) => return false,
-            _ => self.find_or_add(&key),
-        };
-        let horizon = self.horizon;
-        let has_values = vector.as_ref().is_none_or(|cell| cell.value.is_some());
-        let mut differed = false;
-        let disputed = self.change(id, now, |vector_cell, value_cells| {
-            let mut effect = Effect::default();
-            // Without the vector itself, an equal timestamp is taken for an equal value.
-            let known = vector_cell.value.filter(|_| {
-                vector.as_ref().is_some_and(|cell| cell.written == vector_cell.written)
-            });
-            effect.vector = match vector {
-                None => vector_cell.observe(None, started, horizon, now.moment),
-                Some(cell) => match cell.value.as_deref().map(digest).or(known) {
-                    Some(value) => {
-                        let found = version(LiveCell {
-                            value,
-                            written: cell.written,
-                            expires: cell.expires,
-                        });
-                        effect.offered = cell.value;
-                        vector_cell.observe(Some(found), started, horizon, now.moment)
-                    }
-                    None => Merged::DOUBT,
-                },
-            };
-            for (cell, value) in value_cells.iter_mut().zip(values) {
-                effect.values |= cell.observe(value.map(version), started, horizon, now.moment);
+        }
+        let is_whole = self.is_whole(&found);
+        let effect = self.change(id, now, |row| {
+            for (column, cell) in found.cells {
+                observe_cell(row, column, cell, started, now.moment);
             }
-            differed = effect.vector != Merged::default() || effect.values != Merged::default();
-            effect
         });
-        if has_values && !disputed && started > horizon.blind_until {
+        if is_whole && !effect.reread {
             self.answer(id, started, now);
         }
-        if let Some(pass) = self.pass.as_mut().filter(|pass| started >= pass.started) {
-            pass.mark(id);
-        }
-        differed
+        effect.reread || !effect.changed.is_empty()
     }
 
-    /// Lets a read stand as the answer to the row's doubt, if it has one.
+    /// Whether a read is recent and full enough to answer a re-read.
+    fn is_whole(&self, found: &Observation) -> bool {
+        found.started > self.horizon.blind_until
+            && reads_all(found, self.table.columns.keys())
+            && found.cells.iter().flat_map(|(_, cell)| cell).all(|cell| cell.value.is_some())
+    }
+
+    fn answer_if_whole(&mut self, id: Id, found: &Observation, now: Now) {
+        if self.is_whole(found) {
+            self.answer(id, found.started, now);
+        }
+    }
+
+    /// Lets a read stand as the row's re-read, if it waits for one.
     fn answer(&mut self, id: Id, started: Moment, now: Now) {
-        if !self.doubts.contains(id) {
+        if !self.rereads.contains(id) {
             return;
         }
-        self.doubts.answer(id, started, now.moment);
+        self.rereads.answer(id, started, now.moment);
         // Even where it only agreed, it outranks older reads that are still on their way.
-        self.change(id, now, |vector, values| {
-            vector.learnt = vector.learnt.max(started);
-            values.iter_mut().for_each(|cell| cell.learnt = cell.learnt.max(started));
-            Effect::default()
-        });
-    }
-
-    /// Starts a pass over the whole table, in place of any that is under way.
-    pub fn begin_pass(&mut self, now: Moment) {
-        self.pass = Some(Pass { started: now, met: Vec::new() });
-    }
-
-    /// Ends a pass that has read every token range. Returns how many rows it showed to be gone.
-    pub fn end_pass(&mut self, now: Now) -> u64 {
-        let Some(pass) = self.pass.take() else { return 0 };
-        let unmet = self.store.ids().filter(|&id| !pass.has_met(id) && !self.store.is_blank(id));
-        let horizon = self.horizon;
-        let mut gone = 0;
-        for id in unmet.collect::<Vec<_>>() {
-            self.change(id, now, |vector, values| {
-                let vector = vector.miss(pass.started, horizon, now.moment);
-                let mut effect = Effect { vector, ..Effect::default() };
-                for cell in values {
-                    effect.values |= cell.miss(pass.started, horizon, now.moment);
-                }
-                gone += u64::from(vector != Merged::default());
-                effect
+        self.change(id, now, |row| {
+            row.merge_all(|cell, _| {
+                cell.learnt = cell.learnt.max(started);
+                Merged::default()
             });
-        }
-        gone
+        });
     }
 }
 
-fn version<T>(cell: LiveCell<T>) -> Version<T> {
-    Version {
-        value: cell.value,
-        written: cell.written,
-        expires: cell.expires.and_then(NonZeroU32::new),
+fn reads_all<'a>(found: &Observation, mut columns: impl Iterator<Item = &'a ColumnId>) -> bool {
+    columns.all(|column| found.cells.binary_search_by_key(column, |(read, _)| *read).is_ok())
+}
+
+fn observe_cell(
+    row: &mut RowMut,
+    column: ColumnId,
+    found: Option<LiveCell>,
+    started: Moment,
+    now: Moment,
+) {
+    let Some(LiveCell { value, written, expires }) = found else {
+        return row.merge(column, |cell, horizon| cell.observe(None, started, horizon, now));
+    };
+    let expires = expires.and_then(NonZeroU32::new);
+    match value {
+        Some(value) => {
+            row.merge_value(column, value, (written, expires), |cell, found, horizon| {
+                cell.observe(Some(found), started, horizon, now)
+            })
+        }
+        // Without the value itself, an equal timestamp is taken for an equal value.
+        None => row.merge(column, |cell, horizon| {
+            let Some(value) = cell.value.clone().filter(|_| cell.written == written) else {
+                return Merged::REREAD;
+            };
+            let found = Version { value, written, expires };
+            Merged { changed: false, ..cell.observe(Some(found), started, horizon, now) }
+        }),
     }
 }

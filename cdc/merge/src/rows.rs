@@ -1,249 +1,253 @@
-//! The state of one table's rows, and the one path by which a row changes.
+//! The state of one table's rows, who subscribes to them, and the one path by which a row changes.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{
-    ColumnKind, Edit, IndexDefinition, Moment, Now, PrimaryKey, RowId, SmallBytes, Timestamp,
-};
+use pilotfish_model::{ColumnId, Moment, Now, PrimaryKey, Projection, TableSchema, Timestamp};
 
-use crate::cell::{Cell, Horizon, Merged};
-use crate::doubts::Doubts;
-use crate::numbers::Numbers;
+use crate::cell::{Horizon, SETTLE};
+use crate::column::{Header, Trust};
 use crate::position;
-use crate::read::Pass;
-use crate::rejection::{Digest, Rejection};
-use crate::store::{Id, Store};
+use crate::reread_queue::RereadQueue;
+use crate::row_mut::RowMut;
+use crate::row_set::{Id, RowSet};
+use crate::subscription::{Capacity, Effect, Interest, Lag, Output, Subscriber, Subscription};
+use crate::table::Table;
 use crate::tombstones::Tombstones;
 
-/// What is known of each row of an indexed table.
+/// What is known of each row of a followed table.
+///
+/// A method that names a [`Subscriber`] that has unsubscribed does nothing, and finds nothing.
 pub struct Rows {
-    pub(crate) definition: Arc<IndexDefinition>,
-    pub(crate) store: Store,
-    pub(crate) numbers: Numbers,
-    pub(crate) doubts: Doubts,
+    pub(crate) table: Table,
+    pub(crate) subscriptions: BTreeMap<Subscriber, Subscription>,
+    pub(crate) rereads: RereadQueue,
     pub(crate) tombstones: Tombstones,
-    pub(crate) rejected: BTreeMap<Id, Rejection>,
     /// Each row that has an expiring cell, under the first such second.
     pub(crate) deadlines: BTreeSet<(NonZeroU32, Id)>,
     /// Rows that were left with only tombstones, oldest first.
     pub(crate) graveyard: VecDeque<(Moment, Id)>,
     pub(crate) keep_tombstones: Duration,
+    /// Holds for all columns. Each may have a higher floor of its own.
     pub(crate) horizon: Horizon,
-    pub(crate) pass: Option<Pass>,
-    /// How many more rows may be added to the index.
-    room: u64,
-    pub(crate) output: Output,
+    /// The latest timestamp that the log has shown.
+    pub(crate) latest: Timestamp,
+    /// The passes under way: a subscriber's own, or with `None` the reconciliation.
+    pub(crate) passes: BTreeMap<Option<Subscriber>, Pass>,
 }
 
-/// What merging has produced since it was last taken.
-#[derive(Debug, Default)]
-pub struct Output {
-    /// What to do to the index, in order.
-    pub edits: Vec<Edit>,
-    /// How many of the edits add a row.
-    pub inserts: u64,
-    /// Rows whose vectors were just found unfit.
-    pub rejections: Vec<(PrimaryKey, Rejection)>,
-    /// Whether a row was turned away for want of memory. A full pass will find it again.
-    pub turned_away: bool,
-}
-
-/// What merging did to a row.
-#[derive(Default)]
-pub(crate) struct Effect {
-    pub(crate) vector: Merged,
-    pub(crate) values: Merged,
-    /// The vector that the cell holds if it changed.
-    pub(crate) offered: Option<Vec<f32>>,
+/// A scan of the whole table in progress. Rows that it never meets have no value in its columns.
+pub(crate) struct Pass {
+    pub(crate) started: Moment,
+    pub(crate) columns: Vec<ColumnId>,
+    pub(crate) met: RowSet,
 }
 
 impl Rows {
-    /// Knows no rows, and believes no logged write until [`trust_log_after`](Self::trust_log_after).
+    /// Knows no rows, and follows no columns.
     ///
     /// `keep_tombstones` only saves reads: a write that comes later than that is still merged
     /// correctly, by asking the table.
-    pub fn new(definition: Arc<IndexDefinition>, keep_tombstones: Duration) -> Self {
+    pub fn new(schema: Arc<TableSchema>, keep_tombstones: Duration) -> Self {
         Self {
-            store: Store::new(definition.clone()),
-            definition,
-            numbers: Numbers::default(),
-            doubts: Doubts::default(),
+            table: Table::new(schema),
+            subscriptions: BTreeMap::new(),
+            rereads: RereadQueue::default(),
             tombstones: Tombstones::default(),
-            rejected: BTreeMap::new(),
             deadlines: BTreeSet::new(),
             graveyard: VecDeque::new(),
             keep_tombstones,
-            horizon: Horizon { floor: Timestamp::MAX, blind_until: Moment::default() },
-            pass: None,
-            room: u64::MAX,
-            output: Output::default(),
+            horizon: Horizon { floor: Timestamp::MIN, blind_until: Moment::default() },
+            latest: Timestamp::MIN,
+            passes: BTreeMap::new(),
         }
     }
 
-    /// Promises that every delete stamped after `floor` has been or will be given to
-    /// [`apply`](Self::apply), and that no write stamped after it has been truncated away.
-    pub fn trust_log_after(&mut self, floor: Timestamp) {
-        self.horizon.floor = floor;
+    /// Adds a subscriber, or changes the value columns of one. Its target must stay the same.
+    ///
+    /// If that adds to the [`projection`](Self::projection), the caller must apply again, with the
+    /// new columns, every change stamped from [`SETTLE`] before `now` on, and only then
+    /// [`catch_up`](Self::catch_up).
+    pub fn subscribe(&mut self, subscriber: Subscriber, interest: &Interest, now: Now) {
+        let table = &mut self.table;
+        let trust = Trust::Joining { since: now.wall - SETTLE };
+        let target = table.follow(&interest.target, trust);
+        let values = interest.values.iter().map(|it| Some(table.follow(it.as_ref()?, trust)));
+        let values: Vec<_> = values.collect();
+        let subscription = self.subscriptions.entry(subscriber).or_insert_with(|| {
+            let mut new = Subscription::new(target, interest.options);
+            new.require_scan(now.moment);
+            new.find_missing(table);
+            new
+        });
+        if subscription.values == values {
+            return;
+        }
+        let added = values.iter().filter(|&column| !subscription.values.contains(column));
+        let added: Vec<ColumnId> = added.flatten().copied().collect();
+        if !added.is_empty() {
+            let held = table.ids().filter(|&id| subscription.numbers.of(id).is_some());
+            let current = held.filter(|&id| !subscription.dirty.contains(id));
+            current.for_each(|id| subscription.to_backfill.insert(id));
+        }
+        subscription.unscanned.extend(added.into_iter().map(|column| (column, now.moment)));
+        subscription.unscanned.retain(|&it, _| it == target || values.contains(&Some(it)));
+        (subscription.values, subscription.export) = (values, None);
+        self.drop_unwanted_columns(now);
+    }
+
+    /// Removes a subscriber, and forgets the columns that only it wanted.
+    pub fn unsubscribe(&mut self, subscriber: Subscriber, now: Now) {
+        self.subscriptions.remove(&subscriber);
+        self.passes.remove(&Some(subscriber));
+        self.drop_unwanted_columns(now);
+    }
+
+    fn drop_unwanted_columns(&mut self, now: Now) {
+        let wanted: BTreeSet<_> = self.subscriptions.values().flat_map(|it| it.columns()).collect();
+        if wanted.len() == self.table.columns.len() {
+            return;
+        }
+        self.table.columns.retain(|column, _| wanted.contains(column));
+        for pass in self.passes.values_mut() {
+            pass.columns.retain(|column| wanted.contains(column));
+        }
+        if wanted.is_empty() {
+            self.rereads = RereadQueue::default();
+        }
+        self.deadlines.clear();
+        for id in self.table.ids().collect::<Vec<_>>() {
+            self.deadlines.extend(self.table.deadline(id).map(|at| (at, id)));
+            let is_unknown =
+                |cell: Header| cell.is_unknown() && cell.learnt <= self.horizon.blind_until;
+            if self.table.headers(id).all(is_unknown) && !self.rereads.contains(id) {
+                self.table.remove(id);
+            } else if self.table.is_blank(id) {
+                self.graveyard.push_back((now.moment, id));
+            }
+        }
+        self.table.shrink();
+    }
+
+    /// The columns that some subscriber wants, which the log and re-reads must be read with.
+    pub fn projection(&self) -> Projection {
+        self.table.projection()
+    }
+
+    /// Tells what a subscriber can take from now on.
+    pub fn set_capacity(&mut self, subscriber: Subscriber, capacity: Capacity) {
+        self.subscriptions.entry(subscriber).and_modify(|it| it.capacity = capacity);
+    }
+
+    /// Takes what merging has produced for a subscriber.
+    pub fn take_output(&mut self, subscriber: Subscriber) -> Output {
+        let subscription = self.subscriptions.get_mut(&subscriber);
+        subscription.map(|it| std::mem::take(&mut it.output)).unwrap_or_default()
+    }
+
+    /// Why a subscriber differs from the table even once it has applied its edits, if it does.
+    pub fn lag(&self, subscriber: Subscriber) -> Option<Lag> {
+        self.subscriptions.get(&subscriber)?.lag()
     }
 
     /// Notes that rows may have vanished unseen, as by TRUNCATE. Nothing written or read before
-    /// now is believed from here on; a full pass must follow to find what is left.
+    /// now is believed from here on, and every subscriber needs a scan to find what is left.
     pub fn lose_track(&mut self, now: Now) {
         self.horizon.floor = self.horizon.floor.max(now.wall + Timestamp::FUTURE_LIMIT);
         self.horizon.blind_until = now.moment;
+        for subscription in self.subscriptions.values_mut() {
+            subscription.require_scan(now.moment);
+            subscription.lost_track = Some(now.moment);
+        }
     }
 
-    /// Lets this many more rows be added. After that, known rows are still updated and deleted.
-    pub fn set_room(&mut self, rows: u64) {
-        self.room = rows;
-    }
-
-    /// Takes what merging has produced.
-    pub fn take_output(&mut self) -> Output {
-        std::mem::take(&mut self.output)
-    }
-
-    /// Up to `limit` rows that should be read now. They stay due until they are observed.
+    /// Up to `limit` rows that should be re-read now. They stay due until they are observed.
     pub fn due_for_reading(&self, now: Moment, limit: usize) -> Vec<PrimaryKey> {
-        self.doubts.due(now).take(limit).map(|id| self.store.row(id).key.clone()).collect()
+        self.rereads.due(now).take(limit).map(|id| self.table.key(id).clone()).collect()
     }
 
-    /// How many rows wait for a read, now or later.
-    pub fn doubted(&self) -> usize {
-        self.doubts.len()
+    /// How many rows wait for a re-read, now or later.
+    pub fn queued_rereads(&self) -> usize {
+        self.rereads.len()
     }
 
-    /// Makes every doubted row due. Once [`owes_reads`](Self::owes_reads) is false, the output
-    /// reflects every acknowledged write among the changes applied before this call.
-    pub fn call_in_doubts(&mut self, now: Moment) {
-        self.doubts.call_in(now);
+    /// Makes every queued re-read due. Once [`awaits_rereads`](Self::awaits_rereads) is false, the
+    /// output reflects every acknowledged write among the changes applied before this call.
+    pub fn expedite_rereads(&mut self, now: Moment) {
+        self.rereads.expedite(now);
     }
 
-    /// Whether a row that was called in has yet to be read.
-    pub fn owes_reads(&self) -> bool {
-        self.doubts.owed() > 0
+    /// Whether a row whose re-read was expedited has yet to be read.
+    pub fn awaits_rereads(&self) -> bool {
+        self.rereads.awaited() > 0
     }
 
     /// Finds or adds a row. If it has no values, it is brought under the tombstones that cover it.
     pub(crate) fn find_or_add(&mut self, key: &PrimaryKey) -> Id {
-        let id = self.store.find(key).unwrap_or_else(|| self.store.add(key.clone()));
-        if self.tombstones.len() > 0 && self.store.is_blank(id) {
-            let position = position::of_key(&self.definition, key);
-            let tombstones = self.tombstones.of(&self.partition_of(key));
-            let (vector, values) = self.store.cells_mut(id);
+        let id = self.table.find(key).unwrap_or_else(|| self.table.add(key.clone()));
+        if self.tombstones.len() > 0 && self.table.is_blank(id) {
+            let position = position::of_key(&self.table.schema, key);
+            let tombstones = self.tombstones.of(&self.table.partition_of(key));
             for tombstone in tombstones.filter(|tombstone| tombstone.range.contains(&position)) {
-                vector.cover(tombstone.at, tombstone.learnt);
-                values.iter_mut().for_each(|cell| cell.cover(tombstone.at, tombstone.learnt));
+                for cells in self.table.columns.values_mut() {
+                    cells.update(id, |cell| cell.cover(tombstone.at, tombstone.learnt));
+                }
             }
         }
         id
     }
 
-    /// Whether a value for this key must be passed over for want of memory. What bears on rows
-    /// that are already indexed never is.
-    pub(crate) fn turns_away(&mut self, key: &PrimaryKey) -> bool {
-        let refuse = self.room == 0
-            && !self.is_static(key)
-            && self.store.find(key).and_then(|id| self.numbers.of(id)).is_none();
-        self.output.turned_away |= refuse;
-        refuse
+    /// Whether news of an unknown row must be passed over, because no subscriber has room for
+    /// another. Those whose columns it `concerns` then need a scan. Static cells always have room.
+    pub(crate) fn turns_away(
+        &mut self,
+        key: &PrimaryKey,
+        concerns: impl Fn(ColumnId) -> bool,
+        now: Now,
+    ) -> bool {
+        let is_full = self.subscriptions.values().all(|it| it.capacity.rows == 0);
+        if !is_full || self.table.is_partition_key(key) || self.table.find(key).is_some() {
+            return false;
+        }
+        for subscription in self.subscriptions.values_mut() {
+            if subscription.columns().any(&concerns) {
+                subscription.require_scan(now.moment);
+                subscription.is_out_of_memory = true;
+            }
+        }
+        true
     }
 
     /// Lets `merge` change a row's cells, then brings everything else in line with them.
-    /// Returns whether the row was found in need of a read.
-    pub(crate) fn change(
-        &mut self,
-        id: Id,
-        now: Now,
-        merge: impl FnOnce(&mut Cell<Digest>, &mut [Cell<SmallBytes>]) -> Effect,
-    ) -> bool {
-        let old_deadline = self.store.deadline(id);
-        let effect = self.store.update(id, merge);
-        let has_vector = self.store.row(id).vector.value.is_some();
+    pub(crate) fn change(&mut self, id: Id, now: Now, merge: impl FnOnce(&mut RowMut)) -> Effect {
+        let old_deadline = self.table.deadline(id);
+        let mut row =
+            RowMut { table: &mut self.table, id, horizon: self.horizon, effect: Effect::default() };
+        merge(&mut row);
+        let (effect, table) = (row.effect, &self.table);
 
-        let new_deadline = self.store.deadline(id);
+        let new_deadline = table.deadline(id);
         if new_deadline != old_deadline {
             old_deadline.map(|at| self.deadlines.remove(&(at, id)));
             self.deadlines.extend(new_deadline.map(|at| (at, id)));
         }
-        if self.store.is_blank(id) {
+        if table.is_blank(id) {
             self.graveyard.push_back((now.moment, id));
         }
-        let doubt = effect.vector.doubt || effect.values.doubt;
-        if doubt {
-            self.doubts.raise(id, now.moment);
+        if effect.reread {
+            self.rereads.push(id, now.moment);
         }
 
-        let new_vector = effect.offered.filter(|_| effect.vector.changed && has_vector);
-        if effect.vector.changed {
-            self.judge(id, new_vector.as_deref());
+        let mut update = |id| {
+            self.subscriptions.values_mut().for_each(|it| it.update(table, id, &effect));
+        };
+        if !effect.changed.is_empty() && table.is_partition_key(table.key(id)) {
+            table.within(&position::of_partition(table.key(id))).into_iter().for_each(update);
+        } else {
+            update(id);
         }
-        if !has_vector || self.rejected.contains_key(&id) {
-            self.output.edits.extend(self.numbers.take_back(id).map(|row| Edit::Remove { row }));
-        } else if new_vector.is_some() || effect.values.changed {
-            let number = self.numbers.of(id).unwrap_or_else(|| self.admit(id));
-            self.output.edits.push(self.put(id, number, new_vector));
-        }
-        if effect.values.changed && self.is_static(&self.store.row(id).key) {
-            self.spread_static_cells(id);
-        }
-        doubt
-    }
-
-    fn admit(&mut self, id: Id) -> RowId {
-        self.output.inserts += 1;
-        self.room = self.room.saturating_sub(1);
-        self.numbers.give(id)
-    }
-
-    fn judge(&mut self, id: Id, vector: Option<&[f32]>) {
-        match vector.and_then(|vector| Rejection::of(vector, &self.definition.options)) {
-            Some(rejection) => {
-                if self.rejected.insert(id, rejection) != Some(rejection) {
-                    self.output.rejections.push((self.store.row(id).key.clone(), rejection));
-                }
-            }
-            None => _ = self.rejected.remove(&id),
-        }
-    }
-
-    /// Static cells are values of every row in their partition.
-    fn spread_static_cells(&mut self, id: Id) {
-        for row in self.store.within(&position::of_partition(&self.store.row(id).key)) {
-            if let Some(number) = self.numbers.of(row) {
-                self.output.edits.push(self.put(row, number, None));
-            }
-        }
-    }
-
-    fn put(&self, id: Id, row: RowId, vector: Option<Vec<f32>>) -> Edit {
-        let statics = self.static_row_of(id);
-        let columns = self.definition.value_columns.iter().enumerate();
-        let values = columns.map(|(at, column)| {
-            let owner = if column.kind == ColumnKind::Static { statics? } else { id };
-            self.store.values(owner)[at].value.clone()
-        });
-        Edit::Put { row, key: self.store.row(id).key.clone(), values: values.collect(), vector }
-    }
-
-    /// Whether the key names a partition's static cells rather than a row.
-    pub(crate) fn is_static(&self, key: &PrimaryKey) -> bool {
-        self.store.is_clustered() && key.values().count() < self.definition.key_columns.len()
-    }
-
-    pub(crate) fn has_static_columns(&self) -> bool {
-        self.definition.value_columns.iter().any(|column| column.kind == ColumnKind::Static)
-    }
-
-    pub(crate) fn static_row_of(&self, id: Id) -> Option<Id> {
-        let key = self.has_static_columns().then(|| self.partition_of(&self.store.row(id).key))?;
-        self.store.find(&key)
-    }
-
-    pub(crate) fn partition_of(&self, key: &PrimaryKey) -> PrimaryKey {
-        key.prefix(self.definition.partition_key_length())
+        effect
     }
 }

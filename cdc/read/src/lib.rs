@@ -1,24 +1,34 @@
-//! All reading over CQL: the schema, the indexed table, and its CDC log.
+//! All reading from the database: the schema, an indexed table, and its CDC log.
 //!
 //! Nothing here writes, sleeps or retries. A read that fails can be called again and loses
-//! nothing; when to do so is the caller's choice. `statements.rs` has the text of every statement.
+//! nothing; when to do so is the caller's choice.
+//!
+//! [`Database`] is all that is asked of a database, a page at a time. [`Cql`] asks a real one, and
+//! `cql/statements.rs` has the text of its every statement.
 
+mod clock;
 mod config;
-mod db;
+mod cql;
+mod database;
+mod decode;
+mod entry;
+mod history;
 mod log;
+mod page;
 mod scan;
-mod schema;
 mod shard;
-mod statements;
 mod table;
 mod tokens;
-mod wire;
 
+pub use clock::Clock;
 pub use config::{ConnectError, DbConfig, Login, ReadLevel, UnknownLevel};
-pub use db::{Db, Load, ReadError};
+pub use cql::{Cql, Load};
+pub use database::{Database, Detail, HistoryRow, Query, ReadError, Select};
+pub use entry::{Entry, StreamId};
+pub use history::{History, News};
 pub use log::{Found, LogReader, Sink};
+pub use page::{Cursor, Page};
 pub use scan::Scan;
-pub use schema::{News, SchemaReader};
 pub use shard::{BadShard, Shard};
-pub use table::{Detail, TableReader};
-pub use tokens::TokenRange;
+pub use table::read_row;
+pub use tokens::{TokenRange, token};

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::TokenRange;
-use crate::tokens::token;
+use crate::tokens::{TokenRange, token};
 
 /// Each node keeps a connection to every other, and every search goes to all shards.
 const MOST_SHARDS: u16 = 1024;

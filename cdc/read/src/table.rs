@@ -1,101 +1,49 @@
 //! Reading the indexed table's rows.
 
-use std::sync::Arc;
+use pilotfish_model::{LiveCell, Now, Observation, PrimaryKey, Projection, Timestamp};
 
-use pilotfish_model::{
-    IndexDefinition, LiveCell, Now, Observation, PrimaryKey, SmallBytes, Timestamp,
-};
-use scylla::response::PagingState;
-use scylla::statement::prepared::PreparedStatement;
+use crate::clock::Clock;
+use crate::database::{Database, Detail, Query, ReadError, Select};
+use crate::decode::{self, Columns};
 
-use crate::wire::{self, Columns, Raw};
-use crate::{Db, ReadError, Scan, TokenRange, statements};
-
-/// Rows without their vectors are small, and a throttled reader wants small steps.
-const TIMESTAMPS_PAGE: i32 = 500;
-
-/// How much of each row a scan fetches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    /// All that the index holds.
-    Vectors,
-    /// The same, but of the vector only its write time and TTL.
-    Timestamps,
-}
-
-/// Reads one index's table.
-pub struct TableReader {
-    pub(crate) db: Db,
-    pub(crate) index: Arc<IndexDefinition>,
-    scan_vectors: PreparedStatement,
-    scan_timestamps: PreparedStatement,
-    row: PreparedStatement,
-    partition: PreparedStatement,
-}
-
-impl TableReader {
-    /// Prepares the statements.
-    pub async fn new(db: Db, index: Arc<IndexDefinition>) -> Result<Self, ReadError> {
-        let mut scan_vectors = db.prepare(&statements::scan(&index, Detail::Vectors)).await?;
-        scan_vectors.set_page_size(wire::page_size(index.options.dimensions));
-        let mut scan_timestamps = db.prepare(&statements::scan(&index, Detail::Timestamps)).await?;
-        scan_timestamps.set_page_size(TIMESTAMPS_PAGE);
-        let row = db.prepare(&statements::row(&index, index.key_columns.len())).await?;
-        let partition = db.prepare(&statements::row(&index, index.partition_key_length())).await?;
-        Ok(Self { db, index, scan_vectors, scan_timestamps, row, partition })
-    }
-
-    /// Begins to read the rows of a token range.
-    pub fn scan(&self, range: TokenRange, detail: Detail) -> Scan<'_> {
-        let statement = match detail {
-            Detail::Vectors => &self.scan_vectors,
-            Detail::Timestamps => &self.scan_timestamps,
-        };
-        Scan::new(self, statement.clone(), range, detail)
-    }
-
-    /// Reads one row or, given only a partition key, that partition's static cells.
-    pub async fn read(&self, key: PrimaryKey) -> Result<Observation, ReadError> {
-        let sent = Now::read();
-        let values: Vec<Raw> = key.values().map(Raw).collect();
-        let is_whole = values.len() == self.index.key_columns.len();
-        let statement = if is_whole { &self.row } else { &self.partition };
-        let mut next = Some(PagingState::start());
-        while let Some(from) = next {
-            let page = self.db.page(statement, &values, from).await?;
-            if let Some(row) = page.rows()?.next() {
-                return self.observation(key, Columns(row?), Detail::Vectors, sent);
-            }
-            next = page.next;
+/// Reads one row or, given only a partition key, that partition's static cells.
+pub async fn read_row(
+    db: &dyn Database,
+    clock: &Clock,
+    projection: &Projection,
+    key: PrimaryKey,
+) -> Result<Observation, ReadError> {
+    let (sent, mut from) = (clock.now(), None);
+    loop {
+        let query = Query { projection, select: Select::Key(&key), page_size: 1 };
+        let page = db.page(query, from.as_ref()).await?;
+        if let Some(row) = decode::rows(&page).next() {
+            return observation(projection, key, row, Detail::Values, sent);
         }
-        Ok(Observation::absent(key, sent.moment, self.index.value_columns.len()))
-    }
-
-    pub(crate) fn observation(
-        &self,
-        key: PrimaryKey,
-        mut columns: Columns,
-        detail: Detail,
-        sent: Now,
-    ) -> Result<Observation, ReadError> {
-        let vector = match detail {
-            Detail::Vectors => Some(wire::vector(columns.bytes()?.unwrap_or_default())),
-            Detail::Timestamps => None,
-        };
-        let vector = cell(vector, &mut columns, sent)?;
-        let values = self.index.value_columns.iter().map(|_| {
-            let value = SmallBytes::from(columns.bytes()?.unwrap_or_default());
-            cell(value, &mut columns, sent)
-        });
-        let values = values.collect::<Result<_, _>>()?;
-        Ok(Observation { key, started: sent.moment, vector, values })
+        from = page.next;
+        if from.is_none() {
+            let cells = projection.ids().map(|column| (column, None)).collect();
+            return Ok(Observation { key, started: sent.moment, cells });
+        }
     }
 }
 
-/// Reads the write time and TTL that follow a value. A null cell has no write time.
-fn cell<T>(value: T, columns: &mut Columns, sent: Now) -> Result<Option<LiveCell<T>>, ReadError> {
-    let written = columns.fixed()?.map(i64::from_be_bytes).map(Timestamp);
-    let seconds_left = columns.fixed()?.map(u32::from_be_bytes);
-    let expires = seconds_left.map(|left| sent.wall.seconds().saturating_add(left));
-    Ok(written.map(|written| LiveCell { value, written, expires }))
+/// Reads the cells that follow a row's key. A null cell has no write time.
+pub(crate) fn observation(
+    projection: &Projection,
+    key: PrimaryKey,
+    mut row: Columns,
+    detail: Detail,
+    sent: Now,
+) -> Result<Observation, ReadError> {
+    let cells = projection.columns.iter().map(|(id, column)| {
+        let has_value = detail.has_value_of(column);
+        let wire = if has_value { Some(row.bytes()?.unwrap_or_default()) } else { None };
+        let written = row.fixed()?.map(i64::from_be_bytes).map(Timestamp);
+        let seconds_left = row.fixed()?.map(u32::from_be_bytes);
+        let expires = seconds_left.map(|left| sent.wall.seconds().saturating_add(left));
+        let value = || wire.map(|wire| decode::value(column, wire));
+        Ok((*id, written.map(|written| LiveCell { value: value(), written, expires })))
+    });
+    Ok(Observation { key, started: sent.moment, cells: cells.collect::<Result<_, _>>()? })
 }

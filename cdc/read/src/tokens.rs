@@ -1,9 +1,9 @@
-//! Stretches of the token ring, and a partition's place on it.
+//! Stretches of the token ring, and a partition's token.
 
 use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
 
 /// CQL's `token()`, from the wire bytes of the partition key's columns.
-pub(crate) fn token<'a>(partition_key: impl IntoIterator<Item = &'a [u8]>) -> i64 {
+pub fn token<'a>(partition_key: impl IntoIterator<Item = &'a [u8]>) -> i64 {
     let mut hasher = Murmur3Partitioner.build_hasher();
     let mut values = partition_key.into_iter().peekable();
     let first = values.next().unwrap_or_default();
@@ -23,8 +23,10 @@ pub(crate) fn token<'a>(partition_key: impl IntoIterator<Item = &'a [u8]>) -> i6
 /// The tokens from `first` to `last`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TokenRange {
-    pub(crate) first: i64,
-    pub(crate) last: i64,
+    /// The lowest token in the range.
+    pub first: i64,
+    /// The highest token in the range.
+    pub last: i64,
 }
 
 impl TokenRange {
@@ -47,11 +49,12 @@ impl TokenRange {
         (Self { last: token, ..self }.width() * parts - 1) / self.width()
     }
 
-    pub(crate) fn contains(self, token: i64) -> bool {
+    /// Whether the token is in the range.
+    pub fn contains(self, token: i64) -> bool {
         (self.first..=self.last).contains(&token)
     }
 
-    /// Its share of the ring, from 0 to 1.
+    /// The range's share of the ring, from 0 to 1.
     pub fn share(self) -> f64 {
         self.width() as f64 / Self::ALL.width() as f64
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pilotfish_actors::IndexHandle;
-use pilotfish_model::IndexDefinition;
-use pilotfish_store::{Hit, Request, Searcher};
+use pilotfish_actors::{IndexHandle, Unavailable};
+use pilotfish_model::{Filter, IndexDefinition};
+use pilotfish_store::{Hit, Plan, Request, Searcher};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::app::App;
@@ -29,6 +29,8 @@ pub(crate) enum Purpose {
 pub(super) struct Search {
     pub(super) body: AnnRequest,
     pub(super) purpose: Purpose,
+    /// The plan, if it had to be made before the search is run.
+    plan: Option<Plan>,
     _permit: Option<OwnedSemaphorePermit>,
 }
 
@@ -44,20 +46,26 @@ impl Search {
         };
         let permit =
             body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.admit_filter(filter))?;
-        Ok(Self { body, purpose, _permit: permit })
+        Ok(Self { body, purpose, plan: None, _permit: permit })
     }
 
-    /// The search as the store takes it.
-    pub(super) fn request(&self) -> Request<'_> {
-        let AnnRequest { limit, filter, ef, exact, .. } = &self.body;
-        let plain = Request::new(self.body.vector(), *limit);
-        let filter = filter.as_ref().unwrap_or(plain.filter);
-        Request { filter, beam: *ef, exact: *exact, ..plain }
+    /// The request's filter, which is empty if it has none.
+    pub(super) fn filter(&self) -> &Filter {
+        static EVERY_ROW: Filter = Filter { restrictions: Vec::new(), allow_filtering: false };
+        self.body.filter.as_ref().unwrap_or(&EVERY_ROW)
     }
 
-    /// Whether the search is expected to take too long for an HTTP worker.
-    pub(super) fn is_long(&self, searcher: &Searcher) -> bool {
-        searcher.is_long(&self.request())
+    /// Whether the search is expected to take too long for an HTTP worker. It is planned to find
+    /// that out, unless reading its filter would take too long itself.
+    pub(super) fn is_long(
+        &mut self,
+        handle: &IndexHandle,
+        searcher: &Arc<Searcher>,
+    ) -> Result<bool, ApiError> {
+        if self.plan.is_none() && !self.filter().is_long() {
+            self.plan = Some(self.prepare(handle, searcher)?);
+        }
+        Ok(self.plan.as_ref().is_none_or(Plan::is_long))
     }
 
     /// Whether the search must wait until every acknowledged write is applied.
@@ -67,28 +75,36 @@ impl Search {
 
     /// Searches the rows that this node holds.
     pub(super) async fn run<T: Send + 'static>(
-        self,
+        mut self,
         app: &App,
-        handle: &IndexHandle,
+        handle: &Arc<IndexHandle>,
         mut searcher: Arc<Searcher>,
         finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
         if self.is_fresh(handle) {
             handle.catch_up().await?;
-            searcher = handle.searcher().unwrap_or(searcher);
+            // The index may have been built anew meanwhile.
+            (searcher, self.plan) = (handle.searcher().unwrap_or(searcher), None);
         }
-        if self.purpose == Purpose::Query {
-            handle.note_search(&self.request());
-        }
-        let long = self.is_long(&searcher);
-        app.scheduler
-            .run(long, move || finish(searcher.definition(), self.hits(&searcher)?))
-            .await?
+        let (long, handle) = (self.is_long(handle, &searcher)?, handle.clone());
+        let search = move || {
+            let plan = self.plan.take().map_or_else(|| self.prepare(&handle, &searcher), Ok)?;
+            let mut hits = Vec::new();
+            plan.run(&mut hits)?;
+            finish(searcher.definition(), hits)
+        };
+        app.scheduler.run(long, search).await?
     }
 
-    fn hits(&self, searcher: &Searcher) -> Result<Vec<Hit>, ApiError> {
-        let mut hits = Vec::new();
-        searcher.search(&self.request(), &mut hits)?;
-        Ok(hits)
+    /// The filter's JSON ends here.
+    fn prepare(&self, handle: &IndexHandle, searcher: &Arc<Searcher>) -> Result<Plan, ApiError> {
+        let predicate = self.filter().bind(searcher.definition());
+        let predicate = &predicate.map_err(|error| Unavailable::Filter(error.into()))?;
+        let AnnRequest { limit, ef, exact, .. } = self.body;
+        let request = Request { vector: self.body.vector(), limit, predicate, beam: ef, exact };
+        if self.purpose == Purpose::Query {
+            handle.note_search(searcher, &request);
+        }
+        Ok(searcher.prepare(&request)?)
     }
 }

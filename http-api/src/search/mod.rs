@@ -6,9 +6,9 @@ mod sharded;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pilotfish_actors::{IndexHandle, Serving};
+use pilotfish_actors::{IndexHandle, Serving, Unavailable};
 use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_store::Hit;
+use pilotfish_store::{Hit, route};
 
 pub(crate) use self::local::Purpose;
 use self::local::Search;
@@ -29,7 +29,7 @@ pub(crate) async fn find<T: Send + 'static>(
         // Boxed, or every search of a node without shards would carry the state of calls to peers.
         return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
     }
-    let Serving { handle, searcher } = app.directory.route(name, search.request().filter)?;
+    let Serving { handle, searcher } = app.directory.route(name, search.filter())?;
     let found = search.run(app, &handle, searcher, finish).await?;
     Ok((handle, found))
 }
@@ -45,5 +45,6 @@ pub(crate) async fn find_part(
 ) -> Result<Vec<u8>, ApiError> {
     let mut search = Search::read(app, &body, purpose).await?;
     search.body.fresh |= fresh;
+    route(&[searcher.definition()], search.filter()).map_err(Unavailable::from)?;
     search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await
 }

@@ -22,17 +22,19 @@ pub(super) async fn find<T: Send + 'static>(
     app: &App,
     shards: &Shards,
     name: &IndexName,
-    search: Search,
+    mut search: Search,
     body: Bytes,
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), ApiError> {
-    let query = search.request();
-    let (handle, index, searcher) = choose(app, shards, name, query.filter)?;
-    let (limit, fresh) = (query.limit, search.is_fresh(&handle));
-    let is_long = searcher.as_ref().map_or(query.exact, |it| search.is_long(it));
-    let is_quick = !fresh && !is_long;
+    let (handle, index, searcher) = choose(app, shards, name, search.filter())?;
+    let (limit, fresh) = (search.body.limit, search.is_fresh(&handle));
+    let is_quick = match &searcher {
+        _ if fresh => false,
+        Some(searcher) => !search.is_long(&handle, searcher)?,
+        None => !search.body.exact,
+    };
 
-    let (mut owners, own_shard) = (shards.owners(&index, query.filter), app.directory.shard());
+    let (mut owners, own_shard) = (shards.owners(&index, search.filter()), app.directory.shard());
     let searcher = searcher.filter(|_| owners.remove(&own_shard));
     let inspect = search.purpose == Purpose::Inspection;
     let operation = Operation::Search { body, inspect, fresh, is_quick };

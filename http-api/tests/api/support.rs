@@ -7,7 +7,7 @@ use std::time::Duration;
 use pilotfish_actors::{Directory, IndexHandle, IndexSettings, NodeStatus};
 use pilotfish_http_api::{Server, ServerConfig};
 use pilotfish_model::{
-    Column, Edit, IndexDefinition, IndexName, PrimaryKey, RowId, SchemaColumn, SchemaIndex,
+    Column, Edit, IndexDefinition, IndexName, PrimaryKey, Put, RowId, SchemaColumn, SchemaIndex,
     SmallBytes, TableName,
 };
 use pilotfish_store::{Engine, Searcher};
@@ -84,8 +84,8 @@ impl Api {
             let searcher = Searcher::new(definition.clone(), Engine::Native).unwrap();
             let shard = self.directory.shard();
             let is_held = |key: &PrimaryKey| shard.owner_of(key.values().take(1)) == shard;
-            index.edits.retain(|edit| matches!(edit, Edit::Put { key, .. } if is_held(key)));
-            searcher.apply(index.edits).unwrap();
+            index.edits.retain(|edit| is_held(&edit.key));
+            index.edits.into_iter().for_each(|edit| searcher.store().apply(edit).unwrap());
             handle.publish(Arc::new(searcher));
         }
     }
@@ -181,7 +181,7 @@ impl Index {
         vector: &[f32],
     ) -> Self {
         let row = RowId(self.edits.len() as u32);
-        self.edits.push(Edit::Put { row, key, values, vector: Some(vector.to_vec()) });
+        self.edits.push(Edit { row, key, put: Some(Put { values, vector: Some(vector.into()) }) });
         self
     }
 

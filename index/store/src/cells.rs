@@ -6,10 +6,12 @@ use pilotfish_vector::Slot;
 pub(crate) enum Cells {
     /// `stride` bytes a slot: 0 for a null or else one more than the length, then the bytes.
     Short { stride: usize, bytes: Vec<u8> },
-    /// Of any length.
+    /// Strings of any length.
     Long { cells: Vec<Option<SmallBytes>>, heap_bytes: usize },
-    /// The same in every slot, as a local index's partition columns are.
+    /// The same string in every slot, as a local index's partition columns are.
     Same(Option<SmallBytes>),
+    /// Null in every slot, because no index wants the column any more.
+    Dropped,
 }
 
 impl Cells {
@@ -31,6 +33,7 @@ impl Cells {
             }
             Self::Long { cells, .. } => cells.get(slot)?.as_deref(),
             Self::Same(cell) => cell.as_deref(),
+            Self::Dropped => None,
         }
     }
 
@@ -61,6 +64,7 @@ impl Cells {
                 cells[slot] = value.cloned();
             }
             Self::Same(cell) => *cell = cell.take().or_else(|| value.cloned()),
+            Self::Dropped => {}
         }
     }
 
@@ -69,7 +73,7 @@ impl Cells {
         match self {
             Self::Short { stride, .. } => *stride,
             Self::Long { .. } => size_of::<Option<SmallBytes>>(),
-            Self::Same(_) => 0,
+            Self::Same(_) | Self::Dropped => 0,
         }
     }
 
@@ -79,6 +83,7 @@ impl Cells {
             Self::Short { bytes, .. } => bytes.len(),
             Self::Long { cells, heap_bytes } => cells.len() * self.bytes_per_slot() + heap_bytes,
             Self::Same(cell) => cell.as_ref().map_or(0, SmallBytes::heap_bytes),
+            Self::Dropped => 0,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Why a search or an edit is refused.
 
-use pilotfish_model::{IndexName, RowId, ValueError};
+use pilotfish_model::{BindError, IndexName, RowId, ValueError};
 use pilotfish_vector::IndexError;
 
 /// Why an index cannot take a filter. Each `remedy` holds a statement that creates one that can.
@@ -13,8 +13,8 @@ pub enum FilterError {
     PartitionUnrestricted { index: IndexName, column: String, remedy: String },
     #[error("index {index} has to filter its rows for this WHERE clause; {remedy}")]
     NeedsAllowFiltering { index: IndexName, remedy: String },
-    #[error("in the filter on column {column:?}: {cause}")]
-    Value { column: String, cause: ValueError },
+    #[error(transparent)]
+    Bind(#[from] BindError),
     #[error("no index on the column is serving yet; try again when one is built")]
     NoIndex,
 }
@@ -22,9 +22,6 @@ pub enum FilterError {
 /// Why a search has no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum SearchError {
-    /// The filter does not suit the index.
-    #[error(transparent)]
-    Filter(#[from] FilterError),
     /// A component of the query is NaN or infinite.
     #[error("component {0} of the vector is not a finite number")]
     NotFinite(usize),
@@ -37,7 +34,7 @@ impl SearchError {
     /// Whether the fault is the request's, so that sending it again cannot help.
     pub fn is_bad_request(&self) -> bool {
         match self {
-            Self::Filter(_) | Self::NotFinite(_) => true,
+            Self::NotFinite(_) => true,
             Self::Index(error) => matches!(error, IndexError::WrongDimension { .. }),
         }
     }
@@ -66,4 +63,11 @@ pub enum ApplyError {
     /// The vector does not suit the index, or the back end failed.
     #[error(transparent)]
     Index(#[from] IndexError),
+}
+
+impl ApplyError {
+    /// Whether the fault is the edit's alone, so that the index can go on without that row.
+    pub fn is_of_one_row(&self) -> bool {
+        matches!(self, Self::Value { .. } | Self::NoVector(_))
+    }
 }

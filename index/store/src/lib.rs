@@ -1,29 +1,38 @@
 //! Keys, filters and partitions around the vector index.
 //!
-//! A [`Searcher`] is one index: any number of threads search it while one applies edits. It is
-//! made of *partitions*, one for a global index and one for each value of a local index's
-//! partition columns. A partition pairs a vector index with a *table* of keys and filter columns,
-//! and its planner chooses between scanning a filter's matches and walking the graph.
+//! A [`Store`] is one graph with its rows: any number of threads search it and apply edits to it at
+//! once. It is made of *partitions*, one for a global index and one for each value of a local
+//! index's partition columns. A partition pairs a vector index with a *table* of keys and filter
+//! columns.
+//!
+//! Indexes that differ only in their filter columns share a store, and each has a [`Searcher`] on
+//! it. A searcher prepares a [`Request`] into a [`Plan`], which knows its cost and can be run.
 
-mod batch;
 mod cells;
 mod condition;
 mod error;
+mod layout;
 mod local;
 mod partition;
+mod plan;
 mod planner;
+mod ranges;
 mod ranked;
 mod request;
 mod route;
 mod row;
 mod searcher;
 mod snapshot;
+mod store;
 mod suggestion;
 mod table;
-mod turns;
+mod yielding;
 
 pub use error::{ApplyError, FilterError, SearchError};
 pub use pilotfish_vector::{Engine, IndexError, LoadError};
+pub use plan::Plan;
 pub use request::{Hit, Request};
 pub use route::route;
 pub use searcher::{Held, Searcher};
+pub use snapshot::SavedStore;
+pub use store::Store;

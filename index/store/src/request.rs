@@ -1,17 +1,18 @@
 //! A search and its results.
 
-use pilotfish_model::{Filter, PrimaryKey};
-use pilotfish_vector::Query;
+use std::collections::HashSet;
+
+use pilotfish_model::{Predicate, PrimaryKey};
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    /// Finite, and of the index's dimension.
+    /// The query vector: finite, and of the index's dimension.
     pub vector: &'a [f32],
     /// The most results wanted.
     pub limit: usize,
     /// What every result must satisfy.
-    pub filter: &'a Filter,
+    pub predicate: &'a Predicate,
     /// HNSW's `ef`; `None` takes the index's own.
     pub beam: Option<usize>,
     /// Compare the query with every matching row, at the stored precision.
@@ -21,12 +22,8 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// A search with no filter and the index's own settings.
     pub fn new(vector: &'a [f32], limit: usize) -> Self {
-        static EVERY_ROW: Filter = Filter { restrictions: Vec::new(), allow_filtering: false };
-        Self { vector, limit, filter: &EVERY_ROW, beam: None, exact: false }
-    }
-
-    pub(crate) fn query(&self) -> Query<'a> {
-        Query { vector: self.vector, limit: self.limit, beam: self.beam, exact: self.exact }
+        static EVERY_ROW: Predicate = Predicate::TRUE;
+        Self { vector, limit, predicate: &EVERY_ROW, beam: None, exact: false }
     }
 }
 
@@ -35,7 +32,14 @@ impl<'a> Request<'a> {
 pub struct Hit {
     /// The row's primary key.
     pub key: PrimaryKey,
-    /// Always finite. [`IndexOptions::score`](pilotfish_model::IndexOptions::score) gives the
-    /// similarity score that goes with it.
+    /// The row's distance from the query, always finite.
+    /// [`IndexOptions::score`](pilotfish_model::IndexOptions::score) gives its similarity score.
     pub distance: f32,
+}
+
+/// Sorts hits, and keeps the nearest `limit` rows. One that changed can have been found twice.
+pub(crate) fn keep_nearest(hits: &mut Vec<Hit>, limit: usize) {
+    hits.sort_by(|left, right| left.distance.total_cmp(&right.distance));
+    let mut seen = HashSet::new();
+    hits.retain(|hit| seen.len() < limit && seen.insert(hit.key.clone()));
 }

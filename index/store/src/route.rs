@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use pilotfish_model::{Filter, IndexDefinition, Operator, excerpt};
+use pilotfish_model::{Filter, IndexDefinition, excerpt};
 
-use crate::{FilterError, suggestion};
+use crate::error::FilterError;
+use crate::suggestion;
 
 /// The position of the index that should answer, among the serving indexes of one vector column.
 ///
@@ -34,7 +35,7 @@ enum Misfit<'a> {
 
 fn misfit<'a>(index: &'a IndexDefinition, filter: &'a Filter) -> Option<Misfit<'a>> {
     let not_indexed = filter.columns().find(|column| index.position(column).is_none());
-    let unrestricted = || index.local_partition.iter().find(|column| !has_equality(filter, column));
+    let unrestricted = || index.local_partition.iter().find(|column| !filter.has_equality(column));
     not_indexed.map(Misfit::NotIndexed).or_else(|| Some(Misfit::Unrestricted(unrestricted()?)))
 }
 
@@ -50,13 +51,6 @@ fn refusal(indexes: &[&IndexDefinition], filter: &Filter) -> Option<FilterError>
         Misfit::Unrestricted(column) => {
             FilterError::PartitionUnrestricted { index, column: column.to_owned(), remedy }
         }
-    })
-}
-
-pub(crate) fn has_equality(filter: &Filter, column: &str) -> bool {
-    filter.restrictions.iter().any(|restriction| {
-        restriction.operator() == Operator::In
-            && restriction.columns().iter().any(|name| name == column)
     })
 }
 

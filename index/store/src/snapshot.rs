@@ -1,109 +1,187 @@
-//! Saving a partition and loading it again.
+//! Saving a store while it changes, and restoring it.
 //!
 //! A *number* is four bytes, little-endian. A *string* is a number, which is its length or all
-//! ones for a null, and then its bytes. A partition is the number of its slots; for each slot the
-//! packed key, and unless that is null the sort key of each value column; and then its vector
-//! index. The column indexes are not saved, because sorting makes them again quickly.
+//! ones for a null, and then its bytes. A *partition* is the number of its slots, the packed key of
+//! each, and then its vector index. A global store is one partition. A local one is the number of
+//! its partitions, the name and the contents of each, and then a zero.
 //!
-//! Loading allocates only for what it has read, whatever the lengths and counts claim.
+//! Values are not saved here: whoever restores a store has them, and vouches for each key. Version
+//! 1 has the sort key of each value column after a key, and in place of the zero a count of rows
+//! and each one's location. Those are read and passed over.
+//!
+//! Reading allocates only for what it has read, whatever the lengths and counts claim.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
-use pilotfish_model::{IndexDefinition, IndexOptions, PrimaryKey, SmallBytes};
-use pilotfish_vector::{Engine, LoadError, Slot};
+use byteorder::{LE, ReadBytesExt, WriteBytesExt};
+use parking_lot::RwLock;
+use pilotfish_model::{Column, IndexDefinition, IndexOptions, PrimaryKey, RowId, SmallBytes};
+use pilotfish_vector::{Engine, IndexError, LoadError, Slot, VectorIndex};
 
+use crate::layout::Layout;
+use crate::local::{self, Local};
 use crate::partition::Partition;
 use crate::row::Row;
-use crate::table::Table;
+use crate::store::{Partitions, Store};
 
-pub(crate) const NULL: u32 = u32::MAX;
+const NULL: u32 = u32::MAX;
 
-pub(crate) fn write_number(out: &mut dyn Write, number: u32) -> io::Result<()> {
-    out.write_all(&number.to_le_bytes())
-}
+/// Longer than a sort key of the largest value that a database takes by default.
+const LONGEST_STRING: u32 = 64 << 20;
 
-pub(crate) fn write_string(out: &mut dyn Write, string: Option<&[u8]>) -> io::Result<()> {
-    write_number(out, string.map_or(NULL, |string| string.len() as u32))?;
-    out.write_all(string.unwrap_or_default())
-}
-
-pub(crate) fn read_number(input: &mut dyn Read) -> io::Result<u32> {
-    let mut bytes = [0; 4];
-    input.read_exact(&mut bytes)?;
-    Ok(u32::from_le_bytes(bytes))
-}
-
-pub(crate) fn read_string(input: &mut dyn Read) -> Result<Option<SmallBytes>, LoadError> {
-    /// Longer than a sort key of the largest value that a database takes by default.
-    const LONGEST: u32 = 64 << 20;
-
-    let length = read_number(input)?;
-    if length == NULL {
-        return Ok(None);
-    }
-    require(length <= LONGEST, "the length of a value")?;
-    let mut bytes = Vec::with_capacity(length.min(1024) as usize);
-    input.take(length.into()).read_to_end(&mut bytes)?;
-    require(bytes.len() == length as usize, "the end of a value")?;
-    Ok(Some(bytes.as_slice().into()))
-}
-
-pub(crate) fn require(valid: bool, what: &'static str) -> Result<(), LoadError> {
-    if valid { Ok(()) } else { Err(LoadError::Damaged(what)) }
-}
-
-pub(crate) fn save_partition(
-    definition: &IndexDefinition,
-    partition: &Partition,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let table = partition.table();
-    write_number(out, table.span())?;
-    for slot in (0..table.span()).map(Slot) {
-        let key = table.key(slot);
-        write_string(out, key.as_ref().map(|key| &**key.packed()))?;
-        if key.is_some() {
-            let mut positions = definition.key_columns.len()..definition.columns().count();
-            positions
-                .try_for_each(|position| write_string(out, table.column(position).get(slot)))?;
+impl Store {
+    /// Streams the store out. Searches and edits go on meanwhile, and no lock is held while `out`
+    /// is written. A row that is edited meanwhile may be saved in any state, or not at all.
+    ///
+    /// `out` should be buffered. It gets no version and no checksum, and is not flushed.
+    pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        let members = match &self.partitions {
+            Partitions::Global(partition) => return save_partition(partition, out),
+            Partitions::Local(local) => local.members(),
+        };
+        out.write_u32::<LE>(members.len() as u32)?;
+        for member in &members {
+            write_string(out, Some(&member.name))?;
+            save_partition(&member.partition, out)?;
         }
+        out.write_u32::<LE>(0)
+    }
+}
+
+fn save_partition(partition: &Partition, out: &mut dyn Write) -> io::Result<()> {
+    let span = partition.table().span();
+    out.write_u32::<LE>(span)?;
+    for slot in (0..span).map(Slot) {
+        write_string(out, partition.key(slot).as_ref().map(PrimaryKey::packed))?;
     }
     partition.vectors().save(out)
 }
 
-/// Fills an empty table, and pairs it with its vectors. `belongs` vets each row.
-pub(crate) fn load_partition(
-    definition: &IndexDefinition,
-    (mut table, options): (Table, IndexOptions),
+/// The keys and vectors of a snapshot, read but not yet joined with their values.
+pub struct SavedStore {
     engine: Engine,
-    input: &mut dyn Read,
-    belongs: impl Fn(&Row) -> bool,
-) -> Result<Partition, LoadError> {
-    for slot in (0..read_number(input)?).map(Slot) {
-        if let Some(packed) = read_string(input)? {
-            let row = load_row(definition, packed, input)?;
-            require(belongs(&row), "a row's partition")?;
-            table.put_unindexed(slot, &row);
-        }
-    }
-    table.build_indexes();
-    let vectors = engine.load(&options, input)?;
-    require(vectors.count() == table.len(), "the number of vectors")?;
-    Ok(Partition::new(table, vectors))
+    options: IndexOptions,
+    layout: Layout,
+    /// By name. A global store's only partition has the empty name.
+    partitions: BTreeMap<SmallBytes, SavedPartition>,
 }
 
-fn load_row(
-    definition: &IndexDefinition,
-    packed: SmallBytes,
-    input: &mut dyn Read,
-) -> Result<Row, LoadError> {
-    let row = PrimaryKey::from_shared(packed).and_then(|key| Row::of_key(definition, key).ok());
-    let mut row = row.ok_or(LoadError::Damaged("a key"))?;
-    for column in &definition.value_columns {
-        let cell = read_string(input)?;
-        let lengths = 1..=column.cql_type.width().map_or(usize::MAX, |width| width + 1);
-        require(cell.as_ref().is_none_or(|cell| lengths.contains(&cell.len())), "a value")?;
-        row.cells.push(cell);
+struct SavedPartition {
+    /// The key in each slot.
+    keys: Vec<Option<PrimaryKey>>,
+    vectors: Box<dyn VectorIndex>,
+}
+
+impl SavedStore {
+    /// Reads what [`Store::save`] wrote for the same graph and engine, and not a byte more.
+    /// `inline_values` is how many values follow each key. `input` should be buffered.
+    ///
+    /// No bytes can make it panic or allocate much more than their own size, but only a checksum
+    /// around them can tell that a vector was changed into another.
+    pub fn read(
+        definition: &IndexDefinition,
+        engine: Engine,
+        inline_values: usize,
+        input: &mut dyn Read,
+    ) -> Result<Self, LoadError> {
+        let (options, layout) = (definition.options, Layout::new(definition));
+        let read = |options, input: &mut dyn Read| {
+            let keys = (0..input.read_u32::<LE>()?).map(|_| read_key(inline_values, input));
+            let keys = keys.collect::<Result<_, _>>()?;
+            Ok::<_, LoadError>(SavedPartition { keys, vectors: engine.load(&options, input)? })
+        };
+        let mut partitions = BTreeMap::new();
+        if layout.local.is_empty() {
+            partitions.insert(SmallBytes::default(), read(options, input)?);
+            return Ok(Self { engine, options, layout, partitions });
+        }
+        for _ in 0..input.read_u32::<LE>()? {
+            let name = read_string(input)?.ok_or(LoadError::Damaged("a partition's name"))?;
+            let partition = read(local::options_of(&name, options), input)?;
+            partitions.insert(name, partition);
+        }
+        for _ in 0..input.read_u32::<LE>()? {
+            if input.read_u32::<LE>()? != NULL {
+                input.read_u32::<LE>()?;
+            }
+        }
+        Ok(Self { engine, options, layout, partitions })
     }
-    Ok(row)
+
+    /// Like [`Store::keep_columns_of`], for the store that this will become.
+    pub fn keep_columns_of<'a>(
+        &mut self,
+        indexes: impl IntoIterator<Item = &'a IndexDefinition>,
+    ) -> Vec<Option<Column>> {
+        self.layout.keep(indexes)
+    }
+
+    /// Makes a store of the rows that `claim` gives values for, under the numbers that it is told.
+    ///
+    /// Also returns the keys that were claimed and yet left out, because those values do not fit
+    /// the partition that the row was saved in.
+    pub fn restore(
+        self,
+        mut claim: impl FnMut(RowId, &PrimaryKey) -> Option<Vec<Option<SmallBytes>>>,
+    ) -> Result<(Store, Vec<PrimaryKey>), IndexError> {
+        let Self { engine, options, layout, partitions: saved } = self;
+        let (is_global, local) = (layout.local.is_empty(), Local::new(engine, options));
+        let (mut global, mut misfits, mut claimed) = (None, Vec::new(), 0);
+        for (name, SavedPartition { mut keys, vectors }) in saved {
+            let (mut table, mut rows) = (local::table_of(&name, &layout), Vec::new());
+            for slot in vectors.slots() {
+                let id = RowId(if is_global { slot.0 } else { claimed });
+                let key = keys.get_mut(slot.0 as usize).and_then(Option::take);
+                let Some((values, key)) = key.and_then(|key| Some((claim(id, &key)?, key))) else {
+                    vectors.remove(slot)?;
+                    continue;
+                };
+                claimed += 1;
+                match Row::new(&layout, key.clone(), &values) {
+                    Ok(row) if row.partition_name(&layout) == name => {
+                        table.put_unindexed(slot, &row);
+                        rows.push((id, slot));
+                    }
+                    _ => {
+                        vectors.remove(slot)?;
+                        misfits.push(key);
+                    }
+                }
+            }
+            table.build_indexes();
+            let partition = Partition::new(engine, table, vectors);
+            if is_global {
+                global = Some(partition);
+            } else if !rows.is_empty() {
+                local.restore(name, partition, rows);
+            }
+        }
+        let partitions = global.map_or(Partitions::Local(local), Partitions::Global);
+        Ok((Store { options, layout: RwLock::new(layout), partitions }, misfits))
+    }
+}
+
+fn write_string(out: &mut dyn Write, string: Option<&SmallBytes>) -> io::Result<()> {
+    out.write_u32::<LE>(string.map_or(NULL, |string| string.len() as u32))?;
+    out.write_all(string.map_or(&[], |string| string))
+}
+
+fn read_key(inline_values: usize, input: &mut dyn Read) -> Result<Option<PrimaryKey>, LoadError> {
+    let Some(packed) = read_string(input)? else { return Ok(None) };
+    (0..inline_values).try_for_each(|_| read_string(input).map(drop))?;
+    PrimaryKey::from_shared(packed).map(Some).ok_or(LoadError::Damaged("a key"))
+}
+
+fn read_string(input: &mut dyn Read) -> Result<Option<SmallBytes>, LoadError> {
+    let length = match input.read_u32::<LE>()? {
+        NULL => return Ok(None),
+        length @ ..=LONGEST_STRING => length,
+        _ => return Err(LoadError::Damaged("the length of a value")),
+    };
+    let mut bytes = Vec::with_capacity(length.min(1024) as usize);
+    if input.take(length.into()).read_to_end(&mut bytes)? < length as usize {
+        return Err(LoadError::Damaged("the end of a value"));
+    }
+    Ok(Some(bytes.as_slice().into()))
 }

@@ -2,8 +2,6 @@
 
 use pilotfish_model::{Column, Filter, IndexDefinition, IndexOptions, Operator, quote};
 
-use crate::route::has_equality;
-
 /// The longest index name that every database takes.
 const LONGEST_NAME: usize = 48;
 
@@ -24,7 +22,7 @@ pub(crate) fn allowing(index: &IndexDefinition, filter: &Filter) -> String {
         return create(index, &partition, &[]);
     }
     let mut partition: Vec<&str> = index.local_partition.iter().map(String::as_str).collect();
-    if !partition.iter().all(|column| has_equality(filter, column)) {
+    if !partition.iter().all(|column| filter.has_equality(column)) {
         partition.clear();
     }
     let is_key = |name: &str| index.key_columns.iter().any(|column| column.name == name);

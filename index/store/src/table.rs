@@ -1,11 +1,13 @@
 //! The keys and filter columns of one partition, stored by column and indexed.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use pilotfish_model::{IndexDefinition, PrimaryKey, SmallBytes};
+use pilotfish_model::{PrimaryKey, SmallBytes};
 use pilotfish_vector::Slot;
 
 use crate::cells::Cells;
+use crate::layout::Layout;
 use crate::ranked::Ranked;
 use crate::row::Row;
 
@@ -15,10 +17,12 @@ const MOST_UNINDEXED_SLOTS: usize = 64;
 pub(crate) struct Table {
     /// Null in an empty slot.
     keys: Cells,
-    /// One for each of the definition's columns.
-    columns: Box<[Column]>,
-    /// The number of the removal that last emptied each slot.
-    emptied_by: Vec<u32>,
+    /// One for each of the layout's positions.
+    columns: Vec<Column>,
+    /// The partition's version when each slot last lost its row or changed its values.
+    changed_at: Vec<u32>,
+    /// The slots whose new values are here, while these new vectors are still going in.
+    incoming: Vec<(Slot, Arc<[f32]>)>,
     len: usize,
 }
 
@@ -30,21 +34,37 @@ pub(crate) struct Column {
 }
 
 impl Table {
-    /// `same` names the columns in which all rows will agree.
-    pub(crate) fn new(definition: &IndexDefinition, same: &[String]) -> Self {
-        // A sort key and a packed value both put one byte before a value of fixed width.
-        let longest = |column: &pilotfish_model::Column| Some(column.cql_type.width()? + 1);
-        let columns = definition.columns().map(|column| {
-            let is_same = same.contains(&column.name);
-            let cells = if is_same { Cells::Same(None) } else { Cells::new(longest(column)) };
-            Column { cells, index: None }
-        });
-        Self {
-            keys: Cells::new(definition.key_columns.iter().map(longest).sum()),
-            columns: columns.collect(),
-            emptied_by: Vec::new(),
-            len: 0,
+    /// `same` has the positions of the columns in which all rows will agree.
+    pub(crate) fn new(layout: &Layout, same: &[usize]) -> Self {
+        let keys = Cells::new(layout.key_columns().iter().map(longest).sum());
+        let (columns, changed_at, incoming) = Default::default();
+        let mut table = Self { keys, columns, changed_at, incoming, len: 0 };
+        table.fit_to(layout);
+        for &position in same {
+            table.columns[position].cells = Cells::Same(None);
         }
+        table
+    }
+
+    /// Adds the layout's new columns, all null. Returns those that it has dropped, to be freed.
+    pub(crate) fn fit_to(&mut self, layout: &Layout) -> Vec<Column> {
+        let is_indexed = self.changed_at.len() > MOST_UNINDEXED_SLOTS;
+        let mut dropped = Vec::new();
+        self.columns.reserve_exact(layout.columns().count() - self.columns.len());
+        for (position, wanted) in layout.columns().enumerate() {
+            let empty = || Column {
+                cells: wanted.map_or(Cells::Dropped, |column| Cells::new(longest(column))),
+                index: (is_indexed && wanted.is_some()).then(Box::default),
+            };
+            match self.columns.get_mut(position) {
+                None => self.columns.push(empty()),
+                Some(column) if matches!(column.cells, Cells::Dropped) == wanted.is_some() => {
+                    dropped.push(std::mem::replace(column, empty()));
+                }
+                Some(_) => {}
+            }
+        }
+        dropped
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -53,7 +73,7 @@ impl Table {
 
     /// One more than the highest slot that was ever filled.
     pub(crate) fn span(&self) -> u32 {
-        self.emptied_by.len() as u32
+        self.changed_at.len() as u32
     }
 
     pub(crate) fn slots(&self) -> impl Iterator<Item = Slot> {
@@ -73,8 +93,29 @@ impl Table {
         &self.columns[position]
     }
 
-    pub(crate) fn emptied_by(&self, slot: Slot) -> u32 {
-        self.emptied_by.get(slot.0 as usize).copied().unwrap_or_default()
+    /// Gives the sort key at each position of a slot's row.
+    #[inline]
+    pub(crate) fn row<'a>(&'a self, slot: Slot) -> impl Fn(usize) -> Option<&'a [u8]> {
+        move |position| self.columns[position].get(slot)
+    }
+
+    pub(crate) fn changed_at(&self, slot: Slot) -> u32 {
+        self.changed_at.get(slot.0 as usize).copied().unwrap_or_default()
+    }
+
+    /// The slot must be filled.
+    pub(crate) fn mark_changed(&mut self, slot: Slot, version: u32) {
+        self.changed_at[slot.0 as usize] = version;
+    }
+
+    /// The vector that goes with a slot's values, while the vector index may hold an earlier one.
+    pub(crate) fn incoming(&self, slot: Slot) -> Option<&Arc<[f32]>> {
+        self.incoming.iter().find(|(other, _)| *other == slot).map(|(_, vector)| vector)
+    }
+
+    pub(crate) fn set_incoming(&mut self, slot: Slot, vector: Option<Arc<[f32]>>) {
+        self.incoming.retain(|(other, _)| *other != slot);
+        self.incoming.extend(vector.map(|vector| (slot, vector)));
     }
 
     pub(crate) fn holds(&self, slot: Slot, row: &Row) -> bool {
@@ -84,7 +125,7 @@ impl Table {
     }
 
     pub(crate) fn put(&mut self, slot: Slot, row: &Row) {
-        let was_small = self.emptied_by.len() <= MOST_UNINDEXED_SLOTS;
+        let was_small = self.changed_at.len() <= MOST_UNINDEXED_SLOTS;
         self.put_unindexed(slot, row);
         if was_small {
             self.build_indexes();
@@ -94,7 +135,7 @@ impl Table {
     /// Keeps up the indexes that exist, but leaves it to [`build_indexes`](Self::build_indexes) to
     /// make them, which is quicker for many rows at once.
     pub(crate) fn put_unindexed(&mut self, slot: Slot, row: &Row) {
-        self.emptied_by.resize(self.emptied_by.len().max(slot.0 as usize + 1), 0);
+        self.changed_at.resize(self.changed_at.len().max(slot.0 as usize + 1), 0);
         self.len += usize::from(!self.is_filled(slot));
         self.keys.set(slot, Some(row.key.packed()));
         for (column, cell) in self.columns.iter_mut().zip(&row.cells) {
@@ -111,9 +152,8 @@ impl Table {
     }
 
     /// The slot must be filled.
-    pub(crate) fn remove(&mut self, slot: Slot, removal: u32) {
+    pub(crate) fn remove(&mut self, slot: Slot) {
         self.len -= 1;
-        self.emptied_by[slot.0 as usize] = removal;
         self.keys.set(slot, None);
         self.columns.iter_mut().for_each(|column| column.set(slot, None));
     }
@@ -132,9 +172,14 @@ impl Table {
         let columns = self.columns.iter().map(|Column { cells, index }| {
             cells.memory_bytes() + index.as_ref().map_or(0, |index| index.memory_bytes())
         });
-        let own = size_of_val(&*self.columns) + size_of_val(&*self.emptied_by);
+        let own = size_of_val(&*self.columns) + size_of_val(&*self.changed_at);
         own + self.keys.memory_bytes() + columns.sum::<usize>()
     }
+}
+
+/// A sort key and a packed value both put one byte before a value of fixed width.
+fn longest(column: &pilotfish_model::Column) -> Option<usize> {
+    Some(column.cql_type.width()? + 1)
 }
 
 impl Column {
@@ -173,7 +218,7 @@ impl Column {
     }
 
     fn build_index(&mut self, span: u32) {
-        if !matches!(self.cells, Cells::Same(_)) {
+        if !matches!(self.cells, Cells::Same(_) | Cells::Dropped) {
             let mut slots: Vec<_> =
                 (0..span).map(Slot).filter(|&s| self.get(s).is_some()).collect();
             slots.sort_unstable_by_key(|&slot| (self.get(slot), slot));

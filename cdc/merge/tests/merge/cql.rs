@@ -7,9 +7,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pilotfish_model::{
-    Action, Bound, Change, Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions,
-    LiveCell, Now, Observation, PrimaryKey, SmallBytes, TableName, Timestamp, Update,
+    Action, Bound, Change, Column, ColumnId, ColumnKind, CqlType, Embedding, IndexDefinition,
+    IndexName, IndexOptions, LiveCell, Now, Observation, PrimaryKey, SmallBytes, TableName,
+    Timestamp, Value,
 };
+
+/// The ids that the columns get when one index follows them.
+pub(crate) const V: ColumnId = ColumnId(0);
+pub(crate) const F: ColumnId = ColumnId(1);
+pub(crate) const S: ColumnId = ColumnId(2);
 
 pub(crate) fn definition() -> Arc<IndexDefinition> {
     let column = |name: &str, kind| Column { name: name.into(), cql_type: CqlType::Int, kind };
@@ -40,6 +46,14 @@ pub(crate) fn int(value: i32) -> SmallBytes {
     value.to_be_bytes()[..].into()
 }
 
+pub(crate) fn number(value: i32) -> Option<Value> {
+    Some(Value::Bytes(int(value)))
+}
+
+pub(crate) fn vector(components: [f32; 2]) -> Option<Value> {
+    Some(Value::Embedding(Embedding::new(components)))
+}
+
 fn ints(key: &PrimaryKey) -> Vec<i32> {
     key.values().map(|bytes| i32::from_be_bytes(bytes.try_into().unwrap())).collect()
 }
@@ -63,45 +77,36 @@ impl Table {
     pub(crate) fn scan(&self, now: Now) -> Vec<Observation> {
         let keys: BTreeSet<_> = self.changes.iter().map(|(change, _)| &change.key).collect();
         let rows = keys.into_iter().map(|key| self.read(key, now));
-        rows.filter(|row| row.vector.is_some() || row.values.iter().any(Option::is_some)).collect()
+        rows.filter(|row| !row.is_blank()).collect()
     }
 
     pub(crate) fn read(&self, key: &PrimaryKey, now: Now) -> Observation {
-        let vector = self.cell(key, now, |vector, _| vector.clone());
-        let regular = self.cell(key, now, |_, values| values[0].clone());
+        let [vector, regular] = [V, F].map(|column| self.cell(key, now, column));
         let exists = vector.is_some() || regular.is_some() || ints(key).len() == 1;
-        let shared =
-            self.cell(&key.prefix(1), now, |_, values| values[1].clone()).filter(|_| exists);
-        let vector = vector.map(|LiveCell { value, written, expires }| LiveCell {
-            value: Some(value),
-            written,
-            expires,
-        });
-        Observation { key: key.clone(), started: now.moment, vector, values: vec![regular, shared] }
+        let shared = self.cell(&key.prefix(1), now, S).filter(|_| exists);
+        Observation {
+            key: key.clone(),
+            started: now.moment,
+            cells: vec![(V, vector), (F, regular), (S, shared)],
+        }
     }
 
     /// The latest write wins. At one timestamp a delete does, and then the greater value.
-    fn cell<T: PartialOrd>(
-        &self,
-        key: &PrimaryKey,
-        now: Now,
-        update_of: impl Fn(&Update<Vec<f32>>, &[Update<SmallBytes>]) -> Update<T>,
-    ) -> Option<LiveCell<T>> {
+    fn cell(&self, key: &PrimaryKey, now: Now, column: ColumnId) -> Option<LiveCell> {
+        let rank = |cell: &LiveCell| (cell.written, format!("{:?}", cell.value));
         let mut deleted = Timestamp::MIN;
-        let mut best: Option<LiveCell<T>> = None;
+        let mut best: Option<LiveCell> = None;
         for (change, arrived) in &self.changes {
             match &change.action {
-                Action::Write { vector, values, ttl } if change.key == *key => {
-                    match update_of(vector, values) {
-                        Update::Keep => {}
-                        Update::Clear => deleted = deleted.max(change.at),
-                        Update::Set(value) => {
-                            let beats =
-                                |old: &LiveCell<T>| (change.at, &value) > (old.written, &old.value);
-                            if best.as_ref().is_none_or(beats) {
-                                let expires = ttl.map(|ttl| arrived + ttl);
-                                best = Some(LiveCell { value, written: change.at, expires });
-                            }
+                Action::Write { cells, ttl } if change.key == *key => {
+                    match cells.iter().find(|(written, _)| *written == column) {
+                        None => {}
+                        Some((_, None)) => deleted = deleted.max(change.at),
+                        Some((_, value)) => {
+                            let expires = ttl.map(|ttl| arrived + ttl);
+                            let new =
+                                LiveCell { value: value.clone(), written: change.at, expires };
+                            best = best.into_iter().chain([new]).max_by_key(rank);
                         }
                     }
                 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use pilotfish_model::{Action, Bound, Change, Observation, Timestamp, Update};
+use pilotfish_merge::{Need, Subscriber};
+use pilotfish_model::{Action, Bound, Change, ColumnId, Observation, Timestamp, Value};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::cql::{Table, int, key};
-use crate::mirror::{KEEP_TOMBSTONES, Mirror, expected};
+use crate::cql::{F, S, Table, V, key, number, vector};
+use crate::mirror::{INDEX, KEEP_TOMBSTONES, Mirror, expected};
 
 const SEEDS: u64 = 200;
 
@@ -67,6 +68,8 @@ struct Run {
     reads: Vec<Observation>,
     /// The pass under way: the partitions that it has yet to read, and the rows on their way.
     pass: Option<(Vec<i32>, Vec<Observation>)>,
+    /// Whose that pass is, or `None` for a reconciliation.
+    owner: Option<Subscriber>,
     writes: i32,
 }
 
@@ -81,6 +84,7 @@ impl Run {
             delivered: vec![],
             reads: vec![],
             pass: None,
+            owner: None,
             writes: 0,
         };
         (0..20).for_each(|_| run.write());
@@ -92,7 +96,6 @@ impl Run {
             }
             run.delivered.push(change);
         }
-        run.mirror.rows.trust_log_after(start);
         run.begin_pass();
         run
     }
@@ -178,7 +181,11 @@ impl Run {
 
     fn begin_pass(&mut self) {
         let now = self.mirror.now();
-        self.mirror.rows.begin_pass(now.moment);
+        self.owner =
+            matches!(self.mirror.rows.catch_up(INDEX, now), Need::Scan(_)).then_some(INDEX);
+        if self.owner.is_none() {
+            self.mirror.rows.begin_reconciliation(now).unwrap();
+        }
         // The pages of a pass that is given up may still arrive.
         let earlier = self.pass.replace((vec![0, 1], vec![]));
         self.reads.extend(earlier.into_iter().flat_map(|(_, rows)| rows));
@@ -188,14 +195,14 @@ impl Run {
         let now = self.mirror.now();
         let Some((partitions, rows)) = &mut self.pass else { return };
         if let Some(mut row) = take_any(rows, &mut self.random) {
-            row.vector.iter_mut().filter(|_| !with_vectors).for_each(|cell| cell.value = None);
+            row.cells[0].1.iter_mut().filter(|_| !with_vectors).for_each(|cell| cell.value = None);
             self.mirror.rows.observe(row, now);
         } else if let Some(partition) = partitions.pop() {
             *rows = self.table.scan(now);
             rows.retain(|row| row.key.prefix(1) == key(&[partition]));
         } else {
             self.pass = None;
-            self.mirror.rows.end_pass(now);
+            self.mirror.rows.end_pass(self.owner, now);
         }
     }
 
@@ -219,8 +226,9 @@ impl Run {
         };
         let row =
             [random.random_range(0..2), random.random_range(-1..2), random.random_range(0..3)];
-        let number = self.writes;
-        let vector = vec![if random.random_bool(0.1) { f32::INFINITY } else { 1.0 }, number as f32];
+        let serial = self.writes;
+        let vector =
+            vector([if random.random_bool(0.1) { f32::INFINITY } else { 1.0 }, serial as f32]);
         let (key, action) = match random.random_range(0..20) {
             0 => (key(&row[..1]), Action::DeletePartition),
             1 | 2 => (key(&row), Action::DeleteRow),
@@ -228,23 +236,27 @@ impl Run {
                 (key(&row[..1]), Action::DeleteRange { start: bound(random), end: bound(random) })
             }
             5 | 6 => {
-                let values = vec![Update::Keep, update(random, int(number))];
-                (key(&row[..1]), Action::Write { vector: Update::Keep, values, ttl })
+                let cells = Vec::from_iter(update(random, S, number(serial)));
+                (key(&row[..1]), Action::Write { cells, ttl })
             }
             _ => {
-                let values = vec![update(random, int(number)), Update::Keep];
-                (key(&row), Action::Write { vector: update(random, vector), values, ttl })
+                let cells = [update(random, F, number(serial)), update(random, V, vector)];
+                (key(&row), Action::Write { cells: cells.into_iter().flatten().collect(), ttl })
             }
         };
         Change { key, at, action }
     }
 }
 
-fn update<T>(random: &mut StdRng, value: T) -> Update<T> {
+fn update(
+    random: &mut StdRng,
+    column: ColumnId,
+    value: Option<Value>,
+) -> Option<(ColumnId, Option<Value>)> {
     match random.random_range(0..8) {
-        0 => Update::Clear,
-        1 | 2 => Update::Keep,
-        _ => Update::Set(value),
+        0 => Some((column, None)),
+        1 | 2 => None,
+        _ => Some((column, value)),
     }
 }
 

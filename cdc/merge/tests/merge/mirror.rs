@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pilotfish_merge::{Rejection, Rows};
-use pilotfish_model::{Change, Edit, Moment, Now, PrimaryKey, RowId, SmallBytes, Timestamp};
+use pilotfish_merge::{Interest, Output, Rows, Subscriber};
+use pilotfish_model::{
+    Change, Edit, Moment, Now, PrimaryKey, Put, RowId, SmallBytes, Timestamp, Value,
+};
 
-use crate::cql::{self, Table};
+use crate::cql::{self, F, S, Table, V};
 
+pub(crate) const INDEX: Subscriber = Subscriber(0);
 pub(crate) const KEEP_TOMBSTONES: Duration = Duration::from_secs(60);
 pub(crate) const START: Timestamp = Timestamp(1_800_000_000_000_000);
 
@@ -23,15 +26,34 @@ pub(crate) struct Mirror {
 
 impl Mirror {
     pub(crate) fn new() -> Self {
-        let rows = Rows::new(cql::definition(), KEEP_TOMBSTONES);
-        Self { rows, clock: Now { wall: START, moment: Moment(1 << 40) }, index: BTreeMap::new() }
+        let rows = Rows::new(cql::definition().table_schema().into(), KEEP_TOMBSTONES);
+        let clock = Now { wall: START, moment: Moment(1 << 40) };
+        let mut mirror = Self { rows, clock, index: BTreeMap::new() };
+        mirror.subscribe(INDEX);
+        mirror
     }
 
     /// One that has scanned an empty table at the start.
     pub(crate) fn following() -> Self {
         let mut mirror = Self::new();
-        mirror.rows.trust_log_after(START);
+        mirror.clock.moment.0 += 1;
+        mirror.rows.catch_up(INDEX, mirror.clock);
+        mirror.rows.end_pass(Some(INDEX), mirror.clock);
         mirror
+    }
+
+    pub(crate) fn subscribe(&mut self, subscriber: Subscriber) {
+        let index = cql::definition();
+        let values = index.value_columns.iter().cloned().map(Some).collect();
+        self.rows.subscribe(
+            subscriber,
+            &Interest { target: index.target(), options: index.options, values },
+            self.clock,
+        );
+    }
+
+    pub(crate) fn output(&mut self) -> Output {
+        self.rows.take_output(INDEX)
     }
 
     /// No two readings are the same.
@@ -50,7 +72,7 @@ impl Mirror {
         self.rows.apply(change, now);
     }
 
-    /// Reads doubted rows from the table until none is left.
+    /// Reads queued rows from the table until none is left.
     pub(crate) fn settle(&mut self, table: &Table) {
         for _ in 0..10 {
             let now = self.wait(Duration::from_millis(600));
@@ -60,21 +82,24 @@ impl Mirror {
                 self.rows.observe(row, now);
             }
         }
-        assert_eq!(self.rows.doubted(), 0);
+        assert_eq!(self.rows.queued_rereads(), 0);
     }
 
     /// What an index holds that has applied every edit so far.
     pub(crate) fn contents(&mut self) -> Contents {
-        for edit in self.rows.take_output().edits {
-            match edit {
-                Edit::Remove { row } => assert!(self.index.remove(&row).is_some()),
-                Edit::Put { row, key, values, vector } => {
+        for Edit { row, key, put } in self.output().edits {
+            match put {
+                None => assert_eq!(self.index.remove(&row).map(|old| old.0), Some(key)),
+                Some(Put { values, vector }) => {
                     let old = self.index.remove(&row);
                     assert!(
                         old.as_ref().is_none_or(|old| old.0 == key),
                         "a live number was reused"
                     );
-                    self.index.insert(row, (key, vector.unwrap_or_else(|| old.unwrap().1), values));
+                    self.index.insert(
+                        row,
+                        (key, vector.map_or_else(|| old.unwrap().1, |it| it.to_vec()), values),
+                    );
                 }
             }
         }
@@ -90,10 +115,16 @@ impl Mirror {
 pub(crate) fn expected(table: &Table, now: Now) -> Contents {
     let options = cql::definition().options;
     let fit = table.scan(now).into_iter().filter_map(|row| {
-        let vector =
-            row.vector?.value.filter(|vector| Rejection::of(vector, &options).is_none())?;
-        let values = row.values.into_iter().map(|cell| cell.map(|cell| cell.value)).collect();
-        Some((row.key, (vector, values)))
+        let value = |column| row.cell(column)?.value.clone();
+        let Value::Embedding(embedding) = value(V)? else { panic!("v is a vector") };
+        let bytes = |column| {
+            value(column).map(|value| match value {
+                Value::Bytes(bytes) => bytes,
+                Value::Embedding(_) => panic!("only v is a vector"),
+            })
+        };
+        let held = (embedding.components().to_vec(), vec![bytes(F), bytes(S)]);
+        embedding.rejection(&options).is_none().then(|| (row.key.clone(), held))
     });
     fit.collect()
 }

@@ -2,25 +2,25 @@
 
 use std::time::Duration;
 
-use pilotfish_merge::{Rejection, VectorState};
-use pilotfish_model::{Action, Bound, Change, Observation, Update};
+use pilotfish_merge::{Capacity, Lag, Need, Subscriber, TargetState};
+use pilotfish_model::{Action, Bound, Change, Rejection};
 
-use crate::cql::{Table, int, key};
-use crate::mirror::{KEEP_TOMBSTONES, Mirror, START};
+use crate::cql::{F, S, Table, V, int, key, number, vector};
+use crate::mirror::{INDEX, KEEP_TOMBSTONES, Mirror, START};
 
 const KETTLE: &[i32] = &[1, 1, 1];
+const FULL: Capacity = Capacity { rows: 0, is_congested: false };
 
 fn change(row: &[i32], micros: u64, action: Action) -> Change {
     Change { key: key(row), at: START + Duration::from_micros(micros), action }
 }
 
-fn put(row: &[i32], micros: u64, vector: [f32; 2]) -> Change {
-    let values = vec![Update::Keep; 2];
-    change(row, micros, Action::Write { vector: Update::Set(vector.into()), values, ttl: None })
+fn put(row: &[i32], micros: u64, components: [f32; 2]) -> Change {
+    change(row, micros, Action::Write { cells: vec![(V, vector(components))], ttl: None })
 }
 
-fn state(mirror: &Mirror, row: &[i32]) -> Option<VectorState> {
-    mirror.rows.facts(&key(row)).map(|facts| facts.vector)
+fn state(mirror: &Mirror, row: &[i32]) -> Option<TargetState> {
+    mirror.rows.facts(INDEX, &key(row)).map(|facts| facts.state)
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_replayed_insert_does_not_revive_a_deleted_row() {
     mirror.apply(change(KETTLE, 20, Action::DeleteRow));
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
     assert!(mirror.contents().is_empty());
-    assert_eq!(state(&mirror, KETTLE), Some(VectorState::Deleted));
+    assert_eq!(state(&mirror, KETTLE), Some(TargetState::Deleted));
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_ordinary_write_needs_no_read() {
     mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
     mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
     assert_eq!(mirror.contents()[&key(KETTLE)].0, [2.0, 0.0]);
-    assert_eq!(mirror.rows.doubted(), 0);
+    assert_eq!(mirror.rows.queued_rereads(), 0);
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn a_range_on_a_descending_column_starts_at_its_larger_value() {
 fn a_static_cell_is_a_value_of_every_row_in_its_partition() {
     let mut mirror = Mirror::following();
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
-    let values = vec![Update::Keep, Update::Set(int(7))];
-    mirror.apply(change(&[1], 20, Action::Write { vector: Update::Keep, values, ttl: None }));
+    let cells = vec![(S, number(7))];
+    mirror.apply(change(&[1], 20, Action::Write { cells, ttl: None }));
     mirror.apply(put(&[1, 2, 2], 30, [1.0, 0.0]));
     assert!(mirror.contents().into_values().map(|row| row.1).eq(vec![vec![None, Some(int(7))]; 2]));
 }
@@ -85,13 +85,16 @@ fn a_static_cell_is_a_value_of_every_row_in_its_partition() {
 #[test]
 fn a_vector_leaves_when_its_ttl_runs_out() {
     let mut mirror = Mirror::following();
-    let (vector, values) = (Update::Set(vec![1.0, 0.0]), vec![Update::Keep; 2]);
-    mirror.apply(change(KETTLE, 1, Action::Write { vector, values, ttl: Some(5) }));
+    mirror.apply(change(
+        KETTLE,
+        1,
+        Action::Write { cells: vec![(V, vector([1.0, 0.0]))], ttl: Some(5) },
+    ));
     mirror.wait(Duration::from_secs(4));
     assert_eq!(mirror.contents().len(), 1);
     mirror.wait(Duration::from_secs(1));
     assert!(mirror.contents().is_empty());
-    assert_eq!(state(&mirror, KETTLE), Some(VectorState::Expired));
+    assert_eq!(state(&mirror, KETTLE), Some(TargetState::Expired));
 }
 
 #[test]
@@ -99,10 +102,10 @@ fn an_unfit_vector_is_named_once_and_a_later_good_one_is_indexed() {
     let mut mirror = Mirror::following();
     mirror.apply(put(KETTLE, 10, [1.0, f32::NAN]));
     mirror.apply(put(KETTLE, 20, [2.0, f32::NAN]));
-    let named = mirror.rows.take_output().rejections;
+    let named = mirror.output().rejections;
     assert_eq!(named, [(key(KETTLE), Rejection::NotFinite { position: 1 })]);
     mirror.apply(put(KETTLE, 30, [1.0, 0.0]));
-    assert_eq!((mirror.contents().len(), mirror.rows.rejected().len()), (1, 0));
+    assert_eq!((mirror.contents().len(), mirror.rows.rejected(INDEX, 0).0), (1, 0));
 }
 
 #[test]
@@ -132,7 +135,7 @@ fn a_null_that_was_read_is_no_tombstone() {
     let mut mirror = Mirror::following();
     mirror.apply(change(KETTLE, 50, Action::Touch));
     let now = mirror.now();
-    mirror.rows.observe(Observation::absent(key(KETTLE), now.moment, 2), now);
+    mirror.rows.observe(Table::default().read(&key(KETTLE), now), now);
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
     assert_eq!(mirror.contents().len(), 1);
 }
@@ -142,11 +145,14 @@ fn without_room_known_rows_change_and_new_ones_are_reported() {
     let mut mirror = Mirror::following();
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
     mirror.contents();
-    mirror.rows.set_room(0);
+    mirror.rows.set_capacity(INDEX, FULL);
     mirror.apply(put(KETTLE, 20, [2.0, 0.0]));
     mirror.apply(put(&[1, 2, 2], 20, [3.0, 0.0]));
-    let output = mirror.rows.take_output();
-    assert_eq!((output.edits.len(), output.inserts, output.turned_away), (1, 0, true));
+    let output = mirror.output();
+    assert_eq!(
+        (output.edits.len(), output.inserts, mirror.rows.lag(INDEX)),
+        (1, 0, Some(Lag::OutOfMemory))
+    );
 }
 
 #[test]
@@ -166,28 +172,59 @@ fn a_rolling_delete_does_not_keep_the_dead() {
 #[test]
 fn a_static_cell_written_again_unchanged_edits_no_row() {
     let mut mirror = Mirror::following();
-    let values = vec![Update::Keep, Update::Set(int(7))];
-    let write = Action::Write { vector: Update::Keep, values, ttl: None };
+    let cells = vec![(S, number(7))];
+    let write = Action::Write { cells, ttl: None };
     mirror.apply(put(KETTLE, 10, [1.0, 0.0]));
     mirror.apply(change(&[1], 20, write.clone()));
     mirror.contents();
     mirror.apply(change(&[1], 30, write));
-    assert_eq!(mirror.rows.take_output().edits, []);
+    assert_eq!(mirror.output().edits, []);
 }
 
 #[test]
-fn only_indexed_rows_take_places_and_a_late_vector_needs_room_too() {
+fn only_indexed_rows_take_slots_and_a_late_vector_needs_room_too() {
     let mut mirror = Mirror::following();
-    let values = vec![Update::Set(int(1)), Update::Keep];
-    let no_vector = Action::Write { vector: Update::Keep, values, ttl: None };
+    let cells = vec![(F, number(1))];
+    let no_vector = Action::Write { cells, ttl: None };
     (0..9).for_each(|up| mirror.apply(change(&[1, up, 0], 10, no_vector.clone())));
     mirror.apply(put(&[1, 8, 0], 20, [1.0, 0.0]));
     mirror.apply(change(&[1, 8, 0], 30, Action::DeleteRow));
     mirror.apply(put(&[1, 7, 0], 20, [1.0, 0.0]));
-    assert_eq!(mirror.rows.places(), (1, 0));
+    assert_eq!(mirror.rows.slots(INDEX), (1, 0));
 
-    mirror.rows.set_room(0);
+    mirror.rows.set_capacity(INDEX, FULL);
     mirror.apply(put(&[1, 6, 0], 20, [1.0, 0.0]));
-    assert_eq!(mirror.rows.places(), (1, 0));
-    assert!(mirror.rows.take_output().turned_away);
+    assert_eq!(mirror.rows.slots(INDEX), (1, 0));
+    assert_eq!(mirror.rows.lag(INDEX), Some(Lag::OutOfMemory));
+}
+
+#[test]
+fn a_congested_subscriber_gets_only_removals_and_has_the_rest_read_again() {
+    let (mut mirror, mut table, other) = (Mirror::following(), Table::default(), Subscriber(1));
+    mirror.subscribe(other);
+    mirror.apply(put(&[2, 0, 0], 10, [1.0, 0.0]));
+    mirror.contents();
+    mirror.rows.set_capacity(INDEX, Capacity { rows: 9, is_congested: true });
+    for change in [put(KETTLE, 10, [2.0, 0.0]), change(&[2, 0, 0], 20, Action::DeleteRow)] {
+        table.write(change.clone(), mirror.now());
+        mirror.apply(change);
+    }
+    assert_eq!((mirror.contents().len(), mirror.rows.lag(INDEX)), (0, Some(Lag::Dirty)));
+    assert_eq!(mirror.rows.take_output(other).edits.len(), 3);
+
+    mirror.rows.set_capacity(INDEX, Capacity { rows: 9, is_congested: false });
+    let now = mirror.now();
+    assert_eq!(mirror.rows.catch_up(INDEX, now), Need::Rereads);
+    mirror.settle(&table);
+    assert_eq!((mirror.contents().len(), mirror.rows.lag(INDEX)), (1, None));
+    assert_eq!(mirror.rows.take_output(other).edits, []);
+}
+
+#[test]
+fn the_last_subscriber_takes_the_rows_with_it() {
+    let mut mirror = Mirror::following();
+    (0..100).for_each(|up| mirror.apply(put(&[1, up, 0], 10, [1.0, 0.0])));
+    let now = mirror.now();
+    mirror.rows.unsubscribe(INDEX, now);
+    assert_eq!((mirror.rows.remembered(), mirror.rows.memory_bytes()), (0, 0));
 }

@@ -1,11 +1,9 @@
 //! From the rows of a log entry to changes.
 
-use pilotfish_model::{
-    Action, Bound, Change, IndexDefinition, PrimaryKey, SmallBytes, Timestamp, Update,
-};
+use pilotfish_model::{Action, Bound, Change, ColumnId, PrimaryKey, Projection, Timestamp, Value};
 
-use crate::ReadError;
-use crate::wire::{self, Columns};
+use crate::database::ReadError;
+use crate::decode::{self, Columns};
 
 const PREIMAGE: i8 = 0;
 const UPDATE: i8 = 1;
@@ -29,29 +27,33 @@ pub(super) struct LogRow {
     ttl: Option<u32>,
     /// The key columns as far as the first null.
     key: PrimaryKey,
-    vector: Update<Vec<f32>>,
-    values: Vec<Update<SmallBytes>>,
+    /// The followed columns that the row sets or clears.
+    cells: Vec<(ColumnId, Option<Value>)>,
 }
 
 impl LogRow {
     /// Reads the columns that follow those naming the entry.
-    pub(super) fn read(mut columns: Columns, index: &IndexDefinition) -> Result<Self, ReadError> {
-        Ok(Self {
+    pub(super) fn read(mut columns: Columns, projection: &Projection) -> Result<Self, ReadError> {
+        let mut row = Self {
             sequence: i32::from_be_bytes(columns.required()?),
             is_last: columns.flag()?,
             operation: i8::from_be_bytes(columns.required()?),
             ttl: columns.fixed()?.and_then(|ttl| i64::from_be_bytes(ttl).try_into().ok()),
-            key: columns.key(index.key_columns.len())?,
-            vector: update(&mut columns, wire::vector)?,
-            values: (index.value_columns.iter())
-                .map(|_| update(&mut columns, SmallBytes::from))
-                .collect::<Result<_, _>>()?,
-        })
+            key: columns.key(projection.table.key_columns.len())?,
+            cells: Vec::new(),
+        };
+        for (id, column) in &projection.columns {
+            match (columns.bytes()?, columns.flag()?) {
+                (_, true) => row.cells.push((*id, None)),
+                (Some(wire), false) => row.cells.push((*id, Some(decode::value(column, wire)))),
+                (None, false) => {}
+            }
+        }
+        Ok(row)
     }
 
     fn is_delta(&self) -> bool {
-        let touches = self.vector != Update::Keep || self.values.iter().any(|v| *v != Update::Keep);
-        matches!(self.operation, UPDATE | INSERT) && touches
+        matches!(self.operation, UPDATE | INSERT) && !self.cells.is_empty()
     }
 
     fn bound(&self, partition_length: usize) -> Bound {
@@ -62,18 +64,7 @@ impl LogRow {
     }
 }
 
-fn update<'page, T>(
-    columns: &mut Columns<'page>,
-    decode: impl Fn(&'page [u8]) -> T,
-) -> Result<Update<T>, ReadError> {
-    Ok(match (columns.bytes()?, columns.flag()?) {
-        (_, true) => Update::Clear,
-        (Some(bytes), false) => Update::Set(decode(bytes)),
-        (None, false) => Update::Keep,
-    })
-}
-
-/// Appends what the rows of one entry did to the columns that the index reads.
+/// Appends what the rows of one entry did to the followed columns.
 pub(super) fn decode(
     rows: Vec<LogRow>,
     at: Timestamp,
@@ -89,7 +80,7 @@ pub(super) fn decode(
         let action = match row.operation {
             _ if row.is_delta() => {
                 let ttl = row.ttl.filter(|&seconds| seconds > 0);
-                Action::Write { vector: row.vector, values: row.values, ttl }
+                Action::Write { cells: row.cells, ttl }
             }
             PREIMAGE | UPDATE | INSERT => continue,
             POSTIMAGE if has_deltas => continue,
@@ -122,13 +113,13 @@ mod tests {
         PrimaryKey::new(values.chunks(1))
     }
 
-    fn row(operation: i8, values: &[u8], vector: Update<Vec<f32>>) -> LogRow {
+    fn row(operation: i8, values: &[u8], cells: Vec<(ColumnId, Option<Value>)>) -> LogRow {
         let key = key(values);
-        LogRow { sequence: 0, is_last: false, operation, ttl: None, key, vector, values: vec![] }
+        LogRow { sequence: 0, is_last: false, operation, ttl: None, key, cells }
     }
 
     fn bare(operation: i8, values: &[u8]) -> LogRow {
-        row(operation, values, Update::Keep)
+        row(operation, values, Vec::new())
     }
 
     fn actions<const N: usize>(rows: [LogRow; N]) -> Vec<(PrimaryKey, Action)> {
@@ -153,14 +144,14 @@ mod tests {
 
     #[test]
     fn a_log_without_deltas_sends_us_to_the_table() {
-        let postimage = row(9, &[1, 2], Update::Set(vec![1.0]));
+        let postimage = row(9, &[1, 2], vec![(ColumnId(0), Some(Value::Bytes([1][..].into())))]);
         assert_eq!(actions([bare(2, &[1, 2]), postimage]), [(key(&[1, 2]), Action::Touch)]);
     }
 
     #[test]
     fn a_postimage_beside_a_delta_is_passed_over() {
-        let found = actions([row(1, &[1, 2], Update::Clear), bare(9, &[1, 2])]);
-        let clear = Action::Write { vector: Update::Clear, values: vec![], ttl: None };
+        let found = actions([row(1, &[1, 2], vec![(ColumnId(0), None)]), bare(9, &[1, 2])]);
+        let clear = Action::Write { cells: vec![(ColumnId(0), None)], ttl: None };
         assert_eq!(found, [(key(&[1, 2]), clear)]);
     }
 

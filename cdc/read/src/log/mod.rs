@@ -5,42 +5,40 @@
 //! remembers which entries it has delivered, so that a second look costs only their names.
 
 mod decode;
-mod entry;
+mod delivered;
 mod streams;
 
-use std::collections::BTreeSet;
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use parking_lot::Mutex;
-use pilotfish_model::{Change, IndexDefinition, Timestamp};
-use scylla::response::PagingState;
-use scylla::serialize::row::SerializeRow;
-use scylla::statement::prepared::PreparedStatement;
+use pilotfish_model::{Change, Projection, Timestamp};
+use tokio_util::task::AbortOnDropHandle;
 
 use self::decode::{LogRow, decode};
-use self::entry::{Entry, StreamId, least_time};
-use self::streams::Streams;
-use crate::db::Page;
-use crate::tokens::token;
-use crate::wire::{self, Columns};
-use crate::{Db, ReadError, TokenRange, statements};
+use self::delivered::Delivered;
+use self::streams::{MOST_IN, Streams};
+use crate::clock::Clock;
+use crate::database::{Database, Query, ReadError, Select};
+use crate::decode::{Columns, page_size, rows};
+use crate::entry::{Entry, StreamId};
+use crate::page::Page;
+use crate::tokens::{TokenRange, token};
 
 /// Statements in flight for one window.
 const PARALLELISM: usize = 8;
 
 /// Small, so that a long look back does not hold up the polls that share the connection.
-const NAMES_PAGE: i32 = 2000;
+const NAMES_PAGE: u32 = 2000;
 
 /// What a read of the log came across.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Found {
-    /// Entries that it delivered.
+    /// How many entries it delivered.
     pub new: usize,
-    /// Rows that had been delivered before.
+    /// How many rows it met that had been delivered before.
     pub known: usize,
-    /// The latest timestamp among the new entries.
+    /// The latest timestamp among the entries that it delivered.
     pub latest: Option<Timestamp>,
 }
 
@@ -53,187 +51,197 @@ impl AddAssign for Found {
 }
 
 /// Takes changes from the log.
-pub trait Sink: Sync {
+pub trait Sink: Clone + Send + Sync + 'static {
     /// Once this returns, the changes will not be delivered again. It may wait, to slow the reader.
     fn deliver(&self, changes: Vec<Change>) -> impl Future<Output = ()> + Send;
 }
 
-/// Reads the log of one index's table. Its methods may run at the same time.
+/// Reads the log of one table, for all its indexes. Its methods may run at the same time.
 pub struct LogReader {
-    db: Db,
-    index: Arc<IndexDefinition>,
+    db: Arc<dyn Database>,
+    clock: Clock,
     range: TokenRange,
     streams: Streams,
-    window: PreparedStatement,
-    names: PreparedStatement,
-    entries: PreparedStatement,
-    delivered: Mutex<BTreeSet<Entry>>,
+    delivered: Delivered,
 }
 
 impl LogReader {
-    /// Prepares the statements, and finds the streams that take writes from `range`. Only the
-    /// changes of partitions in that range are delivered.
+    /// Finds the streams that take writes from `range`. Only the changes of partitions in that
+    /// range are delivered.
     pub async fn new(
-        db: Db,
-        index: Arc<IndexDefinition>,
+        db: Arc<dyn Database>,
+        clock: Clock,
+        projection: Projection,
         range: TokenRange,
-    ) -> Result<Self, ReadError> {
-        let mut window = db.prepare(&statements::log_window(&index)).await?;
-        let mut entries = db.prepare(&statements::log_entries(&index)).await?;
-        let mut names = db.prepare(&statements::log_names(&index)).await?;
-        window.set_page_size(wire::page_size(index.options.dimensions));
-        entries.set_page_size(window.get_page_size());
-        names.set_page_size(NAMES_PAGE);
-        let streams = Streams::new(db.clone(), index.table.clone(), range).await?;
-        Ok(Self { db, index, range, streams, window, names, entries, delivered: Mutex::default() })
+    ) -> Result<Arc<Self>, ReadError> {
+        let streams = Streams::new(projection.table.name.clone(), range);
+        streams.refresh(&*db).await?;
+        let delivered = Delivered::new(Arc::new(projection));
+        Ok(Arc::new(Self { db, clock, range, streams, delivered }))
+    }
+
+    /// The columns that are being followed.
+    pub fn projection(&self) -> Arc<Projection> {
+        self.delivered.projection()
+    }
+
+    /// Changes the columns that are followed. If any is new, the entries stamped from `since` on
+    /// are delivered again by the next read that meets them.
+    pub fn follow(&self, projection: Projection, since: Timestamp) {
+        self.delivered.follow(projection, since);
+    }
+
+    /// Fails if the log cannot be read with these columns, as when it lacks one of them.
+    pub async fn try_columns(&self, projection: &Projection) -> Result<(), ReadError> {
+        let now = self.clock.wall();
+        let select = Select::LogWindow(&[StreamId::default()], &(now..now));
+        self.db.page(Query { projection, select, page_size: 1 }, None).await.map(drop)
     }
 
     /// Learns of new stream sets. Windows after the time returned must be read again.
     pub async fn refresh_streams(&self) -> Result<Option<Timestamp>, ReadError> {
-        self.streams.refresh().await
+        self.streams.refresh(&*self.db).await
     }
 
-    /// Delivers the window's new entries. For a window that is mostly new.
+    /// Delivers the new entries of a window that is mostly new.
     pub async fn read(
-        &self,
+        self: &Arc<Self>,
         window: Range<Timestamp>,
         sink: &impl Sink,
     ) -> Result<Found, ReadError> {
-        let (from, to) = (least_time(window.start), least_time(window.end));
-        self.in_groups(&window, |group| self.deliver(&self.window, (group, from, to), sink)).await
+        in_parallel(self.groups(&window), |group| {
+            let (reader, window, sink) = (self.clone(), window.clone(), sink.clone());
+            async move { reader.deliver(Select::LogWindow(&group, &window), &sink).await }
+        })
+        .await
     }
 
-    /// The same for a window that has been read before: only new entries are fetched whole.
+    /// Delivers the new entries of a window that has been read before. Only those are fetched whole.
     pub async fn sweep(
-        &self,
+        self: &Arc<Self>,
         window: Range<Timestamp>,
         sink: &impl Sink,
     ) -> Result<Found, ReadError> {
-        self.in_groups(&window, |group| self.sweep_group(group, window.clone(), Some(sink))).await
+        self.sweep_into(window, Some(sink)).await
     }
 
     /// Takes the entries now in the window for delivered, because a scan will show their effect.
-    pub async fn skip(&self, window: Range<Timestamp>) -> Result<Found, ReadError> {
-        self.in_groups(&window, |group| self.sweep_group(group, window.clone(), None::<&Nowhere>))
-            .await
+    pub async fn skip(self: &Arc<Self>, window: Range<Timestamp>) -> Result<Found, ReadError> {
+        self.sweep_into(window, None::<&Nowhere>).await
     }
 
     /// Forgets the entries stamped before `at`, where no window will reach again.
     pub fn forget_before(&self, at: Timestamp) {
-        let mut delivered = self.delivered.lock();
-        let kept = delivered.split_off(&Entry::first_at(at));
-        let forgotten = std::mem::replace(&mut *delivered, kept);
-        drop((delivered, forgotten));
+        self.delivered.forget_before(at);
     }
 
-    async fn in_groups<F: Future<Output = Result<Found, ReadError>>>(
-        &self,
-        window: &Range<Timestamp>,
-        read: impl Fn(Vec<StreamId>) -> F,
-    ) -> Result<Found, ReadError> {
-        let groups = if window.is_empty() { Vec::new() } else { self.streams.groups(window) };
-        self.db.count_stream_reads(groups.iter().map(Vec::len).sum());
-        in_parallel(groups, read).await
+    fn groups(&self, window: &Range<Timestamp>) -> Vec<Vec<StreamId>> {
+        self.streams.groups(window, self.clock.wall())
     }
 
-    async fn sweep_group(
-        &self,
-        group: Vec<StreamId>,
+    async fn sweep_into(
+        self: &Arc<Self>,
         window: Range<Timestamp>,
         sink: Option<&impl Sink>,
     ) -> Result<Found, ReadError> {
-        let values = (group, least_time(window.start), least_time(window.end));
-        let mut found = Found::default();
-        let mut next = Some(PagingState::start());
-        while let Some(from) = next {
-            let page = self.db.page(&self.names, &values, from).await?;
-            let (new, known) = self.undelivered(&page)?;
-            found.known += known;
-            match sink {
-                Some(sink) => found += self.fetch(&new, sink).await?,
-                None => self.delivered.lock().extend(new),
+        let sweep = |group| self.clone().sweep_group(group, window.clone(), sink.cloned());
+        in_parallel(self.groups(&window), sweep).await
+    }
+
+    async fn sweep_group(
+        self: Arc<Self>,
+        group: Vec<StreamId>,
+        window: Range<Timestamp>,
+        sink: Option<impl Sink>,
+    ) -> Result<Found, ReadError> {
+        let (projection, select) = (&*self.projection(), Select::LogNames(&group, &window));
+        let (mut found, mut from) = (Found::default(), None);
+        loop {
+            let page = self
+                .db
+                .page(Query { projection, select, page_size: NAMES_PAGE }, from.as_ref())
+                .await?;
+            let mut entries =
+                rows(&page).map(|mut row| entry(&mut row)).collect::<Result<Vec<_>, _>>()?;
+            entries.dedup();
+            let named = entries.len();
+            entries.retain(|entry| !self.delivered.contains(entry));
+            found.known += named - entries.len();
+            match &sink {
+                Some(sink) => found += self.fetch(&entries, sink).await?,
+                None => self.delivered.extend(entries, &self.projection()),
             }
-            next = page.next;
+            from = page.next;
+            if from.is_none() {
+                return Ok(found);
+            }
         }
-        Ok(found)
     }
 
-    /// The entries named that have not been delivered, and how many others there are.
-    fn undelivered(&self, names: &Page) -> Result<(Vec<Entry>, usize), ReadError> {
-        let entries = names.rows()?.map(|row| Entry::read(&mut Columns(row?)));
-        let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
-        entries.dedup();
-        let named = entries.len();
-        let delivered = self.delivered.lock();
-        entries.retain(|entry| !delivered.contains(entry));
-        let known = named - entries.len();
-        Ok((entries, known))
-    }
-
-    async fn fetch(&self, entries: &[Entry], sink: &impl Sink) -> Result<Found, ReadError> {
-        let of_streams = entries.chunk_by(|one, other| one.stream == other.stream);
-        let requests: Vec<(StreamId, Vec<_>)> = (of_streams)
-            .flat_map(|entries| entries.chunks(statements::MOST_IN))
-            .map(|chunk| (chunk[0].stream, chunk.iter().map(|entry| entry.time()).collect()))
-            .collect();
-        self.db.count_stream_reads(requests.len());
-        in_parallel(requests, |values| self.deliver(&self.entries, values, sink)).await
-    }
-
-    async fn deliver(
-        &self,
-        statement: &PreparedStatement,
-        values: impl SerializeRow,
+    async fn fetch(
+        self: &Arc<Self>,
+        entries: &[Entry],
         sink: &impl Sink,
     ) -> Result<Found, ReadError> {
-        let mut found = Found::default();
-        let mut gathered = Vec::new();
-        let mut next = Some(PagingState::start());
-        while let Some(from) = next {
-            let page = self.db.page(statement, &values, from).await?;
-            found.known += self.gather(&page, &mut gathered)?;
-            next = page.next;
+        let of_streams = entries.chunk_by(|one, other| one.stream == other.stream);
+        let lists = of_streams.flat_map(|entries| entries.chunks(MOST_IN)).map(<[_]>::to_vec);
+        in_parallel(lists.collect(), |entries| {
+            let (reader, sink) = (self.clone(), sink.clone());
+            async move { reader.deliver(Select::LogEntries(&entries), &sink).await }
+        })
+        .await
+    }
+
+    async fn deliver(&self, select: Select<'_>, sink: &impl Sink) -> Result<Found, ReadError> {
+        let projection = &*self.projection();
+        let query = Query { projection, select, page_size: page_size(projection) };
+        let partition_length = projection.table.partition_key_length();
+        let (mut found, mut gathered, mut from) = (Found::default(), Vec::new(), None);
+        loop {
+            let page = self.db.page(query, from.as_ref()).await?;
+            found.known += self.gather(&page, projection, &mut gathered)?;
+            from = page.next;
             // The last entry may go on in the next page, even between the bounds of a range.
-            let unfinished = gathered.pop_if(|(_, rows)| next.is_some() && !is_whole(rows));
+            let unfinished = gathered.pop_if(|(_, rows)| from.is_some() && !is_whole(rows));
 
             let (mut changes, mut whole) = (Vec::new(), Vec::new());
             for (entry, rows) in gathered.drain(..) {
                 whole.extend(is_whole(&rows).then_some(entry));
-                decode(rows, entry.timestamp(), self.index.partition_key_length(), &mut changes);
+                decode(rows, entry.timestamp(), partition_length, &mut changes);
             }
             gathered.extend(unfinished);
-            changes.retain(|change| self.is_in_range(change));
+            // A stream at either end of the range also takes writes from beyond it.
+            changes.retain(|change| {
+                let partition_key = change.key.values().take(partition_length);
+                self.range == TokenRange::ALL || self.range.contains(token(partition_key))
+            });
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
             let latest = whole.iter().map(|entry| entry.timestamp()).max();
             found += Found { new: whole.len(), known: 0, latest };
-            self.delivered.lock().extend(whole);
+            self.delivered.extend(whole, projection);
+            if from.is_none() {
+                return Ok(found);
+            }
         }
-        Ok(found)
-    }
-
-    /// A stream at either end of the range also takes writes from beyond it.
-    fn is_in_range(&self, change: &Change) -> bool {
-        let partition_key = change.key.values().take(self.index.partition_key_length());
-        self.range == TokenRange::ALL || self.range.contains(token(partition_key))
     }
 
     /// Sorts a page's rows into their entries. Returns how many it left out as delivered.
     fn gather(
         &self,
         page: &Page,
+        projection: &Projection,
         into: &mut Vec<(Entry, Vec<LogRow>)>,
     ) -> Result<usize, ReadError> {
         let mut known = 0;
-        for row in page.rows()? {
-            let mut columns = Columns(row?);
-            let entry = Entry::read(&mut columns)?;
-            if self.delivered.lock().contains(&entry) {
+        for mut columns in rows(page) {
+            let entry = entry(&mut columns)?;
+            if self.delivered.contains(&entry) {
                 known += 1;
                 continue;
             }
-            let row = LogRow::read(columns, &self.index)?;
+            let row = LogRow::read(columns, projection)?;
             match into.last_mut() {
                 Some((last, rows)) if *last == entry => rows.push(row),
                 _ => into.push((entry, vec![row])),
@@ -243,23 +251,36 @@ impl LogReader {
     }
 }
 
+fn entry(columns: &mut Columns) -> Result<Entry, ReadError> {
+    Ok(Entry::new(columns.required()?, columns.required()?))
+}
+
 fn is_whole(rows: &[LogRow]) -> bool {
     rows.last().is_some_and(|last| last.is_last && last.sequence as usize == rows.len() - 1)
 }
 
-async fn in_parallel<T, F: Future<Output = Result<Found, ReadError>>>(
-    requests: Vec<T>,
-    read: impl Fn(T) -> F,
-) -> Result<Found, ReadError> {
-    let mut reads = stream::iter(requests).map(read).buffer_unordered(PARALLELISM);
+/// Each request is a task of its own, so that their pages are decoded in parallel.
+async fn in_parallel<T, F>(mut requests: Vec<T>, read: impl Fn(T) -> F) -> Result<Found, ReadError>
+where
+    F: Future<Output = Result<Found, ReadError>> + Send + 'static,
+{
+    if requests.len() == 1 {
+        return read(requests.remove(0)).await;
+    }
+    let tasks =
+        stream::iter(requests).map(|request| AbortOnDropHandle::new(tokio::spawn(read(request))));
+    let mut reads = tasks.buffer_unordered(PARALLELISM);
     let mut found = Found::default();
-    while let Some(more) = reads.try_next().await? {
-        found += more;
+    while let Some(more) =
+        reads.try_next().await.map_err(|error| ReadError::Failed(Arc::new(error)))?
+    {
+        found += more?;
     }
     Ok(found)
 }
 
 /// Gives a type to the sink that [`LogReader::skip`] does not have.
+#[derive(Clone)]
 enum Nowhere {}
 
 impl Sink for Nowhere {

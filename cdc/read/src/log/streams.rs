@@ -9,50 +9,40 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pilotfish_model::{TableName, Timestamp};
-use scylla::statement::prepared::PreparedStatement;
-use scylla::value::CqlTimestamp;
 
-use super::entry::StreamId;
-use crate::{Db, ReadError, TokenRange, statements};
+use crate::database::{Database, ReadError};
+use crate::entry::StreamId;
+use crate::tokens::TokenRange;
+
+/// The most keys that ScyllaDB allows in an `IN`.
+pub(super) const MOST_IN: usize = 100;
 
 /// Each set's streams, under the first timestamp that it covers.
 type Sets = BTreeMap<Timestamp, Arc<[StreamId]>>;
 
 pub(super) struct Streams {
-    db: Db,
     table: TableName,
     range: TokenRange,
-    list_sets: PreparedStatement,
-    list_streams: PreparedStatement,
     sets: Mutex<Sets>,
 }
 
 impl Streams {
-    pub(super) async fn new(
-        db: Db,
-        table: TableName,
-        range: TokenRange,
-    ) -> Result<Self, ReadError> {
-        let list_sets = db.prepare(statements::STREAM_SETS).await?;
-        let list_streams = db.prepare(statements::STREAMS).await?;
-        let streams = Self { db, table, range, list_sets, list_streams, sets: Mutex::default() };
-        streams.refresh().await?;
-        Ok(streams)
+    pub(super) fn new(table: TableName, range: TokenRange) -> Self {
+        Self { table, range, sets: Mutex::default() }
     }
 
     /// Learns of new sets, and returns the time from which the earliest of them is in force.
-    pub(super) async fn refresh(&self) -> Result<Option<Timestamp>, ReadError> {
-        let TableName { keyspace, table } = &self.table;
-        let listed: Vec<(CqlTimestamp,)> = self.db.all(&self.list_sets, (keyspace, table)).await?;
-        let start = |opened: CqlTimestamp| Timestamp(opened.0.saturating_mul(1000));
-        let oldest = listed.iter().map(|&(opened,)| start(opened)).min();
-        let oldest = oldest.ok_or(ReadError::NoStreams)?;
-
+    pub(super) async fn refresh(&self, db: &dyn Database) -> Result<Option<Timestamp>, ReadError> {
+        let listed = db.stream_sets(&self.table).await?;
+        let oldest = *listed.iter().min().ok_or(ReadError::NoStreams)?;
         let mut new = Sets::new();
-        for (opened,) in listed {
-            if !self.sets.lock().contains_key(&start(opened)) {
-                let rows = self.db.all(&self.list_streams, (keyspace, table, opened)).await?;
-                new.insert(start(opened), serving(self.range, ids(rows)?));
+        for opened in listed {
+            if !self.sets.lock().contains_key(&opened) {
+                let ids = db.streams(&self.table, opened).await?;
+                if ids.is_empty() {
+                    return Err(ReadError::NoStreams);
+                }
+                new.insert(opened, serving(self.range, ids));
             }
         }
         let earliest = new.keys().next().copied();
@@ -63,19 +53,11 @@ impl Streams {
     }
 
     /// The streams that can hold a write stamped in the window, in groups that fit an `IN`.
-    pub(super) fn groups(&self, window: &Range<Timestamp>) -> Vec<Vec<StreamId>> {
+    pub(super) fn groups(&self, window: &Range<Timestamp>, now: Timestamp) -> Vec<Vec<StreamId>> {
         // Nothing is in a set before it opens, but for what the database lets be stamped ahead.
-        let end = window.end.min(Timestamp::now() + 2 * Timestamp::FUTURE_LIMIT);
-        groups(&self.sets.lock(), window.start..end)
+        let end = window.end.min(now + 2 * Timestamp::FUTURE_LIMIT);
+        if window.is_empty() { Vec::new() } else { groups(&self.sets.lock(), window.start..end) }
     }
-}
-
-fn ids(rows: Vec<(Vec<u8>,)>) -> Result<Vec<StreamId>, ReadError> {
-    if rows.is_empty() {
-        return Err(ReadError::NoStreams);
-    }
-    let id = |(id,): (Vec<u8>,)| id[..].try_into().map_err(ReadError::malformed);
-    rows.into_iter().map(id).collect()
 }
 
 /// The streams that take writes from the range. An id begins with the last token that it serves.
@@ -94,7 +76,7 @@ fn serving(range: TokenRange, mut ids: Vec<StreamId>) -> Arc<[StreamId]> {
 fn groups(sets: &Sets, window: Range<Timestamp>) -> Vec<Vec<StreamId>> {
     let mut groups = Vec::new();
     for (&opened, ids) in sets.range(..window.end).rev() {
-        groups.extend(ids.chunks(statements::MOST_IN).map(<[_]>::to_vec));
+        groups.extend(ids.chunks(MOST_IN).map(<[_]>::to_vec));
         if opened <= window.start {
             break;
         }

@@ -1,276 +1,260 @@
 //! A local index: one partition for each value of its partition columns.
 
-mod snapshot;
+mod directory;
+mod moves;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::{Mutex, RwLock};
-use pilotfish_model::{IndexDefinition, IndexOptions, RowId, SmallBytes};
+use parking_lot::RwLock;
+use pilotfish_model::{IndexOptions, RowId, SmallBytes};
 use pilotfish_vector::{Engine, IndexError, Slot};
-use rayon::prelude::*;
 
-use crate::batch::{Faults, Step};
-use crate::condition::Conditions;
-use crate::partition::{Changes, Partition};
+use self::directory::Directory;
+pub(crate) use self::directory::{Location, Member};
+use self::moves::Moves;
+use crate::condition::Conjunction;
+use crate::error::ApplyError;
+use crate::layout::Layout;
+use crate::partition::Partition;
+use crate::planner::{Search, Strategy};
+use crate::request::{Hit, keep_nearest};
 use crate::row::Row;
 use crate::table::Table;
-use crate::{Hit, Request};
 
-/// What a partition costs in the directory, and in the allocator's own records.
-const MEMBER_OVERHEAD: usize = 160;
+/// A search that names more partitions than this is long, and each is planned only when it is read.
+const MOST_PLANNED: usize = 256;
 
 pub(crate) struct Local {
-    definition: Arc<IndexDefinition>,
     engine: Engine,
-    /// The partitions that hold a row, by name. A B-tree never pauses to grow.
-    directory: RwLock<BTreeMap<SmallBytes, Arc<Member>>>,
+    options: IndexOptions,
+    directory: Directory,
     /// Where each row is, by its number. Searches never look here.
-    places: RwLock<Vec<Option<Place>>>,
-    /// Totals over the partitions, which would take too long to add up when asked.
-    count: AtomicUsize,
-    member_bytes: AtomicUsize,
+    locations: RwLock<Vec<Option<Location>>>,
+    moves: Moves,
 }
 
-/// A partition of a local index.
-pub(crate) struct Member {
-    /// The sort keys of the partition columns, end to end. The rows that have a null among them
-    /// are *kept aside* under the empty name, which no filter can give: an edit may yet move them
-    /// to a partition without bringing their vector.
-    name: SmallBytes,
-    pub(crate) partition: Partition,
-    books: Mutex<Books>,
+/// Which partitions a search reads.
+pub(crate) struct Scope {
+    /// The conditions on partition columns alone, so true of a whole partition or of none of it.
+    conditions: Conjunction,
+    /// The partitions that those name, each with its strategy if that has been chosen. With `None`
+    /// the conditions are put to every partition that exists.
+    named: Option<Vec<(SmallBytes, Option<Strategy>)>>,
 }
 
-/// What only the writer needs to know of a partition.
-#[derive(Default)]
-struct Books {
-    /// One more than the highest slot given out.
-    span: u32,
-    free: Vec<Slot>,
-    /// Its shares of the totals.
-    count: usize,
-    bytes: usize,
+impl Scope {
+    /// About what the search costs, where comparing the query with one row's code costs 1.
+    pub(crate) fn cost(&self) -> usize {
+        let named = self.named.as_ref().filter(|named| named.len() <= MOST_PLANNED);
+        let costs = named.map(|named| named.iter().flat_map(|(_, it)| it).map(|it| it.cost));
+        costs.map_or(usize::MAX, |costs| costs.fold(0, usize::saturating_add))
+    }
 }
 
-#[derive(Clone)]
-pub(crate) struct Place {
-    pub(crate) member: Arc<Member>,
-    pub(crate) slot: Slot,
+/// An empty table for the partition of that name.
+pub(crate) fn table_of(name: &[u8], layout: &Layout) -> Table {
+    Table::new(layout, if name.is_empty() { &[] } else { &layout.local })
 }
 
-/// A batch's changes, by the name of their partition.
-#[derive(Default)]
-struct Work(HashMap<SmallBytes, (Arc<Member>, Changes)>);
-
-impl Work {
-    fn of(&mut self, member: &Arc<Member>) -> &mut Changes {
-        let entry = self.0.entry(member.name.clone());
-        &mut entry.or_insert_with(|| (Arc::clone(member), Changes::default())).1
+/// The options of the vector index of the partition of that name.
+pub(crate) fn options_of(name: &[u8], options: IndexOptions) -> IndexOptions {
+    // Nobody searches the rows that are set aside, so the cheapest graph will do.
+    if name.is_empty() {
+        IndexOptions { connections: 4, build_beam: 8, ..options }
+    } else {
+        options
     }
 }
 
 impl Local {
-    pub(crate) fn new(definition: Arc<IndexDefinition>, engine: Engine) -> Self {
-        let (directory, places, count, member_bytes) = Default::default();
-        Self { definition, engine, directory, places, count, member_bytes }
+    /// What a row's location takes, beyond the row itself.
+    pub(crate) const BYTES_PER_ROW: usize = size_of::<Option<Location>>();
+
+    pub(crate) fn new(engine: Engine, options: IndexOptions) -> Self {
+        let (directory, locations, moves) = Default::default();
+        Self { engine, options, directory, locations, moves }
     }
 
-    /// What a row's place takes, beyond the row itself.
-    pub(crate) const BYTES_PER_ROW: usize = size_of::<Option<Place>>();
-
     pub(crate) fn count(&self) -> usize {
-        self.count.load(Relaxed)
+        self.directory.count()
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.member_bytes.load(Relaxed) + size_of_val(&**self.places.read())
+        self.directory.memory_bytes() + size_of_val(&**self.locations.read())
     }
 
-    pub(crate) fn place(&self, row: RowId) -> Option<Place> {
-        self.places.read().get(row.0 as usize)?.clone()
+    pub(crate) fn members(&self) -> Vec<Arc<Member>> {
+        self.directory.members()
     }
 
-    pub(crate) fn is_searchable(&self, row: RowId) -> bool {
-        self.place(row).is_some_and(|place| !place.member.is_aside())
+    pub(crate) fn location(&self, row: RowId) -> Option<Location> {
+        self.locations.read().get(row.0 as usize)?.clone()
     }
 
-    pub(crate) fn rows(&self) -> Vec<RowId> {
-        self.rows_where(|_| true)
+    pub(crate) fn rows_where(&self, wanted: impl Fn(&Location) -> bool) -> Vec<RowId> {
+        let locations = self.locations.read();
+        let rows = (0..).zip(&*locations).filter(|(_, it)| it.as_ref().is_some_and(&wanted));
+        rows.map(|(row, _)| RowId(row)).collect()
     }
 
     pub(crate) fn unreachable(&self) -> Vec<RowId> {
         let mut lost = HashSet::new();
-        for member in self.members().iter().filter(|member| !member.is_aside()) {
+        for member in self.members().iter().filter(|member| !member.is_set_aside()) {
             let slots = member.partition.vectors().unreachable();
             lost.extend(slots.into_iter().map(|slot| (Arc::as_ptr(member), slot)));
         }
-        self.rows_where(|place| lost.contains(&(Arc::as_ptr(&place.member), place.slot)))
+        self.rows_where(|it| lost.contains(&(Arc::as_ptr(&it.member), it.slot)))
     }
 
-    fn rows_where(&self, wanted: impl Fn(&Place) -> bool) -> Vec<RowId> {
-        let places = self.places.read();
-        let rows = (0..).zip(&*places).filter(|(_, place)| place.as_ref().is_some_and(&wanted));
-        rows.map(|(row, _)| RowId(row)).collect()
-    }
-
-    fn members(&self) -> Vec<Arc<Member>> {
-        self.directory.read().values().cloned().collect()
-    }
-
-    pub(crate) fn apply(&self, steps: Vec<Step>, faults: &Faults) {
-        let mut work = Work::default();
-        for step in steps {
-            faults.note(self.assign(step, &mut work, faults));
+    pub(crate) fn fit_to(&self, layout: &Layout) {
+        for member in self.members() {
+            member.partition.fit_to(layout);
+            self.directory.update_totals(&member);
         }
-        let work: Vec<_> = work.0.into_values().collect();
-        work.into_par_iter().for_each(|(member, changes)| {
-            member.partition.apply(changes, faults);
-            self.settle_books(&member);
-        });
     }
 
-    /// Turns a step into changes of the row's old partition and of its new one.
-    fn assign(&self, mut step: Step, work: &mut Work, faults: &Faults) -> Result<(), IndexError> {
-        let mut place = self.place(step.id);
-        step.settle(
-            place.as_ref().and_then(|it| it.member.partition.key(it.slot)).as_ref(),
-            faults,
-        );
-        let mut home = None;
-        if let Some(put) = &mut step.put {
-            let member = self.member(self.name_of(&put.row))?;
-            if let Some(old) = place.as_ref().filter(|old| !Arc::ptr_eq(&old.member, &member)) {
-                let present = || old.member.partition.vectors().vector(old.slot);
-                put.vector = put.vector.take().or_else(present);
-                step.removes = true;
+    /// Adds a partition from a snapshot, given the number of the row in each filled slot.
+    pub(crate) fn restore(&self, name: SmallBytes, partition: Partition, rows: Vec<(RowId, Slot)>) {
+        let member = self.directory.insert(name, partition);
+        for (row, slot) in rows {
+            self.set_location(row, Some(Location { member: member.clone(), slot }));
+        }
+    }
+
+    /// Adds a row, or changes the one that has this number and key.
+    pub(crate) fn put(
+        &self,
+        layout: &Layout,
+        id: RowId,
+        row: Row,
+        vector: Option<Arc<[f32]>>,
+    ) -> Result<(), ApplyError> {
+        let (name, old) = (row.partition_name(layout), self.location(id));
+        if let Some(Location { member, slot }) = old.as_ref().filter(|old| old.member.name == name)
+        {
+            member.partition.put(*slot, &row, vector.as_ref())?;
+            self.directory.update_totals(member);
+            return Ok(());
+        }
+        let held = |old: &Location| old.member.partition.vectors().vector(old.slot).map(Arc::from);
+        let vector = vector.or_else(|| held(old.as_ref()?)).ok_or(ApplyError::NoVector(id))?;
+        let new = self.directory.allocate(&name, || {
+            let vectors = self.engine.create(&options_of(&name, self.options))?;
+            Ok(Partition::new(self.engine, table_of(&name, layout), vectors))
+        })?;
+        if let Err(error) = new.member.partition.put(new.slot, &row, Some(&vector)) {
+            self.directory.free(new);
+            return Err(error.into());
+        }
+        self.directory.update_totals(&new.member);
+        self.set_location(id, Some(new));
+        if let Some(old) = old {
+            if !name.is_empty() {
+                self.moves.announce(&Arc::new((row, vector)));
             }
-            home = Some(member);
-        }
-        if let Some(old) = place.take_if(|_| step.removes) {
-            old.member.books.lock().free.push(old.slot);
-            work.of(&old.member).removals.push(old.slot);
-        }
-        if let Some((put, member)) = step.put.zip(home) {
-            let new = place.get_or_insert_with(|| Place { slot: member.free_slot(), member });
-            work.of(&new.member).puts.push((new.slot, put));
-        }
-        let (mut places, row) = (self.places.write(), step.id.0 as usize);
-        if place.is_some() && places.len() <= row {
-            places.resize(row + 1, None);
-        }
-        if let Some(entry) = places.get_mut(row) {
-            *entry = place;
+            self.vacate(old)?;
         }
         Ok(())
     }
 
-    fn name_of(&self, row: &Row) -> SmallBytes {
-        let cells = self.definition.local_positions().map(|column| row.cells[column].as_deref());
-        cells.collect::<Option<Vec<_>>>().unwrap_or_default().concat().as_slice().into()
+    pub(crate) fn remove(&self, id: RowId) -> Result<(), IndexError> {
+        let Some(location) = self.location(id) else { return Ok(()) };
+        self.set_location(id, None);
+        self.vacate(location)
     }
 
-    /// The partition of that name, which is made if it does not exist.
-    fn member(&self, name: SmallBytes) -> Result<Arc<Member>, IndexError> {
-        if let Some(member) = self.directory.read().get(&name) {
-            return Ok(Arc::clone(member));
+    fn vacate(&self, location: Location) -> Result<(), IndexError> {
+        location.member.partition.remove(location.slot)?;
+        self.directory.free(location);
+        Ok(())
+    }
+
+    fn set_location(&self, id: RowId, location: Option<Location>) {
+        let (mut locations, at) = (self.locations.write(), id.0 as usize);
+        if locations.len() <= at {
+            locations.resize(at + 1, None);
         }
-        let (table, options) = self.layout(&name);
-        let partition = Partition::new(table, self.engine.create(&options)?);
-        let member = Arc::new(Member { name: name.clone(), partition, books: Mutex::default() });
-        self.directory.write().insert(name, Arc::clone(&member));
-        Ok(member)
+        locations[at] = location;
     }
 
-    /// An empty table for the partition of that name, and the options of its vector index.
-    fn layout(&self, name: &[u8]) -> (Table, IndexOptions) {
-        let definition = &*self.definition;
-        if name.is_empty() {
-            // Nobody searches these rows, so the cheapest graph will do.
-            let options = IndexOptions { connections: 4, build_beam: 8, ..definition.options };
-            return (Table::new(definition, &[]), options);
-        }
-        (Table::new(definition, &definition.local_partition), definition.options)
+    /// Finds the partitions that `conditions` name by the columns at `positions`, and plans each.
+    pub(crate) fn plan(
+        &self,
+        conditions: Conjunction,
+        positions: &[usize],
+        search: Search,
+    ) -> Scope {
+        // Several IN lists can name far more partitions than there are.
+        let names = names(&conditions, positions, self.directory.len().max(MOST_PLANNED));
+        let is_short = names.as_ref().is_some_and(|names| names.len() <= MOST_PLANNED);
+        let planned = |name: Vec<u8>| {
+            let member = is_short.then(|| self.directory.get(&name)).flatten();
+            (name[..].into(), member.map(|member| member.partition.plan(search)))
+        };
+        Scope { conditions, named: names.map(|names| names.into_iter().map(planned).collect()) }
     }
 
-    /// Brings the totals up to date with a partition, and drops it if it is empty.
-    fn settle_books(&self, member: &Member) {
-        let mut books = member.books.lock();
-        let (mut count, mut bytes) = (0, 0);
-        if books.free.len() == books.span as usize {
-            self.directory.write().remove(&member.name);
-        } else {
-            count = if member.is_aside() { 0 } else { member.partition.count() };
-            bytes = MEMBER_OVERHEAD + size_of::<Member>() + member.name.heap_bytes();
-            bytes += size_of_val(&*books.free) + member.partition.memory_bytes();
-        }
-        self.count.fetch_add(count.wrapping_sub(books.count), Relaxed);
-        self.member_bytes.fetch_add(bytes.wrapping_sub(books.bytes), Relaxed);
-        (books.count, books.bytes) = (count, bytes);
-    }
-
+    /// Replaces `hits` with the nearest rows of the partitions in scope.
     pub(crate) fn search(
         &self,
-        request: &Request<'_>,
-        conditions: &Conditions,
+        scope: &Scope,
+        search: Search,
         hits: &mut Vec<Hit>,
     ) -> Result<(), IndexError> {
-        // Several IN lists can name far more partitions than there are. Then it is quicker to put
-        // the filter to each one that exists.
-        let existing = self.directory.read().len();
-        let members = self.named_by(conditions, existing).unwrap_or_else(|| self.members());
-        for member in members.iter().filter(|member| !member.is_aside()) {
-            member.partition.search(&self.definition.options, request, conditions, hits)?;
-            if hits.len() / 4 > request.limit {
-                keep_nearest(hits, request.limit);
+        let search_one = |member: &Member, strategy: Option<Strategy>, hits: &mut Vec<Hit>| {
+            let partition = &member.partition;
+            if member.is_set_aside() || !scope.conditions.passes(&partition.table().row(Slot(0))) {
+                return Ok(());
+            }
+            partition.search(search, strategy.unwrap_or_else(|| partition.plan(search)), hits)
+        };
+        if let Some([(name, strategy)]) = scope.named.as_deref() {
+            return self.directory.get(name).map_or(Ok(()), |it| search_one(&it, *strategy, hits));
+        }
+
+        // Watched first, so that a partition that a row has moved to by now is among those found.
+        let moves = self.moves.watch();
+        let members: Vec<_> = match &scope.named {
+            Some(named) => named
+                .iter()
+                .filter_map(|(name, it)| Some((self.directory.get(name)?, *it)))
+                .collect(),
+            None => self.members().into_iter().map(|member| (member, None)).collect(),
+        };
+        let (limit, mut found) = (search.query.limit, Vec::new());
+        for (member, strategy) in members {
+            search_one(&member, strategy, &mut found)?;
+            hits.append(&mut found);
+            if hits.len() / 4 > limit {
+                keep_nearest(hits, limit);
             }
         }
-        if members.len() > 1 {
-            keep_nearest(hits, request.limit);
+        let moved = std::mem::take(&mut *moves.lock());
+        for (row, vector) in moved.iter().map(Arc::as_ref) {
+            let cell = |position| row.cell(position);
+            if scope.conditions.passes(&cell) && search.conditions.passes(&cell) {
+                let distance = self.engine.distance(search.options, search.query.vector, vector)?;
+                hits.push(Hit { key: row.key.clone(), distance });
+            }
         }
+        keep_nearest(hits, limit);
         Ok(())
     }
+}
 
-    /// The partitions that a filter's equalities name, unless they give more than `most` names.
-    pub(crate) fn named_by(
-        &self,
-        conditions: &Conditions,
-        most: usize,
-    ) -> Option<Vec<Arc<Member>>> {
-        let mut names = vec![Vec::new()];
-        for column in self.definition.local_positions() {
-            // With an equality among its restrictions, each of a column's ranges is one value.
-            let equality =
-                conditions.of_partitions.iter().find(|it| it.column() == Some(column))?;
-            if names.len().saturating_mul(equality.ranges().len()) > most {
-                return None;
-            }
-            let longer = |name| equality.ranges().map(move |(value, _)| [name, value].concat());
-            names = names.iter().map(Vec::as_slice).flat_map(longer).collect();
+/// The partitions that equalities name, unless a column has none or they give over `most` names.
+fn names(conditions: &Conjunction, positions: &[usize], most: usize) -> Option<Vec<Vec<u8>>> {
+    let mut names = vec![Vec::new()];
+    for &position in positions {
+        let of_columns = conditions.0.iter().filter_map(|condition| condition.of_column());
+        let (_, ranges) = of_columns.into_iter().find(|(column, _)| *column == position)?;
+        let values: Vec<&[u8]> = ranges.points()?.collect();
+        if names.len().saturating_mul(values.len()) > most {
+            return None;
         }
-        Some(names.iter().filter_map(|name| self.directory.read().get(&**name).cloned()).collect())
+        let longer = |name| values.iter().map(move |value| [name, *value].concat());
+        names = names.iter().map(Vec::as_slice).flat_map(longer).collect();
     }
-}
-
-impl Member {
-    fn is_aside(&self) -> bool {
-        self.name.is_empty()
-    }
-
-    fn free_slot(&self) -> Slot {
-        let mut books = self.books.lock();
-        books.free.pop().unwrap_or_else(|| {
-            books.span += 1;
-            Slot(books.span - 1)
-        })
-    }
-}
-
-/// A row that moves during a search can be found in both its partitions.
-fn keep_nearest(hits: &mut Vec<Hit>, limit: usize) {
-    hits.sort_by(|left, right| left.distance.total_cmp(&right.distance));
-    let mut seen = HashSet::new();
-    hits.retain(|hit| seen.len() < limit && seen.insert(hit.key.clone()));
+    Some(names)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pilotfish_vector::Slot;
 
-use crate::condition::{Condition, Conditions};
+use crate::condition::{Condition, Conjunction};
 use crate::table::Table;
 
 /// How many candidates are tested to estimate the share that passes several conditions.
@@ -12,7 +12,7 @@ const SAMPLE: usize = 64;
 
 /// The rows that pass one condition, as ranges of its column's index.
 pub(super) struct Candidates {
-    /// The condition's position among those of rows.
+    /// The condition's position in its conjunction.
     pub(super) condition: usize,
     column: usize,
     ranks: Vec<Range<usize>>,
@@ -20,18 +20,20 @@ pub(super) struct Candidates {
 }
 
 impl Candidates {
-    /// Those of the condition that the fewest rows pass, or `None` if no index helps.
-    pub(super) fn narrowest(table: &Table, conditions: &Conditions) -> Option<Self> {
-        let each = conditions.of_rows.iter().enumerate();
+    /// The rows of the condition that the fewest rows pass, or `None` if no index helps.
+    pub(super) fn narrowest(table: &Table, conditions: &Conjunction) -> Option<Self> {
+        let each = conditions.0.iter().enumerate();
         let each = each.filter_map(|(position, condition)| Self::of(table, position, condition));
         each.min_by_key(|candidates| candidates.count)
     }
 
-    fn of(table: &Table, position: usize, condition: &Condition) -> Option<Self> {
+    /// The rows that pass the condition at `position`, or `None` if no index helps.
+    pub(super) fn of(table: &Table, position: usize, condition: &Condition) -> Option<Self> {
         // With more ranges than rows, it is quicker to look up each row among the ranges.
-        let column = condition.column().filter(|_| condition.ranges().len() <= table.len())?;
+        let (column, ranges) =
+            condition.of_column().filter(|(_, it)| it.iter().len() <= table.len())?;
         table.column(column).index()?;
-        let ranks = condition.ranges().map(|(start, end)| table.column(column).ranks(start, end));
+        let ranks = ranges.iter().map(|(start, end)| table.column(column).ranks(start, end));
         let ranks: Vec<_> = ranks.flatten().filter(|ranks| !ranks.is_empty()).collect();
         Some(Self { condition: position, column, count: ranks.iter().map(Range::len).sum(), ranks })
     }
@@ -46,14 +48,14 @@ impl Candidates {
 
     /// Estimates the share that passes every condition. A sample sees columns that go together,
     /// which multiplying each condition's own share would not.
-    pub(super) fn share_passing(&self, table: &Table, conditions: &Conditions) -> f64 {
-        let index = table.column(self.column).index().filter(|_| conditions.of_rows.len() > 1);
+    pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {
+        let index = table.column(self.column).index().filter(|_| conditions.0.len() > 1);
         let Some(index) = index else { return 1.0 };
         let ranks = self.ranks.iter().flat_map(Range::clone);
         let sample = ranks.step_by(self.count.div_ceil(SAMPLE)).map(|rank| index.get(rank));
         let (mut passed, mut tested) = (0.0, 0.0);
         for slot in sample {
-            passed += f64::from(conditions.row_passes(table, slot));
+            passed += f64::from(conditions.passes(&table.row(slot)));
             tested += 1.0;
         }
         // None in the sample does not mean none at all.

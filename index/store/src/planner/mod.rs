@@ -1,4 +1,4 @@
-//! Chooses how to answer a filtered search, and does it.
+//! Chooses how to search one partition, and does it.
 //!
 //! The column indexes say how many rows pass. A *scan* compares the query with just those rows, so
 //! it costs in proportion to them. A *walk* follows the graph past the rows that fail, so it costs
@@ -10,105 +10,148 @@ mod walk;
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_model::IndexOptions;
-use pilotfish_vector::{IndexError, Neighbour, Query, VectorIndex};
+use pilotfish_vector::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 
 use self::candidates::Candidates;
 use self::walk::Walk;
-use crate::condition::Conditions;
+use crate::condition::Conjunction;
 use crate::table::Table;
 
 /// What it costs to test a row against a condition, where comparing it with the query costs 1.
 const TEST_COST: f64 = 0.5;
 
-pub(crate) struct Planner<'a> {
+/// What it costs to compare the query with a stored vector, in place of its code.
+const EXACT_COST: usize = 4;
+
+/// What each partition of one search is asked.
+#[derive(Clone, Copy)]
+pub(crate) struct Search<'a> {
+    /// The options of the index that is searched, which may share its graph with others.
     pub(crate) options: &'a IndexOptions,
-    pub(crate) table: &'a RwLock<Table>,
-    pub(crate) vectors: &'a dyn VectorIndex,
-    pub(crate) conditions: &'a Conditions,
+    pub(crate) query: Query<'a>,
+    pub(crate) conditions: &'a Conjunction,
 }
 
-impl Planner<'_> {
-    pub(crate) fn search(
-        &self,
-        query: &Query<'_>,
+/// How one partition will be searched. It decides how fast that is, never which rows may pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Strategy {
+    /// About what it costs, where comparing the query with one row's code costs 1.
+    pub(crate) cost: usize,
+    /// The walk to try before a scan, if one should be cheaper.
+    walk: Option<Walk>,
+    /// The condition whose column index lists the rows for a scan. Without one, all are tested.
+    narrowest: Option<usize>,
+}
+
+impl Strategy {
+    pub(crate) fn choose(table: &RwLock<Table>, vectors: &dyn VectorIndex, search: Search) -> Self {
+        let Search { options, query, conditions } = search;
+        let scan = |rows: usize, narrowest| {
+            let cost = rows.saturating_mul(if query.exact { EXACT_COST } else { 1 });
+            Self { cost, walk: None, narrowest }
+        };
+        if conditions.is_empty() {
+            let beam = query.beam.unwrap_or(options.search_beam).max(query.limit);
+            let visited =
+                if query.exact { usize::MAX } else { beam.saturating_mul(options.connections) };
+            return scan(vectors.count().min(visited), None);
+        }
+        let table = table.read();
+        let Some(candidates) = Candidates::narrowest(&table, conditions) else {
+            return scan(table.len(), None);
+        };
+        let narrowest = Some(candidates.condition);
+        match plan_walk(&table, &candidates, search) {
+            // A walk is seldom given up, but a vast scan behind it must still count for something.
+            Some(walk) => {
+                Self { cost: walk.cost.max(candidates.count / 16), walk: Some(walk), narrowest }
+            }
+            None => scan(candidates.count, narrowest),
+        }
+    }
+
+    /// Replaces `found` with the nearest rows that passed when they were tested.
+    pub(crate) fn run(
+        self,
+        table: &RwLock<Table>,
+        vectors: &dyn VectorIndex,
+        Search { options, query, conditions }: Search,
         found: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        let mut table = self.table.read();
-        let mut candidates = Candidates::narrowest(&table, self.conditions);
-        if let Some(walk) = candidates.as_ref().and_then(|it| self.plan_walk(&table, it, query)) {
-            drop(table);
-            if self.walk(walk, query, found)? {
+        if conditions.is_empty() {
+            let beam = query.beam.or(Some(options.search_beam));
+            return vectors.search(&Query { beam, ..query }, None, found);
+        }
+        if let Some(walk) = self.walk.filter(|_| !query.exact) {
+            let mut filter = WalkFilter { table, guard: None, conditions, walk };
+            vectors.search(&Query { beam: Some(walk.beam), ..query }, Some(&mut filter), found)?;
+            if !filter.walk.is_given_up() {
                 return Ok(());
             }
-            // Ranks do not outlast a change of the table, and the walk let the writer in.
-            table = self.table.read();
-            candidates = Candidates::narrowest(&table, self.conditions);
         }
+        vectors.search_among(&query, &self.matches(table, conditions), found)
+    }
+
+    fn matches(self, table: &RwLock<Table>, conditions: &Conjunction) -> Vec<Slot> {
+        let mut table = table.read();
+        // Ranks do not outlast a change of the table, so they are looked up anew.
+        let candidates =
+            self.narrowest.and_then(|at| Candidates::of(&table, at, &conditions.0[at]));
         let mut slots = match &candidates {
             Some(candidates) => candidates.list(&table),
             None => table.slots().collect(),
         };
         let known = candidates.map(|candidates| candidates.condition);
-        for (position, condition) in self.conditions.of_rows.iter().enumerate() {
+        for (position, condition) in conditions.0.iter().enumerate() {
             if Some(position) != known {
                 slots.retain(|&slot| {
                     // Hands the lock to a waiting writer, so that a long search holds up nobody.
                     RwLockReadGuard::bump(&mut table);
-                    condition.passes(&table, slot)
+                    condition.passes(&table.row(slot))
                 });
             }
         }
-        drop(table);
-        self.vectors.search_among(query, &slots, found)
+        slots
+    }
+}
+
+/// A walk that should cost less than a scan, if there is one.
+fn plan_walk(table: &Table, candidates: &Candidates, search: Search) -> Option<Walk> {
+    let plan = |matches: f64| {
+        let tested = if search.conditions.0.len() > 1 { candidates.count } else { 0 };
+        let scan_cost = matches + TEST_COST * tested as f64;
+        Walk::plan(search.options, &search.query, matches / table.len() as f64, scan_cost)
+    };
+    // If a scan would win even with every candidate passing, there is no need for a sample.
+    let most = candidates.count as f64;
+    plan(most).and_then(|_| plan(most * candidates.share_passing(table, search.conditions)))
+}
+
+/// Tests the rows that a walk meets. It holds the table's lock only while the walk is in memory.
+struct WalkFilter<'a> {
+    table: &'a RwLock<Table>,
+    /// Taken at the first row, not before: a back end may make a search wait for others to end,
+    /// and those may be waiting behind a writer, who would wait for this one.
+    guard: Option<RwLockReadGuard<'a, Table>>,
+    conditions: &'a Conjunction,
+    walk: Walk,
+}
+
+impl Accept for WalkFilter<'_> {
+    fn accepts(&mut self, slot: Slot) -> bool {
+        if self.walk.is_given_up() {
+            // Accepting everything fills the beam, which ends the walk.
+            self.release();
+            return true;
+        }
+        let table = self.guard.get_or_insert_with(|| self.table.read());
+        RwLockReadGuard::bump(table);
+        let passes = self.conditions.passes(&table.row(slot));
+        self.walk.note(passes);
+        passes
     }
 
-    /// About how many rows the search will compare with the query.
-    pub(crate) fn work(&self, query: &Query<'_>) -> usize {
-        let table = self.table.read();
-        let Some(candidates) = Candidates::narrowest(&table, self.conditions) else {
-            return table.len();
-        };
-        // A walk is seldom given up, but a vast scan behind it must still count for something.
-        let walk = self.plan_walk(&table, &candidates, query);
-        walk.map_or(candidates.count, |walk| walk.cost.max(candidates.count / 16))
-    }
-
-    /// A walk that should cost less than a scan, if there is one.
-    fn plan_walk(&self, table: &Table, candidates: &Candidates, query: &Query<'_>) -> Option<Walk> {
-        let plan = |matches: f64| {
-            let tested = if self.conditions.of_rows.len() > 1 { candidates.count } else { 0 };
-            let scan_cost = matches + TEST_COST * tested as f64;
-            Walk::plan(self.options, query, matches / table.len() as f64, scan_cost)
-        };
-        // If a scan would win even with every candidate passing, there is no need for a sample.
-        let most = candidates.count as f64;
-        plan(most).and_then(|_| plan(most * candidates.share_passing(table, self.conditions)))
-    }
-
-    /// Returns whether the walk was finished, and not given up.
-    fn walk(
-        &self,
-        mut walk: Walk,
-        query: &Query<'_>,
-        found: &mut Vec<Neighbour>,
-    ) -> Result<bool, IndexError> {
-        let query = Query { beam: Some(walk.beam), ..*query };
-        // The lock is taken at the first row, not before: a back end may make a search wait for
-        // others to end, and those may be waiting behind the writer, who would wait for this one.
-        let mut table = None;
-        let mut accept = |slot| {
-            if walk.is_given_up() {
-                // Accepting everything fills the beam, which ends the walk.
-                table = None;
-                return true;
-            }
-            let table = table.get_or_insert_with(|| self.table.read());
-            RwLockReadGuard::bump(table);
-            let passes = self.conditions.row_passes(table, slot);
-            walk.note(passes);
-            passes
-        };
-        self.vectors.search(&query, Some(&mut accept), found)?;
-        Ok(!walk.is_given_up())
+    fn release(&mut self) {
+        self.guard = None;
     }
 }

@@ -15,17 +15,18 @@ const APPROACH: f64 = 16.0;
 /// The cost of each row that a walk tests, with its share of those too far away to be tested.
 const TEST_COST: usize = 12;
 
-/// How many matches a walk meets for each place in its beam.
-const MATCHES_PER_PLACE: usize = 3;
+/// How many matches a walk meets for each entry of its beam.
+const MATCHES_PER_ENTRY: usize = 3;
 
 /// Matches that a walk is credited with, so that a short run of bad luck does not end it.
 const BENEFIT_OF_DOUBT: usize = 3;
 
-pub(super) struct Walk {
+#[derive(Clone, Copy)]
+pub(crate) struct Walk {
     pub(super) beam: usize,
-    /// What it should cost.
+    /// What the walk should cost.
     pub(super) cost: usize,
-    /// How many rows it can test for the price of the scan.
+    /// How many rows the walk can test for the price of the scan.
     allowance: usize,
     tested: usize,
     passed: usize,
@@ -61,7 +62,7 @@ impl Walk {
 
     /// Whether it has cost as much as the scan, or the rest of it will at the rate of matches so far.
     pub(super) fn is_given_up(&self) -> bool {
-        let wanted = (MATCHES_PER_PLACE * self.beam).saturating_sub(self.passed).max(self.beam);
+        let wanted = (MATCHES_PER_ENTRY * self.beam).saturating_sub(self.passed).max(self.beam);
         self.tested > self.allowance
             || wanted * self.tested > self.allowance * (self.passed + BENEFIT_OF_DOUBT)
     }

@@ -1,18 +1,18 @@
 //! Random filters over random, changing rows give what testing every row gives.
 //!
 //! The reference knows nothing of sort keys. Each value is picked from a list in CQL's order, and
-//! compared by its place in that list.
+//! compared by its position in that list.
 
 use std::collections::{BTreeMap, HashSet};
 
-use pilotfish_model::{CqlType, Edit, PrimaryKey, RowId, SmallBytes};
-use pilotfish_store::{Held, Request, Searcher};
+use pilotfish_model::{CqlType, Edit, PrimaryKey, Put, RowId, SmallBytes};
+use pilotfish_store::{Held, Searcher};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::fixture::{self, random_vector, squared_distance};
+use crate::fixture::{self, Request, random_vector, squared_distance};
 
 const NAMES: [&str; 5] = ["p", "c", "id", "a", "b"];
 const ID: usize = 2;
@@ -104,13 +104,13 @@ impl World {
         Row { ranks, key, values: Vec::new(), vector: Vec::new() }
     }
 
-    /// Adds, replaces, changes or removes a row. A number often comes up twice in one batch.
+    /// Adds, replaces, changes or removes a row.
     fn edit(&mut self) -> Edit {
         let number = self.random.random_range(0..self.size);
         let (row, choice) = (RowId(number), self.random.random_range(0..10));
         let old = self.rows.remove(&number);
         if choice < 2 {
-            return Edit::Remove { row };
+            return fixture::remove(number);
         }
         let mut new = old.filter(|_| choice > 2).unwrap_or_else(|| self.new_row());
         (new.ranks[3], new.ranks[4]) = (self.rank(3, 0.1), self.rank(4, 0.1));
@@ -118,7 +118,11 @@ impl World {
         let vector = (new.vector.is_empty() || choice > 6).then(|| random_vector(&mut self.random));
         new.vector = vector.clone().unwrap_or(new.vector);
         self.rows.insert(number, new.clone());
-        Edit::Put { row, key: new.key, values: new.values, vector }
+        Edit {
+            row,
+            key: new.key,
+            put: Some(Put { values: new.values, vector: vector.map(Into::into) }),
+        }
     }
 
     fn restriction(&mut self, columns: Vec<usize>, operators: &[&'static str]) -> Restriction {
@@ -181,16 +185,28 @@ impl World {
         if limit <= 10 { (found, hits.len()) } else { (0, 0) }
     }
 
+    /// A local index numbers its rows anew.
+    fn save_and_load(&mut self) {
+        let saved = std::mem::take(&mut self.rows).into_values();
+        let mut saved: BTreeMap<_, _> = saved.map(|row| (row.key.clone(), row)).collect();
+        let claim = |RowId(number), key: &_| {
+            Some(self.rows.entry(number).or_insert(saved.remove(key)?).values.clone())
+        };
+        self.searcher =
+            fixture::load(&self.searcher, &mut &fixture::save(&self.searcher)[..], claim).unwrap();
+        assert!(saved.is_empty(), "rows were lost");
+    }
+
     fn check_rows(&self) {
-        assert!(self.searcher.rows().into_iter().eq(self.rows.keys().copied().map(RowId)));
+        assert!(self.searcher.store().rows().into_iter().eq(self.rows.keys().copied().map(RowId)));
         let mut searchable = 0;
         for (&number, Row { ranks, key, values, vector }) in &self.rows {
             let has_partition = self.local.iter().all(|&column| ranks[column].is_some());
             assert_eq!(self.searcher.holds(RowId(number), key, values, vector), Held::Same);
-            assert_eq!(self.searcher.is_searchable(RowId(number)), has_partition);
+            assert_eq!(self.searcher.store().is_searchable(RowId(number)), has_partition);
             searchable += usize::from(has_partition);
         }
-        assert_eq!(self.searcher.count(), searchable);
+        assert_eq!(self.searcher.store().count(), searchable);
     }
 }
 
@@ -202,10 +218,9 @@ fn random_filters_over_random_rows_equal_a_brute_force_answer() {
         let mut world = World::new(seed, size);
         for round in 0..3 {
             let edits = (0..size).map(|_| world.edit()).collect();
-            world.searcher.apply(edits).unwrap();
+            fixture::apply(&world.searcher, edits).unwrap();
             if round == 1 {
-                world.searcher =
-                    fixture::load(&world.searcher, &fixture::save(&world.searcher)).unwrap();
+                world.save_and_load();
             }
             world.check_rows();
             for _ in 0..40 {

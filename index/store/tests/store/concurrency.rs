@@ -1,17 +1,17 @@
 //! Searches stay right while row numbers change hands and rows move between partitions.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use pilotfish_model::Edit;
-use pilotfish_store::{Engine, Request, Searcher};
+use pilotfish_store::{Engine, Hit, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
 
-use crate::fixture::{self, put, random_vector, remove, squared_distance};
+use crate::fixture::{self, Request, at, put, random_vector, remove, squared_distance};
 
 const STEADY: u32 = 3000;
 const CHURNED: u32 = 200;
@@ -42,16 +42,17 @@ fn churn(searcher: &Searcher, searches: &AtomicUsize) {
         let numbers: [u32; 8] = std::array::from_fn(|_| pick());
         ids.swap(numbers[0] as usize, numbers[1] as usize);
         numbers[3..].iter().for_each(|&number| ids[number as usize] = fresh.next().unwrap());
-        let mut edits: Vec<_> = numbers[3..].iter().copied().map(remove).collect();
+        let mut edits: Vec<_> =
+            [&numbers[..2], &numbers[3..]].concat().into_iter().map(remove).collect();
         edits.extend(numbers.map(|number| row(number, ids[number as usize], batch % 2)));
-        searcher.apply(edits).unwrap();
+        fixture::apply(searcher, edits).unwrap();
     }
 }
 
 fn check_while_churning(local: &[&str], restrictions: serde_json::Value, even_only: bool) {
     let (searcher, filter) = (fixture::shelves(local), fixture::filter(restrictions));
     let rows = (0..STEADY + CHURNED).map(|number| row(number, number as i32, 0));
-    searcher.apply(rows.collect()).unwrap();
+    fixture::apply(&searcher, rows.collect()).unwrap();
     let (searches, mut random) = (AtomicUsize::new(0), StdRng::seed_from_u64(4));
     std::thread::scope(|scope| {
         let writer = scope.spawn(|| churn(&searcher, &searches));
@@ -92,11 +93,55 @@ fn a_row_that_moves_between_partitions_is_never_returned_twice() {
     check_while_churning(&["shelf"], json!([["shelf", "IN", [0, 1]], ["price", "<", 1]]), true);
 }
 
+/// Searches for the nearest row over and over, while row 0 is given one edit after another. The
+/// others lie far away on shelves 0 and 1.
+fn check_while_editing(
+    local: &[&str],
+    restrictions: serde_json::Value,
+    edit: impl Fn(i32) -> Edit + Sync,
+    is_right: impl Fn(&[Hit]) -> bool,
+) {
+    let (searcher, filter) = (fixture::shelves(local), fixture::filter(restrictions));
+    let others =
+        (1..400).map(|id| put(id as u32, id, [Some(id % 2), None], Some(at(100.0 + id as f32))));
+    fixture::apply(&searcher, others.chain([edit(0)]).collect()).unwrap();
+    let (origin, is_done) = (at(0.0), AtomicBool::new(false));
+    let request = Request { filter: &filter, exact: true, ..Request::new(&origin, 1) };
+    let wrong = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let edits = (1..).take_while(|_| !is_done.load(Ordering::Relaxed)).map(&edit);
+            edits.for_each(|edit| searcher.store().apply(edit).unwrap());
+        });
+        let wrong =
+            (0..5000).map(|_| fixture::search(&searcher, &request)).find(|hits| !is_right(hits));
+        is_done.store(true, Ordering::Relaxed);
+        wrong
+    });
+    assert_eq!(wrong, None);
+}
+
+#[test]
+fn a_row_that_moves_between_partitions_is_always_found_in_one() {
+    let moved = |turn| put(0, 0, [Some(turn % 2), None], Some(at(1.0)));
+    check_while_editing(&["shelf"], json!([["shelf", "IN", [0, 1]]]), moved, |hits| {
+        fixture::ids(hits) == [0]
+    });
+}
+
+#[test]
+fn a_row_is_never_found_with_the_value_of_one_write_and_the_vector_of_another() {
+    let changed = |turn| put(0, 0, [Some(turn % 2), None], Some(at(1.0 + (turn % 2) as f32)));
+    let is_whole =
+        |hits: &[Hit]| hits.len() == 1 && (fixture::ids(hits) != [0] || hits[0].distance == 1.0);
+    check_while_editing(&[], json!([["shelf", "==", 0]]), changed, is_whole);
+}
+
 #[test]
 fn more_filtered_searches_than_usearch_admits_at_once_do_not_lock_the_writer_out() {
     let definition = fixture::definition(&["id int"], &["shelf int", "price int"], &[]);
     let searcher = Arc::new(Searcher::new(Arc::new(definition), Engine::Usearch).unwrap());
-    searcher.apply((0..6000).map(|number| row(number, number as i32, 0)).collect()).unwrap();
+    fixture::apply(&searcher, (0..6000).map(|number| row(number, number as i32, 0)).collect())
+        .unwrap();
     let threads = 8 * std::thread::available_parallelism().unwrap().get();
     let (done, finished) = mpsc::channel();
     for thread in 0..=threads {
@@ -108,7 +153,8 @@ fn more_filtered_searches_than_usearch_admits_at_once_do_not_lock_the_writer_out
                 (0..50).for_each(|_| assert_eq!(fixture::search(&searcher, &request).len(), LIMIT));
             } else {
                 for price in (0..).take_while(|_| Arc::strong_count(&searcher) > 2) {
-                    searcher.apply(vec![put(0, 0, [Some(0), Some(price)], None)]).unwrap();
+                    fixture::apply(&searcher, vec![put(0, 0, [Some(0), Some(price)], None)])
+                        .unwrap();
                 }
             }
             done.send(()).unwrap();

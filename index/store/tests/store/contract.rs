@@ -1,10 +1,10 @@
 //! The conformance cases that need an index: filters, and distances with their scores.
 
-use pilotfish_model::{Edit, Filter, IndexOptions, PrimaryKey, RowId};
-use pilotfish_store::{Request, Searcher};
+use pilotfish_model::{Edit, Filter, IndexOptions, PrimaryKey, Put, RowId};
+use pilotfish_store::Searcher;
 use serde_json::{Value, json};
 
-use crate::fixture::{self, at};
+use crate::fixture::{self, Request, at};
 
 fn cases(kind: &str) -> Vec<Value> {
     let all: Value =
@@ -30,13 +30,15 @@ fn items(local: &[&str]) -> Searcher {
             column.cql_type.parse_json(&serde_json::value::to_raw_value(json).unwrap()).unwrap()
         });
         let key: Vec<_> = wires.by_ref().take(3).flatten().collect();
-        let edit = Edit::Put {
+        let edit = Edit {
             row: RowId(number),
             key: PrimaryKey::new(key.iter().map(Vec::as_slice)),
-            values: wires.map(|wire| wire.map(|wire| wire[..].into())).collect(),
-            vector: Some(at(number as f32)),
+            put: Some(Put {
+                values: wires.map(|wire| wire.map(|wire| wire[..].into())).collect(),
+                vector: Some(at(number as f32).into()),
+            }),
         };
-        searcher.apply(vec![edit]).unwrap();
+        fixture::apply(&searcher, vec![edit]).unwrap();
     }
     searcher
 }
@@ -82,7 +84,7 @@ fn every_score_case_gives_its_distance_and_score() {
         };
         definition.options = options;
         let searcher = fixture::searcher(definition);
-        searcher.apply(vec![fixture::put(0, 0, [None; 2], Some(stored))]).unwrap();
+        fixture::apply(&searcher, vec![fixture::put(0, 0, [None; 2], Some(stored))]).unwrap();
         let distance = fixture::search(&searcher, &Request::new(&query, 1))[0].distance;
         for (name, found) in [("distance", distance), ("similarity_score", options.score(distance))]
         {

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use pilotfish_model::{
-    Column, ColumnKind, Edit, Filter, IndexDefinition, IndexName, IndexOptions, PrimaryKey, RowId,
-    Similarity, SmallBytes, TableName,
+    Column, ColumnKind, Edit, Filter, IndexDefinition, IndexName, IndexOptions, PrimaryKey, Put,
+    RowId, Similarity, SmallBytes, TableName,
 };
-use pilotfish_store::{Engine, Hit, LoadError, Request, Searcher};
+use pilotfish_store::{
+    ApplyError, Engine, Hit, LoadError, Plan, SavedStore, SearchError, Searcher,
+};
 use rand::Rng;
 use serde_json::{Value, json};
 
@@ -56,13 +58,19 @@ pub(crate) fn shelves(local: &[&str]) -> Searcher {
 
 pub(crate) fn save(searcher: &Searcher) -> Vec<u8> {
     let mut bytes = Vec::new();
-    searcher.save(&mut bytes).unwrap();
+    searcher.store().save(&mut bytes).unwrap();
     bytes
 }
 
-/// Loads an index of the same definition as `like`.
-pub(crate) fn load(like: &Searcher, mut bytes: &[u8]) -> Result<Searcher, LoadError> {
-    Searcher::load(Arc::clone(like.definition()), Engine::default(), &mut bytes)
+/// Loads an index of the same definition as `like`, with the rows that `claim` has values for.
+pub(crate) fn load(
+    like: &Searcher,
+    bytes: &mut &[u8],
+    claim: impl FnMut(RowId, &PrimaryKey) -> Option<Vec<Option<SmallBytes>>>,
+) -> Result<Searcher, LoadError> {
+    let (store, _) =
+        SavedStore::read(like.definition(), Engine::default(), 0, bytes)?.restore(claim)?;
+    Ok(Searcher::on(Arc::new(store), Arc::clone(like.definition())))
 }
 
 pub(crate) fn key(id: i32) -> PrimaryKey {
@@ -84,11 +92,12 @@ pub(crate) fn random_vector(random: &mut impl Rng) -> Vec<f32> {
 
 /// An edit for [`shelves`].
 pub(crate) fn put(row: u32, id: i32, cells: [Option<i32>; 2], vector: Option<Vec<f32>>) -> Edit {
-    Edit::Put { row: RowId(row), key: key(id), values: values(cells), vector }
+    let put = Put { values: values(cells), vector: vector.map(Into::into) };
+    Edit { row: RowId(row), key: key(id), put: Some(put) }
 }
 
 pub(crate) fn remove(row: u32) -> Edit {
-    Edit::Remove { row: RowId(row) }
+    Edit { row: RowId(row), key: PrimaryKey::default(), put: None }
 }
 
 /// A filter from `[[lhs, operator, rhs], ...]`, with ALLOW FILTERING.
@@ -100,9 +109,37 @@ pub(crate) fn filter(restrictions: Value) -> Filter {
     serde_json::from_str(&filter.to_string()).unwrap()
 }
 
+/// A search whose filter is still as a coordinator sends it.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub(crate) vector: &'a [f32],
+    pub(crate) limit: usize,
+    pub(crate) filter: &'a Filter,
+    pub(crate) exact: bool,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(vector: &'a [f32], limit: usize) -> Self {
+        static EVERY_ROW: Filter = Filter { restrictions: Vec::new(), allow_filtering: false };
+        Self { vector, limit, filter: &EVERY_ROW, exact: false }
+    }
+}
+
+pub(crate) fn prepare(searcher: &Searcher, request: &Request<'_>) -> Result<Plan, SearchError> {
+    let Request { vector, limit, filter, exact } = *request;
+    let predicate = &filter.bind(searcher.definition()).unwrap();
+    searcher.prepare(&pilotfish_store::Request { vector, limit, predicate, beam: None, exact })
+}
+
+/// Applies every edit in turn, and gives the first error.
+pub(crate) fn apply(searcher: &Searcher, edits: Vec<Edit>) -> Result<(), ApplyError> {
+    let outcomes: Vec<_> = edits.into_iter().map(|edit| searcher.store().apply(edit)).collect();
+    outcomes.into_iter().collect()
+}
+
 pub(crate) fn search(searcher: &Searcher, request: &Request<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
-    searcher.search(request, &mut hits).unwrap();
+    prepare(searcher, request).unwrap().run(&mut hits).unwrap();
     hits
 }
 

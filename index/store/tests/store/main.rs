@@ -6,5 +6,6 @@ mod contract;
 mod edits;
 mod fixture;
 mod planning;
+mod predicates;
 mod routing;
 mod snapshots;

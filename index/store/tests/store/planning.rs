@@ -1,11 +1,11 @@
 //! Filters that are hard for a graph still give all their results.
 
-use pilotfish_store::{Request, Searcher};
+use pilotfish_store::Searcher;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
-use crate::fixture::{self, at, put, random_vector};
+use crate::fixture::{self, Request, at, put, random_vector};
 
 /// 6,000 rows, of which the first 4,000 are on shelf 0, far from the rest. Prices go round.
 fn two_clouds(local: &[&str]) -> Searcher {
@@ -15,7 +15,7 @@ fn two_clouds(local: &[&str]) -> Searcher {
         vector[0] += 10.0 * (1 - shelf) as f32;
         put(id as u32, id, [Some(shelf), Some(id % 100)], Some(vector))
     });
-    searcher.apply(rows.collect()).unwrap();
+    fixture::apply(&searcher, rows.collect()).unwrap();
     searcher
 }
 
@@ -55,7 +55,7 @@ fn rare_common_and_distant_matches_are_all_found() {
 fn large_partitions_are_filtered_and_merged() {
     let searcher = two_clouds(&["shelf"]);
     assert!(recall(&searcher, json!([["shelf", "IN", [0, 1, 2]], ["price", ">", 20]])) >= 0.95);
-    assert_eq!(searcher.unreachable(), []);
+    assert_eq!(searcher.store().unreachable(), []);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn lists_that_name_a_billion_partitions_cost_only_those_that_exist() {
     let searcher = fixture::shelves(&["shelf", "price"]);
     let rows = [(1, 5), (2, -5), (3, 9)]
         .map(|(id, price)| put(id as u32, id, [Some(id), Some(price)], Some(at(id as f32))));
-    searcher.apply(rows.into()).unwrap();
+    fixture::apply(&searcher, rows.into()).unwrap();
     let many: Vec<i32> = (0..32_000).collect();
     let restrictions = json!([["shelf", "IN", many], ["price", "IN", many]]);
     assert_eq!(fixture::matching(&searcher, restrictions), [1, 3]);
@@ -75,10 +75,15 @@ fn a_search_is_long_only_if_it_has_much_to_do() {
     definition.options.dimensions = 16_000;
     let (searcher, vector) = (fixture::searcher(definition), vec![1.0; 16_000]);
     let rows = (0..400).map(|id| put(id as u32, id, [Some(id / 4), None], Some(vector.clone())));
-    searcher.apply(rows.collect()).unwrap();
+    fixture::apply(&searcher, rows.collect()).unwrap();
     let is_long = |shelves: i32| {
         let filter = fixture::filter(json!([["shelf", "IN", Vec::from_iter(0..shelves)]]));
-        searcher.is_long(&Request { filter: &filter, exact: true, ..Request::new(&vector, 10) })
+        fixture::prepare(
+            &searcher,
+            &Request { filter: &filter, exact: true, ..Request::new(&vector, 10) },
+        )
+        .unwrap()
+        .is_long()
     };
     assert_eq!([1, 100, 1000].map(is_long), [false, true, true]);
 }
@@ -89,10 +94,15 @@ fn a_selective_filter_makes_a_long_search_short() {
     definition.options.dimensions = 16_000;
     let (searcher, vector) = (fixture::searcher(definition), vec![1.0; 16_000]);
     let rows = (0..255).map(|id| put(id as u32, id, [None; 2], Some(vector.clone())));
-    searcher.apply(rows.collect()).unwrap();
+    fixture::apply(&searcher, rows.collect()).unwrap();
     let is_long = |operator: &str| {
         let filter = fixture::filter(json!([["id", operator, 1]]));
-        searcher.is_long(&Request { filter: &filter, exact: true, ..Request::new(&vector, 10) })
+        fixture::prepare(
+            &searcher,
+            &Request { filter: &filter, exact: true, ..Request::new(&vector, 10) },
+        )
+        .unwrap()
+        .is_long()
     };
     assert_eq!(["==", "<", ">"].map(is_long), [false, false, true]);
 }

@@ -1,7 +1,7 @@
 //! Which index answers, and what a refusal says.
 
 use pilotfish_model::{Filter, IndexDefinition, IndexOptions, Quantization};
-use pilotfish_store::{FilterError, Request, route};
+use pilotfish_store::{FilterError, route};
 use serde_json::{Value, json};
 
 use crate::fixture::{self, filter};
@@ -42,15 +42,12 @@ fn a_tie_goes_to_the_newest_index_by_time_and_not_by_bytes() {
 }
 
 #[test]
-fn a_searcher_enforces_allow_filtering_itself() {
-    let (vector, by_tenant) = (fixture::at(0.0), json!(["tenant", "==", "a"]));
+fn a_filter_that_is_left_to_do_needs_allow_filtering() {
+    let by_tenant = json!(["tenant", "==", "a"]);
     for (local, restrictions) in
         [(&[][..], json!([by_tenant])), (&["tenant"], json!([by_tenant, ["id", ">", 1]]))]
     {
-        let (searcher, filter) = (fixture::searcher(index(&[], local)), strict(restrictions));
-        let request = Request { filter: &filter, ..Request::new(&vector, 1) };
-        let error = searcher.search(&request, &mut Vec::new()).unwrap_err();
-        assert!(error.is_bad_request() && error.to_string().contains("add ALLOW FILTERING"));
+        assert!(refusal(&index(&[], local), &strict(restrictions)).contains("add ALLOW FILTERING"));
     }
 }
 

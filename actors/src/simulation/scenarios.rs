@@ -1,0 +1,209 @@
+//! What the indexes of one table share, and what they do not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::table::{Mutation, ROWS_PER_PARTITION, vector};
+use super::world::{MEMORY_LIMIT, VALUES, World, is_distance, search};
+use crate::status::IndexState;
+
+const ROWS: i32 = 400;
+
+/// A table of [`ROWS`] rows with these indexes, all serving.
+async fn serving(names: &[&str]) -> World {
+    let mut world = World::new(7);
+    (0..ROWS).for_each(|row| world.put(row, row + 1, None));
+    sleep(Duration::from_secs(100)).await;
+    names.iter().for_each(|name| world.create_index(name));
+    world.start();
+    for name in names {
+        world.check(name).await;
+    }
+    world
+}
+
+fn key(row: i32) -> (i32, Option<i32>) {
+    (row / ROWS_PER_PARTITION, Some(row % ROWS_PER_PARTITION))
+}
+
+impl World {
+    fn put(&self, row: i32, number: i32, ttl: Option<u32>) {
+        let cells = [("v", number), ("w", number), ("f", number % VALUES), ("g", row % VALUES)];
+        let write = Mutation::Write {
+            key: key(row),
+            cells: cells.map(|(it, value)| (it, Some(value))).into(),
+            ttl,
+        };
+        self.write(write, self.clock.wall(), &[Duration::ZERO]);
+    }
+
+    /// Writes twenty rows at a time for about `time`. After each batch a fresh search of this index
+    /// must show it, and the index must not be behind.
+    async fn stays_current(&self, name: &str, time: Duration) {
+        let (index, began) = (self.index(name).unwrap(), Instant::now());
+        for batch in (1..).take_while(|_| began.elapsed() < time) {
+            let rows = (0..20).map(|row| (batch * 20 + row) % ROWS);
+            rows.clone().for_each(|row| self.put(row, batch, None));
+            index.catch_up().await.unwrap();
+            let searcher = index.searcher().unwrap();
+            let found = search(&searcher, vec![]);
+            assert!(rows.into_iter().all(|row| is_distance(
+                &searcher,
+                found[&key(row)],
+                vector(batch)
+            )));
+            assert!(!index.status().behind && index.status().problem.is_none());
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    fn scanned(&self, column: &str) -> u64 {
+        self.db.state().counts.scanned.get(column).copied().unwrap_or_default()
+    }
+}
+
+#[test]
+fn three_indexes_read_the_log_and_the_table_as_often_as_one() {
+    let cost = |names: &'static [&str]| {
+        World::run(async {
+            let world = serving(names).await;
+            let before = world.db.state().counts.log_pages;
+            for row in 0..1000 {
+                world.put(row % ROWS, row + 1, None);
+                sleep(Duration::from_millis(10)).await;
+            }
+            let log_pages = world.db.state().counts.log_pages - before;
+            (log_pages, world.scanned("v"))
+        })
+    };
+    let ((one, _), (three, scanned)) = (cost(&["plain"]), cost(&["plain", "per_f", "other"]));
+    assert!(three * 100 <= one * 110, "{three} pages of the log against {one}");
+    assert_eq!(scanned, ROWS as u64);
+}
+
+#[test]
+fn an_index_that_only_adds_filter_columns_scans_those_and_rebuilds_no_graph() {
+    World::run(async {
+        let mut world = serving(&["plain"]).await;
+        world.stop(true).await;
+        world.config.defaults.scan_rate = Some(50);
+        world.start();
+        world.check("plain").await;
+        world.create_index("by_f");
+        world.stays_current("plain", Duration::from_secs(4)).await;
+        assert_eq!(world.index("by_f").unwrap().status().state, IndexState::Bootstrapping);
+        world.check("by_f").await;
+
+        let [plain, by_f] =
+            ["plain", "by_f"].map(|it| world.index(it).unwrap().searcher().unwrap());
+        assert!(Arc::ptr_eq(plain.store(), by_f.store()));
+        assert_eq!((world.scanned("v"), world.scanned("f")), (ROWS as u64, ROWS as u64));
+    });
+}
+
+#[test]
+fn the_index_that_is_left_keeps_a_shared_graph_and_its_snapshot() {
+    World::run(async {
+        let mut world = serving(&["by_f", "by_g_s"]).await;
+        sleep(Duration::from_secs(1)).await;
+        world.drop_index("by_f");
+        world.stays_current("by_g_s", Duration::from_secs(2)).await;
+        world.stop(false).await;
+        world.start();
+        world.check("by_g_s").await;
+        assert_eq!(world.scanned("g"), ROWS as u64);
+    });
+}
+
+#[test]
+fn a_slow_index_falls_behind_alone_and_catches_up() {
+    World::run(async {
+        let world = serving(&["plain", "other"]).await;
+        world.workers.troubles.lock().slow = Some(("w", Duration::from_secs(5)));
+        world.stays_current("plain", Duration::from_secs(10)).await;
+        assert!(world.index("other").unwrap().status().behind);
+        world.workers.troubles.lock().slow = None;
+        world.check("other").await;
+        assert!(!world.index("other").unwrap().status().behind);
+    });
+}
+
+#[test]
+fn a_failed_index_serves_on_alone_and_is_built_again() {
+    World::run(async {
+        let world = serving(&["plain", "other"]).await;
+        world.workers.troubles.lock().failing = Some("w");
+        world.stays_current("plain", Duration::from_secs(10)).await;
+        let status = world.index("other").unwrap().status();
+        assert!(status.behind && status.restarts > 0 && status.count == ROWS as u64, "{status:?}");
+        world.workers.troubles.lock().failing = None;
+        world.check("other").await;
+    });
+}
+
+#[test]
+fn an_oversized_index_is_given_up_and_puts_no_other_behind() {
+    World::run(async {
+        let world = serving(&["plain"]).await;
+        sleep(Duration::from_secs(1)).await;
+        let (used, mut hog) = (MEMORY_LIMIT - world.budget.room(), world.budget.share());
+        // Room for about a third of another index beside the headroom, which is less than that.
+        hog.set_used(MEMORY_LIMIT - used - used / 3);
+        world.create_index("other");
+        for row in ROWS..ROWS + 40 {
+            world.put(row, row, None);
+            world.stays_current("plain", Duration::from_millis(100)).await;
+        }
+        let problem = world.index("other").unwrap().status().problem.unwrap();
+        assert!(problem.contains("needs about"), "{problem}");
+        drop(hog);
+        world.check("other").await;
+    });
+}
+
+#[test]
+fn an_index_whose_column_the_log_lacks_fails_alone() {
+    World::run(async {
+        let world = serving(&["plain"]).await;
+        world.db.state().unlogged_column = Some("f");
+        ["by_f", "other"].into_iter().for_each(|name| world.create_index(name));
+        world.stays_current("plain", Duration::from_secs(5)).await;
+        assert!(
+            world.index("other").unwrap().status().problem.unwrap().contains("undefined column")
+        );
+        world.db.state().unlogged_column = None;
+        world.check("by_f").await;
+    });
+}
+
+#[test]
+fn writes_and_expiry_go_on_while_a_snapshot_is_written_and_a_restart_from_it_is_right() {
+    World::run(async {
+        let mut world = serving(&["by_f"]).await;
+        let is_saving = |world: &World| {
+            let mut files = std::fs::read_dir(world.folder.path()).unwrap();
+            files.any(|file| file.unwrap().file_name().to_string_lossy().contains("unfinished"))
+        };
+        sleep(Duration::from_secs(1)).await;
+        world.workers.troubles.lock().disk = Duration::from_secs(30);
+        world.put(0, 1, None);
+        while !is_saving(&world) {
+            sleep(Duration::from_millis(100)).await;
+        }
+        world.put(ROWS, 1, Some(1));
+        world.stays_current("by_f", Duration::from_secs(1)).await;
+        world.check("by_f").await;
+        assert!(is_saving(&world));
+
+        world.workers.troubles.lock().disk = Duration::ZERO;
+        while is_saving(&world) {
+            sleep(Duration::from_millis(100)).await;
+        }
+        world.stop(false).await;
+        world.start();
+        world.check("by_f").await;
+        assert_eq!(world.scanned("v"), ROWS as u64);
+    });
+}

@@ -1,0 +1,264 @@
+//! The model database with a service beside it, and how to tell that an index equals the table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pilotfish_model::{Filter, IndexName, Similarity, Timestamp};
+use pilotfish_read::Clock;
+use pilotfish_store::{Request, Searcher};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::database::Model;
+use super::table::{Key, Mutation, vector};
+use super::workers::Tasks;
+use crate::config::Config;
+use crate::context::Context;
+use crate::directory::{Directory, NodeStatus};
+use crate::discovery::Discovery;
+use crate::handle::IndexHandle;
+use crate::memory::Budget;
+use crate::snapshot::Folder;
+use crate::supervisor::{self, Resources};
+
+/// Each index's name, target and similarity function. The first three share a graph.
+pub(super) const INDEXES: [(&str, &str, &str); 6] = [
+    ("plain", r#"{"tc": "v"}"#, "euclidean"),
+    ("by_f", r#"{"tc": "v", "fc": ["f"]}"#, "euclidean"),
+    ("by_g_s", r#"{"tc": "v", "fc": ["g", "s"]}"#, "euclidean"),
+    ("per_f", r#"{"tc": "v", "pk": ["f"], "fc": ["g"]}"#, "euclidean"),
+    ("cosine", r#"{"tc": "v", "fc": ["s"]}"#, "cosine"),
+    ("other", r#"{"tc": "w", "fc": ["f", "s"]}"#, "euclidean"),
+];
+
+/// The values that `f`, `g` and `s` take are below this.
+pub(super) const VALUES: i32 = 3;
+
+pub(super) const MEMORY_LIMIT: u64 = 1 << 30;
+
+/// Longer than any back-off.
+const PATIENCE: Duration = Duration::from_mins(20);
+
+/// What actors need, with an empty model for a database.
+pub(crate) fn context(config: Config, clock: Clock) -> Arc<Context> {
+    let db = Arc::new(Model::new(0, clock.clone()));
+    let (_, _, cues) = Discovery::new(db.clone(), clock.clone(), Default::default());
+    let folder = config.data_dir.as_ref().map(|path| Arc::new(Folder::open(path).unwrap()));
+    let (workers, budget) = (Arc::new(Tasks::new(0)), Budget::new(Some(MEMORY_LIMIT)));
+    Arc::new(Context {
+        config,
+        db,
+        clock,
+        workers,
+        folder,
+        budget,
+        cues,
+        stopping: Default::default(),
+    })
+}
+
+pub(super) struct World {
+    pub(super) clock: Clock,
+    pub(super) db: Arc<Model>,
+    pub(super) workers: Arc<Tasks>,
+    pub(super) budget: Arc<Budget>,
+    pub(super) config: Config,
+    pub(super) folder: TempDir,
+    service: Option<Service>,
+}
+
+struct Service {
+    directory: Directory,
+    stopping: CancellationToken,
+    root: JoinHandle<()>,
+}
+
+impl World {
+    pub(super) fn new(seed: u64) -> Self {
+        let clock = Clock::starting_at(Timestamp(1_800_000_000_000_000));
+        // The backlog is about 24 edits.
+        let config = Config {
+            backlog_limit: 5000,
+            snapshot_interval: Duration::from_secs(4),
+            ..Config::default()
+        };
+        let mut world = Self {
+            db: Arc::new(Model::new(seed, clock.clone())),
+            workers: Arc::new(Tasks::new(seed)),
+            budget: Budget::new(Some(MEMORY_LIMIT)),
+            folder: TempDir::new().unwrap(),
+            service: None,
+            clock,
+            config,
+        };
+        world.config.defaults.scan_parallelism = 2;
+        world
+    }
+
+    /// Runs a simulation on paused time.
+    pub(super) fn run<T>(simulation: impl Future<Output = T>) -> T {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_time().start_paused(true).build().unwrap().block_on(simulation)
+    }
+
+    pub(super) fn start(&mut self) {
+        let (directory, stopping) = (Directory::default(), CancellationToken::new());
+        directory.set_node_status(NodeStatus::ConnectingToDb);
+        let resources = Resources {
+            workers: self.workers.clone(),
+            clock: self.clock.clone(),
+            folder: Some(Arc::new(Folder::open(self.folder.path()).unwrap())),
+            budget: self.budget.clone(),
+            stopping: stopping.clone(),
+        };
+        let root = tokio::spawn(supervisor::run(
+            self.config.clone(),
+            self.db.clone(),
+            resources,
+            directory.clone(),
+        ));
+        self.service = Some(Service { directory, stopping, root });
+    }
+
+    /// Ends the service at once, or with `is_clean` as on SIGTERM.
+    pub(super) async fn stop(&mut self, is_clean: bool) {
+        let Some(Service { directory, stopping, root }) = self.service.take() else { return };
+        if is_clean {
+            stopping.cancel();
+            tokio::time::timeout(PATIENCE, root).await.expect("the service did not stop").unwrap();
+        } else {
+            root.abort();
+        }
+        drop(directory);
+        self.workers.kill();
+        sleep(Duration::from_millis(1)).await;
+    }
+
+    pub(super) fn create_index(&self, name: &str) {
+        let (name, target, similarity) = INDEXES.into_iter().find(|index| index.0 == name).unwrap();
+        let mut state = self.db.state();
+        let version = state.announce("create index").to_string();
+        let options = [
+            ("target", target),
+            ("similarity_function", similarity),
+            ("index_version", &version),
+            ("construction_beam_width", "16"),
+        ];
+        state.indexes.insert(name, options.map(|(name, value)| (name.into(), value.into())).into());
+    }
+
+    pub(super) fn drop_index(&self, name: &str) {
+        let mut state = self.db.state();
+        state.announce("drop index");
+        state.indexes.remove(name);
+    }
+
+    /// Writes to the table, and to its log after each delay. Without an index there is no log.
+    pub(super) fn write(&self, mutation: Mutation, at: Timestamp, delays: &[Duration]) {
+        let (mut state, now) = (self.db.state(), self.clock.wall());
+        state.table.apply(&mutation, at, now);
+        if !state.indexes.is_empty() {
+            delays.iter().for_each(|&delay| state.log.append(mutation.clone(), at, now + delay));
+        }
+    }
+
+    /// The index of this name, if the service knows it as the schema now defines it.
+    pub(super) fn index(&self, name: &str) -> Option<Arc<IndexHandle>> {
+        let full = IndexName { keyspace: "shop".into(), index: name.into() };
+        let handle = self.service.as_ref()?.directory.index(&full).ok()?;
+        let version = handle.definition().unwrap().version?.to_string();
+        (self.db.state().indexes.get(name)?["index_version"] == version).then_some(handle)
+    }
+
+    /// Waits until a fresh search of an index succeeds, and checks that it then equals the table.
+    /// Returns how many rows were compared.
+    pub(super) async fn check(&self, name: &str) -> usize {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let index = self.index(name);
+            let outcome = match &index {
+                Some(index) => Some(index.catch_up().await),
+                None => None,
+            };
+            if matches!(outcome, Some(Ok(())))
+                && !self.db.state().table.is_expiring(self.clock.wall())
+            {
+                return self.compare(&index.unwrap().searcher().unwrap());
+            }
+            assert!(Instant::now() < deadline, "{name} did not catch up: {outcome:?}");
+            sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    /// Compares the rows that pass each filter on one column, and their vectors.
+    fn compare(&self, searcher: &Searcher) -> usize {
+        let (index, state, now) = (searcher.definition(), self.db.state(), self.clock.wall());
+        let values = |column| (0..VALUES).map(move |value| Some((column, value)));
+        let filters =
+            index.value_columns.iter().flat_map(|column| values(&*column.name)).chain([None]);
+        let mut compared = 0;
+        for filter in filters {
+            let keys = state.table.partitions().into_iter().flat_map(|p| state.table.rows(p, now));
+            let value = |key, column: &str| state.table.value(key, column, now);
+            let passes = |&key: &Key| {
+                filter.is_none_or(|(column, wanted)| value(key, column) == Some(wanted))
+                    && index.local_partition.iter().all(|column| value(key, column).is_some())
+            };
+            let least = i32::from(index.options.similarity == Similarity::Cosine);
+            let row = |key| {
+                Some((key, vector(value(key, &index.vector_column).filter(|&it| it >= least)?)))
+            };
+            let expected: BTreeMap<_, _> = keys.filter(passes).filter_map(row).collect();
+            let restriction =
+                filter.map(|(lhs, rhs)| json!({"type": "==", "lhs": lhs, "rhs": rhs}));
+            let found = search(searcher, Vec::from_iter(restriction));
+            let keys = found.keys().chain(expected.keys());
+            for key in keys {
+                let (found, expected) = (found.get(key), expected.get(key));
+                let is_same = found
+                    .zip(expected)
+                    .is_some_and(|(&found, &it)| is_distance(searcher, found, it));
+                assert!(
+                    is_same,
+                    "{} under {filter:?} has {found:?} for {key:?}, not {expected:?}",
+                    index.name
+                );
+            }
+            compared += expected.len();
+        }
+        compared
+    }
+}
+
+const QUERY: [f32; 2] = [-0.37, 0.11];
+
+/// The distance from one query of every row that passes.
+pub(super) fn search(searcher: &Searcher, restrictions: Vec<Value>) -> BTreeMap<Key, f32> {
+    let filter: Filter =
+        serde_json::from_str(&json!({"restrictions": restrictions}).to_string()).unwrap();
+    let (predicate, mut hits) = (&filter.bind(searcher.definition()).unwrap(), Vec::new());
+    searcher
+        .search(&Request { predicate, exact: true, ..Request::new(&QUERY, 10_000) }, &mut hits)
+        .unwrap();
+    let rows = hits.iter().map(|hit| {
+        let mut values = hit.key.values().map(|wire| i32::from_be_bytes(wire.try_into().unwrap()));
+        ((values.next().unwrap(), values.next()), hit.distance)
+    });
+    let rows: BTreeMap<_, _> = rows.collect();
+    assert_eq!(rows.len(), hits.len(), "a row was found twice");
+    rows
+}
+
+/// Whether a distance that [`search`] gave is that of this vector.
+pub(super) fn is_distance(searcher: &Searcher, distance: f32, [x, y]: [f32; 2]) -> bool {
+    let [a, b] = QUERY;
+    let expected = match searcher.definition().options.similarity {
+        Similarity::Cosine => 1.0 - (a * x + b * y) / (a.hypot(b) * x.hypot(y)),
+        _ => (x - a).powi(2) + (y - b).powi(2),
+    };
+    (distance - expected).abs() <= 1e-5 * expected.max(1.0)
+}

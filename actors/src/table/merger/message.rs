@@ -1,0 +1,57 @@
+//! What the merger can be sent. Its handles say what each message means.
+
+use std::sync::Arc;
+
+use pilotfish_merge::{Interest, Need, RowFacts, Subscriber};
+use pilotfish_model::{Change, Observation, PrimaryKey, Projection, RowId, Timestamp};
+use tokio::sync::oneshot::Sender;
+
+use super::feed::Feed;
+use super::flushes::Flush;
+use crate::error::FlushReply;
+use crate::status::IndexReport;
+
+/// The columns to read, and the rows that are due.
+pub(super) type RereadsReply = Sender<(Arc<Projection>, Vec<PrimaryKey>)>;
+
+pub(super) enum Message {
+    Changes { changes: Vec<Change>, ack: Sender<()> },
+    Page { of: Option<Vec<Subscriber>>, rows: Vec<Observation>, ack: Sender<()> },
+    Rereads { found: Vec<Observation>, reply: RereadsReply },
+    GatherScans(Sender<()>),
+    BeginReconciliation(Sender<Option<Projection>>),
+    EndReconciliation,
+    LoseTrack,
+    Witness { of: Option<Subscriber>, reply: Sender<Option<RowFacts>> },
+    Attach(Subscriber, Box<Feed>),
+    Of(Subscriber, Request),
+}
+
+/// A message that concerns one subscriber.
+pub(super) enum Request {
+    Want {
+        interest: Interest,
+        reports: Vec<Arc<IndexReport>>,
+        done: Sender<()>,
+    },
+    Unsubscribe,
+    Applied(usize),
+    CatchUp(Sender<Need>),
+    EndPass(Sender<()>),
+    Flush(Flush),
+    Facts {
+        keys: Vec<PrimaryKey>,
+        reply: Sender<Vec<Option<RowFacts>>>,
+    },
+    Repair {
+        keys: Vec<PrimaryKey>,
+        orphans: Vec<(RowId, PrimaryKey)>,
+    },
+    BeginExport {
+        value_columns: Vec<String>,
+        log_from: Timestamp,
+        flushed: FlushReply,
+        reply: Sender<Option<Vec<u8>>>,
+    },
+    Export(Sender<Option<(Vec<u8>, bool)>>),
+}

@@ -1,0 +1,232 @@
+//! The actor that polls the end of the log: quickly while there are writes, and slowly while there
+//! are none. A write can land behind that poll, so it also runs the sweepers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pilotfish_merge::SETTLE;
+use pilotfish_model::{Moment, Now, Timestamp};
+use pilotfish_read::ReadError;
+use tokio::sync::{mpsc, oneshot};
+
+use super::actors::{Actors, Ending};
+use super::context::TableContext;
+use super::merger::Merger;
+use super::reconciler::Reconciler;
+use super::sweeper::{Position, Sweeper};
+use crate::error::{RequestError, Stopped};
+
+const BUSY_PERIOD: Duration = Duration::from_millis(10);
+const IDLE_PERIOD: Duration = Duration::from_millis(250);
+
+/// Nearly every write is in the log this soon after its timestamp.
+const OVERLAP: Duration = Duration::from_millis(30);
+
+/// Fewer rows than this are not worth a second statement to avoid fetching again.
+const MANY_REPEATS: usize = 200;
+
+/// A reader that is behind takes the log in steps, so that a failure costs it only one.
+const CATCH_UP_STEP: Duration = Duration::from_secs(30);
+
+/// Stream sets are also listed without a cue. ScyllaDB announces one about a minute ahead.
+const STREAMS_INTERVAL: Duration = Duration::from_secs(10);
+
+const MAILBOX: usize = 64;
+
+/// Asks for a poll to the end of the log. The reply is where that poll's window began.
+struct Poll(oneshot::Sender<Timestamp>);
+
+#[derive(Clone)]
+pub(crate) struct Tailer {
+    mailbox: mpsc::Sender<Poll>,
+    table: Arc<TableContext>,
+    merger: Merger,
+    position: Arc<Mutex<Position>>,
+}
+
+impl Tailer {
+    /// It begins when it is first asked to read, from `log_from` if the rows come from snapshots.
+    pub(super) fn spawn(
+        actors: &mut Actors,
+        table: Arc<TableContext>,
+        merger: Merger,
+        reconciler: Reconciler,
+        log_from: Option<Timestamp>,
+    ) -> Self {
+        let (mailbox, inbox) = mpsc::channel(MAILBOX);
+        let position = Position { polled_from: Timestamp::MIN, settled_until: Timestamp::MIN };
+        let position = Arc::new(Mutex::new(position));
+        let actor = Actor {
+            table: table.clone(),
+            merger: merger.clone(),
+            reconciler,
+            position: position.clone(),
+            cursor: Timestamp::MIN,
+            latest: Timestamp::MIN,
+            streams_listed: Moment::default(),
+            last_write: Moment::default(),
+            is_repeating: false,
+        };
+        actors.spawn(actor.run(inbox, log_from));
+        Self { mailbox, table, merger, position }
+    }
+
+    /// Has the merger take every entry that is in the log by now and stamped from `since` on.
+    pub(crate) async fn read_since(&self, since: Timestamp) -> Result<(), RequestError> {
+        let (reply, polled) = oneshot::channel();
+        self.mailbox.send(Poll(reply)).await.map_err(|_| Stopped)?;
+        let from = polled.await.map_err(Stopped::from)?;
+        self.table.log.sweep(since..from, &self.merger).await?;
+        Ok(())
+    }
+
+    /// Entries stamped before this have been merged, or are beyond the horizon.
+    pub(crate) fn settled_until(&self) -> Timestamp {
+        self.position.lock().settled_until
+    }
+}
+
+struct Actor {
+    table: Arc<TableContext>,
+    merger: Merger,
+    reconciler: Reconciler,
+    position: Arc<Mutex<Position>>,
+    /// The time up to which the log has been read.
+    cursor: Timestamp,
+    /// The latest timestamp among the writes found.
+    latest: Timestamp,
+    streams_listed: Moment,
+    /// When a poll last found a write.
+    last_write: Moment,
+    /// The window holds mostly delivered entries, as when writes are stamped ahead or all alike.
+    /// Then only their names are read, and less often.
+    is_repeating: bool,
+}
+
+impl Actor {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Poll>, log_from: Option<Timestamp>) -> Ending {
+        let first = inbox.recv().await.ok_or(Stopped)?;
+        let mut sweepers = self.begin(log_from).await;
+        tokio::select! {
+            biased;
+            panic = sweepers.panic() => std::panic::resume_unwind(panic.into_panic()),
+            ending = self.keep_polling(inbox, vec![first]) => ending,
+        }
+    }
+
+    /// Fixes the time from which the log is followed, and starts the sweepers.
+    async fn begin(&mut self, log_from: Option<Timestamp>) -> Actors {
+        let TableContext { service, settings, report, log } = &*self.table;
+        let (now, settings) = (service.clock.now(), settings.load_full());
+        let settled_until = log_from.unwrap_or(now.wall - settings.horizon());
+        if log_from.is_none() {
+            // The first scan will show what these did, unless a TRUNCATE has undone it.
+            report
+                .problems
+                .persist("read the log", || log.skip(settled_until..now.wall - SETTLE))
+                .await;
+        }
+        self.position.lock().settled_until = settled_until;
+        self.cursor = log_from.unwrap_or(now.wall);
+        (self.latest, self.last_write) = (self.cursor, now.moment);
+        let sweeper = |from| {
+            let (table, merger) = (self.table.clone(), self.merger.clone());
+            Sweeper { table, merger, position: self.position.clone(), from }
+        };
+        let mut sweepers = Actors::default();
+        sweepers.spawn(sweeper(now.wall - settings.fresh_window).sweep_fresh_window());
+        sweepers.spawn(sweeper(settled_until).sweep_horizon());
+        sweepers
+    }
+
+    async fn keep_polling(
+        &mut self,
+        mut inbox: mpsc::Receiver<Poll>,
+        mut waiting: Vec<Poll>,
+    ) -> Ending {
+        let table = self.table.clone();
+        let mut changes = table.service.cues.change.clone();
+        let mut retry = table.report.problems.retry("read the log");
+        loop {
+            waiting.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
+            waiting.retain(|Poll(reply)| !reply.is_closed());
+            let now = table.service.clock.now();
+            if now.wall.since(self.cursor) > table.settings.load().safe_lag() {
+                self.merger.lose_track("the log has expired before it could be read");
+                self.cursor = now.wall;
+            }
+            let list_streams = !waiting.is_empty()
+                || changes.borrow_and_update().has_changed()
+                || now.moment.since(self.streams_listed) > STREAMS_INTERVAL;
+            let from = match self.poll(now, list_streams).await {
+                Ok(from) => from,
+                Err(error) => {
+                    self.streams_listed = Moment::default();
+                    table.report.status.lock().fine.failed();
+                    retry.failed(error).await;
+                    continue;
+                }
+            };
+            table.report.status.lock().fine.reached(self.cursor);
+            if retry.succeeded() {
+                // A database that crashed may have lost writes that we had already seen.
+                self.reconciler.reconcile_soon();
+            }
+            if self.cursor == now.wall {
+                waiting.drain(..).for_each(|Poll(reply)| _ = reply.send(from));
+                tokio::select! {
+                    biased;
+                    poll = inbox.recv() => waiting.push(poll.ok_or(Stopped)?),
+                    () = self.rest(now.moment) => {}
+                }
+            }
+        }
+    }
+
+    /// Reads one step of the log, and returns where its window began.
+    async fn poll(&mut self, now: Now, list_streams: bool) -> Result<Timestamp, ReadError> {
+        let (log, horizon) = (&self.table.log, self.table.settings.load().horizon());
+        if list_streams {
+            if let Some(opened) = log.refresh_streams().await? {
+                self.cursor = opened.clamp(self.cursor - horizon, self.cursor);
+            }
+            self.streams_listed = now.moment;
+        }
+        // Looking back as far as the latest write costs nothing, since no row lies in between.
+        let is_idle = self.period(now.moment) >= IDLE_PERIOD;
+        let from =
+            if is_idle { self.latest + Duration::from_micros(1) } else { self.latest - OVERLAP };
+        let from = from.max(self.cursor - horizon).min(self.cursor - OVERLAP);
+        let until = now.wall.min(self.cursor + CATCH_UP_STEP);
+        // Writes stamped ahead are already in the table, so the last step has no end.
+        let end = if until == now.wall { Timestamp::MAX } else { until };
+        let found = match self.is_repeating {
+            true => log.sweep(from..end, &self.merger).await?,
+            false => log.read(from..end, &self.merger).await?,
+        };
+        self.is_repeating = found.known > MANY_REPEATS.max(8 * found.new);
+        if let Some(latest) = found.latest {
+            (self.last_write, self.latest) =
+                (self.table.service.clock.moment(), latest.max(self.latest));
+        }
+        self.cursor = until;
+        self.position.lock().polled_from = from;
+        Ok(from)
+    }
+
+    /// The longer the log has been quiet, the longer the time between polls.
+    fn period(&self, now: Moment) -> Duration {
+        (now.since(self.last_write) / 4).max(BUSY_PERIOD)
+    }
+
+    async fn rest(&self, poll_began: Moment) {
+        let now = self.table.service.clock.moment();
+        if self.period(now) >= IDLE_PERIOD {
+            return self.table.service.next_tick(IDLE_PERIOD).await;
+        }
+        let took = now.since(poll_began);
+        let least = if self.is_repeating { took.min(IDLE_PERIOD) } else { BUSY_PERIOD / 2 };
+        tokio::time::sleep(self.period(now).saturating_sub(took).max(least)).await;
+    }
+}

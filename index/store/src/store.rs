@@ -1,0 +1,194 @@
+//! One graph with its rows, searched while it is written.
+
+use parking_lot::RwLock;
+use pilotfish_model::{
+    Column, Edit, IndexDefinition, IndexOptions, PrimaryKey, Put, RowId, first_not_finite,
+};
+use pilotfish_vector::{Engine, IndexError, Slot};
+
+use crate::error::ApplyError;
+use crate::layout::Layout;
+use crate::local::Local;
+use crate::partition::Partition;
+use crate::row::Row;
+use crate::table::Table;
+use crate::yielding::yield_to_searches;
+
+/// The keys, filter columns and vectors of the indexes that share one graph.
+///
+/// The methods that name a [`RowId`] may be called at any time, but describe a row exactly only
+/// while no [`apply`](Self::apply) is changing it.
+pub struct Store {
+    pub(crate) options: IndexOptions,
+    /// Read throughout each edit, so that every table fits it. Searches never take it.
+    pub(crate) layout: RwLock<Layout>,
+    pub(crate) partitions: Partitions,
+}
+
+pub(crate) enum Partitions {
+    /// A row's slot is its number.
+    Global(Partition),
+    Local(Local),
+}
+
+impl Store {
+    /// An empty store for an index, and for any other that shares its graph.
+    pub fn new(definition: &IndexDefinition, engine: Engine) -> Result<Self, IndexError> {
+        let (options, layout) = (definition.options, Layout::new(definition));
+        // Made for a local index too, so that bad options are refused now and not at the first row.
+        let vectors = engine.create(&options)?;
+        let partitions = if layout.local.is_empty() {
+            Partitions::Global(Partition::new(engine, Table::new(&layout, &[]), vectors))
+        } else {
+            Partitions::Local(Local::new(engine, options))
+        };
+        Ok(Self { options, layout: RwLock::new(layout), partitions })
+    }
+
+    /// The memory that each row of a large index takes, leaving out text and blobs over 20 bytes.
+    pub fn bytes_per_row(definition: &IndexDefinition, engine: Engine) -> usize {
+        let layout = Layout::new(definition);
+        let location = if layout.local.is_empty() { 0 } else { Local::BYTES_PER_ROW };
+        let table = Table::new(&layout, &layout.local).bytes_per_row();
+        location + table + engine.bytes_per_row(&definition.options)
+    }
+
+    /// Keeps the value columns of just these indexes. New ones are null until edits fill them.
+    ///
+    /// Searches go on meanwhile, and edits wait. It returns the column at each position of an
+    /// edit's values from now on. Edits that were made for earlier positions stay valid.
+    pub fn keep_columns_of<'a>(
+        &self,
+        indexes: impl IntoIterator<Item = &'a IndexDefinition>,
+    ) -> Vec<Option<Column>> {
+        let mut layout = self.layout.write();
+        let values = layout.keep(indexes);
+        match &self.partitions {
+            Partitions::Global(partition) => partition.fit_to(&layout),
+            Partitions::Local(local) => local.fit_to(&layout),
+        }
+        values
+    }
+
+    /// How many rows a search can return. It leaves out rows with a null local partition column.
+    pub fn count(&self) -> usize {
+        match &self.partitions {
+            Partitions::Global(partition) => partition.vectors().count(),
+            Partitions::Local(local) => local.count(),
+        }
+    }
+
+    /// The memory in use.
+    pub fn memory_bytes(&self) -> usize {
+        match &self.partitions {
+            Partitions::Global(partition) => partition.memory_bytes(),
+            Partitions::Local(local) => local.memory_bytes(),
+        }
+    }
+
+    /// Applies an edit. Any number of threads may do so at once, to different numbers and keys.
+    ///
+    /// A row whose values cannot be held is taken out, rather than left in its earlier state.
+    pub fn apply(&self, Edit { row: id, key, put }: Edit) -> Result<(), ApplyError> {
+        let outcome = match put {
+            Some(put) => self.put(id, key, put),
+            None => self.remove(id).map_err(ApplyError::from),
+        };
+        if outcome.as_ref().is_err_and(ApplyError::is_of_one_row) {
+            self.remove(id)?;
+        }
+        yield_to_searches();
+        outcome
+    }
+
+    fn put(
+        &self,
+        id: RowId,
+        key: PrimaryKey,
+        Put { values, vector }: Put,
+    ) -> Result<(), ApplyError> {
+        if let Some(vector) = &vector {
+            check_length(&self.options, vector)?;
+            first_not_finite(vector).map_or(Ok(()), |_| Err(ApplyError::NotFinite(id)))?;
+        }
+        let layout = self.layout.read();
+        let row = Row::new(&layout, key, &values)?;
+        if self.key(id).as_ref() != Some(&row.key) {
+            vector.as_ref().ok_or(ApplyError::NoVector(id))?;
+            // A number that passes to another key is emptied first, so that searches notice.
+            self.remove(id)?;
+        }
+        match &self.partitions {
+            Partitions::Global(partition) => {
+                Ok(partition.put(Slot(id.0), &row, vector.as_ref())?)
+            }
+            Partitions::Local(local) => local.put(&layout, id, row, vector),
+        }
+    }
+
+    fn remove(&self, id: RowId) -> Result<(), IndexError> {
+        match &self.partitions {
+            Partitions::Global(_) if self.key(id).is_none() => Ok(()),
+            Partitions::Global(partition) => partition.remove(Slot(id.0)),
+            Partitions::Local(local) => local.remove(id),
+        }
+    }
+
+    /// Every row that is held, searchable or not, in ascending order.
+    pub fn rows(&self) -> Vec<RowId> {
+        match &self.partitions {
+            Partitions::Global(partition) => numbers(partition.slots()),
+            Partitions::Local(local) => local.rows_where(|_| true),
+        }
+    }
+
+    /// A row's primary key.
+    pub fn key(&self, row: RowId) -> Option<PrimaryKey> {
+        self.at(row, Partition::key)
+    }
+
+    /// A row's vector, as closely as the store keeps it.
+    pub fn vector(&self, row: RowId) -> Option<Vec<f32>> {
+        self.at(row, |partition, slot| partition.vectors().vector(slot))
+    }
+
+    /// Whether a row is held and, in a local index, has no null partition column.
+    pub fn is_searchable(&self, row: RowId) -> bool {
+        match &self.partitions {
+            Partitions::Global(_) => self.key(row).is_some(),
+            Partitions::Local(local) => {
+                local.location(row).is_some_and(|it| !it.member.is_set_aside())
+            }
+        }
+    }
+
+    /// The searchable rows that no walk of the graph can reach. It reads the whole graph.
+    pub fn unreachable(&self) -> Vec<RowId> {
+        match &self.partitions {
+            Partitions::Global(partition) => numbers(partition.vectors().unreachable()),
+            Partitions::Local(local) => local.unreachable(),
+        }
+    }
+
+    pub(crate) fn at<T>(
+        &self,
+        row: RowId,
+        read: impl FnOnce(&Partition, Slot) -> Option<T>,
+    ) -> Option<T> {
+        match &self.partitions {
+            Partitions::Global(partition) => read(partition, Slot(row.0)),
+            Partitions::Local(local) => {
+                local.location(row).and_then(|it| read(&it.member.partition, it.slot))
+            }
+        }
+    }
+}
+
+pub(crate) fn check_length(options: &IndexOptions, vector: &[f32]) -> Result<(), IndexError> {
+    let (expected, found) = (options.dimensions, vector.len());
+    if expected == found { Ok(()) } else { Err(IndexError::WrongDimension { expected, found }) }
+}
+
+fn numbers(slots: Vec<Slot>) -> Vec<RowId> {
+    slots.into_iter().map(|slot| RowId(slot.0)).collect()
+}
