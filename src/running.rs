@@ -24,7 +24,7 @@ impl Running {
         if !http.listen.ip().is_loopback() && http.allow.is_empty() {
             tracing::warn!("whoever can reach {} can search; --allow narrows that", http.listen);
         }
-        let http = ServerConfig { engine: config.engine.to_string(), max_connections, ..http };
+        let http = ServerConfig { engine: config.backend.to_string(), max_connections, ..http };
         let service = Service::start(config)?;
         match Server::start(http, service.directory().clone()) {
             Ok(server) => Ok(Self { service, server }),

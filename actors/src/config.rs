@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pilotfish_model::IndexName;
 use pilotfish_read::{DbConfig, Shard};
-use pilotfish_store::Engine;
+use pilotfish_store::Backend;
 
 /// The settings of the service as a whole.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Config {
     /// The part of every table that this node indexes.
     pub shard: Shard,
     /// The back end of every index.
-    pub engine: Engine,
+    pub backend: Backend,
     /// Where snapshots are kept. Without it, nothing is kept on disk.
     pub data_dir: Option<PathBuf>,
     /// The stored vectors are kept in files in the data folder, and not in memory.
@@ -44,7 +44,7 @@ impl Default for Config {
         Self {
             db: DbConfig::default(),
             shard: Shard::WHOLE,
-            engine: Engine::default(),
+            backend: Backend::default(),
             data_dir: None,
             vectors_on_disk: false,
             snapshot_interval: Duration::from_mins(10),

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use pilotfish_read::{Clock, ConnectError, Cql, Database};
-use pilotfish_store::Engine;
+use pilotfish_store::Backend;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -43,9 +43,9 @@ impl Service {
     pub fn start(mut config: Config) -> Result<Self, StartError> {
         config.db.check()?;
         if config.vectors_on_disk {
-            let folder = config.data_dir.as_deref().filter(|_| config.engine == Engine::Native);
+            let folder = config.data_dir.as_deref().filter(|_| config.backend == Backend::Native);
             let folder = folder.ok_or(StartError::VectorsOnDisk)?;
-            config.engine = Engine::NativeOnDisk(Box::leak(folder.into()));
+            config.backend = Backend::NativeOnDisk(Box::leak(folder.into()));
         }
         let folder = config.data_dir.as_deref().map(Folder::open).transpose()?.map(Arc::new);
         let pool = ThreadPool::new(config.build_threads).map_err(StartError::Threads)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pilotfish_actors::{Config, Shard};
 use pilotfish_read::DbConfig;
-use pilotfish_vector::Engine;
+use pilotfish_vector::Backend;
 
 use super::IndexArgs;
 use super::values::{self, MOST_THREADS, shown};
@@ -32,7 +32,7 @@ pub(crate) struct ServiceArgs {
     /// The index back end: native or usearch
     #[arg(long, env = "PILOTFISH_ENGINE", value_name = "NAME", default_value_t)]
     #[arg(value_parser = engine)]
-    engine: Engine,
+    engine: Backend,
 
     /// The memory that indexes may take, like 8GiB [default: from the cgroup or the machine]
     #[arg(long, env = "PILOTFISH_MEMORY_LIMIT", value_name = "SIZE", value_parser = values::size)]
@@ -53,9 +53,9 @@ pub(crate) struct ServiceArgs {
     each_index: IndexArgs,
 }
 
-fn engine(name: &str) -> anyhow::Result<Engine> {
+fn engine(name: &str) -> anyhow::Result<Backend> {
     match name.parse()? {
-        Engine::Usearch if !cfg!(feature = "usearch") => Err(LeftOut("usearch").into()),
+        Backend::Usearch if !cfg!(feature = "usearch") => Err(LeftOut("usearch").into()),
         engine => Ok(engine),
     }
 }
@@ -66,7 +66,7 @@ impl ServiceArgs {
         Ok(Config {
             db,
             shard: Shard::WHOLE,
-            engine: self.engine,
+            backend: self.engine,
             data_dir: self.data_dir.clone(),
             vectors_on_disk: self.vectors_on_disk,
             snapshot_interval: self.snapshot_interval,

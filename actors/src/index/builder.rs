@@ -82,7 +82,7 @@ impl Builder {
                 tracing::info!("loaded {} rows from a snapshot", store.count());
                 (subscription, store, memory, members, Some(loaded))
             }
-            Origin::Empty(memory) => match Store::new(&index, service.config.engine) {
+            Origin::Empty(memory) => match Store::new(&index, service.config.backend) {
                 Ok(store) => (table.merger.subscribe(), store, memory, Members::default(), None),
                 Err(error) => return Exit::Failed(error.to_string()),
             },
@@ -320,6 +320,6 @@ impl Builder {
             if status.build_progress > 0.0 { status.build_progress / 100.0 } else { 1.0 };
         let rows = (status.rows_scanned as f64 / share_read) as u64;
         let room = service.budget.limit.min(service.budget.room() + standing.used_bytes);
-        Shortfall::of(&member.definition, service.config.engine, rows, standing.used_bytes, room)
+        Shortfall::of(&member.definition, service.config.backend, rows, standing.used_bytes, room)
     }
 }

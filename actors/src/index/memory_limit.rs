@@ -6,11 +6,11 @@
 use bytesize::ByteSize;
 use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, IndexOptions, Quantization};
-use pilotfish_store::{Engine, Store};
+use pilotfish_store::{Backend, Store};
 
 /// About what one more row takes.
-pub(crate) fn bytes_per_row(index: &IndexDefinition, engine: Engine) -> u64 {
-    (Rows::bytes_per_row(index) + Store::bytes_per_row(index, engine)) as u64
+pub(crate) fn bytes_per_row(index: &IndexDefinition, backend: Backend) -> u64 {
+    (Rows::bytes_per_row(index) + Store::bytes_per_row(index, backend)) as u64
 }
 
 /// Why a first build was given up.
@@ -25,7 +25,7 @@ impl Shortfall {
     /// `rows` rows. `room` is all that it could have now.
     pub(super) fn of(
         index: &IndexDefinition,
-        engine: Engine,
+        backend: Backend,
         rows: u64,
         used: u64,
         room: u64,
@@ -34,12 +34,12 @@ impl Shortfall {
             let options = IndexOptions { quantization, ..index.options };
             rows.saturating_mul(bytes_per_row(
                 &IndexDefinition { options, ..index.clone() },
-                engine,
+                backend,
             ))
         };
         // It has just failed to fit, whatever the estimate says.
         let bytes =
-            need(index.options.quantization).max(used + used / 20 + bytes_per_row(index, engine));
+            need(index.options.quantization).max(used + used / 20 + bytes_per_row(index, backend));
         let smaller = [Quantization::F16, Quantization::I8, Quantization::B1];
         let fits = |&it: &Quantization| need(it) < need(index.options.quantization).min(room);
         let or_else = smaller.into_iter().find(fits).map_or_else(String::new, |fits| {

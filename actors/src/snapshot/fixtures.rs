@@ -14,7 +14,7 @@ use pilotfish_model::{
     SchemaIndex, Similarity, TableName, Timestamp,
 };
 use pilotfish_read::{Clock, Shard};
-use pilotfish_store::{Engine, Request, Searcher};
+use pilotfish_store::{Backend, Request, Searcher};
 use serde_json::{Value, json};
 
 use self::table::{Row, cosine, dot};
@@ -36,7 +36,7 @@ struct Fixture {
     file: String,
     schema: SchemaIndex,
     shard: Shard,
-    engine: Engine,
+    backend: Backend,
     /// Those that a search can return.
     rows: Vec<Row>,
 }
@@ -73,7 +73,7 @@ impl Fixture {
             file: text(&entry["file"]),
             schema,
             shard,
-            engine: text(&entry["engine"]).parse().unwrap(),
+            backend: text(&entry["engine"]).parse().unwrap(),
             rows,
         }
     }
@@ -137,9 +137,9 @@ async fn check(indexes: &[&str]) -> usize {
     for Fixture { file, .. } in &fixtures {
         std::fs::copy(format!("{FOLDER}/{file}"), folder.path().join(file)).unwrap();
     }
-    let (shard, engine, data_dir) =
-        (fixtures[0].shard, fixtures[0].engine, Some(folder.path().into()));
-    let config = Config { shard, engine, data_dir, ..Config::default() };
+    let (shard, backend, data_dir) =
+        (fixtures[0].shard, fixtures[0].backend, Some(folder.path().into()));
+    let config = Config { shard, backend, data_dir, ..Config::default() };
     let context = simulation::context(config, Clock::starting_at(Timestamp(0)));
     let member = |fixture: &Fixture| {
         let definition = Arc::new(define(&fixture.schema));

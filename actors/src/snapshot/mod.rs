@@ -18,7 +18,7 @@ use byteorder::{LE, ReadBytesExt, WriteBytesExt};
 use pilotfish_merge::SavedRows;
 use pilotfish_model::{IndexDefinition, IndexName, Moment, Timestamp};
 use pilotfish_read::Shard;
-use pilotfish_store::{Engine, LoadError, SavedStore};
+use pilotfish_store::{Backend, LoadError, SavedStore};
 
 use self::blocks::{BlockReader, BlockWriter};
 pub(crate) use self::folder::Folder;
@@ -59,7 +59,7 @@ pub(crate) struct Wanted<'a> {
     /// All the indexes that share its graph.
     pub(crate) indexes: Vec<&'a IndexDefinition>,
     pub(crate) shard: Shard,
-    pub(crate) engine: Engine,
+    pub(crate) backend: Backend,
     /// The log holds nothing from before this.
     pub(crate) log_start: Timestamp,
 }
@@ -163,7 +163,7 @@ pub(crate) fn read(
         return Err(Unusable::TooOld);
     }
     let inline_values = if version == 1 { value_columns.len() } else { 0 };
-    let store = SavedStore::read(wanted.owner, wanted.engine, inline_values, &mut input)?;
+    let store = SavedStore::read(wanted.owner, wanted.backend, inline_values, &mut input)?;
     let rows = SavedRows::read(&wanted.owner.table_schema(), value_columns.len(), now, &mut input)?;
     input.finish()?;
     // A column of an index that has gone may have been dropped and added again since.

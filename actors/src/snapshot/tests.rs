@@ -24,8 +24,8 @@ const NOW: Now = Now { wall: Timestamp(LOG_FROM.0 + 1_000_000), moment: Moment(1
 
 fn wanted() -> Wanted<'static> {
     static OWNER: LazyLock<IndexDefinition> = LazyLock::new(definition);
-    let (shard, engine) = (Shard::WHOLE, Engine::Native);
-    Wanted { owner: &OWNER, indexes: vec![&OWNER], shard, engine, log_start: LOG_FROM }
+    let (shard, backend) = (Shard::WHOLE, Backend::Native);
+    Wanted { owner: &OWNER, indexes: vec![&OWNER], shard, backend, log_start: LOG_FROM }
 }
 
 fn subscribed() -> Rows {
@@ -86,7 +86,7 @@ fn sample_of(shard: Shard) -> Vec<u8> {
     }
     apply(2, Action::Touch);
     apply(4, Action::DeleteRow);
-    let searcher = Searcher::new(definition().into(), Engine::Native).unwrap();
+    let searcher = Searcher::new(definition().into(), Backend::Native).unwrap();
     rows.take_output(INDEX)
         .edits
         .into_iter()
@@ -134,7 +134,7 @@ fn a_snapshot_of_something_else_is_refused_with_the_reason() {
         reason(Wanted { owner, indexes: vec![owner], ..wanted() }, &file).contains("earlier index")
     );
     assert!(reason(Wanted { log_start: Timestamp::MAX, ..wanted() }, &file).contains("TTL"));
-    assert!(reason(Wanted { engine: Engine::Usearch, ..wanted() }, &file).contains("engine"));
+    assert!(reason(Wanted { backend: Backend::Usearch, ..wanted() }, &file).contains("engine"));
     assert!(reason(wanted(), b"PK\x03\x04 some archive").contains("not a Pilotfish snapshot"));
     assert!(reason(wanted(), b"PILOTFSH\x03\0\0\0").contains("later release"));
 }

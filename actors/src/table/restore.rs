@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use pilotfish_merge::{Interest, Rows, Subscriber};
 use pilotfish_model::{IndexName, Moment, Timestamp};
-use pilotfish_store::{Engine, SavedStore, Store};
+use pilotfish_store::{Backend, SavedStore, Store};
 
 use super::merger::new_subscriber;
 use crate::context::Context;
@@ -98,16 +98,16 @@ fn read(
     log_start: Timestamp,
     file: io::Result<File>,
 ) -> Result<(Snapshot, Share), Unusable> {
-    let (file, engine) = (file?, service.config.engine);
+    let (file, backend) = (file?, service.config.backend);
     // A file is about as large as the index would be if it were all in memory.
-    let per_row = |engine| bytes_per_row(&owner.definition, engine);
-    let rows = file.metadata()?.len() / per_row(Engine::Native).max(per_row(engine));
-    let memory = service.budget.reserve(rows * per_row(engine)).ok_or(Unusable::TooLarge)?;
+    let per_row = |backend| bytes_per_row(&owner.definition, backend);
+    let rows = file.metadata()?.len() / per_row(Backend::Native).max(per_row(backend));
+    let memory = service.budget.reserve(rows * per_row(backend)).ok_or(Unusable::TooLarge)?;
     let wanted = Wanted {
         owner: &owner.definition,
         indexes: graph.definitions().collect(),
         shard: service.config.shard,
-        engine,
+        backend,
         log_start,
     };
     Ok((snapshot::read(&wanted, service.clock.moment(), file)?, memory))

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 use pilotfish_model::IndexOptions;
-use pilotfish_vector::{CodeWidth, Engine, Kernels, Query, Slot, VectorIndex};
+use pilotfish_vector::{Backend, CodeWidth, Kernels, Query, Slot, VectorIndex};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -25,7 +25,7 @@ fn vectors(count: usize) -> Vec<Vec<f32>> {
     (0..count).map(|_| mix(draw(20))).collect()
 }
 
-fn filled(engine: Engine, vectors: &[Vec<f32>]) -> Box<dyn VectorIndex> {
+fn filled(engine: Backend, vectors: &[Vec<f32>]) -> Box<dyn VectorIndex> {
     let index = engine.create(&IndexOptions::new(DIMENSIONS)).unwrap();
     (0..).zip(vectors).for_each(|(slot, vector)| index.upsert(Slot(slot), vector).unwrap());
     index
@@ -54,7 +54,7 @@ fn kernels(criterion: &mut Criterion) {
 fn index(criterion: &mut Criterion) {
     let all = vectors(ROWS + 1001);
     let (rows, queries) = all.split_at(ROWS);
-    for engine in [Engine::Native, Engine::Usearch] {
+    for engine in [Backend::Native, Backend::Usearch] {
         let mut group = criterion.benchmark_group(engine.to_string());
         let (index, mut results) = (filled(engine, rows), Vec::new());
         for (name, limit) in [("search 10", 10), ("search 100", 100)] {

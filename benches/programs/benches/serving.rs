@@ -19,7 +19,7 @@ use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, IndexDefinition, IndexName, IndexOptions, PrimaryKey, Put,
     RowId, TableName,
 };
-use pilotfish_store::{Engine, Request, Searcher};
+use pilotfish_store::{Backend, Request, Searcher};
 use rayon::prelude::*;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -41,9 +41,9 @@ fn main() -> Result<()> {
     let (folder, parts) = words.split_first().ok_or("name a data set's folder, then the parts")?;
     rlimit::increase_nofile_limit(u64::MAX)?;
     let data = Dataset::load(folder.as_ref())?;
-    let native = Subject::build(&data, Engine::Native)?;
+    let native = Subject::build(&data, Backend::Native)?;
     parts.iter().try_for_each(|part| match part.as_str() {
-        "engines" => engines([&native, &Subject::build(&data, Engine::Usearch)?]),
+        "engines" => engines([&native, &Subject::build(&data, Backend::Usearch)?]),
         "layouts" => layouts(&native),
         "sockets" => sockets(&native),
         _ => Err("the parts are engines, layouts and sockets".into()),
@@ -134,12 +134,12 @@ fn sockets(subject: &Subject<'_>) -> Result<()> {
 /// One engine's index of the data set.
 struct Subject<'a> {
     data: &'a Dataset,
-    engine: Engine,
+    engine: Backend,
     searcher: Arc<Searcher>,
 }
 
 impl<'a> Subject<'a> {
-    fn build(data: &'a Dataset, engine: Engine) -> Result<Self> {
+    fn build(data: &'a Dataset, engine: Backend) -> Result<Self> {
         let id = Column { name: "id".into(), cql_type: CqlType::Int, kind: ColumnKind::Partition };
         let definition = IndexDefinition {
             name: IndexName { keyspace: "bench".into(), index: "index".into() },

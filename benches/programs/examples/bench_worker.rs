@@ -14,7 +14,7 @@ use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, Filter, IndexDefinition, IndexName, IndexOptions,
     PrimaryKey, Put, RowId, TableName,
 };
-use pilotfish_store::{Engine, Request, Searcher};
+use pilotfish_store::{Backend, Request, Searcher};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -114,7 +114,7 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
         filtering: names.filter(|name| !build.local.contains(name)).cloned().collect(),
         options: IndexOptions::new(build.dimensions),
     };
-    let searcher = Searcher::new(Arc::new(definition), Engine::default())?;
+    let searcher = Searcher::new(Arc::new(definition), Backend::default())?;
     let columns = build.columns.iter().map(|(_, path)| words(path));
     let columns = columns.collect::<io::Result<Vec<_>>>()?;
     let wire = |word| Some(i32::from_le_bytes(word).to_be_bytes()[..].into());

@@ -10,7 +10,7 @@ use pilotfish_model::{
     Column, Edit, IndexDefinition, IndexName, PrimaryKey, Put, RowId, SchemaColumn, SchemaIndex,
     SmallBytes, TableName,
 };
-use pilotfish_store::{Engine, Searcher};
+use pilotfish_store::{Backend, Searcher};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -81,7 +81,7 @@ impl Api {
     pub(crate) fn serve(&self, mut index: Index) {
         let handle = self.discover(&index);
         if let Ok(definition) = handle.definition() {
-            let searcher = Searcher::new(definition.clone(), Engine::Native).unwrap();
+            let searcher = Searcher::new(definition.clone(), Backend::Native).unwrap();
             let shard = self.directory.shard();
             let is_held = |key: &PrimaryKey| shard.owner_of(key.values().take(1)) == shard;
             index.edits.retain(|edit| is_held(&edit.key));

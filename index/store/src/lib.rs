@@ -29,7 +29,7 @@ mod table;
 mod yielding;
 
 pub use error::{ApplyError, FilterError, SearchError};
-pub use pilotfish_vector::{Engine, IndexError, LoadError};
+pub use pilotfish_vector::{Backend, IndexError, LoadError};
 pub use plan::Plan;
 pub use request::{Hit, Request};
 pub use route::route;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pilotfish_model::{IndexDefinition, PrimaryKey, RowId, SmallBytes};
-use pilotfish_vector::{Engine, IndexError};
+use pilotfish_vector::{Backend, IndexError};
 
 use crate::error::SearchError;
 use crate::plan::Plan;
@@ -34,8 +34,8 @@ pub struct Searcher {
 
 impl Searcher {
     /// An empty index with a store of its own.
-    pub fn new(definition: Arc<IndexDefinition>, engine: Engine) -> Result<Self, IndexError> {
-        let store = Arc::new(Store::new(&definition, engine)?);
+    pub fn new(definition: Arc<IndexDefinition>, backend: Backend) -> Result<Self, IndexError> {
+        let store = Arc::new(Store::new(&definition, backend)?);
         Ok(Self::on(store, definition))
     }
 

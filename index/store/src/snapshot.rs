@@ -17,7 +17,7 @@ use std::io::{self, Read, Write};
 use byteorder::{LE, ReadBytesExt, WriteBytesExt};
 use parking_lot::RwLock;
 use pilotfish_model::{Column, IndexDefinition, IndexOptions, PrimaryKey, RowId, SmallBytes};
-use pilotfish_vector::{Engine, IndexError, LoadError, Slot, VectorIndex};
+use pilotfish_vector::{Backend, IndexError, LoadError, Slot, VectorIndex};
 
 use crate::layout::Layout;
 use crate::local::{self, Local};
@@ -60,7 +60,7 @@ fn save_partition(partition: &Partition, out: &mut dyn Write) -> io::Result<()> 
 
 /// The keys and vectors of a snapshot, read but not yet joined with their values.
 pub struct SavedStore {
-    engine: Engine,
+    backend: Backend,
     options: IndexOptions,
     layout: Layout,
     /// By name. A global store's only partition has the empty name.
@@ -74,14 +74,14 @@ struct SavedPartition {
 }
 
 impl SavedStore {
-    /// Reads what [`Store::save`] wrote for the same graph and engine, and not a byte more.
+    /// Reads what [`Store::save`] wrote for the same graph and backend, and not a byte more.
     /// `inline_values` is how many values follow each key. `input` should be buffered.
     ///
     /// No bytes can make it panic or allocate much more than their own size, but only a checksum
     /// around them can tell that a vector was changed into another.
     pub fn read(
         definition: &IndexDefinition,
-        engine: Engine,
+        backend: Backend,
         inline_values: usize,
         input: &mut dyn Read,
     ) -> Result<Self, LoadError> {
@@ -89,12 +89,12 @@ impl SavedStore {
         let read = |options, input: &mut dyn Read| {
             let keys = (0..input.read_u32::<LE>()?).map(|_| read_key(inline_values, input));
             let keys = keys.collect::<Result<_, _>>()?;
-            Ok::<_, LoadError>(SavedPartition { keys, vectors: engine.load(&options, input)? })
+            Ok::<_, LoadError>(SavedPartition { keys, vectors: backend.load(&options, input)? })
         };
         let mut partitions = BTreeMap::new();
         if layout.local.is_empty() {
             partitions.insert(SmallBytes::default(), read(options, input)?);
-            return Ok(Self { engine, options, layout, partitions });
+            return Ok(Self { backend, options, layout, partitions });
         }
         for _ in 0..input.read_u32::<LE>()? {
             let name = read_string(input)?.ok_or(LoadError::Damaged("a partition's name"))?;
@@ -106,7 +106,7 @@ impl SavedStore {
                 input.read_u32::<LE>()?;
             }
         }
-        Ok(Self { engine, options, layout, partitions })
+        Ok(Self { backend, options, layout, partitions })
     }
 
     /// Like [`Store::keep_columns_of`], for the store that this will become.
@@ -125,8 +125,8 @@ impl SavedStore {
         self,
         mut claim: impl FnMut(RowId, &PrimaryKey) -> Option<Vec<Option<SmallBytes>>>,
     ) -> Result<(Store, Vec<PrimaryKey>), IndexError> {
-        let Self { engine, options, layout, partitions: saved } = self;
-        let (is_global, local) = (layout.local.is_empty(), Local::new(engine, options));
+        let Self { backend, options, layout, partitions: saved } = self;
+        let (is_global, local) = (layout.local.is_empty(), Local::new(backend, options));
         let (mut global, mut misfits, mut claimed) = (None, Vec::new(), 0);
         for (name, SavedPartition { mut keys, vectors }) in saved {
             let (mut table, mut rows) = (local::table_of(&name, &layout), Vec::new());
@@ -150,7 +150,7 @@ impl SavedStore {
                 }
             }
             table.build_indexes();
-            let partition = Partition::new(engine, table, vectors);
+            let partition = Partition::new(backend, table, vectors);
             if is_global {
                 global = Some(partition);
             } else if !rows.is_empty() {

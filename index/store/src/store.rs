@@ -4,7 +4,7 @@ use parking_lot::RwLock;
 use pilotfish_model::{
     Column, Edit, IndexDefinition, IndexOptions, PrimaryKey, Put, RowId, first_not_finite,
 };
-use pilotfish_vector::{Engine, IndexError, Slot};
+use pilotfish_vector::{Backend, IndexError, Slot};
 
 use crate::error::ApplyError;
 use crate::layout::Layout;
@@ -33,24 +33,24 @@ pub(crate) enum Partitions {
 
 impl Store {
     /// An empty store for an index, and for any other that shares its graph.
-    pub fn new(definition: &IndexDefinition, engine: Engine) -> Result<Self, IndexError> {
+    pub fn new(definition: &IndexDefinition, backend: Backend) -> Result<Self, IndexError> {
         let (options, layout) = (definition.options, Layout::new(definition));
         // Made for a local index too, so that bad options are refused now and not at the first row.
-        let vectors = engine.create(&options)?;
+        let vectors = backend.create(&options)?;
         let partitions = if layout.local.is_empty() {
-            Partitions::Global(Partition::new(engine, Table::new(&layout, &[]), vectors))
+            Partitions::Global(Partition::new(backend, Table::new(&layout, &[]), vectors))
         } else {
-            Partitions::Local(Local::new(engine, options))
+            Partitions::Local(Local::new(backend, options))
         };
         Ok(Self { options, layout: RwLock::new(layout), partitions })
     }
 
     /// The memory that each row of a large index takes, leaving out text and blobs over 20 bytes.
-    pub fn bytes_per_row(definition: &IndexDefinition, engine: Engine) -> usize {
+    pub fn bytes_per_row(definition: &IndexDefinition, backend: Backend) -> usize {
         let layout = Layout::new(definition);
         let location = if layout.local.is_empty() { 0 } else { Local::BYTES_PER_ROW };
         let table = Table::new(&layout, &layout.local).bytes_per_row();
-        location + table + engine.bytes_per_row(&definition.options)
+        location + table + backend.bytes_per_row(&definition.options)
     }
 
     /// Keeps the value columns of just these indexes. New ones are null until edits fill them.

@@ -176,7 +176,7 @@ pub trait VectorIndex: Send + Sync {
     /// The memory in use.
     fn memory_bytes(&self) -> usize;
 
-    /// Streams out what [`Engine::load`](crate::Engine::load) reads. It adds no checksum, and does
+    /// Streams out what [`Backend::load`](crate::Backend::load) reads. It adds no checksum, and does
     /// not flush.
     ///
     /// Searches and changes may go on meanwhile: it holds no lock for longer than it takes to copy

@@ -16,13 +16,13 @@ use crate::native::Native;
 use crate::stream::{Reader, Writer};
 #[cfg(feature = "usearch")]
 use crate::usearch::Usearch;
-use crate::{Accept, Engine, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex};
+use crate::{Accept, Backend, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex};
 
 /// The version of what [`VectorIndex::save`] writes. It also covers how codes are made.
 const FORMAT: u32 = 1;
 
 pub(crate) struct Growing {
-    engine: Engine,
+    backend: Backend,
     options: IndexOptions,
     format: VectorFormat,
     /// Readers hold this lock only to clone the stage. A list that one of them still has is copied
@@ -46,9 +46,9 @@ impl Stage {
 }
 
 impl Growing {
-    pub(crate) fn new(engine: Engine, options: &IndexOptions, format: VectorFormat) -> Self {
+    pub(crate) fn new(backend: Backend, options: &IndexOptions, format: VectorFormat) -> Self {
         let (stage, changing) = (RwLock::new(Stage::empty()), RwLock::new(()));
-        Self { engine, options: *options, format, stage, changing }
+        Self { backend, options: *options, format, stage, changing }
     }
 
     fn stage(&self) -> Stage {
@@ -79,13 +79,13 @@ impl Growing {
             }
         }
         let (options, format) = (&self.options, self.format);
-        *self.stage.get_mut() = match (reader.number()?, self.engine) {
+        *self.stage.get_mut() = match (reader.number()?, self.backend) {
             (0, _) => Stage::Flat(Arc::new(Flat::read_from(&format, input)?)),
-            (1, Engine::Native | Engine::NativeOnDisk(_)) => {
+            (1, Backend::Native | Backend::NativeOnDisk(_)) => {
                 Stage::Graph(Arc::new(Native::read_from(options, format, input)?))
             }
             #[cfg(feature = "usearch")]
-            (1, Engine::Usearch) => {
+            (1, Backend::Usearch) => {
                 Stage::Graph(Arc::new(Usearch::read_from(options, format, input)?))
             }
             _ => return Err(LoadError::Damaged("its kind")),
@@ -99,7 +99,7 @@ impl Growing {
     fn header(&self) -> [(&'static str, u32); 6] {
         [
             ("format", FORMAT),
-            ("engine", u32::from(self.engine == Engine::Usearch)),
+            ("engine", u32::from(self.backend == Backend::Usearch)),
             ("dimensions", self.options.dimensions as u32),
             ("similarity function", self.options.similarity as u32),
             ("quantization", self.options.quantization as u32),
@@ -111,14 +111,14 @@ impl Growing {
     fn build_graph(&self, flat: &Flat) -> Result<Arc<dyn VectorIndex>, IndexError> {
         let rows = || flat.rows().map(|(_, row)| row);
         let vectors: Vec<_> = rows().map(|row| self.format.decode(row)).collect();
-        let graph: Arc<dyn VectorIndex> = match self.engine {
-            Engine::Native | Engine::NativeOnDisk(_) => {
+        let graph: Arc<dyn VectorIndex> = match self.backend {
+            Backend::Native | Backend::NativeOnDisk(_) => {
                 Arc::new(Native::new(&self.options, self.format, rows())?)
             }
             #[cfg(not(feature = "usearch"))]
-            Engine::Usearch => return Err(IndexError::UsearchLeftOut),
+            Backend::Usearch => return Err(IndexError::UsearchLeftOut),
             #[cfg(feature = "usearch")]
-            Engine::Usearch => Arc::new(Usearch::new(&self.options, self.format, &vectors)?),
+            Backend::Usearch => Arc::new(Usearch::new(&self.options, self.format, &vectors)?),
         };
         for ((slot, _), vector) in flat.rows().zip(&vectors) {
             graph.upsert(slot, vector)?;

@@ -1,10 +1,10 @@
 //! Vectors in, neighbours out.
 //!
-//! [`Engine::create`] makes a [`VectorIndex`]. It starts as a plain list that is scanned, and moves
-//! its vectors into the engine's graph when there are enough of them.
+//! [`Backend::create`] makes a [`VectorIndex`]. It starts as a plain list that is scanned, and moves
+//! its vectors into the backend's graph when there are enough of them.
 
 mod api;
-mod engine;
+mod backend;
 mod exact;
 mod flat;
 mod floats;
@@ -17,6 +17,6 @@ mod stream;
 mod usearch;
 
 pub use api::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
-pub use engine::{Engine, UnknownEngine};
+pub use backend::{Backend, UnknownBackend};
 pub use kernels::{CodeWidth, Kernels};
 pub use stream::LoadError;

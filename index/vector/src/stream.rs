@@ -14,7 +14,7 @@ pub enum LoadError {
     /// The stream failed, or ended early.
     #[error("the saved index cannot be read: {0}")]
     Io(#[from] io::Error),
-    /// It was saved by another engine, with other options, or in another format.
+    /// It was saved by another backend, with other options, or in another format.
     #[error("the saved index differs in its {0}")]
     Foreign(&'static str),
     /// It holds something that no index writes.

@@ -94,22 +94,22 @@ async fn status_verify_explain_and_fresh_cover_the_whole_index() {
 }
 
 #[tokio::test]
-async fn a_node_that_is_behind_asks_its_twin() {
+async fn a_node_that_is_behind_asks_its_replica() {
     let db = &shared().await.db;
     let items = Items::without_index(db, "").await;
     items.create_index().await;
-    let (twins, proxy) = (Shards::start(&db.address(), 1, &[]).await, Proxy::to(db).await);
-    let node = proxy.serve(&["--shard", "0/1", "--peers", &twins[0].url]).await;
+    let (replicas, proxy) = (Shards::start(&db.address(), 1, &[]).await, Proxy::to(db).await);
+    let node = proxy.serve(&["--shard", "0/1", "--peers", &replicas[0].url]).await;
     node.index_serving(&items, "by_v").await;
 
     proxy.fail(&[&items.name], 0, usize::MAX);
     node.index_when(&items, "by_v", |it| it.problem.is_some()).await;
     items.put(1, "").await;
     becomes(Ok(vec![1]), async || items.found(&node, false).await).await;
-    assert!(twins[0].metric("pilotfish_shard_searches_total").await > 0.0);
+    assert!(replicas[0].metric("pilotfish_shard_searches_total").await > 0.0);
 
-    // Until a probe finds the twin frozen, it passes for the better choice.
-    assert!(twins[0].frozen_for(items.found(&node, false)).await.is_ok());
+    // Until a probe finds the replica frozen, it passes for the better choice.
+    assert!(replicas[0].frozen_for(items.found(&node, false)).await.is_ok());
 }
 
 #[tokio::test]

@@ -164,7 +164,7 @@ mod tests {
     use std::path::Path;
 
     use pilotfish_model::{IndexOptions, PrimaryKey, Put, RowId};
-    use pilotfish_store::Engine;
+    use pilotfish_store::Backend;
 
     use super::*;
     use crate::sample::definition;
@@ -173,7 +173,8 @@ mod tests {
     #[tokio::test]
     async fn a_bad_value_does_not_hide_a_full_disk() {
         let index = Arc::new(IndexDefinition { options: IndexOptions::new(512), ..definition() });
-        let store = Store::new(&index, Engine::NativeOnDisk(Path::new("/no/such/folder"))).unwrap();
+        let store =
+            Store::new(&index, Backend::NativeOnDisk(Path::new("/no/such/folder"))).unwrap();
         let (workers, problems) = (Arc::new(ThreadPool::new(1).unwrap()), Problems::default());
         let (writer, writing) = Writer::new(workers, index, store.into(), problems.clone(), drop);
         let edit = |id: u32| {

@@ -74,7 +74,7 @@ impl Feed {
         let (standing, changes) = watch::channel(first);
         let most = service.config.backlog_limit / (4 * index.options.dimensions + EDIT_BYTES);
         let limits = ((EDITS_PER_THREAD * service.workers.threads()).min(most / 4).max(1), most);
-        let meter = Meter::new(memory, bytes_per_row(&index, service.config.engine));
+        let meter = Meter::new(memory, bytes_per_row(&index, service.config.backend));
         let reports = Vec::new();
         let feed = Self {
             index,

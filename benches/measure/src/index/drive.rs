@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Instant;
 
 use pilotfish_model::IndexOptions;
-use pilotfish_vector::{Engine, IndexError, Query, Slot, VectorIndex};
+use pilotfish_vector::{Backend, IndexError, Query, Slot, VectorIndex};
 
 use crate::Dataset;
 
@@ -15,7 +15,7 @@ use crate::Dataset;
 pub(super) struct Bench {
     pub(super) data: Dataset,
     pub(super) options: IndexOptions,
-    pub(super) engine: Engine,
+    pub(super) engine: Backend,
     pub(super) threads: usize,
 }
 

@@ -13,7 +13,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use pilotfish_model::{IndexOptions, Quantization};
-use pilotfish_vector::{Engine, IndexError};
+use pilotfish_vector::{Backend, IndexError};
 use serde::Serialize;
 
 use self::drive::Bench;
@@ -28,7 +28,7 @@ pub struct Args {
     pub dataset: PathBuf,
     /// The index to measure: native or usearch.
     #[arg(long, default_value_t)]
-    pub engine: Engine,
+    pub engine: Backend,
     /// How vectors are stored: f32, f16, bf16, i8 or b1.
     #[arg(long, default_value_t)]
     pub quantization: Quantization,

@@ -10,7 +10,7 @@ use super::*;
 use crate::support::ANY_PORT;
 
 /// The first node needs one of the other two.
-const TWINS: [&str; 3] = ["0/2", "1/2", "1/2"];
+const REPLICAS: [&str; 3] = ["0/2", "1/2", "1/2"];
 
 async fn until_refused(node: &Api, words: &[&str]) {
     eventually(async || {
@@ -42,7 +42,7 @@ async fn coordinators_are_sent_elsewhere_until_every_shard_has_served() {
 
 #[tokio::test]
 async fn a_dead_replica_is_passed_over_and_a_missing_shard_is_an_error() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     let node = &set.nodes[0];
     set.links[1].lead_to(None);
     for _ in 0..10 {
@@ -69,7 +69,7 @@ async fn a_dead_replica_is_passed_over_and_a_missing_shard_is_an_error() {
 
 #[tokio::test]
 async fn a_replica_that_answers_probes_but_no_search_holds_up_none() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     set.links[1].hold(SEARCHES);
     for _ in 0..10 {
         assert_whole(&set.nodes[0]).await;
@@ -88,7 +88,7 @@ async fn a_replica_that_answers_probes_but_no_search_holds_up_none() {
 
 #[tokio::test]
 async fn a_replica_in_reserve_does_not_race_one_that_is_only_slow() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     set.nodes[2].directory.drain();
     // The replicas take turns until a probe has told of it.
     eventually(async || {
@@ -122,7 +122,7 @@ async fn another_servers_empty_answer_is_not_taken_for_a_shard_without_matches()
 
 #[tokio::test]
 async fn a_node_that_is_building_asks_a_replica_of_its_own_shard() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     set.nodes[1].discover(&points());
     assert_whole(&set.nodes[1]).await;
     let mut unfiltered = restricted(json!({"type": ">", "lhs": "id", "rhs": 3}));
@@ -154,7 +154,7 @@ async fn a_frozen_shard_ends_the_search_that_waits_for_it() {
 
 #[tokio::test]
 async fn a_replica_that_is_building_is_passed_over_and_a_shard_that_is_says_so() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     set.nodes[1].discover(&points());
     for _ in 0..4 {
         assert_whole(&set.nodes[0]).await;
@@ -194,7 +194,7 @@ async fn an_address_that_passes_to_another_shard_gives_no_row_twice() {
 
 #[tokio::test]
 async fn nodes_that_disagree_on_the_indexs_version_refuse_each_other() {
-    let set = Set::serving(&TWINS).await;
+    let set = Set::serving(&REPLICAS).await;
     let other = || points().option("index_version", "e3a1f7a0-4c2d-11ee-be56-0242ac120002");
     set.nodes[1].serve(other());
     for _ in 0..4 {

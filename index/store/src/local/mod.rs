@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use pilotfish_model::{IndexOptions, RowId, SmallBytes};
-use pilotfish_vector::{Engine, IndexError, Slot};
+use pilotfish_vector::{Backend, IndexError, Slot};
 
 use self::directory::Directory;
 pub(crate) use self::directory::{Location, Member};
@@ -26,7 +26,7 @@ use crate::table::Table;
 const MOST_PLANNED: usize = 256;
 
 pub(crate) struct Local {
-    engine: Engine,
+    backend: Backend,
     options: IndexOptions,
     directory: Directory,
     /// Where each row is, by its number. Searches never look here.
@@ -71,9 +71,9 @@ impl Local {
     /// What a row's location takes, beyond the row itself.
     pub(crate) const BYTES_PER_ROW: usize = size_of::<Option<Location>>();
 
-    pub(crate) fn new(engine: Engine, options: IndexOptions) -> Self {
+    pub(crate) fn new(backend: Backend, options: IndexOptions) -> Self {
         let (directory, locations, moves) = Default::default();
-        Self { engine, options, directory, locations, moves }
+        Self { backend, options, directory, locations, moves }
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -140,8 +140,8 @@ impl Local {
         let held = |old: &Location| old.member.partition.vectors().vector(old.slot).map(Arc::from);
         let vector = vector.or_else(|| held(old.as_ref()?)).ok_or(ApplyError::NoVector(id))?;
         let new = self.directory.allocate(&name, || {
-            let vectors = self.engine.create(&options_of(&name, self.options))?;
-            Ok(Partition::new(self.engine, table_of(&name, layout), vectors))
+            let vectors = self.backend.create(&options_of(&name, self.options))?;
+            Ok(Partition::new(self.backend, table_of(&name, layout), vectors))
         })?;
         if let Err(error) = new.member.partition.put(new.slot, &row, Some(&vector)) {
             self.directory.free(new);
@@ -234,7 +234,8 @@ impl Local {
         for (row, vector) in moved.iter().map(Arc::as_ref) {
             let cell = |position| row.cell(position);
             if scope.conditions.passes(&cell) && search.conditions.passes(&cell) {
-                let distance = self.engine.distance(search.options, search.query.vector, vector)?;
+                let distance =
+                    self.backend.distance(search.options, search.query.vector, vector)?;
                 hits.push(Hit { key: row.key.clone(), distance });
             }
         }

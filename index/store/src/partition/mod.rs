@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use pilotfish_model::PrimaryKey;
-use pilotfish_vector::{Engine, IndexError, Neighbour, Query, Slot, VectorIndex};
+use pilotfish_vector::{Backend, IndexError, Neighbour, Query, Slot, VectorIndex};
 
 use crate::layout::Layout;
 use crate::planner::{Search, Strategy};
@@ -35,7 +35,7 @@ thread_local! {
 }
 
 pub(crate) struct Partition {
-    engine: Engine,
+    backend: Backend,
     vectors: Box<dyn VectorIndex>,
     table: RwLock<Table>,
     /// Counts the changes that a search must notice. It moves only under the table's write lock,
@@ -44,8 +44,8 @@ pub(crate) struct Partition {
 }
 
 impl Partition {
-    pub(crate) fn new(engine: Engine, table: Table, vectors: Box<dyn VectorIndex>) -> Self {
-        Self { engine, vectors, table: RwLock::new(table), version: AtomicU32::new(0) }
+    pub(crate) fn new(backend: Backend, table: Table, vectors: Box<dyn VectorIndex>) -> Self {
+        Self { backend, vectors, table: RwLock::new(table), version: AtomicU32::new(0) }
     }
 
     pub(crate) fn vectors(&self) -> &dyn VectorIndex {
@@ -202,7 +202,7 @@ impl Partition {
             drop(table);
             let Some(key) = passing else { return Ok(None) };
             if let Some(vector) = incoming {
-                let distance = self.engine.distance(search.options, query.vector, &vector)?;
+                let distance = self.backend.distance(search.options, query.vector, &vector)?;
                 return Ok(Some(Hit { key, distance }));
             }
             self.vectors.search_among(&query, &[slot], &mut found)?;

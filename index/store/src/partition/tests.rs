@@ -136,9 +136,9 @@ impl Shelves {
             },
         };
         let gate = Arc::new(Gate { is_armed: false.into(), barrier: Barrier::new(2) });
-        let vectors = Gated(Engine::Native.create(&definition.options).unwrap(), gate.clone());
+        let vectors = Gated(Backend::Native.create(&definition.options).unwrap(), gate.clone());
         let table = Table::new(&Layout::new(&definition), &[]);
-        let partition = Partition::new(Engine::Native, table, Box::new(vectors));
+        let partition = Partition::new(Backend::Native, table, Box::new(vectors));
         let shelves = Self { definition, partition, gate };
         (1..=2000).for_each(|id| shelves.put(id, 0, id as f32));
         shelves

@@ -1,7 +1,7 @@
 //! What a filtered walk costs, before it begins and while it runs.
 //!
 //! The unit is one row of a scan. The constants were measured with `benches/filters.py` on the
-//! native engine. They decide how fast a search is, never which rows it may return.
+//! native backend. They decide how fast a search is, never which rows it may return.
 
 use pilotfish_model::IndexOptions;
 use pilotfish_vector::Query;

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use pilotfish_model::Edit;
-use pilotfish_store::{Engine, Hit, Searcher};
+use pilotfish_store::{Backend, Hit, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
@@ -139,7 +139,7 @@ fn a_row_is_never_found_with_the_value_of_one_write_and_the_vector_of_another() 
 #[test]
 fn more_filtered_searches_than_usearch_admits_at_once_do_not_lock_the_writer_out() {
     let definition = fixture::definition(&["id int"], &["shelf int", "price int"], &[]);
-    let searcher = Arc::new(Searcher::new(Arc::new(definition), Engine::Usearch).unwrap());
+    let searcher = Arc::new(Searcher::new(Arc::new(definition), Backend::Usearch).unwrap());
     fixture::apply(&searcher, (0..6000).map(|number| row(number, number as i32, 0)).collect())
         .unwrap();
     let threads = 8 * std::thread::available_parallelism().unwrap().get();

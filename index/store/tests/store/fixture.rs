@@ -7,7 +7,7 @@ use pilotfish_model::{
     RowId, Similarity, SmallBytes, TableName,
 };
 use pilotfish_store::{
-    ApplyError, Engine, Hit, LoadError, Plan, SavedStore, SearchError, Searcher,
+    ApplyError, Backend, Hit, LoadError, Plan, SavedStore, SearchError, Searcher,
 };
 use rand::Rng;
 use serde_json::{Value, json};
@@ -48,7 +48,7 @@ pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> Inde
 }
 
 pub(crate) fn searcher(definition: IndexDefinition) -> Searcher {
-    Searcher::new(Arc::new(definition), Engine::default()).unwrap()
+    Searcher::new(Arc::new(definition), Backend::default()).unwrap()
 }
 
 /// An empty index with the key `id` and the value columns `shelf` and `price`, all of them `int`.
@@ -69,7 +69,7 @@ pub(crate) fn load(
     claim: impl FnMut(RowId, &PrimaryKey) -> Option<Vec<Option<SmallBytes>>>,
 ) -> Result<Searcher, LoadError> {
     let (store, _) =
-        SavedStore::read(like.definition(), Engine::default(), 0, bytes)?.restore(claim)?;
+        SavedStore::read(like.definition(), Backend::default(), 0, bytes)?.restore(claim)?;
     Ok(Searcher::on(Arc::new(store), Arc::clone(like.definition())))
 }
 

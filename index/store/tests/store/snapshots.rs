@@ -1,7 +1,7 @@
 //! Saving and loading, and what a row costs.
 
 use pilotfish_model::{Edit, PrimaryKey, Put, RowId, SmallBytes};
-use pilotfish_store::{Engine, SavedStore, Searcher, Store};
+use pilotfish_store::{Backend, SavedStore, Searcher, Store};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
@@ -36,7 +36,7 @@ fn keys(searcher: &Searcher) -> Vec<PrimaryKey> {
 #[test]
 fn a_row_that_is_not_claimed_or_has_left_its_partition_is_left_out() {
     let saved = filled(&["shelf"], 4);
-    let read = SavedStore::read(saved.definition(), Engine::default(), 0, &mut &save(&saved)[..]);
+    let read = SavedStore::read(saved.definition(), Backend::default(), 0, &mut &save(&saved)[..]);
     let on_shelf_1 =
         |_, key: &_| (*key != fixture::key(3)).then(|| fixture::values([Some(1), None]));
     let (store, misfits) = read.unwrap().restore(on_shelf_1).unwrap();
@@ -99,9 +99,9 @@ fn a_damaged_snapshot_is_refused_or_gives_an_index_that_works() {
 
 #[test]
 fn an_eight_byte_key_costs_under_40_bytes_and_the_estimate_is_near_the_truth() {
-    let (definition, engine) = (fixture::definition(&["id bigint"], &[], &[]), Engine::default());
-    let estimate = Store::bytes_per_row(&definition, engine);
-    assert!(estimate - engine.bytes_per_row(&definition.options) < 40);
+    let (definition, backend) = (fixture::definition(&["id bigint"], &[], &[]), Backend::default());
+    let estimate = Store::bytes_per_row(&definition, backend);
+    assert!(estimate - backend.bytes_per_row(&definition.options) < 40);
 
     let (searcher, mut random) = (fixture::searcher(definition), StdRng::seed_from_u64(7));
     let rows = (0..4000).map(|row| Edit {

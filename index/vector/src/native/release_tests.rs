@@ -6,7 +6,7 @@ use pilotfish_model::{IndexOptions, Similarity};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::{Accept, Engine, Query, Slot};
+use crate::{Accept, Backend, Query, Slot};
 
 thread_local! {
     static LOCKED: Cell<bool> = const { Cell::new(false) };
@@ -36,7 +36,7 @@ impl Accept for OneIn {
 #[test]
 fn walks_scans_and_re_ranking_release_the_filter_before_they_read_the_disk() {
     let folder = tempfile::tempdir().unwrap();
-    let engine = Engine::NativeOnDisk(Box::leak(folder.path().into()));
+    let backend = Backend::NativeOnDisk(Box::leak(folder.path().into()));
     let similarity = Similarity::Euclidean;
     let options = IndexOptions { similarity, build_beam: 16, ..IndexOptions::new(64) };
     let mut random = StdRng::seed_from_u64(1);
@@ -46,7 +46,7 @@ fn walks_scans_and_re_ranking_release_the_filter_before_they_read_the_disk() {
             Vec::from_iter(centre.iter().map(|x| x + spread * random.random_range(-1.0..1.0)))
         };
         let centres = Vec::from_iter((0..clusters).map(|_| around(&[0.0; 64], 1.0)));
-        let index = engine.create(&options).unwrap();
+        let index = backend.create(&options).unwrap();
         for slot in 0..4000 {
             index.upsert(Slot(slot), &around(&centres[slot as usize % clusters], spread)).unwrap();
         }

@@ -1,9 +1,9 @@
-//! What the native engine promises after any amount of change.
+//! What the native backend promises after any amount of change.
 
 use std::thread;
 
 use pilotfish_model::{IndexOptions, Similarity};
-use pilotfish_vector::{Engine, Query, Slot};
+use pilotfish_vector::{Backend, Query, Slot};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
@@ -20,7 +20,7 @@ fn quick(similarity: Similarity) -> IndexOptions {
 fn assert_as_good_as_new(subject: &Subject, queries: &[Vec<f32>]) {
     subject.assert_healthy();
     let rows: Vec<_> = subject.rows.values().cloned().collect();
-    let fresh = Subject::new(Engine::Native, subject.options, &rows).recall(queries, BEAM);
+    let fresh = Subject::new(Backend::Native, subject.options, &rows).recall(queries, BEAM);
     let changed = subject.recall(queries, BEAM);
     assert!(changed >= fresh - 0.01, "{changed} against {fresh}, {:?}", subject.options);
 }
@@ -29,7 +29,7 @@ fn assert_as_good_as_new(subject: &Subject, queries: &[Vec<f32>]) {
 fn replacing_every_vector_three_times_keeps_the_recall_and_the_size() {
     for similarity in SIMILARITIES {
         let mut source = Source::new(64, 11);
-        let mut subject = Subject::new(Engine::Native, quick(similarity), &source.vectors(ROWS));
+        let mut subject = Subject::new(Backend::Native, quick(similarity), &source.vectors(ROWS));
         let bytes = subject.index.memory_bytes();
         for slot in (0..ROWS as u32).cycle().take(3 * ROWS) {
             subject.upsert(slot, &source.vector());
@@ -48,7 +48,7 @@ fn a_window_that_drifts_far_away_keeps_the_recall_and_the_size() {
         source.vector().iter().zip(&heading).map(|(value, along)| value + drift * along).collect()
     };
     let first: Vec<_> = (0..ROWS).map(&mut at).collect();
-    let mut subject = Subject::new(Engine::Native, quick(Similarity::Euclidean), &first);
+    let mut subject = Subject::new(Backend::Native, quick(Similarity::Euclidean), &first);
     let bytes = subject.index.memory_bytes();
     for step in ROWS..4 * ROWS {
         subject.remove((step % ROWS) as u32);
@@ -62,7 +62,7 @@ fn a_window_that_drifts_far_away_keeps_the_recall_and_the_size() {
 fn deleting_nine_rows_in_ten_keeps_the_recall() {
     let mut source = Source::new(64, 13);
     let mut subject =
-        Subject::new(Engine::Native, quick(Similarity::Cosine), &source.vectors(8000));
+        Subject::new(Backend::Native, quick(Similarity::Cosine), &source.vectors(8000));
     let mut doomed = Vec::from_iter(0..8000);
     doomed.shuffle(&mut source.random);
     doomed[800..].iter().for_each(|slot| subject.remove(*slot));
@@ -72,12 +72,12 @@ fn deleting_nine_rows_in_ten_keeps_the_recall() {
 #[test]
 fn an_index_emptied_and_refilled_equals_a_new_one() {
     let options = quick(Similarity::Euclidean);
-    let mut subject = Subject::new(Engine::Native, options, &Source::new(64, 14).vectors(1000));
+    let mut subject = Subject::new(Backend::Native, options, &Source::new(64, 14).vectors(1000));
     (0..1000).for_each(|slot| subject.remove(slot));
     assert!(subject.index.memory_bytes() < 256);
     let vectors = Source::new(64, 15).vectors(1000);
     (0..).zip(&vectors).for_each(|(slot, vector)| subject.upsert(slot, vector));
-    assert!(subject.saved() == Subject::new(Engine::Native, options, &vectors).saved());
+    assert!(subject.saved() == Subject::new(Backend::Native, options, &vectors).saved());
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
         for slot in outliers {
             vectors[slot] = elsewhere.vector().iter().map(|value| 20.0 * value).collect();
         }
-        let subject = Subject::new(Engine::Native, options(64, similarity), &vectors);
+        let subject = Subject::new(Backend::Native, options(64, similarity), &vectors);
         for slot in outliers {
             assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{similarity}");
         }
@@ -101,11 +101,11 @@ fn thousands_of_copies_hurt_no_other_row_and_each_can_be_returned_and_deleted() 
     for similarity in SIMILARITIES {
         let mut source = Source::new(64, 18);
         let (others, queries) = (source.vectors(ROWS), source.vectors(300));
-        let alone = Subject::new(Engine::Native, quick(similarity), &others);
+        let alone = Subject::new(Backend::Native, quick(similarity), &others);
         // In the middle of the data, where most walks pass.
         let copy: Vec<f32> = source.vector().iter().map(|value| 0.3 * value).collect();
         let mixed: Vec<_> = others.iter().flat_map(|other| [copy.clone(), other.clone()]).collect();
-        let mut subject = Subject::new(Engine::Native, quick(similarity), &mixed);
+        let mut subject = Subject::new(Backend::Native, quick(similarity), &mixed);
         subject.assert_healthy();
         let (with, without) = (subject.recall(&queries, BEAM), alone.recall(&queries, BEAM));
         assert!(with >= without - 0.01, "{similarity}: {with} against {without}");
@@ -135,7 +135,7 @@ fn searches_inserts_and_deletes_at_once_leave_the_graph_sound() {
     for (slots_each, connections) in [(60, 1), (500, 8)] {
         let options = IndexOptions { connections, ..quick(Similarity::Cosine) };
         let first = Source::new(64, 19).vectors((WRITERS * slots_each) as usize);
-        let mut subject = Subject::new(Engine::Native, options, &first);
+        let mut subject = Subject::new(Backend::Native, options, &first);
         let (index, rows) = (&*subject.index, &subject.rows);
         let write = move |writer: u32| {
             let mut mine = rows.clone();

@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use pilotfish_model::Similarity;
-use pilotfish_vector::{Engine, Slot};
+use pilotfish_vector::{Backend, Slot};
 
 use crate::support::*;
 
 #[test]
 fn more_threads_than_cores_fill_and_search_one_index() {
     const THREADS: usize = 24;
-    for engine in ENGINES {
+    for backend in BACKENDS {
         let mut source = Source::new(48, 1);
         let vectors = source.vectors(3000);
-        let mut subject = Subject::new(engine, options(48, Similarity::Cosine), &[]);
+        let mut subject = Subject::new(backend, options(48, Similarity::Cosine), &[]);
         thread::scope(|scope| {
             for first in 0..THREADS {
                 let (index, rows) = (&*subject.index, (0..).zip(&vectors));
@@ -30,19 +30,19 @@ fn more_threads_than_cores_fill_and_search_one_index() {
         subject.rows = (0..).zip(vectors).collect();
         assert_eq!(subject.index.count(), 3000);
         // USearch can prune a node's last inbound link.
-        let allowed = if engine == Engine::Usearch { 150 } else { 0 };
-        assert!(subject.index.unreachable().len() <= allowed, "{engine}");
-        assert!(subject.recall(&source.vectors(30), None) >= 0.97, "{engine}");
+        let allowed = if backend == Backend::Usearch { 150 } else { 0 };
+        assert!(subject.index.unreachable().len() <= allowed, "{backend}");
+        assert!(subject.recall(&source.vectors(30), None) >= 0.97, "{backend}");
     }
 }
 
 #[test]
 fn a_slot_being_replaced_stays_findable_and_is_never_half_written() {
-    for engine in ENGINES {
+    for backend in BACKENDS {
         for size in SIZES {
             let mut source = Source::new(64, 2);
             let mut subject =
-                Subject::new(engine, options(64, Similarity::Euclidean), &source.vectors(size));
+                Subject::new(backend, options(64, Similarity::Euclidean), &source.vectors(size));
             let middle = source.vector();
             let versions =
                 [0.01, -0.02].map(|step| middle.iter().map(|x| x + step).collect::<Vec<f32>>());
@@ -69,8 +69,8 @@ fn a_slot_being_replaced_stays_findable_and_is_never_half_written() {
             });
             let searches = searches.into_inner();
             // USearch rewrites a freed node in place, with no care for searches that are reading it.
-            let allowed = if engine == Engine::Usearch { 5 + searches / 5 } else { 0 };
-            assert!(misses <= allowed, "{engine}, {size} rows: {misses} of {searches}");
+            let allowed = if backend == Backend::Usearch { 5 + searches / 5 } else { 0 };
+            assert!(misses <= allowed, "{backend}, {size} rows: {misses} of {searches}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
-use pilotfish_vector::{Accept, Engine, IndexError, Kernels, Query, Slot};
+use pilotfish_vector::{Accept, Backend, IndexError, Kernels, Query, Slot};
 
 use crate::support::*;
 
@@ -41,14 +41,16 @@ fn every_format_finds_the_neighbours_and_reports_their_distances() {
 #[test]
 fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
     for options in every_format(75) {
-        for (engine, size) in ENGINES.into_iter().flat_map(|engine| [(engine, 40), (engine, 300)]) {
+        for (backend, size) in
+            BACKENDS.into_iter().flat_map(|backend| [(backend, 40), (backend, 300)])
+        {
             let mut source = Source::new(75, 9);
-            let mut subject = Subject::new(engine, options, &source.vectors(size));
+            let mut subject = Subject::new(backend, options, &source.vectors(size));
             // A graph's first rows were rounded twice, on their way through the list.
             (0..20).for_each(|slot| subject.upsert(slot, &source.vector()));
             subject.upsert(0, &[0.0; 75]);
             let tolerance = match options.quantization {
-                _ if engine == Engine::Native || size == 40 => 0.0,
+                _ if backend == Backend::Native || size == 40 => 0.0,
                 Quantization::F32 | Quantization::B1 => 1e-5,
                 Quantization::F16 => 1e-2,
                 Quantization::Bf16 | Quantization::I8 => 0.25,
@@ -57,10 +59,10 @@ fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
                 let found = subject.search(&vector, size);
                 for result in found.iter().filter(|result| result.slot.0 < 20) {
                     let row = &subject.rows[&result.slot.0];
-                    let distance = engine.distance(&options, &vector, row).unwrap();
+                    let distance = backend.distance(&options, &vector, row).unwrap();
                     assert!(
                         (distance - result.distance).abs() <= tolerance * distance.abs().max(1.0),
-                        "{engine}, {size} rows, {options:?}: {distance} for {result:?}"
+                        "{backend}, {size} rows, {options:?}: {distance} for {result:?}"
                     );
                 }
             }
@@ -71,7 +73,7 @@ fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
 #[test]
 fn a_distance_is_refused_for_what_an_index_would_refuse() {
     let distance = |query: &[f32], vector: &[f32]| {
-        Engine::default().distance(&IndexOptions::new(2), query, vector)
+        Backend::default().distance(&IndexOptions::new(2), query, vector)
     };
     assert!(matches!(distance(&[1.0], &[1.0; 2]), Err(IndexError::WrongDimension { .. })));
     assert!(matches!(distance(&[1.0; 2], &[1.0]), Err(IndexError::WrongDimension { .. })));
@@ -181,10 +183,10 @@ fn exact_searches_miss_nothing() {
 
 #[test]
 fn filters_keep_their_recall_however_few_or_far_the_accepted_rows() {
-    for engine in ENGINES {
+    for backend in BACKENDS {
         let mut source = Source::new(48, 8);
         let subject =
-            Subject::new(engine, options(48, Similarity::Euclidean), &source.vectors(8000));
+            Subject::new(backend, options(48, Similarity::Euclidean), &source.vectors(8000));
         let queries = source.vectors(20);
         let far = |slot: u32| subject.rows[&slot][0] > 1.2;
         let filters: [&dyn Fn(u32) -> bool; 5] =
@@ -206,7 +208,7 @@ fn filters_keep_their_recall_however_few_or_far_the_accepted_rows() {
             }
             assert!(
                 walked >= 0.96 && among >= 0.99,
-                "{engine}, filter {number}: {walked}, {among}"
+                "{backend}, filter {number}: {walked}, {among}"
             );
         }
     }
@@ -258,10 +260,10 @@ fn a_search_holds_no_lock_of_its_own_when_it_releases_its_filter() {
 
 #[test]
 fn small_indexes_cost_little_more_than_their_vectors() {
-    for engine in ENGINES {
-        let empty = Subject::new(engine, IndexOptions::new(384), &[]);
+    for backend in BACKENDS {
+        let empty = Subject::new(backend, IndexOptions::new(384), &[]);
         assert!(empty.index.memory_bytes() < 256);
-        let five = Subject::new(engine, IndexOptions::new(384), &Source::new(384, 1).vectors(5));
+        let five = Subject::new(backend, IndexOptions::new(384), &Source::new(384, 1).vectors(5));
         assert!((5 * 1536..5 * 1536 + 512).contains(&five.index.memory_bytes()));
     }
 }
@@ -281,16 +283,16 @@ fn bad_arguments_are_refused_by_name() {
         assert!(matches!(index.upsert(Slot(0), &[f32::NAN; 8]), Err(IndexError::NotFinite)));
         assert!(matches!(index.upsert(Slot(u32::MAX), &[1.0; 8]), Err(IndexError::Full)));
     });
-    let refused = Engine::default().create(&IndexOptions::new(0)).err().unwrap();
+    let refused = Backend::default().create(&IndexOptions::new(0)).err().unwrap();
     assert_eq!(refused.to_string(), "dimensions is 0, but must be from 1 to 16000");
 }
 
 #[test]
-fn engines_are_named_as_they_are_parsed() {
-    for engine in ENGINES {
-        assert_eq!(engine.to_string().parse::<Engine>().unwrap(), engine);
+fn backends_are_named_as_they_are_parsed() {
+    for backend in BACKENDS {
+        assert_eq!(backend.to_string().parse::<Backend>().unwrap(), backend);
     }
-    assert!("faiss".parse::<Engine>().unwrap_err().to_string().contains("usearch"));
+    assert!("faiss".parse::<Backend>().unwrap_err().to_string().contains("usearch"));
 }
 
 #[test]

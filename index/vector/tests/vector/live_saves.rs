@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use pilotfish_model::{IndexOptions, Similarity};
-use pilotfish_vector::{Engine, Query, Slot, VectorIndex};
+use pilotfish_vector::{Backend, Query, Slot, VectorIndex};
 use rand::Rng;
 
 use crate::support::*;
@@ -51,8 +51,8 @@ fn change(index: &dyn VectorIndex, changes: &mut Changes, slot: u32, vector: Opt
 
 /// Loads what was saved from `before` during `changes`, and checks what `save` promises.
 fn load_and_check(before: &Subject, changes: &Changes, saved: &[u8]) -> Subject {
-    let mut loaded = Subject::new(before.engine, before.options, &[]);
-    loaded.index = before.engine.load(&before.options, &mut &saved[..]).unwrap();
+    let mut loaded = Subject::new(before.backend, before.options, &[]);
+    loaded.index = before.backend.load(&before.options, &mut &saved[..]).unwrap();
     for &slot in before.rows.keys().chain(changes.keys()) {
         let later = changes.get(&slot).into_iter().flatten().flatten();
         let mut versions = before.rows.get(&slot).into_iter().chain(later);
@@ -67,7 +67,7 @@ fn load_and_check(before: &Subject, changes: &Changes, saved: &[u8]) -> Subject 
     let all = loaded.index.slots();
     assert_eq!(all, Vec::from_iter(loaded.rows.keys().copied().map(Slot)));
     assert_eq!(loaded.index.count(), all.len());
-    if before.engine == Engine::Native {
+    if before.backend == Backend::Native {
         assert_eq!(loaded.index.unreachable(), []);
         // A scan screens by codes, so it misses a row that has another vector's code.
         let mut found = Vec::new();
@@ -91,11 +91,11 @@ fn catch_up(loaded: &mut Subject, changes: &Changes) {
 
 #[test]
 fn a_save_during_heavy_churn_loads_every_untouched_row_and_keeps_the_recall() {
-    for (seed, engine, connections) in
-        [(1, Engine::Native, 16), (2, Engine::Native, 8), (3, Engine::Usearch, 16)]
+    for (seed, backend, connections) in
+        [(1, Backend::Native, 16), (2, Backend::Native, 8), (3, Backend::Usearch, 16)]
     {
         let mut source = Source::new(96, seed);
-        let mut subject = Subject::new(engine, quick(connections), &source.vectors(3000));
+        let mut subject = Subject::new(backend, quick(connections), &source.vectors(3000));
         let mut changes = Changes::new();
         let saved = save_with(&*subject.index, || {
             for _ in 0..100 {
@@ -108,14 +108,14 @@ fn a_save_during_heavy_churn_loads_every_untouched_row_and_keeps_the_recall() {
         let mut loaded = load_and_check(&subject, &changes, &saved);
         let queries = source.vectors(150);
         let recall = loaded.recall(&queries[..50], None);
-        assert!(recall >= 0.95, "{engine}, as loaded: {recall}");
+        assert!(recall >= 0.95, "{backend}, as loaded: {recall}");
 
         catch_up(&mut loaded, &changes);
         subject.rows.clone_from(&loaded.rows);
         let (live, restored) = (subject.recall(&queries, BEAM), loaded.recall(&queries, BEAM));
-        println!("{engine}, M = {connections}: {recall} as loaded, {restored} against {live}");
-        assert!(restored >= live - 0.02, "{engine}: {restored} against {live}");
-        if engine == Engine::Native {
+        println!("{backend}, M = {connections}: {recall} as loaded, {restored} against {live}");
+        assert!(restored >= live - 0.02, "{backend}: {restored} against {live}");
+        if backend == Backend::Native {
             loaded.assert_healthy();
         }
     }
@@ -125,7 +125,7 @@ fn a_save_during_heavy_churn_loads_every_untouched_row_and_keeps_the_recall() {
 fn a_save_survives_the_loss_of_its_entry_point_and_of_nearly_every_parent() {
     for seed in 0..4 {
         let mut source = Source::new(96, seed);
-        let subject = Subject::new(Engine::Native, quick(1), &source.vectors(600));
+        let subject = Subject::new(Backend::Native, quick(1), &source.vectors(600));
         let mut changes = Changes::new();
         let saved = save_with(&*subject.index, || {
             for _ in 0..400 {
@@ -166,9 +166,9 @@ fn a_list_may_become_a_graph_and_a_graph_be_emptied_during_a_save() {
 #[test]
 fn saves_beside_writing_threads_hold_only_whole_vectors_with_their_own_codes() {
     const WRITERS: u32 = 3;
-    for engine in ENGINES {
+    for backend in BACKENDS {
         let mut source = Source::new(96, 4);
-        let subject = Subject::new(engine, quick(4), &source.vectors(400));
+        let subject = Subject::new(backend, quick(4), &source.vectors(400));
         // Few slots and few versions, so that a save often meets a write.
         let versions = |slot| (slot, vec![Some(source.vector()), Some(source.vector()), None]);
         let changes: Changes = (385..415).map(versions).collect();
@@ -205,7 +205,8 @@ fn saves_beside_writing_threads_hold_only_whole_vectors_with_their_own_codes() {
 fn no_change_is_lost_while_graphs_are_built_and_emptied() {
     const WRITERS: u32 = 4;
     let options = IndexOptions { build_beam: 8, ..options(8, Similarity::Euclidean) };
-    let (index, start) = (Engine::Native.create(&options).unwrap(), Barrier::new(WRITERS as usize));
+    let (index, start) =
+        (Backend::Native.create(&options).unwrap(), Barrier::new(WRITERS as usize));
     let write = |writer: u32| {
         let (mut source, mut lost) = (Source::new(8, writer.into()), 0);
         let mine = || (0..100).map(|n| Slot(n * WRITERS + writer));

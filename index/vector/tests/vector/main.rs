@@ -1,4 +1,4 @@
-//! One suite for every engine. What only the native one promises is in `churn` and `shapes`.
+//! One suite for every backend. What only the native one promises is in `churn` and `shapes`.
 
 mod churn;
 mod concurrency;

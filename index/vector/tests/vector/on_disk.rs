@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use pilotfish_model::Similarity;
-use pilotfish_vector::{Engine, IndexError, Slot};
+use pilotfish_vector::{Backend, IndexError, Slot};
 
 use crate::support::{Source, options, query, search};
 
-fn in_folder(folder: &Path) -> Engine {
-    Engine::NativeOnDisk(Box::leak(folder.into()))
+fn in_folder(folder: &Path) -> Backend {
+    Backend::NativeOnDisk(Box::leak(folder.into()))
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn a_snapshot_gives_the_same_answers_from_disk_in_a_fraction_of_the_memory() {
     }
     let mut saved = Vec::new();
     on_disk.save(&mut saved).unwrap();
-    let in_memory = Engine::Native.load(&options, &mut &saved[..]).unwrap();
+    let in_memory = Backend::Native.load(&options, &mut &saved[..]).unwrap();
     let loaded = in_folder(folder.path()).load(&options, &mut &saved[..]).unwrap();
 
     for vector in source.vectors(20) {

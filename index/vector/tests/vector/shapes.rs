@@ -1,7 +1,7 @@
-//! Default options suit data of any shape, on the native engine.
+//! Default options suit data of any shape, on the native backend.
 
 use pilotfish_model::Similarity::{self, Cosine, DotProduct, Euclidean};
-use pilotfish_vector::Engine;
+use pilotfish_vector::Backend;
 use rand::Rng;
 
 use crate::support::*;
@@ -21,7 +21,7 @@ fn assert_recall(
     train.iter_mut().enumerate().for_each(|(row, vector)| shape(vector, row));
     queries.iter_mut().enumerate().for_each(|(query, vector)| shape(vector, query * rows / 30));
     for similarity in similarities {
-        let subject = Subject::new(Engine::Native, options(dimensions, *similarity), train);
+        let subject = Subject::new(Backend::Native, options(dimensions, *similarity), train);
         let recall = subject.recall(queries, None);
         assert!(recall >= 0.95, "{name}, {dimensions} dimensions, {similarity}: {recall}");
         assert_eq!(subject.index.unreachable(), []);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use pilotfish_model::{IndexOptions, Quantization, Similarity};
-use pilotfish_vector::{Engine, Neighbour, Query, Slot, VectorIndex};
+use pilotfish_vector::{Backend, Neighbour, Query, Slot, VectorIndex};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-pub(crate) const ENGINES: [Engine; 2] = [Engine::Native, Engine::Usearch];
+pub(crate) const BACKENDS: [Backend; 2] = [Backend::Native, Backend::Usearch];
 pub(crate) const SIMILARITIES: [Similarity; 3] =
     [Similarity::Cosine, Similarity::Euclidean, Similarity::DotProduct];
 pub(crate) const QUANTIZATIONS: [Quantization; 5] =
@@ -20,13 +20,13 @@ pub(crate) fn options(dimensions: usize, similarity: Similarity) -> IndexOptions
     IndexOptions { similarity, ..IndexOptions::new(dimensions) }
 }
 
-/// Runs `check` on a small and a large index of every engine.
+/// Runs `check` on a small and a large index of every backend.
 pub(crate) fn on_each(options: IndexOptions, check: impl Fn(Subject, Source)) {
-    for engine in ENGINES {
+    for backend in BACKENDS {
         for size in SIZES {
-            println!("{engine}, {size} rows, {options:?}");
+            println!("{backend}, {size} rows, {options:?}");
             let mut source = Source::new(options.dimensions, 7);
-            check(Subject::new(engine, options, &source.vectors(size)), source);
+            check(Subject::new(backend, options, &source.vectors(size)), source);
         }
     }
 }
@@ -91,16 +91,16 @@ pub(crate) fn assert_well_formed(results: &[Neighbour]) {
 
 /// An index, and the vectors that it should hold.
 pub(crate) struct Subject {
-    pub(crate) engine: Engine,
+    pub(crate) backend: Backend,
     pub(crate) index: Box<dyn VectorIndex>,
     pub(crate) options: IndexOptions,
     pub(crate) rows: BTreeMap<u32, Vec<f32>>,
 }
 
 impl Subject {
-    pub(crate) fn new(engine: Engine, options: IndexOptions, vectors: &[Vec<f32>]) -> Self {
-        let index = engine.create(&options).unwrap();
-        let mut subject = Self { engine, index, options, rows: BTreeMap::new() };
+    pub(crate) fn new(backend: Backend, options: IndexOptions, vectors: &[Vec<f32>]) -> Self {
+        let index = backend.create(&options).unwrap();
+        let mut subject = Self { backend, index, options, rows: BTreeMap::new() };
         (0..).zip(vectors).for_each(|(slot, vector)| subject.upsert(slot, vector));
         subject
     }
@@ -130,7 +130,7 @@ impl Subject {
         assert_eq!((self.index.count(), self.index.unreachable()), (self.rows.len(), vec![]));
         // Loading refuses a bad link, and changes any chain of parents that is broken.
         let (saved, mut again) = (self.saved(), Vec::new());
-        self.engine.load(&self.options, &mut &saved[..]).unwrap().save(&mut again).unwrap();
+        self.backend.load(&self.options, &mut &saved[..]).unwrap().save(&mut again).unwrap();
         assert!(saved == again, "loading had to repair the spanning tree");
         if self.options.similarity != Similarity::DotProduct {
             let lost = self.rows.values().filter(|row| self.search(row, 1)[0].distance > 1e-6);

@@ -17,7 +17,7 @@ use crate::{IndexError, Kernels, LoadError, VectorIndex};
 
 /// Which implementation holds an index's vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Engine {
+pub enum Backend {
     /// Pilotfish's own HNSW.
     #[default]
     Native,
@@ -28,7 +28,7 @@ pub enum Engine {
     Usearch,
 }
 
-impl Engine {
+impl Backend {
     /// Makes an empty index.
     pub fn create(self, options: &IndexOptions) -> Result<Box<dyn VectorIndex>, IndexError> {
         Ok(Box::new(self.empty(options)?))
@@ -108,24 +108,24 @@ fn check(options: &IndexOptions) -> Result<(), IndexError> {
     }
 }
 
-/// A name that is no [`Engine`]'s.
+/// A name that is no [`Backend`]'s.
 #[derive(Debug, thiserror::Error)]
 #[error("there is no engine {0:?}; choose native or usearch")]
-pub struct UnknownEngine(String);
+pub struct UnknownBackend(String);
 
-impl FromStr for Engine {
-    type Err = UnknownEngine;
+impl FromStr for Backend {
+    type Err = UnknownBackend;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name.to_ascii_lowercase().as_str() {
             "native" => Ok(Self::Native),
             "usearch" => Ok(Self::Usearch),
-            _ => Err(UnknownEngine(name.to_owned())),
+            _ => Err(UnknownBackend(name.to_owned())),
         }
     }
 }
 
-impl fmt::Display for Engine {
+impl fmt::Display for Backend {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
             Self::Native | Self::NativeOnDisk(_) => "native",
