@@ -4,12 +4,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use pilotfish_model::Backoff;
 use tokio::time::{Instant, sleep};
 
 use crate::db::DbError;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(50);
-const MAX_BACKOFF: Duration = Duration::from_secs(5);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
 
 /// How long a request is retried: long enough for a node to restart.
 pub(super) const RETRY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -38,7 +38,7 @@ impl Throttle {
         &self,
         request: impl AsyncFn() -> Result<T, DbError>,
     ) -> Result<T, DbError> {
-        let (deadline, mut backoff) = (Instant::now() + RETRY_TIMEOUT, FIRST_BACKOFF);
+        let (deadline, mut backoff) = (Instant::now() + RETRY_TIMEOUT, RETRIES);
         loop {
             let outcome = request().await;
             let credit = self.credit.load(Relaxed);
@@ -48,8 +48,7 @@ impl Throttle {
             }
             self.credit.store((credit / 2).max(STEP), Relaxed);
             // Writes that failed together should not all come back together.
-            sleep(backoff.mul_f64(rand::random_range(0.5..1.0))).await;
-            backoff = (backoff * 2).min(MAX_BACKOFF);
+            sleep(backoff.pause().mul_f64(rand::random_range(0.5..1.0))).await;
         }
     }
 }
