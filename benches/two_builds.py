@@ -140,6 +140,7 @@ def main() -> None:
 
     tools = args.builds[1]
     load = ["load", args.data / "train.npy", "--table", "bench.rows", "--index-name", "by_v", "--no-wait"]
+    load += ["--similarity", json.loads((args.data / "meta.json").read_text())["metric"]]
     subprocess.run([tools / "pilotfish", *load, "--db", args.db], check=True, stdout=subprocess.DEVNULL)
     with ExitStack() as stack:
         workers = [Worker(build, args.data, stack) for build in args.builds]

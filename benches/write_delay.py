@@ -37,7 +37,7 @@ def main() -> None:
             delays.append(1000 * (time.monotonic() - began))
             time.sleep(0.01)
     p50, p99 = np.percentile(delays, [50, 99])
-    print(f"{len(delays)} writes showed after {p50:.1f} ms at the median, {p99:.1f} at p99, and {max(delays):.1f} at most")
+    print(f"{len(delays)} writes showed, in ms: median {p50:.1f}, p99 {p99:.1f}, longest {max(delays):.1f}")
 
 
 if __name__ == "__main__":
