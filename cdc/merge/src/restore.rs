@@ -7,13 +7,15 @@ use pilotfish_model::{ColumnId, Now, PrimaryKey, RowId, SmallBytes};
 
 use crate::cell::Merged;
 use crate::column::Trust;
+use crate::row_set::RowSet;
 use crate::rows::Rows;
 use crate::snapshot::SavedRows;
 use crate::subscription::Subscriber;
 
 impl Rows {
     /// Merges a snapshot's rows. `value_columns` names its columns in order, with `None` for those
-    /// that are of no use. A row on which snapshots disagree is re-read.
+    /// that are of no use. A row on which snapshots disagree is re-read. A subscriber's first
+    /// import must be of the rows that were saved with its index.
     pub fn import(
         &mut self,
         subscriber: Subscriber,
@@ -25,23 +27,34 @@ impl Rows {
         let projection = self.projection();
         let values = value_columns.iter().map(|name| projection.id_of(name.as_ref()?));
         let columns: Vec<Option<ColumnId>> = [Some(target)].into_iter().chain(values).collect();
+        let mut imported_before = Vec::new();
         for (column, cells) in &mut self.table.columns {
             if columns.contains(&Some(*column)) {
                 cells.trust = match cells.trust {
                     Trust::Joining { .. } => Trust::After(saved.floor),
-                    Trust::After(floor) => Trust::After(floor.max(saved.floor)),
+                    Trust::After(floor) => {
+                        imported_before.push(*column);
+                        Trust::After(floor.max(saved.floor))
+                    }
                 };
             }
         }
-        let mut cells = saved.cells.into_iter();
+        let (mut cells, mut with_target) = (saved.cells.into_iter(), RowSet::default());
         for saved in saved.rows {
+            let is_listed_again =
+                !imported_before.is_empty() && self.table.find(&saved.key).is_some();
             let id = self.find_or_add(&saved.key);
             let mut is_disputed = false;
             self.change(id, now, |row| {
                 row.effect.reread = saved.awaits_reread;
                 for (column, saved) in columns.iter().zip(cells.by_ref()) {
                     let Some(column) = *column else { continue };
-                    let is_unknown = row.table.columns[&column].header(id).is_unknown();
+                    if column == target && saved.value.is_some() {
+                        with_target.insert(id);
+                    }
+                    // A null in one snapshot disputes a value in another, which may be truncated.
+                    let is_unknown = row.table.columns[&column].header(id).is_unknown()
+                        && !(is_listed_again && imported_before.contains(&column));
                     row.merge(column, |cell, _| {
                         if is_unknown {
                             *cell = saved;
@@ -63,6 +76,9 @@ impl Rows {
                 }
             }
         }
+        self.subscriptions
+            .entry(subscriber)
+            .and_modify(|it| _ = it.claimable.get_or_insert(with_target));
     }
 
     /// Notes that a subscriber's saved index has a vector for `key` under this number, and gives
@@ -77,7 +93,9 @@ impl Rows {
         let is_live = self.table.columns[&subscription.target].header(id).is_live();
         let is_free =
             subscription.numbers.of(id).is_none() && !subscription.rejected.contains_key(&id);
-        (is_live && is_free).then(|| {
+        // A row that was deleted during the save may be back, with another vector, in a later one.
+        let was_saved = subscription.claimable.as_ref().is_some_and(|rows| rows.contains(id));
+        (is_live && is_free && was_saved).then(|| {
             subscription.numbers.set(id, row);
             subscription.values_of(&self.table, id)
         })
@@ -86,6 +104,7 @@ impl Rows {
     /// Ends the restoring. Those whose indexes were `restored` need no scan of imported columns.
     pub fn end_restoring(&mut self, restored: &[Subscriber]) {
         for (subscriber, subscription) in &mut self.subscriptions {
+            subscription.claimable = None;
             subscription.numbers.find_vacancies();
             subscription.find_missing(&self.table);
             if restored.contains(subscriber) {

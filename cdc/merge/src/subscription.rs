@@ -96,6 +96,8 @@ pub(crate) struct Subscription {
     pub(crate) is_out_of_memory: bool,
     pub(crate) capacity: Capacity,
     pub(crate) export: Option<Export>,
+    /// While it is restored: the rows that had a target according to its index's own snapshot.
+    pub(crate) claimable: Option<RowSet>,
     pub(crate) output: Output,
 }
 
@@ -114,6 +116,7 @@ impl Subscription {
             is_out_of_memory: false,
             capacity: Capacity { rows: u64::MAX, is_congested: false },
             export: None,
+            claimable: None,
             output: Output::default(),
         }
     }

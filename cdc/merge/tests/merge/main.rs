@@ -2,6 +2,6 @@
 
 mod cql;
 mod histories;
-
 mod mirror;
 mod rules;
+mod snapshots;

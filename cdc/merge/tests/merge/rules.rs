@@ -8,14 +8,14 @@ use pilotfish_model::{Action, Bound, Change, Rejection};
 use crate::cql::{F, S, Table, V, int, key, number, vector};
 use crate::mirror::{INDEX, KEEP_TOMBSTONES, Mirror, START};
 
-const KETTLE: &[i32] = &[1, 1, 1];
+pub(crate) const KETTLE: &[i32] = &[1, 1, 1];
 const FULL: Capacity = Capacity { rows: 0, is_congested: false };
 
-fn change(row: &[i32], micros: u64, action: Action) -> Change {
+pub(crate) fn change(row: &[i32], micros: u64, action: Action) -> Change {
     Change { key: key(row), at: START + Duration::from_micros(micros), action }
 }
 
-fn put(row: &[i32], micros: u64, components: [f32; 2]) -> Change {
+pub(crate) fn put(row: &[i32], micros: u64, components: [f32; 2]) -> Change {
     change(row, micros, Action::Write { cells: vec![(V, vector(components))], ttl: None })
 }
 
