@@ -37,9 +37,14 @@ impl Budget {
         others.min(self.limit / 100 * HEADROOM_PERCENT)
     }
 
+    /// The room that is left once every index has its headroom.
+    pub(crate) fn room_beyond_headroom(&self) -> u64 {
+        self.room().saturating_sub(self.headroom(self.taken.load(Relaxed)))
+    }
+
     /// Like [`Self::reserve`], but it leaves the other indexes their headroom.
     pub(crate) fn reserve_for_first_build(self: &Arc<Self>, bytes: u64) -> Option<Share> {
-        (bytes <= self.share().room_for_first_build()).then(|| self.reserve(bytes))?
+        (bytes <= self.room_beyond_headroom()).then(|| self.reserve(bytes))?
     }
 
     /// A share with `bytes` set aside, if there is room. Two builds that each fit only alone

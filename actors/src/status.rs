@@ -56,6 +56,14 @@ pub struct IndexStatus {
     pub indexing_lag: Distribution,
 }
 
+impl IndexStatus {
+    /// The share of the table that the first scan has read, as a divisor for estimates: it is never
+    /// zero. Tokens are spread evenly, so that share is a fair sample.
+    pub(crate) fn share_scanned(&self) -> f64 {
+        if self.build_progress > 0.0 { self.build_progress / 100.0 } else { 1.0 }
+    }
+}
+
 /// Where actors record what one index shows of itself.
 #[derive(Default)]
 pub(crate) struct IndexReport {

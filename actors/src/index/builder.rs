@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pilotfish_merge::{Interest, Lag, Need, SETTLE};
-use pilotfish_model::{Backoff, ColumnId, IndexDefinition, Moment, Projection};
+use pilotfish_model::{Backoff, IndexDefinition, Moment, Projection};
 use pilotfish_store::{Searcher, Store};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::build::Build;
+use super::gate::Gate;
 use super::memory_limit::{self, Shortfall};
 use super::saver::Saver;
 use super::writer::Writer;
@@ -113,7 +114,8 @@ impl Builder {
             problems.clone(),
             read_in_full.clone(),
         );
-        let saving =
+        let mut gate = Gate::new(table.clone());
+        let mut saving =
             AbortOnDropHandle::new(tokio::spawn(saver.run(serving.subscribe()).in_current_span()));
         let (began, waiting, shortage) = (Instant::now(), Members::default(), None);
         let mut builder = Self {
@@ -137,8 +139,9 @@ impl Builder {
                     _ = saving.await;
                     return Exit::Stopping;
                 }
+                ended = &mut saving => return ended.map_or_else(|panic| Exit::Failed(panic.to_string()), |()| Exit::Stopping),
                 Ok(()) = members.changed() => {}
-                exit = builder.serve(&current, is_first_build) => break exit.unwrap_err(),
+                outcome = builder.serve_admitted(&mut gate, &current, is_first_build) => if let Err(exit) = outcome { break exit },
                 failure = &mut writing => break failure.unwrap_or_else(|panic| Some(panic.to_string())).map(Exit::Failed),
             }
         };
@@ -147,6 +150,21 @@ impl Builder {
             None if builder.standing.borrow().is_emptied => Exit::Emptied,
             // The table's actors have ended, and the follower is about to end this one too.
             None => std::future::pending().await,
+        }
+    }
+
+    /// Serves those of the indexes that the gate admits, until it would admit others.
+    async fn serve_admitted(
+        &mut self,
+        gate: &mut Gate,
+        members: &Members,
+        is_first_build: bool,
+    ) -> Result<(), Option<Exit>> {
+        let admitted = gate.admit(members).await;
+        tokio::select! {
+            biased;
+            () = gate.changed(&admitted, self.serving.subscribe()) => Ok(()),
+            exit = self.serve(&admitted, is_first_build) => exit.map(drop),
         }
     }
 
@@ -182,7 +200,9 @@ impl Builder {
         let kept = self.serving.borrow().only(|it| members.0.contains(it));
         self.waiting = members.only(|it| !kept.0.contains(it));
         self.serving.send_if_modified(|serving| std::mem::replace(serving, kept) != *serving);
-        self.try_columns().await;
+        if members.0.is_empty() {
+            return std::future::pending().await;
+        }
 
         let (index, values) =
             (&members.0[0].definition, self.store.keep_columns_of(members.definitions()));
@@ -210,25 +230,6 @@ impl Builder {
             self.loaded = None;
         }
         Ok(())
-    }
-
-    /// Waits until the log can be read with the waiting indexes' columns. Once they are followed,
-    /// a column that the log lacks would fail the reads of every index of the table.
-    async fn try_columns(&self) {
-        let log = &self.table.context.log;
-        for index in self.waiting.definitions() {
-            let followed = log.projection();
-            let columns =
-                || std::iter::once(index.target()).chain(index.value_columns.iter().cloned());
-            if !columns().all(|column| followed.columns.iter().any(|(_, it)| *it == column)) {
-                let columns = (0..).map(ColumnId).zip(columns()).collect();
-                let projection = Projection { table: followed.table.clone(), columns };
-                self.waiting
-                    .problems()
-                    .persist("read the log", || log.try_columns(&projection))
-                    .await;
-            }
-        }
     }
 
     async fn catch_up_with_log(&self) -> Result<(), Stopped> {
@@ -312,13 +313,10 @@ impl Builder {
         tokio::time::sleep(backoff.peek()).await;
     }
 
-    /// Tokens are spread evenly, so what the scan has read is a fair sample of the table.
     fn shortfall(&self, members: &Members, standing: Standing) -> Shortfall {
         let (service, member) = (&self.table.context.service, &members.0[0]);
         let status = member.handle.report.status.lock();
-        let share_read =
-            if status.build_progress > 0.0 { status.build_progress / 100.0 } else { 1.0 };
-        let rows = (status.rows_scanned as f64 / share_read) as u64;
+        let rows = (status.rows_scanned as f64 / status.share_scanned()) as u64;
         let room = service.budget.limit.min(service.budget.room() + standing.used_bytes);
         Shortfall::of(&member.definition, service.config.backend, rows, standing.used_bytes, room)
     }

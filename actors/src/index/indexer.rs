@@ -3,23 +3,18 @@
 //! Whatever a builder last published goes on serving until the next one has built its own.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use pilotfish_model::Backoff;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::builder::{Builder, Exit, Origin};
+use super::memory_limit::{REESTIMATE_INTERVAL, ROOM_CHECK};
 use crate::groups::{Members, RESTARTS};
 use crate::memory::Share;
 use crate::table::handles::Table;
 use crate::table::merger::Subscription;
 use crate::table::restore::Restored;
-
-const ROOM_CHECK: Duration = Duration::from_secs(1);
-
-/// The table of an index that does not fit may shrink, and only another scan can tell.
-const REESTIMATE_INTERVAL: Duration = Duration::from_mins(30);
 
 pub(crate) struct Indexer {
     table: Arc<Table>,
@@ -63,19 +58,14 @@ impl Indexer {
             }
             Exit::DoesNotFit(shortfall) => {
                 tracing::warn!("the index cannot be built: {}", shortfall.advice);
-                let mut _shown = members.problems().show(shortfall.advice.clone());
+                let _shown = members.problems().show(shortfall.advice);
                 let given_up = Instant::now();
-                while given_up.elapsed() < REESTIMATE_INTERVAL {
+                // Other indexes on the graph mean other filter columns, and so another size.
+                while given_up.elapsed() < REESTIMATE_INTERVAL && *self.members.borrow() == members
+                {
                     tokio::time::sleep(ROOM_CHECK).await;
                     if let Some(share) = budget.reserve_for_first_build(shortfall.bytes) {
                         return share;
-                    }
-                    if self.members.has_changed().unwrap_or(false) {
-                        _shown = self
-                            .members
-                            .borrow_and_update()
-                            .problems()
-                            .show(shortfall.advice.clone());
                     }
                 }
             }

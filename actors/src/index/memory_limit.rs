@@ -3,10 +3,18 @@
 //! A first build that does not fit is given up, and says what would. An index that is already built
 //! leaves new rows out, shows that it is behind, and catches up once there is room.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use pilotfish_merge::Rows;
 use pilotfish_model::{IndexDefinition, IndexOptions, Quantization};
 use pilotfish_store::{Backend, Store};
+
+/// How often an index that does not fit looks whether there is room by now.
+pub(super) const ROOM_CHECK: Duration = Duration::from_secs(1);
+
+/// The table of an index that does not fit may shrink, and only another scan can tell.
+pub(super) const REESTIMATE_INTERVAL: Duration = Duration::from_mins(30);
 
 /// About what one more row takes.
 pub(crate) fn bytes_per_row(index: &IndexDefinition, backend: Backend) -> u64 {
@@ -53,6 +61,15 @@ impl Shortfall {
         );
         Self { bytes, advice }
     }
+}
+
+/// What an index shows that would add more to a shared graph than there is room for.
+pub(super) fn filter_columns_do_not_fit(limit: u64) -> String {
+    format!(
+        "its filter columns do not fit in the memory limit of {}; raise --memory-limit, or create \
+         it with fewer of them",
+        ByteSize(limit)
+    )
 }
 
 /// What an index that serves shows while it leaves rows out.

@@ -34,7 +34,7 @@ pub(super) struct Saver {
 
 /// Why no snapshot was written.
 enum Unsaved {
-    /// The graph lacks too much, so its earlier snapshot is the better one.
+    /// The graph lacks too much or has lost an index, so its earlier snapshot is the better one.
     Behind,
     Io(io::Error),
 }
@@ -61,7 +61,7 @@ impl Saver {
     /// is stopping.
     pub(super) async fn run(mut self, mut serving: watch::Receiver<Members>) {
         let service = self.table.context.service.clone();
-        let Some(folder) = &service.folder else { return };
+        let Some(folder) = &service.folder else { return service.stopping.cancelled().await };
         let (mut _failure, mut is_first) = (None, true);
         while !service.stopping.is_cancelled() {
             tokio::select! {
@@ -85,7 +85,7 @@ impl Saver {
             if is_current && !service.stopping.is_cancelled() {
                 continue;
             }
-            match self.save(folder, &members).await {
+            match self.save(folder, &members, &serving).await {
                 Ok(()) => (self.saved, _failure) = ((members, edits, Instant::now()), None),
                 Err(Unsaved::Behind) => {}
                 Err(Unsaved::Io(error)) => {
@@ -100,7 +100,12 @@ impl Saver {
         }
     }
 
-    async fn save(&self, folder: &Arc<Folder>, members: &Members) -> Result<(), Unsaved> {
+    async fn save(
+        &self,
+        folder: &Arc<Folder>,
+        members: &Members,
+        serving: &watch::Receiver<Members>,
+    ) -> Result<(), Unsaved> {
         let _turn = folder.turn.lock().await;
         let (began, shard) = (Instant::now(), self.table.context.service.config.shard);
         // Taken first, so that the rows hold at least what it promises.
@@ -119,6 +124,10 @@ impl Saver {
             let bytes;
             (bytes, is_last) = self.port.export().await?.ok_or(Unsaved::Behind)?;
             file = self.blocking(move || file.write_all(&bytes).map(|()| file)).await?;
+        }
+        // The file of an index that has been dropped meanwhile would never be removed.
+        if !serving.borrow().0.contains(&members.0[0]) {
+            return Err(Unsaved::Behind);
         }
         let (folder, names): (_, Vec<_>) =
             (folder.clone(), members.definitions().map(|it| it.name.clone()).collect());

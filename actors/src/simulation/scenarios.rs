@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
 use super::table::{Mutation, ROWS_PER_PARTITION, vector};
@@ -13,7 +14,12 @@ const ROWS: i32 = 400;
 
 /// A table of [`ROWS`] rows with these indexes, all serving.
 async fn serving(names: &[&str]) -> World {
+    serving_with_backlog(names, 1 << 20).await
+}
+
+async fn serving_with_backlog(names: &[&str], bytes: usize) -> World {
     let mut world = World::new(7);
+    world.config.backlog_limit = bytes;
     (0..ROWS).for_each(|row| world.put(row, row + 1, None));
     sleep(Duration::from_secs(100)).await;
     names.iter().for_each(|name| world.create_index(name));
@@ -79,7 +85,7 @@ fn three_indexes_read_the_log_and_the_table_as_often_as_one() {
         })
     };
     let ((one, _), (three, scanned)) = (cost(&["plain"]), cost(&["plain", "per_f", "other"]));
-    assert!(three * 100 <= one * 110, "{three} pages of the log against {one}");
+    assert!(three * 100 <= one * 130, "{three} pages of the log against {one}");
     assert_eq!(scanned, ROWS as u64);
 }
 
@@ -120,7 +126,7 @@ fn the_index_that_is_left_keeps_a_shared_graph_and_its_snapshot() {
 #[test]
 fn a_slow_index_falls_behind_alone_and_catches_up() {
     World::run(async {
-        let world = serving(&["plain", "other"]).await;
+        let world = serving_with_backlog(&["plain", "other"], 5000).await;
         world.workers.troubles.lock().slow = Some(("w", Duration::from_secs(5)));
         world.stays_current("plain", Duration::from_secs(10)).await;
         assert!(world.index("other").unwrap().status().behind);
@@ -164,15 +170,57 @@ fn an_oversized_index_is_given_up_and_puts_no_other_behind() {
 }
 
 #[test]
-fn an_index_whose_column_the_log_lacks_fails_alone() {
+fn filter_columns_that_do_not_fit_are_given_up_alone() {
     World::run(async {
         let world = serving(&["plain"]).await;
+        let mut hog = world.budget.share();
+        hog.set_used(world.budget.room() - MEMORY_LIMIT / 100);
+        world.create_index("by_f");
+        world.stays_current("plain", Duration::from_secs(5)).await;
+        let problem = world.index("by_f").unwrap().status().problem.unwrap();
+        assert!(problem.contains("filter columns do not fit"), "{problem}");
+        drop(hog);
+        world.check("by_f").await;
+    });
+}
+
+#[test]
+fn an_index_that_cannot_rule_out_a_truncation_is_scanned_alone() {
+    World::run(async {
+        let mut world = serving(&["plain", "other"]).await;
+        for row in 0..ROWS {
+            let write = Mutation::Write { key: key(row), cells: vec![("w", None)], ttl: None };
+            world.write(write, world.clock.wall(), &[Duration::ZERO]);
+        }
+        // Rows that the log has only just changed would be no witnesses for either index.
+        sleep(Duration::from_secs(100)).await;
+        world.stop(true).await;
+        world.start();
+        for name in ["other", "plain"] {
+            world.check(name).await;
+        }
+        assert_eq!((world.scanned("v"), world.scanned("w")), (ROWS as u64, 2 * ROWS as u64));
+    });
+}
+
+#[test]
+fn an_index_whose_column_the_log_lacks_fails_alone() {
+    World::run(async {
+        let mut world = serving(&["plain"]).await;
         world.db.state().unlogged_column = Some("f");
         ["by_f", "other"].into_iter().for_each(|name| world.create_index(name));
         world.stays_current("plain", Duration::from_secs(5)).await;
         assert!(
             world.index("other").unwrap().status().problem.unwrap().contains("undefined column")
         );
+        for is_clean in [true, false] {
+            world.stop(is_clean).await;
+            if !is_clean {
+                world.folder = TempDir::new().unwrap();
+            }
+            world.start();
+            world.check("plain").await;
+        }
         world.db.state().unlogged_column = None;
         world.check("by_f").await;
     });

@@ -97,6 +97,7 @@ impl Follower {
         uses_snapshots: bool,
     ) -> Result<(Self, Vec<Restored>), String> {
         let first = members.borrow().clone();
+        first.stop();
         let graphs = group(&first, IndexDefinition::shares_graph_with);
         let start =
             restore::start(&service, &first, if uses_snapshots { graphs } else { Vec::new() });

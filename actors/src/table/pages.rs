@@ -98,7 +98,7 @@ struct Reader {
     projection: Projection,
     pace: Pace,
     problems: Problems,
-    /// Those that no reader has begun.
+    /// The token ranges that no reader has begun.
     ranges: Mutex<Vec<TokenRange>>,
     next_page_at: Mutex<Instant>,
     pages: mpsc::Sender<Result<Page, ReadError>>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use pilotfish_merge::{Interest, Rows, Subscriber};
-use pilotfish_model::{IndexName, Moment, Timestamp};
+use pilotfish_model::{Moment, Timestamp};
 use pilotfish_store::{Backend, SavedStore, Store};
 
 use super::merger::new_subscriber;
@@ -38,7 +38,8 @@ pub(crate) struct Restored {
 
 /// What was read for one graph. Before indexes shared their graph, each had a snapshot of its own.
 struct Loaded {
-    graph: Members,
+    /// The indexes that the snapshots were written for. The others join as new ones do.
+    members: Members,
     store: SavedStore,
     memory: Share,
     /// The first is the one that was saved with the store.
@@ -68,8 +69,11 @@ pub(crate) async fn start(
 
 fn load(service: &Context, graph: Members, log_start: Timestamp) -> Option<Loaded> {
     let (mut first, mut rows) = (None, Vec::<snapshot::SavedTable>::new());
+    let is_in = |rows: &[snapshot::SavedTable], member: &Member| {
+        rows.iter().any(|saved| saved.indexes.contains(&member.definition.name))
+    };
     for member in &graph.0 {
-        if rows.iter().any(|saved| saved.indexes.contains(&member.definition.name)) {
+        if is_in(&rows, member) {
             continue;
         }
         let path = service.folder.as_ref()?.path_of(&member.definition.name);
@@ -81,13 +85,16 @@ fn load(service: &Context, graph: Members, log_start: Timestamp) -> Option<Loade
                     rows.push(table);
                 }
                 Err(why) => {
-                    let (name, path) = (&member.definition.name, path.display());
-                    tracing::warn!("not using the snapshot {path} of index {name}: {why}");
+                    let _index =
+                        tracing::info_span!("index", name = %member.definition.name).entered();
+                    let path = path.display();
+                    tracing::warn!("building anew, and not from the snapshot {path}: {why}");
                 }
             },
         }
     }
-    first.map(|(store, memory)| Loaded { graph, store, memory, rows })
+    let members = graph.only(|member| is_in(&rows, member));
+    first.map(|(store, memory)| Loaded { members, store, memory, rows })
 }
 
 /// The snapshot under one index's name, and the memory that is set aside for it.
@@ -117,27 +124,22 @@ fn merge(service: &Context, mut rows: Rows, mut loaded: Vec<Loaded>) -> Result<S
     let now = service.clock.now();
     let log_from = loaded.iter().flat_map(|it| &it.rows).map(|saved| saved.log_from).min();
     let subscribers: Vec<_> = loaded.iter().map(|_| new_subscriber()).collect();
-    for (&subscriber, Loaded { graph, store, .. }) in subscribers.iter().zip(&mut loaded) {
-        let (index, values) = (&graph.0[0].definition, store.keep_columns_of(graph.definitions()));
+    for (&subscriber, Loaded { members, store, .. }) in subscribers.iter().zip(&mut loaded) {
+        let (index, values) =
+            (&members.0[0].definition, store.keep_columns_of(members.definitions()));
         rows.subscribe(
             subscriber,
             &Interest { target: index.target(), options: index.options, values },
             now,
         );
     }
-    let mut covered = Vec::new();
     for (&subscriber, loaded) in subscribers.iter().zip(&mut loaded) {
-        let mut names: Vec<IndexName> = Vec::new();
         for saved in loaded.rows.drain(..) {
             rows.import(subscriber, saved.rows, &saved.value_columns, now);
-            names.extend(saved.indexes);
         }
-        covered.push(loaded.graph.only(|member| names.contains(&member.definition.name)));
     }
     let (mut restored, mut misfits) = (Vec::new(), Vec::new());
-    for ((&subscriber, members), Loaded { store, memory, .. }) in
-        subscribers.iter().zip(covered).zip(loaded)
-    {
+    for (&subscriber, Loaded { members, store, memory, .. }) in subscribers.iter().zip(loaded) {
         let claim = |row, key: &_| rows.claim(subscriber, row, key);
         let (store, keys) = store.restore(claim).map_err(|error| error.to_string())?;
         misfits.extend(keys.into_iter().map(|key| (subscriber, key)));

@@ -1,7 +1,8 @@
 //! The actor that reads the whole table for the indexes that need it.
 //!
 //! Those that ask together, as at a start or after a TRUNCATE, share one scan. One that asks later
-//! gets a scan of its own columns beside it, so that neither waits for the other.
+//! gets a scan of its own columns beside it, so that neither waits for the other. A shared scan goes
+//! at the pace of the fastest graph, so one that falls too far behind it is scanned for again.
 
 use std::sync::Arc;
 use std::time::Duration;

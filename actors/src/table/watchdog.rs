@@ -98,9 +98,8 @@ pub(crate) async fn rule_out_truncation(table: &Table, subscriber: Subscriber, l
             Probe::Present { .. } | Probe::Inconclusive => {}
         }
     }
-    table
-        .merger
-        .lose_track("no row of the snapshot is unchanged, so a TRUNCATE cannot be ruled out");
+    let why = "no row of the snapshot is unchanged, so a TRUNCATE cannot be ruled out";
+    table.merger.lose_track_of(subscriber, why);
 }
 
 async fn probe(

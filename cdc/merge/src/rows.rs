@@ -155,9 +155,15 @@ impl Rows {
     /// Notes that rows may have vanished unseen, as by TRUNCATE. Nothing written or read before
     /// now is believed from here on, and every subscriber needs a scan to find what is left.
     pub fn lose_track(&mut self, now: Now) {
+        self.lose_track_of(|_| true, now);
+    }
+
+    /// Like [`Self::lose_track`], but only some subscribers need a scan. The others must rule out
+    /// for themselves that rows have vanished.
+    pub fn lose_track_of(&mut self, is_affected: impl Fn(Subscriber) -> bool, now: Now) {
         self.horizon.floor = self.horizon.floor.max(now.wall + Timestamp::FUTURE_LIMIT);
         self.horizon.blind_until = now.moment;
-        for subscription in self.subscriptions.values_mut() {
+        for (_, subscription) in self.subscriptions.iter_mut().filter(|(id, _)| is_affected(**id)) {
             subscription.require_scan(now.moment);
             subscription.lost_track = Some(now.moment);
         }

@@ -35,8 +35,8 @@ enum Message {
 pub(crate) struct Writer(mpsc::UnboundedSender<Message>);
 
 impl Writer {
-    /// The handle, and the actor. That tells `applied` of each number of edits that it is through
-    /// with. It ends when the handle is dropped, or with the reason if the store has failed.
+    /// Gives the handle and the actor. The actor calls `applied` with the size of each batch of edits
+    /// that it finishes. It ends when the handle is dropped, or with the reason if the store fails.
     pub(super) fn new(
         workers: Arc<dyn Workers>,
         index: Arc<IndexDefinition>,

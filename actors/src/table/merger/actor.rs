@@ -26,7 +26,7 @@ pub(super) struct Actor {
     rows: Rows,
     feeds: BTreeMap<Subscriber, Feed>,
     flushes: Flushes,
-    /// Readers that wait for room, each in one of some subscribers or with `None` in any.
+    /// Readers that wait until a subscriber that they read for has room. `None` stands for all.
     readers: Vec<(Option<Vec<Subscriber>>, oneshot::Sender<()>)>,
     /// The re-reader, while no row is due.
     rereader: Option<RereadsReply>,
@@ -87,10 +87,11 @@ impl Actor {
                 let gone = self.end_pass(None, now);
                 self.table.report.status.lock().reconciled += gone;
             }
-            Message::LoseTrack => {
-                rows.lose_track(now);
+            Message::LoseTrack { of } => {
+                let is_affected = |id| of.is_none_or(|of| of == id);
+                rows.lose_track_of(is_affected, now);
                 self.pass_on_edits();
-                for feed in self.feeds.values_mut() {
+                for (_, feed) in self.feeds.iter_mut().filter(|(id, _)| is_affected(**id)) {
                     feed.is_scanning = false;
                     feed.standing.send_modify(|it| it.resets += 1);
                 }
@@ -98,6 +99,7 @@ impl Actor {
             Message::Witness { of: None, reply } => self.watchdog = Some(reply),
             Message::Witness { of, reply } => _ = reply.send(rows.witness(of, now)),
             Message::Attach(id, feed) => _ = self.feeds.insert(id, *feed),
+            Message::Unsubscribe(id) => self.unsubscribe(id, now),
             Message::Of(id, request) => self.receive_request(id, request, now),
         }
     }
@@ -114,7 +116,6 @@ impl Actor {
                 self.pass_on_edits();
                 _ = done.send(());
             }
-            Request::Unsubscribe => self.unsubscribe(id, now),
             Request::Applied(edits) => feed.backlog -= edits,
             Request::CatchUp(reply) => {
                 let need = rows.catch_up(id, now);

@@ -55,8 +55,10 @@ pub(crate) struct Feed {
     pub(super) is_scanning: bool,
     /// Edits that the writer has been given and has not applied.
     pub(super) backlog: usize,
-    /// The backlog at which readers wait for this graph, and the one at which it is left behind.
-    limits: (usize, usize),
+    /// The backlog at which readers wait for this graph.
+    full_backlog: usize,
+    /// The backlog at which the graph is left behind, unless it sets the pace.
+    congested_backlog: usize,
     /// Rejections logged in this tick.
     logged: usize,
 }
@@ -73,7 +75,7 @@ impl Feed {
             Standing { lag: Some(Lag::Unscanned), resets: 0, is_emptied: false, used_bytes: 0 };
         let (standing, changes) = watch::channel(first);
         let most = service.config.backlog_limit / (4 * index.options.dimensions + EDIT_BYTES);
-        let limits = ((EDITS_PER_THREAD * service.workers.threads()).min(most / 4).max(1), most);
+        let full_backlog = (EDITS_PER_THREAD * service.workers.threads()).min(most / 4).max(1);
         let meter = Meter::new(memory, bytes_per_row(&index, service.config.backend));
         let reports = Vec::new();
         let feed = Self {
@@ -86,7 +88,8 @@ impl Feed {
             is_first_build,
             is_scanning: false,
             backlog: 0,
-            limits,
+            full_backlog,
+            congested_backlog: most,
             logged: 0,
         };
         (feed, changes)
@@ -94,7 +97,7 @@ impl Feed {
 
     /// Whether readers may go on, as far as this graph is concerned.
     pub(super) fn has_room(&self) -> bool {
-        self.backlog < self.limits.0
+        self.backlog < self.full_backlog
     }
 
     /// Whether the graph is about to ask for a scan.
@@ -144,7 +147,7 @@ impl Feed {
         }
         let lag = rows.lag(id);
         self.is_first_build &= lag.is_some();
-        let is_congested = self.backlog > self.limits.1 && !sets_the_pace;
+        let is_congested = self.backlog > self.congested_backlog && !sets_the_pace;
         let room = self.meter.room(rows.slots(id), self.is_first_build);
         rows.set_capacity(id, Capacity { rows: room, is_congested });
         if self.standing.borrow().lag != lag {

@@ -21,9 +21,10 @@ pub(super) enum Message {
     GatherScans(Sender<()>),
     BeginReconciliation(Sender<Option<Projection>>),
     EndReconciliation,
-    LoseTrack,
+    LoseTrack { of: Option<Subscriber> },
     Witness { of: Option<Subscriber>, reply: Sender<Option<RowFacts>> },
     Attach(Subscriber, Box<Feed>),
+    Unsubscribe(Subscriber),
     Of(Subscriber, Request),
 }
 
@@ -34,7 +35,6 @@ pub(super) enum Request {
         reports: Vec<Arc<IndexReport>>,
         done: Sender<()>,
     },
-    Unsubscribe,
     Applied(usize),
     CatchUp(Sender<Need>),
     EndPass(Sender<()>),

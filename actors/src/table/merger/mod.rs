@@ -87,11 +87,17 @@ impl Merger {
     /// Stops believing what is known, and has the table read again. The indexes serve meanwhile.
     pub(super) fn lose_track(&self, why: &str) {
         tracing::info!("{why}; scanning the table again");
-        self.tell(Message::LoseTrack);
+        self.tell(Message::LoseTrack { of: None });
     }
 
-    /// The row that has been unchanged for longest, among one subscriber's or among all. The
-    /// latter, after [`lose_track`](Self::lose_track), waits until some subscriber has been scanned.
+    /// Like [`Self::lose_track`], but the table is read again for one subscriber alone.
+    pub(super) fn lose_track_of(&self, subscriber: Subscriber, why: &str) {
+        tracing::info!("{why}; scanning the table again");
+        self.tell(Message::LoseTrack { of: Some(subscriber) });
+    }
+
+    /// The row that has been unchanged for longest, among one subscriber's or with `None` among
+    /// all. After [`Self::lose_track`], a call with `None` waits until some subscriber is scanned.
     pub(super) async fn witness(
         &self,
         of: Option<Subscriber>,
@@ -130,7 +136,7 @@ pub(crate) struct Subscription(pub(crate) IndexPort);
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.0.tell(Request::Unsubscribe);
+        self.0.merger.tell(Message::Unsubscribe(self.0.id));
     }
 }
 

@@ -1,0 +1,134 @@
+//! Which of a graph's indexes may be built. One that cannot is held out for a while, so that the
+//! others go on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, select_all};
+use pilotfish_model::{ColumnId, IndexDefinition, Projection};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::memory_limit::{self, REESTIMATE_INTERVAL, ROOM_CHECK};
+use crate::groups::{Member, Members};
+use crate::table::handles::Table;
+
+/// How often free memory is looked at while filter columns are added to a graph that serves.
+const WATCH_PERIOD: Duration = Duration::from_millis(100);
+
+pub(super) struct Gate {
+    table: Arc<Table>,
+    /// The indexes that are held out, each with what it waits for.
+    held: Vec<(Member, BoxFuture<'static, ()>)>,
+}
+
+impl Gate {
+    pub(super) fn new(table: Arc<Table>) -> Self {
+        Self { table, held: Vec::new() }
+    }
+
+    /// Gives those of a graph's indexes that may be built now. The log must have their columns:
+    /// once followed, a column that it lacks would fail the reads of every index of the table.
+    pub(super) async fn admit(&mut self, members: &Members) -> Members {
+        self.held.retain(|(member, _)| members.0.contains(member));
+        for member in self.not_held(members).0 {
+            let log = &self.table.context.log;
+            let Some(columns) = columns_to_try(&member.definition, &log.projection()) else {
+                continue;
+            };
+            if log.try_columns(&columns).await.is_err() {
+                let (context, report) = (self.table.context.clone(), member.handle.report.clone());
+                let logged = async move {
+                    let attempt = || context.log.try_columns(&columns);
+                    report.problems.persist("read the log", attempt).await;
+                };
+                self.held.push((member, logged.boxed()));
+            }
+        }
+        self.not_held(members)
+    }
+
+    /// Waits until [`Self::admit`] would give other indexes than `admitted`. `serving` tells which
+    /// of them serve.
+    pub(super) async fn changed(&mut self, admitted: &Members, serving: watch::Receiver<Members>) {
+        let (table, room_before) = (self.table.clone(), self.table.context.service.budget.room());
+        tokio::select! {
+            biased;
+            () = self.release_one() => {}
+            joining = out_of_memory(&table, admitted, serving) => {
+                joining.0.into_iter().for_each(|member| self.hold_for_memory(member, room_before));
+            }
+        }
+    }
+
+    fn not_held(&self, members: &Members) -> Members {
+        members.only(|member| self.held.iter().all(|(held, _)| held != member))
+    }
+
+    async fn release_one(&mut self) {
+        if self.held.is_empty() {
+            return std::future::pending().await;
+        }
+        let ((), position, _) = select_all(self.held.iter_mut().map(|(_, wait)| wait)).await;
+        drop(self.held.remove(position));
+    }
+
+    /// Holds out an index whose filter columns have taken the free memory, which was `room_before`.
+    fn hold_for_memory(&mut self, member: Member, room_before: u64) {
+        let (budget, report) = (self.table.context.service.budget.clone(), &member.handle.report);
+        let taken = room_before.saturating_sub(budget.room());
+        let needed = (taken as f64 / report.status.lock().share_scanned()) as u64;
+        let advice = memory_limit::filter_columns_do_not_fit(budget.limit);
+        tracing::warn!("the index {} cannot be built: {advice}", member.definition.name);
+        let problem = report.problems.show(advice);
+        member.handle.stop();
+        let room = async move {
+            let _shown = problem;
+            let enough = async {
+                sleep(ROOM_CHECK).await;
+                while budget.room_beyond_headroom() <= needed {
+                    sleep(ROOM_CHECK).await;
+                }
+            };
+            _ = timeout(REESTIMATE_INTERVAL, enough).await;
+        };
+        self.held.push((member, room.boxed()));
+    }
+}
+
+/// An index's columns, unless the log is already read with them all.
+fn columns_to_try(index: &IndexDefinition, followed: &Projection) -> Option<Projection> {
+    let columns = || std::iter::once(index.target()).chain(index.value_columns.iter().cloned());
+    let is_followed = |column| followed.columns.iter().any(|(_, it)| *it == column);
+    (!columns().all(is_followed)).then(|| Projection {
+        table: followed.table.clone(),
+        columns: (0..).map(ColumnId).zip(columns()).collect(),
+    })
+}
+
+/// Waits until memory runs short while indexes add filter columns to a graph that serves, and gives
+/// those indexes. They add no rows, so the limit on rows does not stop them.
+async fn out_of_memory(
+    table: &Table,
+    admitted: &Members,
+    mut serving: watch::Receiver<Members>,
+) -> Members {
+    loop {
+        let current = serving.borrow_and_update().clone();
+        let is_kept = |column| current.definitions().any(|it| it.value_columns.contains(column));
+        let joining = admitted.0.iter().filter(|member| {
+            !current.0.is_empty() && !member.definition.value_columns.iter().all(is_kept)
+        });
+        let joining = Members(joining.cloned().collect());
+        if joining.0.is_empty() {
+            if serving.changed().await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        } else if table.context.service.budget.room_beyond_headroom() == 0 {
+            return joining;
+        } else {
+            sleep(WATCH_PERIOD).await;
+        }
+    }
+}
