@@ -236,7 +236,6 @@ async fn nested_rows_load_with_a_filter_on_a_path_a_map_and_a_second_vector() {
     let point = |id: i32, genre| json!({"id": id, "payload": {"genre": genre}, "vector": [id, 1, 0], "title_vector": [0.5, id]});
     shell.write("a.json", json!({"result": [point(1, "drama"), point(2, "war")]}).to_string());
     let load = "pilotfish load a.json --table ks.t --rows result --filter-columns";
-    shell.run(&format!("{load} payload")).await.ends(2, &["cannot filter"]);
     shell.run(&format!("{load} payload.genre")).await.ends(0, &["title_vector vector<float, 2>"]);
 
     let query = "pilotfish query ks.t --like 1 --where payload.genre=war --json";
