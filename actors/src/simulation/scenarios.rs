@@ -46,11 +46,12 @@ impl World {
     }
 
     /// Writes twenty rows at a time for about `time`. After each batch a fresh search of this index
-    /// must show it, and the index must not be behind.
+    /// must show it, and the index must not be behind. The first row is left alone: with every row
+    /// changed, a restart could not rule out a TRUNCATE, and would rightly scan the table.
     async fn stays_current(&self, name: &str, time: Duration) {
         let (index, began) = (self.index(name).unwrap(), Instant::now());
         for batch in (1..).take_while(|_| began.elapsed() < time) {
-            let rows = (0..20).map(|row| (batch * 20 + row) % ROWS);
+            let rows = (0..20).map(|row| 1 + (batch * 20 + row) % (ROWS - 1));
             rows.clone().for_each(|row| self.put(row, batch, None));
             index.catch_up().await.unwrap();
             let searcher = index.searcher().unwrap();
