@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, TableName};
+use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, SaiIndex, TableName};
 use pilotfish_read::{Clock, Database, History, ReadError};
 use tokio::sync::watch;
 
@@ -17,8 +17,14 @@ const REREAD_INTERVAL: Duration = Duration::from_secs(10);
 /// How long nodes may disagree on the schema before an index is dropped all the same.
 const DISAGREEMENT_PATIENCE: Duration = Duration::from_secs(30);
 
-/// The indexes that are meant for a vector service.
-pub(crate) type Catalog = BTreeMap<IndexName, Found>;
+/// What the schema has that concerns a vector service.
+#[derive(Clone, Default)]
+pub(crate) struct Catalog {
+    /// The indexes that are meant for it.
+    pub(crate) indexes: BTreeMap<IndexName, Found>,
+    /// Cassandra's own indexes, whose columns a search may filter on.
+    pub(crate) sai: Vec<SaiIndex>,
+}
 
 /// An index in the schema. Any difference makes it another index.
 #[derive(Clone, PartialEq)]
@@ -115,15 +121,20 @@ impl Discovery {
     /// took hours to build. Returns false while something is held back for that reason.
     async fn publish(&mut self, now: Moment) -> Result<bool, ReadError> {
         let mut found = read(&*self.db).await?;
-        let known = self.catalog.borrow().clone();
-        let mut settled = known.iter().all(|(name, index)| found.get(name) == Some(index));
+        let known = self.catalog.borrow().indexes.clone();
+        let lost = known.iter().filter(|(name, index)| found.indexes.get(name) != Some(index));
+        let disputed: Vec<_> = lost.map(|(_, index)| index.table.clone()).collect();
+        let mut settled = disputed.is_empty();
         if !settled {
             let since = *self.disagreeing_since.get_or_insert(now);
             settled = now.since(since) > DISAGREEMENT_PATIENCE || self.db.schema_is_agreed().await;
             if settled {
                 found = read(&*self.db).await?;
             } else {
-                found.extend(known);
+                // A new index must not take over columns that were unlogged since the old one went.
+                found.indexes.retain(|_, index| !disputed.contains(&index.table));
+                found.sai = self.catalog.borrow().sai.clone();
+                found.indexes.extend(known);
             }
         }
         self.disagreeing_since.take_if(|_| settled);
@@ -133,9 +144,11 @@ impl Discovery {
 }
 
 async fn read(db: &dyn Database) -> Result<Catalog, ReadError> {
-    let found = db.indexes().await?.into_iter().filter_map(|index| {
+    let all = db.indexes().await?;
+    let sai = all.iter().filter_map(SaiIndex::from_schema).collect();
+    let indexes = all.into_iter().filter_map(|index| {
         let definition = IndexDefinition::from_schema(&index).transpose()?.map(Arc::new);
         Some((index.name, Found { table: index.table, definition }))
     });
-    Ok(found.collect())
+    Ok(Catalog { indexes: indexes.collect(), sai })
 }

@@ -18,11 +18,26 @@ const LONGEST_RESTART_PAUSE: Duration = Duration::from_mins(5);
 
 pub(crate) const RESTARTS: Backoff = Backoff::new(Duration::from_secs(1), LONGEST_RESTART_PAUSE);
 
-/// An index that can be served.
+/// An index that can be served, or an *adoption*: the field of a SAI index, held for a vector index.
+///
+/// An adoption is built, saved and held out like an index that adds a filter column to its host's
+/// graph, so its host never waits for it. It is not listed. Once it serves, the graph's indexes
+/// filter on its field.
 #[derive(Clone)]
 pub(crate) struct Member {
     pub(crate) definition: Arc<IndexDefinition>,
     pub(crate) handle: Arc<IndexHandle>,
+    /// The index that an adoption is for.
+    pub(crate) host: Option<Arc<IndexHandle>>,
+}
+
+impl Member {
+    /// An adoption for this index, defined by [`SaiIndex::beside`](pilotfish_model::SaiIndex::beside).
+    pub(crate) fn adoption(&self, definition: IndexDefinition) -> Self {
+        let definition = Arc::new(definition);
+        let handle = Arc::new(self.handle.companion(definition.clone()));
+        Self { definition, handle, host: Some(self.handle.clone()) }
+    }
 }
 
 impl PartialEq for Member {
@@ -31,13 +46,35 @@ impl PartialEq for Member {
     }
 }
 
-/// The indexes of one group.
+/// The indexes of one group, and after them their adoptions.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Members(pub(crate) Vec<Member>);
 
 impl Members {
     pub(crate) fn only(&self, wanted: impl Fn(&Member) -> bool) -> Self {
         Self(self.0.iter().filter(|member| wanted(member)).cloned().collect())
+    }
+
+    /// Just the indexes, without their adoptions.
+    pub(crate) fn indexes(&self) -> Self {
+        self.only(|member| member.host.is_none())
+    }
+
+    /// Whether a member is an index, or an adoption whose host is among these.
+    pub(crate) fn can_host(&self, member: &Member) -> bool {
+        member
+            .host
+            .as_ref()
+            .is_none_or(|host| self.0.iter().any(|it| Arc::ptr_eq(&it.handle, host)))
+    }
+
+    /// An index's definition, with the fields of all the adoptions among these.
+    pub(crate) fn widen(&self, index: &Arc<IndexDefinition>) -> Arc<IndexDefinition> {
+        let adoptions = self.only(|member| member.host.is_some());
+        if adoptions.0.is_empty() {
+            return index.clone();
+        }
+        Arc::new(index.adopting(adoptions.definitions().flat_map(IndexDefinition::fields)))
     }
 
     pub(crate) fn definitions(&self) -> impl Iterator<Item = &IndexDefinition> {

@@ -89,6 +89,13 @@ impl IndexHandle {
         Self::of(name, table, Err(why), IndexSettings::default())
     }
 
+    /// A handle with this one's settings, whose problems show on this one.
+    pub(crate) fn companion(&self, definition: Arc<IndexDefinition>) -> Self {
+        let report =
+            IndexReport { problems: self.report.problems.clone(), ..IndexReport::default() };
+        Self { report: Arc::new(report), ..Self::new(definition, self.settings.clone()) }
+    }
+
     fn of(
         name: IndexName,
         table: TableName,
@@ -130,7 +137,8 @@ impl IndexHandle {
         &self.settings
     }
 
-    /// What answers the index's searches, once it is built.
+    /// What answers the index's searches, once it is built. Its definition also has the fields that
+    /// the index has adopted from SAI indexes.
     pub fn searcher(&self) -> Option<Arc<Searcher>> {
         self.state.load().searcher().cloned()
     }
@@ -233,11 +241,9 @@ impl IndexHandle {
         self.set_state(State::Building { build, stale: self.searcher() });
     }
 
-    /// Sends searches to the build that has begun.
-    pub(crate) fn serve(&self) {
-        if let Some(build) = self.state.load_full().build() {
-            self.set_state(State::Serving(build.clone()));
-        }
+    /// Sends searches to a build that has read the whole table.
+    pub(crate) fn serve(&self, build: Arc<Build>) {
+        self.set_state(State::Serving(build));
     }
 
     /// Ends the build. What it had built is freed, unless it was serving.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{IndexDefinition, IndexName};
+use pilotfish_model::{IndexDefinition, IndexName, SaiIndex};
 use pilotfish_read::{Clock, Database};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -72,7 +72,21 @@ struct Listed {
     found: Found,
     /// `None` for an index that is refused.
     member: Option<Member>,
+    adoptions: Vec<Member>,
     _measuring_recall: Option<AbortOnDropHandle<()>>,
+}
+
+impl Listed {
+    /// Has one adoption for each SAI index on the table, keeping those that it has.
+    fn adopt(&mut self, sai: &[SaiIndex]) {
+        let Some(host) = &self.member else { return };
+        let of_table = sai.iter().filter(|sai| sai.table_id == host.definition.table_id);
+        let adoptions = of_table.map(|sai| sai.beside(&host.definition)).map(|definition| {
+            let known = self.adoptions.iter().find(|it| *it.definition == definition);
+            known.cloned().unwrap_or_else(|| host.adoption(definition))
+        });
+        self.adoptions = adoptions.collect();
+    }
 }
 
 impl Supervisor {
@@ -88,7 +102,7 @@ impl Supervisor {
                     let catalog = catalogs.borrow_and_update().clone();
                     self.follow(&catalog);
                     if awaited.is_none() {
-                        awaited = Some(catalog.into_keys().collect());
+                        awaited = Some(catalog.indexes.into_keys().collect());
                         self.directory.set_node_status(NodeStatus::Bootstrapping);
                     }
                 }
@@ -107,18 +121,21 @@ impl Supervisor {
     }
 
     fn follow(&mut self, catalog: &Catalog) {
-        for (name, _) in self.listed.extract_if(.., |name, _| !catalog.contains_key(name)) {
+        for (name, _) in self.listed.extract_if(.., |name, _| !catalog.indexes.contains_key(name)) {
             tracing::info!("index {name} was dropped");
             self.directory.remove(&name);
             self.context.folder.iter().for_each(|folder| folder.remove(&name));
         }
-        for (name, found) in catalog {
+        for (name, found) in &catalog.indexes {
             if self.listed.get(name).is_none_or(|listed| listed.found != *found) {
                 let listed = self.list(name, found);
                 self.listed.insert(name.clone(), listed);
             }
         }
-        let members = Members(self.listed.values().filter_map(|it| it.member.clone()).collect());
+        self.listed.values_mut().for_each(|listed| listed.adopt(&catalog.sai));
+        let indexes = self.listed.values().flat_map(|listed| &listed.member);
+        let adoptions = self.listed.values().flat_map(|listed| &listed.adoptions);
+        let members = Members(indexes.chain(adoptions).cloned().collect());
         self.followers.update(group(&members, are_of_one_table), |members| {
             let span = tracing::info_span!("table", name = %members.borrow().0[0].definition.table);
             Follower::supervise(self.context.clone(), members).instrument(span)
@@ -136,12 +153,16 @@ impl Supervisor {
             }
         });
         self.directory.insert(handle.clone());
-        let member = found.definition.clone().ok().map(|definition| Member { definition, handle });
+        let member = found.definition.clone().ok().map(|definition| Member {
+            definition,
+            handle,
+            host: None,
+        });
         let measuring =
             member.as_ref().and_then(|it| it.handle.recall_meter(&self.context.workers));
         let _measuring_recall =
             measuring.map(|meter| AbortOnDropHandle::new(tokio::spawn(meter.run())));
-        Listed { found: found.clone(), member, _measuring_recall }
+        Listed { found: found.clone(), member, adoptions: Vec::new(), _measuring_recall }
     }
 }
 

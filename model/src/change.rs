@@ -18,11 +18,14 @@ pub struct Change {
 pub enum Action {
     /// Cells were set or cleared.
     Write {
-        /// Each followed column that the write names, and its new value or `None` for a null.
+        /// Each followed column that the write names, and its new value or `None` for a null. A
+        /// multi-cell column loses the elements stamped earlier, but not those stamped the same.
         cells: Vec<(ColumnId, Option<Value>)>,
         /// The seconds that the cells set here live, counted from their arrival.
         ttl: Option<u32>,
     },
+    /// Elements of these multi-cell columns were added or removed, and the others left as they were.
+    Patch(Vec<ColumnId>),
     /// The row changed, but the log does not say how.
     Touch,
     /// The row was deleted.
@@ -84,8 +87,8 @@ impl Observation {
 pub struct LiveCell {
     /// What the cell holds, or `None` if the read fetched only its times.
     pub value: Option<Value>,
-    /// The cell's `writetime`.
+    /// The cell's `writetime`; in a multi-cell column, the latest.
     pub written: Timestamp,
-    /// The second, since 1970, from which the cell is null.
+    /// The second, since 1970, from which the cell is null; in a multi-cell column, the first.
     pub expires: Option<u32>,
 }

@@ -16,7 +16,7 @@ const MAX_PARTS: usize = 10_000;
 /// A keyspace's user-defined types: the name and the type text of each one's fields.
 pub type UserTypes = BTreeMap<String, Vec<(String, String)>>;
 
-/// A CQL type. Whether a collection is frozen does not matter here: keys always are.
+/// A CQL type. Whether a collection is frozen is for its [column](crate::Column) to say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the variants are CQL's own names")]
 pub enum CqlType {
@@ -105,9 +105,21 @@ impl CqlType {
         )
     }
 
-    /// Whether an index may declare a column of this type, outside the key, for filtering.
+    /// Whether every database lets an index list a column of this type, outside the key.
     pub fn can_be_filtering_column(&self) -> bool {
-        self.is_native() && !matches!(self, Self::Counter | Self::Duration)
+        self.is_native() && self.is_ordered()
+    }
+
+    /// Whether a filter can compare values of this type, and all that they hold.
+    pub fn is_ordered(&self) -> bool {
+        match self {
+            Self::Counter | Self::Duration => false,
+            Self::List(of) | Self::Set(of) | Self::Vector(of, _) => of.is_ordered(),
+            Self::Map(key, value) => key.is_ordered() && value.is_ordered(),
+            Self::Tuple(types) => types.iter().all(Self::is_ordered),
+            Self::UserDefined { fields, .. } => fields.iter().all(|(_, of)| of.is_ordered()),
+            _ => true,
+        }
     }
 
     /// The length of each non-empty value of a native type, if that is always the same.

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{CqlType, IndexName, IndexOptions, TableName, TableSchema};
+use crate::{CqlType, Field, IndexName, IndexOptions, TableName, TableSchema, View};
 
 /// A column's place in its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,9 +36,22 @@ pub struct Column {
     pub cql_type: CqlType,
     /// Its place in the table.
     pub kind: ColumnKind,
+    /// Whether it is not frozen, so that each of its elements is written and expires by itself.
+    pub is_multi_cell: bool,
 }
 
 impl Column {
+    /// A column whose value is one cell.
+    pub fn new(name: impl Into<String>, cql_type: CqlType, kind: ColumnKind) -> Self {
+        Self { name: name.into(), cql_type, kind, is_multi_cell: false }
+    }
+
+    /// Whether an index can hold the column, outside the key, for filters to test.
+    pub fn can_be_filtered(&self) -> bool {
+        let is_vector = matches!(self.cql_type, CqlType::Vector(..));
+        self.cql_type.is_ordered() && !is_vector && Field::all_of(self).next().is_some()
+    }
+
     /// Whether `CREATE INDEX` takes it as a local index's partition column.
     pub fn can_partition(&self) -> bool {
         self.kind != ColumnKind::Static && self.cql_type.can_be_filtering_column()
@@ -74,6 +87,9 @@ pub struct IndexDefinition {
     pub local_partition: Vec<String>,
     /// The names of the declared filtering columns.
     pub filtering: Vec<String>,
+    /// What filters can test of the value columns, where that is not every part of each, unfolded.
+    /// Only an index that has [adopted](Self::adopting) others' fields has any.
+    pub explicit_fields: Option<Vec<Field>>,
     /// The shape of the vector index.
     pub options: IndexOptions,
 }
@@ -88,7 +104,7 @@ impl IndexDefinition {
     /// The indexed column.
     pub fn target(&self) -> Column {
         let cql_type = CqlType::Vector(CqlType::Float.into(), self.options.dimensions);
-        Column { name: self.vector_column.clone(), cql_type, kind: ColumnKind::Regular }
+        Column::new(&self.vector_column, cql_type, ColumnKind::Regular)
     }
 
     /// Whether two indexes of one table would build the same graph, and so can share it. They may
@@ -116,6 +132,41 @@ impl IndexDefinition {
     /// A column's position among [`columns`](Self::columns).
     pub fn position(&self, name: &str) -> Option<usize> {
         self.columns().position(|column| column.name == name)
+    }
+
+    /// What filters can test of the value columns. A store holds the terms of each.
+    pub fn fields(&self) -> Vec<Field> {
+        let listed = || self.value_columns.iter().flat_map(Field::all_of).collect();
+        self.explicit_fields.clone().unwrap_or_else(listed)
+    }
+
+    /// A column's position and its field in a view, if filters can test that. They can test any view
+    /// of a key column, whose terms are worked out from the key.
+    pub fn field(&self, name: &str, view: View) -> Option<(usize, Field)> {
+        let (position, column) = self.columns().enumerate().find(|(_, it)| it.name == name)?;
+        let field = Field::new(column, view)?;
+        let is_held = match &self.explicit_fields {
+            Some(fields) => fields.contains(&field),
+            None => field.view() == view.part.into(),
+        };
+        (is_held || column.kind.is_key()).then_some((position, field))
+    }
+
+    /// The same index, whose filters can also test these fields.
+    pub fn adopting(&self, fields: impl IntoIterator<Item = Field>) -> Self {
+        let (mut wider, mut all) = (self.clone(), self.fields());
+        for field in fields {
+            let (column, is_new) = (field.column(), !all.contains(&field));
+            let known = wider.columns().find(|known| known.name == column.name);
+            match known {
+                None => wider.value_columns.push(column.clone()),
+                // The column has been made again, or its type has grown, since one was read.
+                Some(known) if known != column => continue,
+                Some(_) => {}
+            }
+            all.extend(is_new.then_some(field));
+        }
+        Self { explicit_fields: Some(all), ..wider }
     }
 
     /// The [`position`](Self::position) of each of a local index's partition columns.

@@ -18,7 +18,7 @@ pub struct Edit {
 /// What an [`Edit`] gives a row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Put {
-    /// The wire bytes of each of the index's value columns, or `None` for a null.
+    /// The wire bytes of the column of each of the store's fields, or `None` for a null.
     pub values: Vec<Option<SmallBytes>>,
     /// The row's new vector, or `None` to keep the one that it has.
     pub vector: Option<Arc<[f32]>>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::value::excerpt;
+use crate::{Folding, Part, View};
 
 /// Restrictions that must all hold.
 ///
@@ -43,9 +44,9 @@ impl Filter {
         lengths.clone().count() > MANY_VALUES || lengths.sum::<usize>() > MANY_BYTES
     }
 
-    /// Whether a column is restricted with `=` or `IN`, alone or in a tuple.
+    /// Whether a column's own value is restricted with `=` or `IN`, alone or in a tuple.
     pub fn has_equality(&self, column: &str) -> bool {
-        let equalities = self.restrictions.iter().filter(|each| each.operator == Operator::In);
+        let equalities = self.restrictions.iter().filter(|each| each.is_equality());
         equalities.flat_map(|each| &each.columns).any(|name| name == column)
     }
 
@@ -76,6 +77,7 @@ pub enum Operator {
 pub struct Restriction {
     operator: Operator,
     columns: Vec<String>,
+    view: View,
     values: Vec<Box<RawValue>>,
 }
 
@@ -88,6 +90,16 @@ impl Restriction {
     /// The names of the columns; never empty.
     pub fn columns(&self) -> &[String] {
         &self.columns
+    }
+
+    /// What is compared of the column. A tuple of columns is always compared as it is.
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// Whether it names the very values that its columns may have.
+    pub fn is_equality(&self) -> bool {
+        self.operator == Operator::In && self.view == View::default()
     }
 
     /// The values of all the right-hand tuples, one tuple after another.
@@ -109,12 +121,25 @@ struct WireRestriction {
     rhs: Box<RawValue>,
 }
 
+/// An lhs that says how to look at its column, which ScyllaDB's contract has no words for.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireField {
+    column: String,
+    #[serde(default)]
+    part: Part,
+    #[serde(default)]
+    folding: Folding,
+}
+
 #[derive(Debug, thiserror::Error)]
 enum Malformed {
     #[error("`{0}` is not an operator; use ==, <, <=, >, >= or IN, or a tuple form such as ()==()")]
     Operator(String),
     #[error("the lhs of `{0}` must be the name of a column")]
     Name(String),
+    #[error("the lhs of `{0}` names no part of a column: {1}")]
+    Field(String, String),
     #[error("the lhs of `{0}` must be an array of 1 to {max} column names", max = Filter::MAX_COLUMNS)]
     Names(String),
     #[error("the rhs of `{0}` must be an array of at most {max} values", max = Filter::MAX_VALUES)]
@@ -146,9 +171,16 @@ impl TryFrom<WireRestriction> for Restriction {
             "IN" => array(&rhs, Filter::MAX_VALUES).ok_or_else(|| Malformed::List(name.clone()))?,
             _ => vec![rhs],
         };
+        let view = View::default();
+        if of_tuples.is_none() && lhs.get().starts_with('{') {
+            let WireField { column, part, folding } = serde_json::from_str(lhs.get())
+                .map_err(|cause| Malformed::Field(name, excerpt(&cause.to_string())))?;
+            let view = View { part, folding };
+            return Ok(Self { operator, columns: vec![column], view, values: choices });
+        }
         if of_tuples.is_none() {
             let column = serde_json::from_str(lhs.get()).map_err(|_| Malformed::Name(name))?;
-            return Ok(Self { operator, columns: vec![column], values: choices });
+            return Ok(Self { operator, columns: vec![column], view, values: choices });
         }
         let columns: Vec<String> = array(&lhs, Filter::MAX_COLUMNS)
             .filter(|columns| !columns.is_empty())
@@ -161,7 +193,7 @@ impl TryFrom<WireRestriction> for Restriction {
                 return Err(Malformed::TooManyValues);
             }
         }
-        Ok(Self { operator, columns, values })
+        Ok(Self { operator, columns, view, values })
     }
 }
 

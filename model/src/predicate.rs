@@ -1,6 +1,6 @@
 //! A filter whose values have been read as their columns' types.
 
-use crate::{Filter, IndexDefinition, Operator, Restriction, ValueError, excerpt};
+use crate::{Filter, IndexDefinition, Operator, Restriction, ValueError, View, excerpt};
 
 /// What a row must satisfy. A null satisfies neither a comparison nor its negation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Predicate {
 pub struct Comparison {
     /// Positions among the [`columns`](IndexDefinition::columns) of the index that is searched.
     pub columns: Vec<usize>,
+    /// What is compared of each of the columns.
+    pub view: View,
     /// How the tuples are compared, which is lexicographically.
     pub operator: Operator,
     /// The right-hand tuples, with a sort key for each column. Only `IN` has more than one.
@@ -30,7 +32,7 @@ pub struct Comparison {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum BindError {
-    #[error("the index has no column {0:?}")]
+    #[error("the index cannot filter on column {0:?} in this way")]
     UnknownColumn(String),
     #[error("in the filter on column {column:?}: {cause}")]
     Value { column: String, cause: ValueError },
@@ -52,23 +54,20 @@ impl Filter {
 /// Tuples with a null are left out, since no row can satisfy them.
 fn bind(restriction: &Restriction, index: &IndexDefinition) -> Result<Comparison, BindError> {
     let find = |name: &String| {
-        let found = index.columns().enumerate().find(|(_, column)| column.name == *name);
-        found.ok_or_else(|| BindError::UnknownColumn(excerpt(name)))
+        index.field(name, restriction.view()).ok_or_else(|| BindError::UnknownColumn(excerpt(name)))
     };
-    let (positions, columns): (Vec<_>, Vec<_>) =
+    let (columns, fields): (Vec<_>, Vec<_>) =
         restriction.columns().iter().map(find).collect::<Result<_, _>>()?;
     let mut tuples = Vec::new();
     for values in restriction.tuples() {
-        let mut tuple = Vec::with_capacity(columns.len());
-        for (column, json) in columns.iter().zip(values) {
-            let invalid = |cause| BindError::Value { column: column.name.clone(), cause };
-            if let Some(wire) = column.cql_type.parse_json(json).map_err(invalid)? {
-                let mut sort_key = Vec::new();
-                column.cql_type.write_sort_key(&wire, &mut sort_key).map_err(invalid)?;
-                tuple.push(sort_key);
+        let mut tuple = Vec::with_capacity(fields.len());
+        for (field, json) in fields.iter().zip(values) {
+            let invalid = |cause| BindError::Value { column: field.column().name.clone(), cause };
+            if let Some(wire) = field.term_type().parse_json(json).map_err(invalid)? {
+                tuple.push(field.sort_key(&wire).map_err(invalid)?);
             }
         }
         tuples.extend((tuple.len() == values.len()).then_some(tuple));
     }
-    Ok(Comparison { columns: positions, operator: restriction.operator(), tuples })
+    Ok(Comparison { columns, view: fields[0].view(), operator: restriction.operator(), tuples })
 }

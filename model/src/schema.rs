@@ -10,8 +10,8 @@ use uuid::Uuid;
 use crate::name::split_identifier;
 use crate::value::excerpt;
 use crate::{
-    Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions, TableName, TypeError,
-    UserTypes,
+    Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions, TableName, Timestamp,
+    TypeError, UserTypes,
 };
 
 const MAX_DIMENSIONS: usize = 16_000;
@@ -27,6 +27,8 @@ pub struct SchemaIndex {
     pub table_id: Uuid,
     /// `system_schema.indexes.options`.
     pub options: BTreeMap<String, String>,
+    /// The write time of the index's row, which tells it from an earlier index of the same name.
+    pub created: Option<Timestamp>,
     /// The table's columns, in any order.
     pub columns: Vec<SchemaColumn>,
     /// The keyspace's user-defined types.
@@ -61,7 +63,13 @@ impl SchemaColumn {
             "static" => ColumnKind::Static,
             _ => ColumnKind::Regular,
         };
-        Ok(Column { name: self.name.clone(), cql_type, kind })
+        let can_have_cells = matches!(
+            cql_type,
+            CqlType::List(_) | CqlType::Set(_) | CqlType::Map(..) | CqlType::UserDefined { .. }
+        );
+        let is_multi_cell =
+            can_have_cells && !kind.is_key() && !self.type_text.starts_with("frozen<");
+        Ok(Column { name: self.name.clone(), cql_type, kind, is_multi_cell })
     }
 }
 
@@ -129,6 +137,7 @@ impl IndexDefinition {
             vector_column: target.vector,
             local_partition: target.partition,
             filtering: target.filtering,
+            explicit_fields: None,
         }))
     }
 }
@@ -173,7 +182,7 @@ impl SchemaIndex {
         Ok(Target { vector: vector.clone(), partition: pk, filtering: filtering.to_vec() })
     }
 
-    fn column(&self, name: &str) -> Result<Column, DefinitionError> {
+    pub(crate) fn column(&self, name: &str) -> Result<Column, DefinitionError> {
         let row = self.columns.iter().find(|row| row.name == name);
         row.ok_or_else(|| DefinitionError::MissingColumn(name.to_owned()))?
             .to_column(&self.user_types)
@@ -217,7 +226,9 @@ impl SchemaIndex {
                 ColumnKind::Static if target.partition.contains(name) => {
                     return Err(DefinitionError::StaticPartition(column.name));
                 }
-                _ if !column.cql_type.can_be_filtering_column() => {
+                _ if !column.can_be_filtered()
+                    || (target.partition.contains(name) && !column.can_partition()) =>
+                {
                     let found = column.cql_type.to_string();
                     return Err(DefinitionError::Unfilterable { column: column.name, found });
                 }

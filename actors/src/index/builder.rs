@@ -5,8 +5,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use pilotfish_merge::{Interest, Lag, Need, SETTLE};
-use pilotfish_model::{Backoff, IndexDefinition, Moment, Projection};
+use pilotfish_model::{Backoff, Column, IndexDefinition, Moment, Projection};
 use pilotfish_store::{Searcher, Store};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -19,7 +20,7 @@ use super::memory_limit::{self, Shortfall};
 use super::saver::Saver;
 use super::writer::Writer;
 use crate::error::Stopped;
-use crate::groups::Members;
+use crate::groups::{Member, Members};
 use crate::memory::Share;
 use crate::problems::{Problem, Problems};
 use crate::table::handles::Table;
@@ -114,7 +115,7 @@ impl Builder {
             problems.clone(),
             read_in_full.clone(),
         );
-        let mut gate = Gate::new(table.clone());
+        let mut gate = Gate::new(table.clone(), store.clone());
         let mut saving =
             AbortOnDropHandle::new(tokio::spawn(saver.run(serving.subscribe()).in_current_span()));
         let (began, waiting, shortage) = (Instant::now(), Members::default(), None);
@@ -160,9 +161,17 @@ impl Builder {
         members: &Members,
         is_first_build: bool,
     ) -> Result<(), Option<Exit>> {
-        let admitted = gate.admit(members).await;
+        // An adoption waits for its host to serve, unless a snapshot had them both.
+        let (mut serving, read_in_full) = (self.serving.subscribe(), self.read_in_full.clone());
+        let due = |serving: &Members| {
+            members.only(|it| serving.can_host(it) || read_in_full.0.contains(it))
+        };
+        let candidates = due(&serving.borrow());
+        let admitted = gate.admit(&candidates).await;
+        let admitted = admitted.only(|it| admitted.can_host(it));
         tokio::select! {
             biased;
+            () = serving.wait_for(|now| due(now) != candidates).map(drop) => Ok(()),
             () = gate.changed(&admitted, self.serving.subscribe()) => Ok(()),
             exit = self.serve(&admitted, is_first_build) => exit.map(drop),
         }
@@ -197,9 +206,11 @@ impl Builder {
 
     /// Has the store and the merger keep the columns of just these indexes.
     async fn admit(&mut self, members: &Members) -> Result<(), Stopped> {
-        let kept = self.serving.borrow().only(|it| members.0.contains(it));
+        let (kept, doubted) =
+            (self.serving.borrow().only(|it| members.0.contains(it)), self.doubted(members));
         self.waiting = members.only(|it| !kept.0.contains(it));
-        self.serving.send_if_modified(|serving| std::mem::replace(serving, kept) != *serving);
+        // First, so that no search looks at a field that is about to be dropped.
+        self.set_serving(kept);
         if members.0.is_empty() {
             return std::future::pending().await;
         }
@@ -208,18 +219,12 @@ impl Builder {
             (&members.0[0].definition, self.store.keep_columns_of(members.definitions()));
         let wanted = self.port.want(
             Interest { target: index.target(), options: index.options, values },
-            members.reports(),
+            doubted,
+            members.indexes().reports(),
         );
         wanted.await?;
         for member in &self.waiting.0 {
-            member.handle.begin(Arc::new(Build {
-                table: self.table.clone(),
-                port: self.port.clone(),
-                searcher: Arc::new(Searcher::on(self.store.clone(), member.definition.clone())),
-                standing: self.standing.clone(),
-                problems: self.problems.clone(),
-                runtime: tokio::runtime::Handle::current(),
-            }));
+            member.handle.begin(self.build(member.definition.clone()));
         }
         if !self.waiting.0.is_empty() {
             self.catch_up_with_log().await?;
@@ -230,6 +235,39 @@ impl Builder {
             self.loaded = None;
         }
         Ok(())
+    }
+
+    /// The value columns that only new members have. The log leaves out a column while no index has
+    /// it, so one that is still held for an index that has gone may have missed writes.
+    fn doubted(&self, members: &Members) -> Vec<Column> {
+        let serving = self.serving.borrow();
+        let groups = [&*serving, &self.waiting, &self.read_in_full];
+        let known = members.only(|member| groups.iter().any(|it| it.0.contains(member)));
+        let is_new =
+            |column: &&Column| known.definitions().all(|it| !it.value_columns.contains(column));
+        members.definitions().flat_map(|it| &it.value_columns).filter(is_new).cloned().collect()
+    }
+
+    fn build(&self, definition: Arc<IndexDefinition>) -> Arc<Build> {
+        Arc::new(Build {
+            table: self.table.clone(),
+            port: self.port.clone(),
+            searcher: Arc::new(Searcher::on(self.store.clone(), definition)),
+            standing: self.standing.clone(),
+            problems: self.problems.clone(),
+            runtime: tokio::runtime::Handle::current(),
+        })
+    }
+
+    /// Has just these members serve, each index with the fields of the adoptions among them.
+    fn set_serving(&self, members: Members) {
+        if *self.serving.borrow() != members {
+            members
+                .0
+                .iter()
+                .for_each(|it| it.handle.serve(self.build(members.widen(&it.definition))));
+            self.serving.send_replace(members);
+        }
     }
 
     async fn catch_up_with_log(&self) -> Result<(), Stopped> {
@@ -293,15 +331,22 @@ impl Builder {
         }
         self.catch_up_with_log().await?;
         if may_lag || self.standing.borrow().lag.is_none() {
-            for member in &ready.0 {
-                member.handle.serve();
-                let (name, rows) = (&member.definition.name, self.store.count());
-                tracing::info!("serving {rows} rows of {name}, after {:.1?}", self.began.elapsed());
-            }
             self.waiting = self.waiting.only(|it| !ready.0.contains(it));
-            self.serving.send_modify(|serving| serving.0.extend(ready.0));
+            let earlier = self.serving.borrow().clone();
+            self.set_serving(Members([earlier.0, ready.0.clone()].concat()));
+            ready.0.iter().for_each(|member| self.announce(member));
         }
         Ok(())
+    }
+
+    fn announce(&self, Member { definition, host, .. }: &Member) {
+        let (name, rows) = (&definition.name, self.store.count());
+        match definition.fields().last().filter(|_| host.is_some()) {
+            Some(field) => tracing::info!("{name} filters on column {}", field.column().name),
+            None => {
+                tracing::info!("serving {rows} rows of {name}, after {:.1?}", self.began.elapsed())
+            }
+        }
     }
 
     async fn pause_for_memory(&mut self) {

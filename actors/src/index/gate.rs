@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use pilotfish_model::{ColumnId, IndexDefinition, Projection};
+use pilotfish_store::Store;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -19,13 +20,14 @@ const WATCH_PERIOD: Duration = Duration::from_millis(100);
 
 pub(super) struct Gate {
     table: Arc<Table>,
+    store: Arc<Store>,
     /// The indexes that are held out, each with what it waits for.
     held: Vec<(Member, BoxFuture<'static, ()>)>,
 }
 
 impl Gate {
-    pub(super) fn new(table: Arc<Table>) -> Self {
-        Self { table, held: Vec::new() }
+    pub(super) fn new(table: Arc<Table>, store: Arc<Store>) -> Self {
+        Self { table, store, held: Vec::new() }
     }
 
     /// Gives those of a graph's indexes that may be built now. The log must have their columns:
@@ -77,10 +79,17 @@ impl Gate {
     /// Holds out an index whose filter columns have taken the free memory, which was `room_before`.
     fn hold_for_memory(&mut self, member: Member, room_before: u64) {
         let (budget, report) = (self.table.context.service.budget.clone(), &member.handle.report);
-        let taken = room_before.saturating_sub(budget.room());
+        // Other graphs may have taken some of it. This one has the columns twice: here, and merged.
+        let taken =
+            room_before.saturating_sub(budget.room()).min(2 * self.store.memory_bytes() as u64);
         let needed = (taken as f64 / report.status.lock().share_scanned()) as u64;
-        let advice = memory_limit::filter_columns_do_not_fit(budget.limit);
-        tracing::warn!("the index {} cannot be built: {advice}", member.definition.name);
+        let (name, limit) = (&member.definition.name, budget.limit);
+        let (outcome, advice) =
+            match member.definition.fields().last().filter(|_| member.host.is_some()) {
+                Some(field) => ("serves", memory_limit::field_does_not_fit(field, limit)),
+                None => ("cannot be built", memory_limit::filter_columns_do_not_fit(limit)),
+            };
+        tracing::warn!("the index {name} {outcome}: {advice}");
         let problem = report.problems.show(advice);
         member.handle.stop();
         let room = async move {
@@ -116,9 +125,9 @@ async fn out_of_memory(
 ) -> Members {
     loop {
         let current = serving.borrow_and_update().clone();
-        let is_kept = |column| current.definitions().any(|it| it.value_columns.contains(column));
+        let kept: Vec<_> = current.definitions().flat_map(IndexDefinition::fields).collect();
         let joining = admitted.0.iter().filter(|member| {
-            !current.0.is_empty() && !member.definition.value_columns.iter().all(is_kept)
+            !current.0.is_empty() && !member.definition.fields().iter().all(|it| kept.contains(it))
         });
         let joining = Members(joining.cloned().collect());
         if joining.0.is_empty() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use pilotfish_merge::Rows;
-use pilotfish_model::{IndexDefinition, IndexOptions, Quantization};
+use pilotfish_model::{Field, IndexDefinition, IndexOptions, Quantization};
 use pilotfish_store::{Backend, Store};
 
 /// How often an index that does not fit looks whether there is room by now.
@@ -68,6 +68,16 @@ pub(super) fn filter_columns_do_not_fit(limit: u64) -> String {
     format!(
         "its filter columns do not fit in the memory limit of {}; raise --memory-limit, or create \
          it with fewer of them",
+        ByteSize(limit)
+    )
+}
+
+/// What an index that serves shows while it does without the field of a SAI index.
+pub(super) fn field_does_not_fit(field: &Field, limit: u64) -> String {
+    format!(
+        "column {} does not fit in the memory limit of {}, so the coordinator filters on it, which \
+         is slower; raise --memory-limit",
+        field.column().name,
         ByteSize(limit)
     )
 }

@@ -71,7 +71,7 @@ impl Saver {
                 () = tokio::time::sleep(service.config.snapshot_interval) => {}
             }
             let members = serving.borrow_and_update().clone();
-            let Some(first) = members.0.first() else { continue };
+            let Some(first) = members.indexes().0.into_iter().next() else { continue };
             let edits = {
                 let status = first.handle.report.status.lock();
                 status.inserts + status.updates + status.removes
@@ -126,11 +126,12 @@ impl Saver {
             file = self.blocking(move || file.write_all(&bytes).map(|()| file)).await?;
         }
         // The file of an index that has been dropped meanwhile would never be removed.
-        if !serving.borrow().0.contains(&members.0[0]) {
+        let indexes = members.indexes();
+        if !serving.borrow().0.contains(&indexes.0[0]) {
             return Err(Unsaved::Behind);
         }
         let (folder, names): (_, Vec<_>) =
-            (folder.clone(), members.definitions().map(|it| it.name.clone()).collect());
+            (folder.clone(), indexes.definitions().map(|it| it.name.clone()).collect());
         let keep = move || {
             let file = file.finish()?;
             let size = file.as_file().metadata()?.len();

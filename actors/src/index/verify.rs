@@ -86,6 +86,8 @@ pub(crate) async fn verify(
         verifier.try_suspects().await?;
     }
     verifier.find_unreachable().await?;
+    // A column that was dropped meanwhile would have made every row look stale.
+    build.comparer()?;
 
     let Verifier { mut report, suspects, faults, .. } = verifier;
     report.in_flight = suspects.len() as u64;

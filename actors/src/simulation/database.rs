@@ -8,17 +8,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use pilotfish_model::{IndexName, Projection, SchemaColumn, SchemaIndex, TableName, Timestamp};
+use pilotfish_model::{
+    IndexName, Projection, SchemaColumn, SchemaIndex, TableName, Timestamp, token,
+};
 use pilotfish_read::{
     Clock, Cursor, Database, Detail, Entry, HistoryRow, Page, Query, ReadError, Select, StreamId,
-    token,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use uuid::Uuid;
 
 use super::log::{Log, WireRow};
-use super::table::{Key, Table, wire};
+use super::table::{Cell, ELEMENTS, Key, Table, collection, wire};
 
 pub(super) struct Model {
     clock: Clock,
@@ -47,6 +48,7 @@ pub(super) struct State {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Counts {
     pub(super) log_pages: u64,
+    pub(super) rows_by_key: u64,
     /// How many rows full scans have read with each column.
     pub(super) scanned: BTreeMap<String, u64>,
 }
@@ -140,14 +142,18 @@ impl State {
     fn cells(&self, key: Key, projection: &Projection, detail: Detail, now: Timestamp) -> WireRow {
         let mut row = WireRow::new();
         for (_, column) in &projection.columns {
-            let cell = self.table.cell(key, &column.name, now);
+            let name = &*column.name;
+            let part = |of: &dyn Fn(Cell) -> Option<Vec<u8>>| match name {
+                "t" => collection(
+                    ELEMENTS.iter().filter_map(|it| self.table.cell(key, it, now)).map(of),
+                ),
+                _ => self.table.cell(key, name, now).and_then(of),
+            };
             if detail.has_value_of(column) {
-                row.push(cell.and_then(|cell| Some(wire(&column.name, cell.value?))));
+                row.push(part(&|cell| Some(wire(name, cell.value?))));
             }
-            row.push(cell.map(|cell| cell.written.0.to_be_bytes().into()));
-            row.push(
-                cell.and_then(|cell| Some((cell.expires? - now.seconds()).to_be_bytes().into())),
-            );
+            row.push(part(&|cell| Some(cell.written.0.to_be_bytes().into())));
+            row.push(part(&|cell| Some((cell.expires? - now.seconds()).to_be_bytes().into())));
         }
         row
     }
@@ -224,12 +230,16 @@ impl Database for Model {
             ("w", "regular", "vector<float, 2>"),
             ("f", "regular", "int"),
             ("g", "regular", "int"),
+            ("t", "regular", "set<int>"),
             ("s", "static", "int"),
         ];
-        let index = |(name, options): (&&str, &BTreeMap<_, _>)| SchemaIndex {
+        let index = |(name, options): (&&str, &BTreeMap<String, String>)| SchemaIndex {
             name: IndexName { keyspace: "shop".into(), index: name.to_string() },
             table: TableName { keyspace: "shop".into(), table: "items".into() },
             table_id: Uuid::nil(),
+            created: Some(Timestamp(
+                options["index_version"].parse::<Uuid>().unwrap().as_u128() as i64
+            )),
             options: options.clone(),
             columns: columns.map(column).into(),
             user_types: BTreeMap::new(),
@@ -270,6 +280,7 @@ impl Database for Model {
             let rows = state.select(query, from.map_or(&[], |from| from), size, self.clock.wall());
             let has_more = rows.len() == size;
             let reached = rows.last().map(|(order, _)| order[..].into()).or(from.cloned());
+            state.counts.rows_by_key += u64::from(matches!(query.select, Select::Key(_)));
             state.counts.log_pages += u64::from(is_of_log);
             if matches!(query.select, Select::Tokens(_, Detail::Values)) {
                 for (_, column) in &query.projection.columns {

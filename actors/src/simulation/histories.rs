@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use tokio::time::sleep;
 
-use super::table::{COLUMNS, Mutation, ROWS_PER_PARTITION, vector};
+use super::table::{COLUMNS, ELEMENTS, Mutation, ROWS_PER_PARTITION, vector};
 use super::workers::Troubles;
 use super::world::{INDEXES, MEMORY_LIMIT, VALUES, World, is_distance, search};
 use crate::memory::Share;
@@ -56,7 +56,7 @@ impl History {
         let mut history =
             Self { world, random, partitions, has_unlogged_writes, hog: None, totals };
         (0..8 * partitions).for_each(|_| history.write());
-        (0..3).for_each(|_| history.change_schema());
+        (0..4).for_each(|_| history.change_schema());
         history.world.start();
         for _ in 0..STRETCHES {
             for _ in 0..OPERATIONS_PER_STRETCH {
@@ -64,8 +64,7 @@ impl History {
             }
             history.heal();
             sleep(QUIET).await;
-            let names: Vec<_> = history.world.db.state().indexes.keys().copied().collect();
-            for name in names {
+            for name in history.world.index_names(false) {
                 history.totals.rows_compared += history.world.check(name).await;
             }
         }
@@ -192,7 +191,7 @@ impl History {
                 return Mutation::DeleteRange(p, c..random.random_range(c..=ROWS_PER_PARTITION));
             }
             3..10 => return Mutation::DeleteRow(p, c),
-            10..18 => ((p, None), &COLUMNS[4..]),
+            10..18 => ((p, None), &COLUMNS[7..]),
             _ => ((p, Some(c)), &COLUMNS[..4]),
         };
         let mut cells = Vec::new();
@@ -205,6 +204,17 @@ impl History {
                 _ => Some(random.random_range(0..VALUES)),
             };
             cells.push((column, value));
+        }
+        if key.1.is_some() && random.random_bool(0.6) {
+            let overwrites = random.random_bool(0.4);
+            for (number, element) in (0..).zip(ELEMENTS) {
+                match random.random_range(0..6) {
+                    0..2 => cells.push((element, Some(number))),
+                    2 if !overwrites => cells.push((element, None)),
+                    _ => {}
+                }
+            }
+            cells.extend(overwrites.then_some(("t", None)));
         }
         Mutation::Write { key, cells, ttl }
     }

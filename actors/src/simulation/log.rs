@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use pilotfish_model::{Projection, Timestamp};
-use pilotfish_read::{Entry, StreamId, token};
+use pilotfish_model::{Projection, Timestamp, token};
+use pilotfish_read::{Entry, StreamId};
 
-use super::table::{Key, Mutation, wire};
+use super::table::{ELEMENTS, Key, Mutation, collection, wire};
 
 /// The wire bytes of each column of a row.
 pub(super) type WireRow = Vec<Option<Vec<u8>>>;
@@ -79,6 +79,13 @@ impl Log {
         let (_, mutation) = &self.entries[&entry.stream][&entry];
         let bare = |operation, key| (operation, key, &[][..], None);
         let parts: Vec<(i8, Key, &[_], Option<u32>)> = match *mutation {
+            // A row has one TTL, and a delete has none.
+            Mutation::Write { key, ref cells, ttl: ttl @ Some(_) }
+                if cells.ends_with(&[("t", None)]) =>
+            {
+                let (written, cleared) = cells.split_at(cells.len() - 1);
+                vec![(1, key, written, ttl), (1, key, cleared, None)]
+            }
             Mutation::Write { key, ref cells, ttl } => vec![(1, key, cells, ttl)],
             Mutation::DeleteRow(p, c) => vec![bare(3, (p, Some(c)))],
             Mutation::DeletePartition(p) => vec![bare(4, (p, None))],
@@ -103,10 +110,22 @@ impl Log {
             for (_, column) in &projection.columns {
                 let value =
                     cells.iter().find(|(name, _)| *name == column.name).map(|(_, value)| *value);
-                row.extend([
-                    value.flatten().map(|it| wire(&column.name, it)),
-                    (value == Some(None)).then(|| vec![1]),
-                ]);
+                let is_deleted = (value == Some(None)).then(|| vec![1]);
+                let elements = |is_added: bool| {
+                    let is_it = |it| {
+                        cells.iter().any(|(name, value)| *name == it && value.is_some() == is_added)
+                    };
+                    collection(
+                        (0..)
+                            .zip(ELEMENTS)
+                            .filter(|(_, it)| is_it(*it))
+                            .map(|(it, _)| Some(wire("t", it))),
+                    )
+                };
+                match &*column.name {
+                    "t" => row.extend([elements(true), is_deleted, elements(false)]),
+                    name => row.extend([value.flatten().map(|it| wire(name, it)), is_deleted]),
+                }
             }
             row
         };

@@ -256,3 +256,92 @@ fn writes_and_expiry_go_on_while_a_snapshot_is_written_and_a_restart_from_it_is_
         assert_eq!(world.scanned("v"), ROWS as u64);
     });
 }
+
+#[test]
+fn a_sai_index_is_adopted_while_its_host_serves_and_comes_back_from_the_snapshot() {
+    World::run(async {
+        let mut world = serving(&["plain"]).await;
+        let filters_on_g = |world: &World| {
+            world.index("plain").unwrap().searcher().unwrap().definition().position("g").is_some()
+        };
+        world.stop(true).await;
+        world.config.defaults.scan_rate = Some(50);
+        world.start();
+        world.check("plain").await;
+        world.create_index("sai_g");
+        world.stays_current("plain", Duration::from_secs(4)).await;
+        assert!(!filters_on_g(&world));
+        world.check("plain").await;
+
+        world.stop(true).await;
+        world.start();
+        world.check("plain").await;
+        assert_eq!((world.scanned("v"), world.scanned("g")), (ROWS as u64, ROWS as u64));
+
+        world.drop_index("sai_g");
+        world.stays_current("plain", Duration::from_secs(3)).await;
+        assert!(!filters_on_g(&world));
+    });
+}
+
+#[test]
+fn a_column_that_was_unlogged_for_a_moment_is_read_again() {
+    for (index, is_running) in [("sai_g", true), ("sai_g", false), ("by_g_s", true)] {
+        World::run(async {
+            let mut world = serving(&["plain"]).await;
+            let searched = if index == "sai_g" { "plain" } else { index };
+            world.create_index(index);
+            world.check(searched).await;
+            if !is_running {
+                world.stop(true).await;
+            }
+            world.drop_index(index);
+            let write = Mutation::Write { key: key(0), cells: vec![("g", Some(2))], ttl: None };
+            world.write(write, world.clock.wall(), &[Duration::ZERO]);
+            world.create_index(index);
+            if !is_running {
+                world.start();
+            }
+            sleep(Duration::from_secs(5)).await;
+            assert_eq!(world.check(searched).await, 2 * ROWS as usize);
+        });
+    }
+}
+
+#[test]
+fn a_sai_index_that_does_not_fit_leaves_its_host_serving() {
+    World::run(async {
+        let world = serving(&["plain"]).await;
+        let (index, mut hog) = (world.index("plain").unwrap(), world.budget.share());
+        hog.set_used(world.budget.room() - MEMORY_LIMIT / 100);
+        world.create_index("sai_t");
+        sleep(Duration::from_secs(5)).await;
+        index.catch_up().await.unwrap();
+        assert!(index.status().problem.unwrap().contains("column t does not fit"));
+        drop(hog);
+        world.check("plain").await;
+        assert_eq!(index.status().problem, None);
+    });
+}
+
+#[test]
+fn a_collection_costs_a_read_only_when_it_is_written_in_part() {
+    World::run(async {
+        let world = serving(&["by_t"]).await;
+        let reads_for = async |cells: &[_], ttl| {
+            sleep(Duration::from_secs(10)).await;
+            let before = world.db.state().counts.rows_by_key;
+            for row in 0..ROWS {
+                let write = Mutation::Write { key: key(row), cells: cells.to_vec(), ttl };
+                world.write(write, world.clock.wall(), &[Duration::ZERO]);
+            }
+            world.check("by_t").await;
+            // The watchdog reads a row now and then.
+            (world.db.state().counts.rows_by_key - before) / ROWS as u64
+        };
+        assert_eq!(reads_for(&[("t0", Some(0)), ("t", None)], None).await, 0);
+        assert_eq!(reads_for(&[("t1", Some(1)), ("t", None)], Some(1000)).await, 0);
+        assert!(reads_for(&[("t2", Some(2))], None).await > 0);
+        assert_eq!(reads_for(&[("t", None)], None).await, 0);
+    });
+}

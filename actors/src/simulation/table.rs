@@ -1,4 +1,5 @@
-//! A plain model of one CQL table: `(p int, c int, v, w vector<float, 2>, f, g int, s int STATIC)`.
+//! A plain model of one CQL table: `(p int, c int, v, w vector<float, 2>, f, g int, t set<int>,
+//! s int STATIC)`.
 //!
 //! It shares no code with the merger. There are few keys, so a delete is written into every cell
 //! that it covers.
@@ -8,7 +9,9 @@ use std::ops::Range;
 
 use pilotfish_model::Timestamp;
 
-pub(super) const COLUMNS: [&str; 5] = ["v", "w", "f", "g", "s"];
+/// The cells of a row, and last the static one. Each element that `t` can have is a cell.
+pub(super) const COLUMNS: [&str; 8] = ["v", "w", "f", "g", "t0", "t1", "t2", "s"];
+pub(super) const ELEMENTS: [&str; 3] = ["t0", "t1", "t2"];
 pub(super) const ROWS_PER_PARTITION: i32 = 8;
 
 /// A row's partition and its clustering value, or `None` for the partition's static cells.
@@ -17,7 +20,7 @@ pub(super) type Key = (i32, Option<i32>);
 /// What one statement does to one partition.
 #[derive(Clone, Debug)]
 pub(super) enum Mutation {
-    /// A number stands for a vector in `v` and `w`.
+    /// A number stands for a vector in `v` and `w`. A null in `t` deletes its earlier elements.
     Write {
         key: Key,
         cells: Vec<(&'static str, Option<i32>)>,
@@ -63,6 +66,17 @@ pub(super) fn wire(column: &str, number: i32) -> Vec<u8> {
     }
 }
 
+/// The wire bytes of a list or a set, which is null if it is empty.
+pub(super) fn collection(elements: impl Iterator<Item = Option<Vec<u8>>>) -> Option<Vec<u8>> {
+    let with_length = |element: Option<Vec<u8>>| match element {
+        Some(bytes) => [&(bytes.len() as i32).to_be_bytes(), &bytes[..]].concat(),
+        None => (-1_i32).to_be_bytes().into(),
+    };
+    let elements: Vec<_> = elements.map(with_length).collect();
+    let count = (elements.len() as i32).to_be_bytes();
+    (!elements.is_empty()).then(|| [&count, &elements.concat()[..]].concat())
+}
+
 #[derive(Default)]
 pub(super) struct Table {
     cells: BTreeMap<Key, BTreeMap<&'static str, Cell>>,
@@ -75,6 +89,11 @@ impl Table {
         let deleted = match *mutation {
             Mutation::Write { key, ref cells, ttl } => {
                 for &(column, value) in cells {
+                    if column == "t" {
+                        let cleared = Cell { value, written: Timestamp(at.0 - 1), expires: None };
+                        ELEMENTS.into_iter().for_each(|element| self.merge(key, element, cleared));
+                        continue;
+                    }
                     let expires = ttl.filter(|_| value.is_some()).map(|ttl| now.seconds() + ttl);
                     self.merge(key, column, Cell { value, written: at, expires });
                 }
@@ -124,7 +143,7 @@ impl Table {
 
     /// The rows that a SELECT of a partition gives. With only static cells it has one, without a `c`.
     pub(super) fn rows(&self, p: i32, now: Timestamp) -> Vec<Key> {
-        let is_live = |&key: &Key| COLUMNS[..4].iter().any(|it| self.cell(key, it, now).is_some());
+        let is_live = |&key: &Key| COLUMNS[..7].iter().any(|it| self.cell(key, it, now).is_some());
         let rows: Vec<_> = (0..ROWS_PER_PARTITION).map(|c| (p, Some(c))).filter(is_live).collect();
         if rows.is_empty() && self.cell((p, None), "s", now).is_some() {
             vec![(p, None)]

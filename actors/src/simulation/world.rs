@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::database::Model;
-use super::table::{Key, Mutation, vector};
+use super::table::{ELEMENTS, Key, Mutation, vector};
 use super::workers::Tasks;
 use crate::config::Config;
 use crate::context::Context;
@@ -25,17 +25,21 @@ use crate::memory::Budget;
 use crate::snapshot::Folder;
 use crate::supervisor::{self, Resources};
 
-/// Each index's name, target and similarity function. The first three share a graph.
-pub(super) const INDEXES: [(&str, &str, &str); 6] = [
+/// Each index's name, target and similarity function. The first three share a graph. Those with no
+/// function are SAI's.
+pub(super) const INDEXES: [(&str, &str, &str); 9] = [
     ("plain", r#"{"tc": "v"}"#, "euclidean"),
     ("by_f", r#"{"tc": "v", "fc": ["f"]}"#, "euclidean"),
     ("by_g_s", r#"{"tc": "v", "fc": ["g", "s"]}"#, "euclidean"),
     ("per_f", r#"{"tc": "v", "pk": ["f"], "fc": ["g"]}"#, "euclidean"),
     ("cosine", r#"{"tc": "v", "fc": ["s"]}"#, "cosine"),
     ("other", r#"{"tc": "w", "fc": ["f", "s"]}"#, "euclidean"),
+    ("by_t", r#"{"tc": "w", "fc": ["t"]}"#, "euclidean"),
+    ("sai_g", "g", ""),
+    ("sai_t", "values(t)", ""),
 ];
 
-/// The values that `f`, `g` and `s` take are below this.
+/// The values that `f`, `g`, `s` and the elements of `t` take are below this.
 pub(super) const VALUES: i32 = 3;
 
 pub(super) const MEMORY_LIMIT: u64 = 1 << 30;
@@ -143,6 +147,7 @@ impl World {
         let mut state = self.db.state();
         let version = state.announce("create index").to_string();
         let options = [
+            ("class_name", if similarity.is_empty() { "sai" } else { "vector_index" }),
             ("target", target),
             ("similarity_function", similarity),
             ("index_version", &version),
@@ -157,11 +162,29 @@ impl World {
         state.indexes.remove(name);
     }
 
-    /// Writes to the table, and to its log after each delay. Without an index there is no log.
-    pub(super) fn write(&self, mutation: Mutation, at: Timestamp, delays: &[Duration]) {
+    /// The names of the vector indexes in the schema, or with `of_sai` those of the others.
+    pub(super) fn index_names(&self, of_sai: bool) -> Vec<&'static str> {
+        let state = self.db.state();
+        state.indexes.keys().copied().filter(|name| name.starts_with("sai") == of_sai).collect()
+    }
+
+    /// Writes to the table, and to its log after each delay. Without a vector index there is no log,
+    /// and it leaves out the columns that no index has.
+    pub(super) fn write(&self, mut mutation: Mutation, at: Timestamp, delays: &[Duration]) {
+        let has_log = !self.index_names(false).is_empty();
         let (mut state, now) = (self.db.state(), self.clock.wall());
         state.table.apply(&mutation, at, now);
-        if !state.indexes.is_empty() {
+        // Only reconciliation finds an unlogged null that is stamped ahead of later writes.
+        if let Mutation::Write { cells, .. } = &mut mutation
+            && at < now + Duration::from_millis(1)
+        {
+            let words =
+                || state.indexes.values().flat_map(|it| it["target"].split(['"', '(', ')']));
+            cells.retain(|(column, _)| {
+                ["v", "w"].contains(column) || words().any(|it| *it == column[..1])
+            });
+        }
+        if has_log {
             delays.iter().for_each(|&delay| state.log.append(mutation.clone(), at, now + delay));
         }
     }
@@ -184,10 +207,15 @@ impl World {
                 Some(index) => Some(index.catch_up().await),
                 None => None,
             };
+            let searcher = index.and_then(|index| index.searcher());
+            let has_adopted = |sai: &&str| {
+                searcher.iter().any(|it| it.definition().position(&sai[4..]).is_some())
+            };
             if matches!(outcome, Some(Ok(())))
+                && self.index_names(true).iter().all(has_adopted)
                 && !self.db.state().table.is_expiring(self.clock.wall())
             {
-                return self.compare(&index.unwrap().searcher().unwrap());
+                return self.compare(&searcher.unwrap());
             }
             assert!(Instant::now() < deadline, "{name} did not catch up: {outcome:?}");
             sleep(Duration::from_millis(500)).await;
@@ -205,7 +233,10 @@ impl World {
             let keys = state.table.partitions().into_iter().flat_map(|p| state.table.rows(p, now));
             let value = |key, column: &str| state.table.value(key, column, now);
             let passes = |&key: &Key| {
-                filter.is_none_or(|(column, wanted)| value(key, column) == Some(wanted))
+                let cell =
+                    |column, wanted| if column == "t" { ELEMENTS[wanted as usize] } else { column };
+                filter
+                    .is_none_or(|(column, wanted)| value(key, cell(column, wanted)) == Some(wanted))
                     && index.local_partition.iter().all(|column| value(key, column).is_some())
             };
             let least = i32::from(index.options.similarity == Similarity::Cosine);
@@ -213,8 +244,10 @@ impl World {
                 Some((key, vector(value(key, &index.vector_column).filter(|&it| it >= least)?)))
             };
             let expected: BTreeMap<_, _> = keys.filter(passes).filter_map(row).collect();
-            let restriction =
-                filter.map(|(lhs, rhs)| json!({"type": "==", "lhs": lhs, "rhs": rhs}));
+            let restriction = filter.map(|(column, rhs)| {
+                let part = if column == "t" { "values" } else { "whole" };
+                json!({"type": "==", "lhs": {"column": column, "part": part}, "rhs": rhs})
+            });
             let found = search(searcher, Vec::from_iter(restriction));
             let keys = found.keys().chain(expected.keys());
             for key in keys {

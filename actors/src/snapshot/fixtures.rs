@@ -59,6 +59,7 @@ impl Fixture {
             name: IndexName { keyspace: "shop".into(), index: index.into() },
             table: TableName { keyspace: "shop".into(), table: text(&entry["table"]) },
             table_id: text(&table["id"]).parse().unwrap(),
+            created: None,
             options: serde_json::from_value(entry["options"].clone()).unwrap(),
             columns: table["columns"].as_array().unwrap().iter().map(column).collect(),
             user_types: Default::default(),
@@ -146,6 +147,7 @@ async fn check(indexes: &[&str]) -> usize {
         Member {
             handle: IndexHandle::new(definition.clone(), Default::default()).into(),
             definition,
+            host: None,
         }
     };
     let members = Members(fixtures.iter().map(member).collect());

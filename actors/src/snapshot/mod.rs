@@ -16,7 +16,7 @@ use std::io::{self, Read, Write};
 
 use byteorder::{LE, ReadBytesExt, WriteBytesExt};
 use pilotfish_merge::SavedRows;
-use pilotfish_model::{IndexDefinition, IndexName, Moment, Timestamp};
+use pilotfish_model::{IndexDefinition, Moment, Timestamp};
 use pilotfish_read::Shard;
 use pilotfish_store::{Backend, LoadError, SavedStore};
 
@@ -44,7 +44,7 @@ pub(crate) struct Snapshot {
 /// What a snapshot knows of the table.
 pub(crate) struct SavedTable {
     /// Those of the wanted indexes that it was written for.
-    pub(crate) indexes: Vec<IndexName>,
+    pub(crate) indexes: Vec<IndexDefinition>,
     /// The name of each value column of the rows, or `None` if none of those indexes has it.
     pub(crate) value_columns: Vec<Option<String>>,
     pub(crate) rows: SavedRows,
@@ -170,7 +170,7 @@ pub(crate) fn read(
     let is_wanted = |name: &String| indexes.iter().any(|index| index.position(name).is_some());
     let value_columns =
         value_columns.into_iter().map(|name| Some(name).filter(is_wanted)).collect();
-    let indexes = indexes.iter().map(|index| index.name.clone()).collect();
+    let indexes = indexes.into_iter().map(|&index| index.clone()).collect();
     Ok(Snapshot { store, table: SavedTable { indexes, value_columns, rows, log_from } })
 }
 

@@ -2,7 +2,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use pilotfish_merge::{Interest, Rows, Subscriber, TargetState};
-use pilotfish_model::{Action, Change, ColumnId, Embedding, Now, PrimaryKey, Rejection, Value};
+use pilotfish_model::{
+    Action, Change, ColumnId, Embedding, IndexName, Now, PrimaryKey, Rejection, Value,
+};
 use pilotfish_store::{Request, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};

@@ -70,9 +70,9 @@ pub(crate) async fn start(
 fn load(service: &Context, graph: Members, log_start: Timestamp) -> Option<Loaded> {
     let (mut first, mut rows) = (None, Vec::<snapshot::SavedTable>::new());
     let is_in = |rows: &[snapshot::SavedTable], member: &Member| {
-        rows.iter().any(|saved| saved.indexes.contains(&member.definition.name))
+        rows.iter().any(|saved| saved.indexes.contains(&member.definition))
     };
-    for member in &graph.0 {
+    for member in &graph.indexes().0 {
         if is_in(&rows, member) {
             continue;
         }

@@ -140,13 +140,14 @@ struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     fn build(data: &'a Dataset, engine: Backend) -> Result<Self> {
-        let id = Column { name: "id".into(), cql_type: CqlType::Int, kind: ColumnKind::Partition };
+        let id = Column::new("id", CqlType::Int, ColumnKind::Partition);
         let definition = IndexDefinition {
             name: IndexName { keyspace: "bench".into(), index: "index".into() },
             table: TableName { keyspace: "bench".into(), table: "rows".into() },
             table_id: Default::default(),
             version: None,
             key_columns: vec![id],
+            explicit_fields: None,
             vector_column: "embedding".into(),
             value_columns: Vec::new(),
             local_partition: Vec::new(),

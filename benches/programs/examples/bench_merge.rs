@@ -36,7 +36,7 @@ fn main() {
 
 /// Scans a table with a vector and a filter column, and then has the log replace every row.
 fn run(is_clustered: bool, graphs: u64) -> [f64; 2] {
-    let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
+    let column = |name: &str, cql_type, kind| Column::new(name, cql_type, kind);
     let mut key_columns = vec![column("p", CqlType::Int, ColumnKind::Partition)];
     let clustering = ColumnKind::Clustering { descending: false };
     key_columns.extend(is_clustered.then(|| column("c", CqlType::Int, clustering)));

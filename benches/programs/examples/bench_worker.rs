@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use pilotfish_model::{
     Column, ColumnKind, CqlType, Edit, Filter, IndexDefinition, IndexName, IndexOptions,
-    PrimaryKey, Put, RowId, TableName,
+    PrimaryKey, Put, RowId, SmallBytes, TableName,
 };
 use pilotfish_store::{Backend, Request, Searcher};
 use rayon::prelude::*;
@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
 const BATCH: usize = 1024;
+const COLLECTIONS: [(&str, &str); 2] = [("tags", "set<text>"), ("meta", "map<text, text>")];
 
 /// The first command. A row's key is its number, and the similarity is cosine.
 #[derive(Deserialize)]
@@ -36,6 +37,9 @@ struct Build {
     columns: Vec<(String, PathBuf)>,
     /// Those that partition a local index.
     local: Vec<String>,
+    /// Whether each column is also in the set `tags`, as `name=value`, and in the map `meta`.
+    #[serde(default)]
+    collections: bool,
 }
 
 /// Every later command.
@@ -97,14 +101,15 @@ fn read_batches(
 }
 
 fn build_pilotfish(build: &Build) -> Outcome<Subject> {
-    let column = |name: &str, cql_type, kind| Column { name: name.into(), cql_type, kind };
+    let column = |name: &str, cql_type, kind| Column::new(name, cql_type, kind);
     let names = build.columns.iter().map(|(name, _)| name);
-    let definition = IndexDefinition {
+    let mut definition = IndexDefinition {
         name: IndexName { keyspace: "bench".into(), index: "rows".into() },
         table: TableName { keyspace: "bench".into(), table: "rows".into() },
         table_id: uuid::Uuid::nil(),
         version: None,
         key_columns: vec![column("id", CqlType::BigInt, ColumnKind::Partition)],
+        explicit_fields: None,
         vector_column: "vector".into(),
         value_columns: names
             .clone()
@@ -114,13 +119,20 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
         filtering: names.filter(|name| !build.local.contains(name)).cloned().collect(),
         options: IndexOptions::new(build.dimensions),
     };
+    for (name, of) in COLLECTIONS.into_iter().filter(|_| build.collections) {
+        let single = column(name, of.parse()?, ColumnKind::Regular);
+        definition.value_columns.push(Column { is_multi_cell: true, ..single });
+    }
+    let fields = definition.fields();
     let searcher = Searcher::new(Arc::new(definition), Backend::default())?;
     let columns = build.columns.iter().map(|(_, path)| words(path));
     let columns = columns.collect::<io::Result<Vec<_>>>()?;
-    let wire = |word| Some(i32::from_le_bytes(word).to_be_bytes()[..].into());
     read_batches(build, |rows| {
         let edits = rows.into_par_iter().map(|(row, vector)| {
-            let values = columns.iter().map(|column| wire(column[row])).collect();
+            let numbers = columns.iter().map(|column| i32::from_le_bytes(column[row]));
+            let cells: Vec<_> =
+                build.columns.iter().map(|(name, _)| &**name).zip(numbers).collect();
+            let values = fields.iter().map(|field| value(field.column(), &cells)).collect();
             let key = PrimaryKey::new([&(row as u64).to_be_bytes()[..]]);
             Edit {
                 row: RowId(row as u32),
@@ -131,6 +143,16 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
         Ok(edits.try_for_each(|edit| searcher.store().apply(edit))?)
     })?;
     Ok(Subject::Pilotfish(searcher))
+}
+
+/// A column's value in the row that has these numbers.
+fn value(column: &Column, cells: &[(&str, i32)]) -> Option<SmallBytes> {
+    let json: Value = match &*column.name {
+        "tags" => cells.iter().map(|(name, number)| format!("{name}={number}")).collect(),
+        "meta" => cells.iter().map(|(name, number)| (*name, number.to_string())).collect(),
+        other => cells.iter().find(|(name, _)| *name == other)?.1.into(),
+    };
+    Some(column.cql_type.parse_text(&json.to_string()).ok()?[..].into())
 }
 
 /// In its fastest form for unit vectors.

@@ -1,4 +1,7 @@
 //! The merge rules, for one cell.
+//!
+//! A multi-cell column is kept as one cell too, with no times for its elements. So the log settles
+//! only the writes that replace all of them, and any other has the row read again.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -37,6 +40,27 @@ pub(crate) struct Cell {
     pub(crate) written: Timestamp,
     /// When the cell's state was learnt. A read sent earlier may not show it.
     pub(crate) learnt: Moment,
+    pub(crate) shape: Shape,
+}
+
+/// How much a cell's times say of the elements in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// It is one cell in the table too.
+    #[default]
+    Single,
+    /// It is multi-cell, and one logged write or delete made it what it is.
+    Uniform,
+    /// It is multi-cell, and its elements may each have other times. `written` is no earlier than
+    /// any of those, or than any removal of an element. `expires` is when the first one goes.
+    Mixed,
+}
+
+impl Shape {
+    /// What a cell of this shape becomes, if it is multi-cell.
+    pub(crate) fn or_single(self, multi_cell: Self) -> Self {
+        if self == Self::Single { self } else { multi_cell }
+    }
 }
 
 /// A value that the log or the table says a cell has.
@@ -71,7 +95,8 @@ impl Merged {
 
 impl Default for Cell {
     fn default() -> Self {
-        Self { value: None, expires: None, written: Timestamp::MIN, learnt: Moment::default() }
+        let (value, expires, learnt, shape) = Default::default();
+        Self { value, expires, written: Timestamp::MIN, learnt, shape }
     }
 }
 
@@ -82,6 +107,7 @@ impl Cell {
             self.learnt = now;
             Merged::default()
         } else if new.written > self.written.max(floor) {
+            self.shape = self.shape.or_single(Shape::Uniform);
             Merged { changed: self.replace(Some(new), now), reread: false }
         } else {
             // Only the table knows who wins a tie, what lies below the floor, and whether the
@@ -90,11 +116,26 @@ impl Cell {
         }
     }
 
+    /// Merges a logged write of a null. That of a multi-cell column spares the elements stamped the
+    /// same, so that one write can clear it and fill it.
+    pub(crate) fn clear(&mut self, at: Timestamp, floor: Timestamp, now: Moment) -> Merged {
+        let at = Timestamp(at.0.saturating_sub(i64::from(self.shape != Shape::Single)));
+        self.delete(at, floor, now)
+    }
+
+    /// Merges a logged write to some of the elements.
+    pub(crate) fn patch(&mut self, at: Timestamp) -> Merged {
+        (self.shape, self.written) = (Shape::Mixed, self.written.max(at));
+        Merged::REREAD
+    }
+
     /// Merges a logged delete, which wins a tie.
     pub(crate) fn delete(&mut self, at: Timestamp, floor: Timestamp, now: Moment) -> Merged {
         if at < self.written {
-            return Merged::default();
+            // Some of the elements may be older than the delete.
+            return Merged { changed: false, reread: self.shape == Shape::Mixed };
         }
+        self.shape = self.shape.or_single(Shape::Uniform);
         let changed = self.replace(None, now);
         self.written = at;
         // A delete from before a TRUNCATE has no power over what was written after it.
@@ -115,6 +156,11 @@ impl Cell {
         horizon: Horizon,
         now: Moment,
     ) -> Merged {
+        // The write time of mixed elements can fall, when the latest is removed. So it cannot tell
+        // which of two states is the later, and is kept from falling.
+        let is_mixed = self.shape == Shape::Mixed;
+        let least = if is_mixed { self.written } else { Timestamp::MIN };
+        let found = found.map(|found| Version { written: found.written.max(least), ..found });
         let agrees = found.as_ref().map_or(self.value.is_none(), |found| self.is(found));
         if agrees {
             if let Some(found) = found.filter(|_| started > self.learnt) {
@@ -130,7 +176,8 @@ impl Cell {
         // The table is the truth. But if it contradicts what has only just been logged, it may
         // be a moment behind its log.
         let contradicts = found_at.is_none_or(|at| at <= self.written);
-        let reread = contradicts && started < self.learnt + SETTLE;
+        let reread = contradicts && !is_mixed && started < self.learnt + SETTLE;
+        self.shape = self.shape.or_single(Shape::Mixed);
         Merged { changed: self.replace(found, now), reread }
     }
 
@@ -148,8 +195,12 @@ impl Cell {
         if self.value.is_none() || self.expires.is_none_or(|at| at.get() > now.wall.seconds()) {
             return Merged::default();
         }
-        self.value = None;
         self.learnt = now.moment;
+        if self.shape == Shape::Mixed {
+            self.expires = None;
+            return Merged::REREAD;
+        }
+        self.value = None;
         Merged { changed: true, reread: false }
     }
 

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 
 use pilotfish_model::{Column, Moment, SmallBytes, Timestamp};
 
-use crate::cell::{Cell, Content};
-use crate::row_set::Id;
+use crate::cell::{Cell, Content, Shape};
+use crate::row_set::{Id, RowSet};
 
 /// Which logged writes to a column can be believed.
 #[derive(Clone, Copy)]
@@ -48,13 +48,16 @@ pub(crate) struct ColumnCells {
     headers: Vec<Header>,
     /// Empty for a column of embeddings.
     values: Vec<SmallBytes>,
+    /// The rows whose cells are [`Shape::Mixed`].
+    mixed: RowSet,
     /// What the values that are too long to be inline take.
     heap_bytes: usize,
 }
 
 impl ColumnCells {
     pub(crate) fn new(column: Column, trust: Trust) -> Self {
-        Self { column, trust, headers: Vec::new(), values: Vec::new(), heap_bytes: 0 }
+        let (headers, values, mixed) = Default::default();
+        Self { column, trust, headers, values, mixed, heap_bytes: 0 }
     }
 
     /// The timestamp up to which a logged change to this column proves nothing.
@@ -77,10 +80,19 @@ impl ColumnCells {
     pub(crate) fn get(&self, id: Id) -> Cell {
         let Header { written, learnt, expires, digest } = self.header(id);
         let value = self.bytes(id).cloned().map(Content::Bytes).or(digest.map(Content::Digest));
-        Cell { value, expires, written, learnt }
+        let shape = match self.column.is_multi_cell {
+            false => Shape::Single,
+            true if self.mixed.contains(id) => Shape::Mixed,
+            true => Shape::Uniform,
+        };
+        Cell { value, expires, written, learnt, shape }
     }
 
-    pub(crate) fn set(&mut self, id: Id, Cell { value, expires, written, learnt }: Cell) {
+    pub(crate) fn set(&mut self, id: Id, Cell { value, expires, written, learnt, shape }: Cell) {
+        match shape {
+            Shape::Mixed => self.mixed.insert(id),
+            Shape::Single | Shape::Uniform => self.mixed.remove(id),
+        }
         let at = id.0 as usize;
         if self.headers.len() <= at {
             self.headers.resize(at + 1, Header::UNKNOWN);

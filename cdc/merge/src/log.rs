@@ -19,6 +19,7 @@ impl Rows {
         self.latest = self.latest.max(at.min(now.wall + 2 * Timestamp::FUTURE_LIMIT));
         match action {
             Action::Write { cells, ttl } => self.write(&key, at, cells, ttl, now),
+            Action::Patch(columns) => self.patch(&key, at, columns, now),
             Action::Touch => self.reread(&key, now),
             Action::DeletePartition if self.table.schema.is_clustered() => {
                 self.delete_range(position::of_partition(&key), key, at, now);
@@ -43,6 +44,24 @@ impl Rows {
         }
     }
 
+    /// Whether a write to a column matters: the column is followed, and no scan to come will do.
+    fn heeds(&self, column: ColumnId, at: Timestamp) -> bool {
+        self.table.columns.get(&column).is_some_and(|cells| match cells.trust {
+            Trust::Joining { since } => at >= since,
+            Trust::After(_) => true,
+        })
+    }
+
+    fn patch(&mut self, key: &PrimaryKey, at: Timestamp, mut columns: Vec<ColumnId>, now: Now) {
+        columns.retain(|column| self.heeds(*column, at));
+        if !columns.is_empty() && !self.turns_away(key, |it| columns.contains(&it), now) {
+            let id = self.find_or_add(key);
+            self.change(id, now, |row| {
+                columns.into_iter().for_each(|column| row.merge(column, |cell, _| cell.patch(at)));
+            });
+        }
+    }
+
     fn write(
         &mut self,
         key: &PrimaryKey,
@@ -51,11 +70,7 @@ impl Rows {
         ttl: Option<u32>,
         now: Now,
     ) {
-        cells.retain(|(column, _)| match self.table.columns.get(column).map(|it| it.trust) {
-            Some(Trust::Joining { since }) => at >= since,
-            Some(Trust::After(_)) => true,
-            None => false,
-        });
+        cells.retain(|(column, _)| self.heeds(*column, at));
         let sets_a_cell = cells.iter().any(|(_, value)| value.is_some());
         let concerns = |column| cells.iter().any(|(written, _)| *written == column);
         if cells.is_empty() || (sets_a_cell && self.turns_away(key, concerns, now)) {
@@ -77,8 +92,9 @@ impl Rows {
                             cell.write(new, horizon.floor, now.moment)
                         })
                     }
-                    None => row
-                        .merge(column, |cell, horizon| cell.delete(at, horizon.floor, now.moment)),
+                    None => {
+                        row.merge(column, |cell, horizon| cell.clear(at, horizon.floor, now.moment))
+                    }
                 }
             }
         });

@@ -5,7 +5,7 @@
 
 use pilotfish_model::{ColumnId, Now, PrimaryKey, RowId, SmallBytes};
 
-use crate::cell::Merged;
+use crate::cell::{Cell, Merged, Shape};
 use crate::column::Trust;
 use crate::row_set::RowSet;
 use crate::rows::Rows;
@@ -57,7 +57,7 @@ impl Rows {
                         && !(is_listed_again && imported_before.contains(&column));
                     row.merge(column, |cell, _| {
                         if is_unknown {
-                            *cell = saved;
+                            *cell = Cell { shape: cell.shape.or_single(Shape::Mixed), ..saved };
                         } else if (&cell.value, cell.written) != (&saved.value, saved.written) {
                             is_disputed = true;
                             return Merged::REREAD;

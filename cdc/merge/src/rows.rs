@@ -5,10 +5,12 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{ColumnId, Moment, Now, PrimaryKey, Projection, TableSchema, Timestamp};
+use pilotfish_model::{
+    Column, ColumnId, Moment, Now, PrimaryKey, Projection, TableSchema, Timestamp,
+};
 
 use crate::cell::{Horizon, SETTLE};
-use crate::column::{Header, Trust};
+use crate::column::{ColumnCells, Header, Trust};
 use crate::position;
 use crate::reread_queue::RereadQueue;
 use crate::row_mut::RowMut;
@@ -85,8 +87,10 @@ impl Rows {
         if subscription.values == values {
             return;
         }
-        let added = values.iter().filter(|&column| !subscription.values.contains(column));
-        let added: Vec<ColumnId> = added.flatten().copied().collect();
+        // By position, since a column can be wanted again for another of its fields.
+        let added =
+            values.iter().enumerate().filter(|&(at, it)| subscription.values.get(at) != Some(it));
+        let added: Vec<ColumnId> = added.filter_map(|(_, column)| *column).collect();
         if !added.is_empty() {
             let held = table.ids().filter(|&id| subscription.numbers.of(id).is_some());
             let current = held.filter(|&id| !subscription.dirty.contains(id));
@@ -96,6 +100,20 @@ impl Rows {
         subscription.unscanned.retain(|&it, _| it == target || values.contains(&Some(it)));
         (subscription.values, subscription.export) = (values, None);
         self.drop_unwanted_columns(now);
+    }
+
+    /// Notes that the log may have left out some of a subscriber's columns until now. They are
+    /// scanned again, and go on serving meanwhile.
+    pub fn doubt(&mut self, subscriber: Subscriber, columns: &[Column], now: Now) {
+        let Some(subscription) = self.subscriptions.get_mut(&subscriber) else { return };
+        for &id in subscription.values.iter().flatten() {
+            let cells = self.table.columns.get_mut(&id).filter(|it| columns.contains(&it.column));
+            if let Some(ColumnCells { trust: Trust::After(floor), .. }) = cells {
+                *floor = now.wall.max(*floor);
+                subscription.unscanned.insert(id, now.moment);
+                subscription.export = None;
+            }
+        }
     }
 
     /// Removes a subscriber, and forgets the columns that only it wanted.

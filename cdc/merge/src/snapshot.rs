@@ -204,6 +204,7 @@ fn read_times(value: Option<Content>, now: Moment, input: &mut dyn Read) -> io::
         written: Timestamp(input.read_i64::<LE>()?),
         expires: NonZeroU32::new(input.read_u32::<LE>()?),
         learnt: now - Duration::from_micros(input.read_u64::<LE>()?),
+        ..Cell::default()
     })
 }
 

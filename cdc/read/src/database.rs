@@ -61,14 +61,15 @@ pub struct Query<'a> {
 #[derive(Clone, Copy)]
 pub enum Select<'a> {
     /// The table's rows in token order: the token, the key, and then each column's value, write
-    /// time and TTL. [`Detail::Timestamps`] leaves out the values of vectors.
+    /// time and TTL. [`Detail::Timestamps`] leaves out the values of vectors. A multi-cell column
+    /// has a list of write times and one of TTLs.
     Tokens(TokenRange, Detail),
     /// The first row of the table that has this key or partition key: each column's value, write
     /// time and TTL.
     Key(&'a PrimaryKey),
     /// The log's rows in a window of time: the stream, the time, the row's number in its entry,
     /// whether it is the last, the operation, the TTL, the key, and then each column's value and
-    /// whether it was deleted.
+    /// whether it was deleted; of a multi-cell column, also the keys of the elements that were.
     LogWindow(&'a [StreamId], &'a Range<Timestamp>),
     /// The log's rows in a window of time, each with only its stream and its time.
     LogNames(&'a [StreamId], &'a Range<Timestamp>),

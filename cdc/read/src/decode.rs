@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pilotfish_model::{Column, Embedding, PrimaryKey, Projection, Value};
+use pilotfish_model::{Column, Embedding, PrimaryKey, Projection, Value, collection_elements};
 
 use crate::database::ReadError;
 use crate::page::Page;
@@ -32,6 +32,17 @@ impl<'page> Columns<'page> {
 
     pub(crate) fn fixed<const N: usize>(&mut self) -> Result<Option<[u8; N]>, ReadError> {
         self.bytes()?.map(|bytes| bytes.try_into().map_err(ReadError::malformed)).transpose()
+    }
+
+    /// Those elements of a list that are not null.
+    pub(crate) fn each_fixed<const N: usize>(&mut self) -> Result<Vec<[u8; N]>, ReadError> {
+        let elements = self.bytes()?.map_or(Some(Vec::new()), collection_elements);
+        let elements = elements.ok_or_else(|| ReadError::malformed("a list is cut short"))?;
+        elements
+            .into_iter()
+            .flatten()
+            .map(|it| it.try_into().map_err(ReadError::malformed))
+            .collect()
     }
 
     pub(crate) fn required<const N: usize>(&mut self) -> Result<[u8; N], ReadError> {

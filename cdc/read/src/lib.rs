@@ -31,4 +31,4 @@ pub use page::{Cursor, Page};
 pub use scan::Scan;
 pub use shard::{BadShard, Shard};
 pub use table::read_row;
-pub use tokens::{TokenRange, token};
+pub use tokens::TokenRange;

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::tokens::{TokenRange, token};
+use pilotfish_model::token;
+
+use crate::tokens::TokenRange;
 
 /// Each node keeps a connection to every other, and every search goes to all shards.
 const MOST_SHARDS: u16 = 1024;

@@ -39,11 +39,18 @@ pub(crate) fn observation(
     let cells = projection.columns.iter().map(|(id, column)| {
         let has_value = detail.has_value_of(column);
         let wire = if has_value { Some(row.bytes()?.unwrap_or_default()) } else { None };
-        let written = row.fixed()?.map(i64::from_be_bytes).map(Timestamp);
-        let seconds_left = row.fixed()?.map(u32::from_be_bytes);
+        let (written, seconds_left) = if column.is_multi_cell {
+            let written = row.each_fixed()?.into_iter().map(i64::from_be_bytes).max();
+            (written, row.each_fixed()?.into_iter().map(u32::from_be_bytes).min())
+        } else {
+            (row.fixed()?.map(i64::from_be_bytes), row.fixed()?.map(u32::from_be_bytes))
+        };
         let expires = seconds_left.map(|left| sent.wall.seconds().saturating_add(left));
         let value = || wire.map(|wire| decode::value(column, wire));
-        Ok((*id, written.map(|written| LiveCell { value: value(), written, expires })))
+        Ok((
+            *id,
+            written.map(Timestamp).map(|written| LiveCell { value: value(), written, expires }),
+        ))
     });
     Ok(Observation { key, started: sent.moment, cells: cells.collect::<Result<_, _>>()? })
 }

@@ -1,24 +1,4 @@
-//! Stretches of the token ring, and a partition's token.
-
-use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner, PartitionerHasher};
-
-/// CQL's `token()`, from the wire bytes of the partition key's columns.
-pub fn token<'a>(partition_key: impl IntoIterator<Item = &'a [u8]>) -> i64 {
-    let mut hasher = Murmur3Partitioner.build_hasher();
-    let mut values = partition_key.into_iter().peekable();
-    let first = values.next().unwrap_or_default();
-    if values.peek().is_none() {
-        hasher.write(first);
-    } else {
-        // The driver frames a composite key only for a prepared statement's bound values.
-        for value in std::iter::once(first).chain(values) {
-            hasher.write(&(value.len() as u16).to_be_bytes());
-            hasher.write(value);
-            hasher.write(&[0]);
-        }
-    }
-    hasher.finish().value()
-}
+//! Stretches of the token ring.
 
 /// The tokens from `first` to `last`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +50,21 @@ impl TokenRange {
 
 #[cfg(test)]
 mod tests {
+    use pilotfish_model::token;
+    use scylla::routing::partitioner::{Murmur3Partitioner, Partitioner};
+
     use super::*;
+
+    #[test]
+    fn a_token_is_the_one_that_the_driver_routes_by() {
+        let bytes: Vec<u8> = (0..70_u8).map(|at| at.wrapping_mul(157)).collect();
+        for length in 1..bytes.len() {
+            let key = &bytes[..length];
+            assert_eq!(token([key]), Murmur3Partitioner.hash_one(key).value(), "{length} bytes");
+        }
+        let composite = Murmur3Partitioner.hash_one(b"\0\x02ab\0\0\x01c\0");
+        assert_eq!(token([&b"ab"[..], b"c"]), composite.value());
+    }
 
     #[test]
     fn the_parts_leave_no_gap_and_never_end_at_the_lowest_token() {

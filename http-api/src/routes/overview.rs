@@ -40,6 +40,8 @@ pub(super) fn of_this_node(app: &App) -> Overview {
 fn describe(app: &App, index: &Arc<IndexHandle>) -> IndexOverview {
     let (status, definition) = (index.status(), index.definition().ok());
     let key_columns = definition.iter().flat_map(|definition| &definition.key_columns);
+    let searcher = index.searcher();
+    let filter_columns = searcher.iter().flat_map(|it| &it.definition().value_columns);
     let latency_counts = app.metrics.latency(index).counts;
     let rejected = status.rejected_sample.into_iter();
     IndexOverview {
@@ -47,6 +49,7 @@ fn describe(app: &App, index: &Arc<IndexHandle>) -> IndexOverview {
         index: index.name().index.clone(),
         table: index.table().table.clone(),
         key_columns: key_columns.map(|column| column.name.clone()).collect(),
+        filter_columns: filter_columns.map(|column| column.name.clone()).collect(),
         options: definition.map(|definition| definition.options.into()),
         status: status.state.into(),
         problem: status.problem,

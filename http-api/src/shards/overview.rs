@@ -75,6 +75,7 @@ impl Shards {
         for Part { peer, shard, index: part } in parts {
             if counted.insert(shard) {
                 whole.count += part.count;
+                whole.filter_columns.retain(|column| part.filter_columns.contains(column));
                 whole.memory_bytes += part.memory_bytes;
                 whole.remembered += part.remembered;
                 whole.rejected += part.rejected;

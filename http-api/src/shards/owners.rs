@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pilotfish_actors::Shard;
-use pilotfish_model::{Column, CqlType, Filter, IndexDefinition, Operator};
+use pilotfish_model::{Column, CqlType, Filter, IndexDefinition};
 
 /// The most partitions whose owners are worked out. More are on nearly every shard anyway.
 const MOST_PARTITIONS: usize = 256;
@@ -34,7 +34,7 @@ pub(super) fn fixed_by(
 
 /// The wire bytes of the values that the narrowest equality on a column allows.
 fn choices(filter: &Filter, column: &Column) -> Option<Vec<Vec<u8>>> {
-    let equalities = filter.restrictions.iter().filter(|it| it.operator() == Operator::In);
+    let equalities = filter.restrictions.iter().filter(|it| it.is_equality());
     let (restriction, position) = equalities
         .filter_map(|it| Some((it, it.columns().iter().position(|name| *name == column.name)?)))
         .min_by_key(|(restriction, _)| restriction.tuples().count())?;

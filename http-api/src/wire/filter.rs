@@ -19,7 +19,8 @@ pub(crate) struct Filter {
 pub(crate) struct Restriction {
     /// `==`, `<`, `<=`, `>`, `>=` or `IN`; for tuples, the same between two `()`, as in `()<=()`.
     r#type: String,
-    /// The column's name, or an array of names.
+    /// The column's name, or an array of names. With the `fields` extension, also an object such as
+    /// `{"column": "tags", "part": "values", "folding": {"lowercase": true}}`.
     lhs: serde_json::Value,
     /// A value as CQL's `toJson` prints it, or an array of them; for `IN`, an array of either.
     rhs: serde_json::Value,

@@ -53,6 +53,10 @@ pub struct IndexOverview {
     pub table: String,
     /// The names of the table's primary-key columns; empty for a refused index.
     pub key_columns: Vec<String>,
+    /// The other columns that searches can filter on now: those that the index lists, and those
+    /// with a SAI index that it has read. Empty until the index serves.
+    #[serde(default)]
+    pub filter_columns: Vec<String>,
     /// The index's options; null for a refused index.
     pub options: Option<IndexOptions>,
     /// The index's state.

@@ -18,8 +18,9 @@ use utoipa::ToSchema;
 use super::numbers::{self, skip_space};
 use crate::limits;
 
-/// The members of [`AnnRequest`] that ScyllaDB's contract lacks.
-pub(crate) const EXTENSIONS: [&str; 3] = ["ef", "exact", "fresh"];
+/// What a search can say that ScyllaDB's contract lacks: members of [`AnnRequest`], and restrictions
+/// of fields.
+pub(crate) const EXTENSIONS: [&str; 4] = ["ef", "exact", "fields", "fresh"];
 
 /// A search. Members that are not listed here are ignored.
 #[derive(Debug, Deserialize, ToSchema)]

@@ -125,6 +125,7 @@ impl Index {
             name: IndexName { keyspace: "shop".into(), index: name.into() },
             table: TableName { keyspace: "shop".into(), table: "items".into() },
             table_id: Default::default(),
+            created: None,
             options: [("target".into(), "emb".into())].into(),
             columns: Vec::new(),
             user_types: [("place".into(), place.collect())].into(),

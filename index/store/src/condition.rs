@@ -3,9 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_model::{Comparison, Operator, Predicate};
+use pilotfish_model::{Comparison, Field, Operator, Part, Predicate, token};
 
+use crate::positions::Positions;
 use crate::ranges::Ranges;
+use crate::row::Tested;
+use crate::terms;
 
 /// Conditions that must all hold.
 #[derive(Default)]
@@ -14,15 +17,31 @@ pub(crate) struct Conjunction(pub(crate) Vec<Condition>);
 pub(crate) enum Condition {
     /// The values at these positions of the store's layout, as a tuple, are in the ranges.
     Within(Vec<usize>, Ranges),
+    /// One of a row's terms is in the ranges or, if it is negated, none is.
+    HasTerm { terms: Terms, ranges: Ranges, is_negated: bool },
     /// At least one of the branches holds.
     AnyOf(Vec<Conjunction>),
 }
 
+/// Where a row's terms are.
+pub(crate) enum Terms {
+    /// In the plural field at this position of the store's layout.
+    Held(usize),
+    /// In a field of the key column at this position. They are worked out for each test, so that
+    /// indexes whose filters never ask for them pay nothing.
+    OfKey(usize, Box<Field>),
+    /// There is one: the token of this many key columns, worked out likewise.
+    Token(usize, Box<Field>),
+}
+
 impl Condition {
-    /// The column and its ranges, if the condition is about a single column.
+    /// The position and its ranges, if the rows that pass are those with a term in them there.
     pub(crate) fn of_column(&self) -> Option<(usize, &Ranges)> {
         match self {
             Self::Within(columns, ranges) if columns.len() == 1 => Some((columns[0], ranges)),
+            Self::HasTerm { terms: Terms::Held(position), ranges, is_negated: false } => {
+                Some((*position, ranges))
+            }
             _ => None,
         }
     }
@@ -31,47 +50,67 @@ impl Condition {
     pub(crate) fn reads_only(&self, allowed: &[usize]) -> bool {
         match self {
             Self::Within(columns, _) => columns.iter().all(|column| allowed.contains(column)),
+            Self::HasTerm { .. } => false,
             Self::AnyOf(branches) => {
                 branches.iter().flat_map(|it| &it.0).all(|it| it.reads_only(allowed))
             }
         }
     }
 
-    /// Tests a row, given the sort key at each position. A null passes nothing.
+    /// Tests a row. A null passes nothing.
     #[inline]
-    pub(crate) fn passes<'a>(&self, cell: &impl Fn(usize) -> Option<&'a [u8]>) -> bool {
-        match self.of_column() {
-            Some((column, ranges)) => {
-                cell(column).is_some_and(|value| ranges.contains(|edge| edge <= value))
+    pub(crate) fn passes(&self, row: &impl Tested) -> bool {
+        match self {
+            Self::Within(columns, ranges) if columns.len() == 1 => {
+                row.cell(columns[0]).is_some_and(|value| ranges.has(value))
             }
-            None => self.compound_passes(cell),
+            _ => self.compound_passes(row),
         }
     }
 
-    fn compound_passes<'a>(&self, cell: &impl Fn(usize) -> Option<&'a [u8]>) -> bool {
+    fn compound_passes(&self, row: &impl Tested) -> bool {
         match self {
             Self::Within(columns, ranges) => {
-                let cells = || columns.iter().map(|&column| cell(column));
+                let cells = || columns.iter().map(|&column| row.cell(column));
                 cells().all(|cell| cell.is_some())
                     && ranges.contains(|edge| edge.iter().le(cells().flatten().flatten()))
             }
-            Self::AnyOf(branches) => branches.iter().any(|branch| branch.passes(cell)),
+            Self::HasTerm { terms, ranges, is_negated } => {
+                terms.any_in(ranges, row).is_some_and(|has_one| has_one != *is_negated)
+            }
+            Self::AnyOf(branches) => branches.iter().any(|branch| branch.passes(row)),
         }
     }
 }
 
+impl Terms {
+    /// Whether one of a row's terms is in the ranges, or `None` for a null.
+    fn any_in(&self, ranges: &Ranges, row: &impl Tested) -> Option<bool> {
+        Some(match self {
+            Self::Held(position) => terms::each(row.cell(*position)?).any(|(_, it)| ranges.has(it)),
+            Self::OfKey(position, field) => {
+                let terms = field.sort_keys(row.key()?.values().nth(*position)?).ok()?;
+                terms.iter().any(|term| ranges.has(term))
+            }
+            Self::Token(columns, field) => {
+                let token = token(row.key()?.values().take(*columns));
+                ranges.has(&field.sort_key(&token.to_be_bytes()).ok()?)
+            }
+        })
+    }
+}
+
 impl Conjunction {
-    /// `positions` gives the layout's position for each that the predicate names.
-    pub(crate) fn compile(predicate: &Predicate, positions: &[usize]) -> Self {
+    /// The predicate must have been bound to the index that has these positions.
+    pub(crate) fn compile(predicate: &Predicate, positions: &Positions) -> Self {
         Self::of(predicate, false, positions)
     }
 
-    fn of(predicate: &Predicate, is_negated: bool, positions: &[usize]) -> Self {
-        let mut compiler =
-            Compiler { positions, by_columns: BTreeMap::new(), disjunctions: Vec::new() };
+    fn of(predicate: &Predicate, is_negated: bool, positions: &Positions) -> Self {
+        let mut compiler = Compiler { positions, by_columns: BTreeMap::new(), others: Vec::new() };
         compiler.add(predicate, is_negated);
         let within = |(columns, sets)| Condition::Within(columns, Ranges::intersection(sets));
-        Self(compiler.by_columns.into_iter().map(within).chain(compiler.disjunctions).collect())
+        Self(compiler.by_columns.into_iter().map(within).chain(compiler.others).collect())
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -79,16 +118,17 @@ impl Conjunction {
     }
 
     #[inline]
-    pub(crate) fn passes<'a>(&self, cell: &impl Fn(usize) -> Option<&'a [u8]>) -> bool {
-        self.0.iter().all(|condition| condition.passes(cell))
+    pub(crate) fn passes(&self, row: &impl Tested) -> bool {
+        self.0.iter().all(|condition| condition.passes(row))
     }
 }
 
 /// Gathers the parts of one conjunction.
 struct Compiler<'a> {
-    positions: &'a [usize],
+    positions: &'a Positions,
     by_columns: BTreeMap<Vec<usize>, Vec<Ranges>>,
-    disjunctions: Vec<Condition>,
+    /// Two comparisons of a plural field can be met by different terms, so they stay apart.
+    others: Vec<Condition>,
 }
 
 impl Compiler<'_> {
@@ -100,14 +140,23 @@ impl Compiler<'_> {
             }
             (Predicate::And(parts), true) | (Predicate::Or(parts), false) => {
                 let branch = |part| Conjunction::of(part, is_negated, self.positions);
-                self.disjunctions.push(Condition::AnyOf(parts.iter().map(branch).collect()));
+                self.others.push(Condition::AnyOf(parts.iter().map(branch).collect()));
             }
             (Predicate::Compare(comparison), _) => self.compare(comparison, is_negated),
         }
     }
 
-    fn compare(&mut self, Comparison { columns, operator, tuples }: &Comparison, is_negated: bool) {
-        let columns: Vec<usize> = columns.iter().map(|&column| self.positions[column]).collect();
+    fn compare(&mut self, comparison: &Comparison, is_negated: bool) {
+        let Comparison { columns, view, operator, tuples } = comparison;
+        let ranges = Ranges::of(*operator, tuples.iter().map(|tuple| tuple.concat()).collect());
+        let held: Option<Vec<_>> = columns.iter().map(|&it| self.positions.of(it, *view)).collect();
+        let columns = match held {
+            Some(held) if !view.part.is_plural() => held,
+            held => {
+                let terms = held.map_or_else(|| self.of_key(comparison), |it| Terms::Held(it[0]));
+                return self.others.push(Condition::HasTerm { terms, ranges, is_negated });
+            }
+        };
         if columns.len() > 1 && !is_negated {
             // What a tuple implies of single columns is what their indexes can look up.
             let (count, looser) = match operator {
@@ -120,8 +169,16 @@ impl Compiler<'_> {
                 self.by_columns.entry(vec![column]).or_default().push(Ranges::of(looser, values));
             }
         }
-        let ranges = Ranges::of(*operator, tuples.iter().map(|tuple| tuple.concat()).collect());
         let ranges = if is_negated { ranges.complement() } else { ranges };
         self.by_columns.entry(columns).or_default().push(ranges);
+    }
+
+    fn of_key(&self, Comparison { columns, view, .. }: &Comparison) -> Terms {
+        let field = Field::new(self.positions.fields[columns[0]].field.column(), *view);
+        let field = field.expect("the predicate was bound to this index").into();
+        match view.part {
+            Part::Token => Terms::Token(self.positions.partition_key_length, field),
+            _ => Terms::OfKey(columns[0], field),
+        }
     }
 }

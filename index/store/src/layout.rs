@@ -1,13 +1,13 @@
-//! Which columns a store's tables have, and in what positions.
+//! Which fields a store's tables have, and in what positions.
 
-use pilotfish_model::{Column, IndexDefinition};
+use pilotfish_model::{Column, Field, IndexDefinition};
 
-/// The key columns, and then every value column that the store has ever been given.
+/// The key columns, and then every field that the store has ever been given.
 ///
-/// A column keeps its position for good, so that plans and edits that were made earlier stay valid.
+/// A field keeps its position for good, so that plans and edits that were made earlier stay valid.
 pub(crate) struct Layout {
-    columns: Vec<Column>,
-    /// Whether the column at each position is wanted. One that is not is null in every row.
+    fields: Vec<Field>,
+    /// Whether the field at each position is wanted. One that is not is null in every row.
     is_kept: Vec<bool>,
     key_length: usize,
     /// The positions of a local index's partition columns.
@@ -16,40 +16,43 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn new(definition: &IndexDefinition) -> Self {
-        let columns: Vec<_> = definition.columns().cloned().collect();
-        let (key_length, local) = (definition.key_columns.len(), definition.local_positions());
-        Self { is_kept: vec![true; columns.len()], columns, key_length, local: local.collect() }
+        let keys = definition.key_columns.iter().cloned().map(Field::plain);
+        let fields: Vec<_> = keys.chain(definition.fields()).collect();
+        let position = |name: &String| fields.iter().position(|it| it.column().name == *name);
+        let local = definition.local_partition.iter().filter_map(position).collect();
+        let (is_kept, key_length) = (vec![true; fields.len()], definition.key_columns.len());
+        Self { fields, is_kept, key_length, local }
     }
 
-    /// Keeps the value columns of just these indexes, of which there must be one. Returns the
-    /// value column at each position, or `None` where it is not wanted.
+    /// Keeps the fields of just these indexes, of which there must be one. Returns the column at
+    /// each position after the key, or `None` where it is not wanted.
     pub(crate) fn keep<'a>(
         &mut self,
         indexes: impl IntoIterator<Item = &'a IndexDefinition>,
     ) -> Vec<Option<Column>> {
         self.is_kept[self.key_length..].fill(false);
-        for column in indexes.into_iter().flat_map(|index| &index.value_columns) {
-            match self.position(column) {
+        for field in indexes.into_iter().flat_map(IndexDefinition::fields) {
+            match self.position(&field) {
                 Some(position) => self.is_kept[position] = true,
                 None => {
-                    self.columns.push(column.clone());
+                    self.fields.push(field);
                     self.is_kept.push(true);
                 }
             }
         }
-        self.columns().skip(self.key_length).map(Option::<&Column>::cloned).collect()
+        self.fields().skip(self.key_length).map(|field| Some(field?.column().clone())).collect()
     }
 
-    pub(crate) fn position(&self, column: &Column) -> Option<usize> {
-        self.columns.iter().position(|known| known == column)
+    pub(crate) fn position(&self, field: &Field) -> Option<usize> {
+        self.fields.iter().position(|known| known == field)
     }
 
-    /// The column at each position, or `None` where it is not wanted.
-    pub(crate) fn columns(&self) -> impl Iterator<Item = Option<&Column>> {
-        self.columns.iter().zip(&self.is_kept).map(|(column, is_kept)| is_kept.then_some(column))
+    /// The field at each position, or `None` where it is not wanted.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = Option<&Field>> {
+        self.fields.iter().zip(&self.is_kept).map(|(field, is_kept)| is_kept.then_some(field))
     }
 
-    pub(crate) fn key_columns(&self) -> &[Column] {
-        &self.columns[..self.key_length]
+    pub(crate) fn key_columns(&self) -> impl ExactSizeIterator<Item = &Column> {
+        self.fields[..self.key_length].iter().map(Field::column)
     }
 }

@@ -9,6 +9,7 @@
 //! it. A searcher prepares a [`Request`] into a [`Plan`], which knows its cost and can be run.
 
 mod cells;
+mod column;
 mod condition;
 mod error;
 mod layout;
@@ -16,6 +17,7 @@ mod local;
 mod partition;
 mod plan;
 mod planner;
+mod positions;
 mod ranges;
 mod ranked;
 mod request;
@@ -26,6 +28,7 @@ mod snapshot;
 mod store;
 mod suggestion;
 mod table;
+mod terms;
 mod yielding;
 
 pub use error::{ApplyError, FilterError, SearchError};

@@ -9,6 +9,7 @@ use crate::condition::{Condition, Conjunction};
 use crate::error::SearchError;
 use crate::local::Scope;
 use crate::planner::{Search, Strategy};
+use crate::positions::Positions;
 use crate::request::{Hit, Request};
 use crate::store::{Partitions, Store, check_length};
 
@@ -34,18 +35,17 @@ enum Access {
 }
 
 impl Plan {
-    /// `positions` gives the layout's position of each of the index's columns, and `local` those
-    /// of its partition columns.
     pub(crate) fn new(
         store: Arc<Store>,
         options: IndexOptions,
-        (positions, local): (&[usize], &[usize]),
+        positions: &Positions,
         &Request { vector, limit, predicate, beam, exact }: &Request<'_>,
     ) -> Result<Self, SearchError> {
         check_length(&options, vector)?;
         first_not_finite(vector)
             .map_or(Ok(()), |position| Err(SearchError::NotFinite(position)))?;
-        let mut conditions = Conjunction::compile(predicate, positions);
+        let (mut conditions, local) =
+            (Conjunction::compile(predicate, positions), &positions.local);
         let is_local = |it: &mut Condition| !local.is_empty() && it.reads_only(local);
         let of_partitions = Conjunction(conditions.0.extract_if(.., is_local).collect());
         let query = Query { vector, limit, beam, exact };

@@ -71,6 +71,12 @@ impl Ranges {
         self.iter().all(is_point).then(|| self.iter().map(|(start, _)| start))
     }
 
+    /// Whether the set has a value.
+    #[inline]
+    pub(crate) fn has(&self, value: &[u8]) -> bool {
+        self.contains(|edge| edge <= value)
+    }
+
     /// Whether the set has a value, given which edges are at or below it.
     #[inline]
     pub(crate) fn contains(&self, is_reached: impl Fn(&[u8]) -> bool) -> bool {

@@ -1,11 +1,9 @@
-//! A long list of slots that can be searched, counted, read and changed by rank.
+//! A long list that can be searched, counted, read and changed by rank.
 //!
-//! It is the index of a filter column. Unlike a B-tree of values it stores only the slots, says at
-//! once how many lie in a range, and hands them over by copying.
+//! It is the index of a filter column. Unlike a B-tree of values it stores only where they are, says
+//! at once how many lie in a range, and hands them over by copying.
 
 use std::ops::Range;
-
-use pilotfish_vector::Slot;
 
 /// A block is split when it is longer, and two are joined when together they are half as long.
 const BLOCK: usize = 1024;
@@ -13,18 +11,17 @@ const BLOCK: usize = 1024;
 /// Blocks grow by this much at a time, since doubling would waste a third of the memory.
 const SLACK: usize = 64;
 
-#[derive(Default)]
-pub(crate) struct Ranked {
+pub(crate) struct Ranked<T> {
     /// None is empty.
-    blocks: Vec<Vec<Slot>>,
+    blocks: Vec<Vec<T>>,
     /// The rank that follows each block's last.
     ends: Vec<u32>,
 }
 
-impl Ranked {
-    pub(crate) fn new(slots: &[Slot]) -> Self {
-        let blocks: Vec<_> = slots.chunks(BLOCK * 3 / 4).map(<[Slot]>::to_vec).collect();
-        let ends = (1..=blocks.len()).map(|count| slots.len().min(count * BLOCK * 3 / 4) as u32);
+impl<T: Copy> Ranked<T> {
+    pub(crate) fn new(items: &[T]) -> Self {
+        let blocks: Vec<_> = items.chunks(BLOCK * 3 / 4).map(<[T]>::to_vec).collect();
+        let ends = (1..=blocks.len()).map(|count| items.len().min(count * BLOCK * 3 / 4) as u32);
         Self { ends: ends.collect(), blocks }
     }
 
@@ -32,43 +29,44 @@ impl Ranked {
         self.start(self.blocks.len())
     }
 
-    /// The rank of the first slot that is not `before`. Those that are must all come first.
-    pub(crate) fn partition_point(&self, before: impl Fn(Slot) -> bool) -> usize {
-        let block = self.blocks.partition_point(|slots| slots.last().is_some_and(|&s| before(s)));
-        let within = |slots: &Vec<Slot>| slots.partition_point(|&slot| before(slot));
+    /// The rank of the first item that is not `before`. Those that are must all come first.
+    pub(crate) fn partition_point(&self, before: impl Fn(T) -> bool) -> usize {
+        let block = self.blocks.partition_point(|items| items.last().is_some_and(|&s| before(s)));
+        let within = |items: &Vec<T>| items.partition_point(|&item| before(item));
         self.start(block) + self.blocks.get(block).map_or(0, within)
     }
 
-    pub(crate) fn get(&self, rank: usize) -> Slot {
+    pub(crate) fn get(&self, rank: usize) -> T {
         let (block, offset) = self.locate(rank);
         self.blocks[block][offset]
     }
 
-    pub(crate) fn append_range(&self, mut ranks: Range<usize>, out: &mut Vec<Slot>) {
-        while !ranks.is_empty() {
-            let (block, offset) = self.locate(ranks.start);
+    /// The items at these ranks, a block at a time.
+    pub(crate) fn runs(&self, mut ranks: Range<usize>) -> impl Iterator<Item = &[T]> {
+        std::iter::from_fn(move || {
+            let (block, offset) = (!ranks.is_empty()).then(|| self.locate(ranks.start))?;
             let rest = &self.blocks[block][offset..];
             let run = &rest[..rest.len().min(ranks.len())];
-            out.extend_from_slice(run);
             ranks.start += run.len();
-        }
+            Some(run)
+        })
     }
 
-    pub(crate) fn insert(&mut self, rank: usize, slot: Slot) {
+    pub(crate) fn insert(&mut self, rank: usize, item: T) {
         if self.blocks.is_empty() {
             self.blocks.push(Vec::new());
             self.ends.push(0);
         }
         let (block, offset) = self.locate(rank);
-        let slots = &mut self.blocks[block];
-        if slots.len() == slots.capacity() {
-            slots.reserve_exact(SLACK);
+        let items = &mut self.blocks[block];
+        if items.len() == items.capacity() {
+            items.reserve_exact(SLACK);
         }
-        slots.insert(offset, slot);
+        items.insert(offset, item);
         self.ends[block..].iter_mut().for_each(|end| *end += 1);
-        if slots.len() > BLOCK {
-            let upper = slots.split_off(BLOCK / 2);
-            slots.shrink_to_fit();
+        if items.len() > BLOCK {
+            let upper = items.split_off(BLOCK / 2);
+            items.shrink_to_fit();
             self.ends.insert(block, self.ends[block] - upper.len() as u32);
             self.blocks.insert(block + 1, upper);
         }
@@ -76,13 +74,13 @@ impl Ranked {
 
     pub(crate) fn remove(&mut self, rank: usize) {
         let (block, offset) = self.locate(rank);
-        let slots = &mut self.blocks[block];
-        slots.remove(offset);
-        if slots.capacity() > slots.len() + 2 * SLACK {
-            slots.shrink_to(slots.len() + SLACK);
+        let items = &mut self.blocks[block];
+        items.remove(offset);
+        if items.capacity() > items.len() + 2 * SLACK {
+            items.shrink_to(items.len() + SLACK);
         }
         self.ends[block..].iter_mut().for_each(|end| *end -= 1);
-        let left = slots.len();
+        let left = items.len();
         if left == 0 {
             self.blocks.remove(block);
             self.ends.remove(block);
@@ -94,8 +92,8 @@ impl Ranked {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let per_block = size_of::<Vec<Slot>>() + size_of::<u32>() + SLACK * size_of::<Slot>();
-        self.len() * size_of::<Slot>() + self.blocks.len() * per_block
+        let per_block = size_of::<Vec<T>>() + size_of::<u32>() + SLACK * size_of::<T>();
+        self.len() * size_of::<T>() + self.blocks.len() * per_block
     }
 
     fn start(&self, block: usize) -> usize {
@@ -111,6 +109,7 @@ impl Ranked {
 
 #[cfg(test)]
 mod tests {
+    use pilotfish_vector::Slot;
     use rand::rngs::StdRng;
     use rand::{Rng, SeedableRng};
 
@@ -134,9 +133,8 @@ mod tests {
                 ranked.remove(rank);
             }
             let start = random.random_range(0..=plain.len());
-            let mut tail = Vec::new();
-            ranked.append_range(start..ranked.len(), &mut tail);
-            assert!(step % 50 != 0 || tail == plain[start..], "at step {step}");
+            let tail = ranked.runs(start..ranked.len()).flatten();
+            assert!(step % 50 != 0 || tail.eq(&plain[start..]), "at step {step}");
             assert!(ranked.blocks.len() <= 2 + plain.len() / 64, "blocks are joined");
         }
     }

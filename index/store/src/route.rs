@@ -34,7 +34,10 @@ enum Misfit<'a> {
 }
 
 fn misfit<'a>(index: &'a IndexDefinition, filter: &'a Filter) -> Option<Misfit<'a>> {
-    let not_indexed = filter.columns().find(|column| index.position(column).is_none());
+    let not_indexed = filter.restrictions.iter().find_map(|restriction| {
+        let mut columns = restriction.columns().iter().map(String::as_str);
+        columns.find(|column| index.field(column, restriction.view()).is_none())
+    });
     let unrestricted = || index.local_partition.iter().find(|column| !filter.has_equality(column));
     not_indexed.map(Misfit::NotIndexed).or_else(|| Some(Misfit::Unrestricted(unrestricted()?)))
 }

@@ -1,14 +1,24 @@
 //! A row as a table takes it: checked, and with its values turned into sort keys.
 
-use pilotfish_model::{Column, PrimaryKey, SmallBytes};
+use pilotfish_model::{PrimaryKey, SmallBytes};
 
 use crate::error::ApplyError;
 use crate::layout::Layout;
+use crate::terms;
+
+/// A row that conditions can be put to.
+pub(crate) trait Tested {
+    /// The cell at one of the layout's positions, or `None` for a null.
+    fn cell(&self, position: usize) -> Option<&[u8]>;
+
+    /// `None` for an empty slot.
+    fn key(&self) -> Option<PrimaryKey>;
+}
 
 #[derive(Clone)]
 pub(crate) struct Row {
     pub(crate) key: PrimaryKey,
-    /// The sort key at each of the layout's positions, or `None` for a null.
+    /// The [cell](terms) at each of the layout's positions, or `None` for a null.
     pub(crate) cells: Vec<Option<SmallBytes>>,
 }
 
@@ -19,23 +29,19 @@ impl Row {
         key: PrimaryKey,
         values: &[Option<SmallBytes>],
     ) -> Result<Self, ApplyError> {
-        let width = layout.columns().count();
+        let width = layout.fields().count();
         let key_length = layout.key_columns().len();
         if key.values().count() != key_length || key_length + values.len() > width {
             return Err(ApplyError::Shape);
         }
         let mut wires = key.values().map(Some).chain(values.iter().map(Option::as_deref));
         let mut cells = Vec::with_capacity(width);
-        for column in layout.columns() {
-            let cell = column.zip(wires.next().flatten());
-            cells.push(cell.map(|(column, wire)| sort_key(column, wire)).transpose()?);
+        for field in layout.fields() {
+            let value = field.zip(wires.next().flatten());
+            cells.push(value.map(|(field, wire)| terms::cell(field, wire)).transpose()?);
         }
         drop(wires);
         Ok(Self { key, cells })
-    }
-
-    pub(crate) fn cell(&self, position: usize) -> Option<&[u8]> {
-        self.cells.get(position)?.as_deref()
     }
 
     /// The name of the row's partition in a local index: the sort keys of the partition columns,
@@ -46,10 +52,12 @@ impl Row {
     }
 }
 
-pub(crate) fn sort_key(column: &Column, wire: &[u8]) -> Result<SmallBytes, ApplyError> {
-    let mut key = Vec::with_capacity(wire.len() + 16);
-    match column.cql_type.write_sort_key(wire, &mut key) {
-        Ok(()) => Ok(key.as_slice().into()),
-        Err(cause) => Err(ApplyError::Value { column: column.name.clone(), cause }),
+impl Tested for Row {
+    fn cell(&self, position: usize) -> Option<&[u8]> {
+        self.cells.get(position)?.as_deref()
+    }
+
+    fn key(&self) -> Option<PrimaryKey> {
+        Some(self.key.clone())
     }
 }

@@ -7,9 +7,10 @@ use pilotfish_vector::{Backend, IndexError};
 
 use crate::error::SearchError;
 use crate::plan::Plan;
+use crate::positions::Positions;
 use crate::request::{Hit, Request};
-use crate::row::sort_key;
 use crate::store::Store;
+use crate::terms;
 
 /// How what an index holds of a row compares with the table's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +27,7 @@ pub enum Held {
 pub struct Searcher {
     definition: Arc<IndexDefinition>,
     store: Arc<Store>,
-    /// The store's position for each of the definition's columns.
-    positions: Vec<usize>,
-    /// The store's positions of a local index's partition columns.
-    local: Vec<usize>,
+    positions: Positions,
 }
 
 impl Searcher {
@@ -44,12 +42,8 @@ impl Searcher {
     /// # Panics
     /// If the store has never [kept](Store::keep_columns_of) the index's columns.
     pub fn on(store: Arc<Store>, definition: Arc<IndexDefinition>) -> Self {
-        let layout = store.layout.read();
-        let position = |column| layout.position(column).expect("the store has the index's columns");
-        let (positions, local) =
-            (definition.columns().map(position).collect(), layout.local.clone());
-        drop(layout);
-        Self { definition, store, positions, local }
+        let positions = Positions::new(&definition, &store.layout.read());
+        Self { definition, store, positions }
     }
 
     /// The index as the schema defines it.
@@ -64,12 +58,7 @@ impl Searcher {
 
     /// Checks a request, compiles its predicate, and chooses how to answer it.
     pub fn prepare(&self, request: &Request<'_>) -> Result<Plan, SearchError> {
-        Plan::new(
-            self.store.clone(),
-            self.definition.options,
-            (&self.positions, &self.local),
-            request,
-        )
+        Plan::new(self.store.clone(), self.definition.options, &self.positions, request)
     }
 
     /// Prepares a search and [runs](Plan::run) it.
@@ -85,14 +74,15 @@ impl Searcher {
         values: &[Option<SmallBytes>],
         vector: &[f32],
     ) -> Held {
-        let positions = &self.positions[self.definition.key_columns.len()..];
+        let key_length = self.definition.key_columns.len();
         let held = self.store.at(row, |partition, slot| {
             let table = partition.table();
-            let mut cells = self.definition.value_columns.iter().zip(positions).zip(values);
             let has_row = table.key(slot)? == *key
-                && cells.all(|((column, &position), wire)| {
-                    let expected = wire.as_ref().map(|wire| sort_key(column, wire)).transpose();
-                    expected.is_ok_and(|it| it.as_deref() == table.column(position).get(slot))
+                && self.positions.fields[key_length..].iter().all(|it| {
+                    let wire = values[it.in_index - key_length].as_ref();
+                    let expected = wire.map(|wire| terms::cell(&it.field, wire)).transpose();
+                    expected
+                        .is_ok_and(|cell| cell.as_deref() == table.column(it.in_layout).get(slot))
                 });
             drop(table);
             Some(has_row && partition.vectors().holds(slot, vector))

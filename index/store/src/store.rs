@@ -53,7 +53,7 @@ impl Store {
         location + table + backend.bytes_per_row(&definition.options)
     }
 
-    /// Keeps the value columns of just these indexes. New ones are null until edits fill them.
+    /// Keeps the fields of just these indexes. New ones are null until edits fill them.
     ///
     /// Searches go on meanwhile, and edits wait. It returns the column at each position of an
     /// edit's values from now on. Edits that were made for earlier positions stay valid.

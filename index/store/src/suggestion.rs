@@ -1,6 +1,6 @@
 //! The `CREATE INDEX` statement that would allow a refused filter.
 
-use pilotfish_model::{Column, Filter, IndexDefinition, IndexOptions, Operator, quote};
+use pilotfish_model::{Column, Filter, IndexDefinition, IndexOptions, Restriction, quote};
 
 /// The longest index name that every database takes.
 const LONGEST_NAME: usize = 48;
@@ -50,7 +50,7 @@ fn as_partition<'a>(index: &IndexDefinition, filter: &'a Filter) -> Option<Vec<&
         known.is_none_or(Column::can_partition) && !columns[..position].contains(name)
     };
     let fits = (1..=Filter::MAX_COLUMNS).contains(&columns.len())
-        && filter.restrictions.iter().all(|restriction| restriction.operator() == Operator::In)
+        && filter.restrictions.iter().all(Restriction::is_equality)
         && columns.iter().enumerate().all(can_partition);
     fits.then_some(columns)
 }

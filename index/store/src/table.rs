@@ -1,15 +1,14 @@
 //! The keys and filter columns of one partition, stored by column and indexed.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use pilotfish_model::{PrimaryKey, SmallBytes};
+use pilotfish_model::PrimaryKey;
 use pilotfish_vector::Slot;
 
 use crate::cells::Cells;
+use crate::column::{Column, longest};
 use crate::layout::Layout;
-use crate::ranked::Ranked;
-use crate::row::Row;
+use crate::row::{Row, Tested};
 
 /// Up to here a filter tests every row, and the columns need no index.
 const MOST_UNINDEXED_SLOTS: usize = 64;
@@ -26,22 +25,29 @@ pub(crate) struct Table {
     len: usize,
 }
 
-/// The sort keys of one column.
-pub(crate) struct Column {
-    cells: Cells,
-    /// The slots that are not null, by value and then by number.
-    index: Option<Box<Ranked>>,
+/// The row in one slot of a table.
+pub(crate) struct RowAt<'a>(&'a Table, Slot);
+
+impl Tested for RowAt<'_> {
+    #[inline]
+    fn cell(&self, position: usize) -> Option<&[u8]> {
+        self.0.columns[position].get(self.1)
+    }
+
+    fn key(&self) -> Option<PrimaryKey> {
+        self.0.key(self.1)
+    }
 }
 
 impl Table {
     /// `same` has the positions of the columns in which all rows will agree.
     pub(crate) fn new(layout: &Layout, same: &[usize]) -> Self {
-        let keys = Cells::new(layout.key_columns().iter().map(longest).sum());
+        let keys = Cells::new(layout.key_columns().map(longest).sum());
         let (columns, changed_at, incoming) = Default::default();
         let mut table = Self { keys, columns, changed_at, incoming, len: 0 };
         table.fit_to(layout);
         for &position in same {
-            table.columns[position].cells = Cells::Same(None);
+            table.columns[position] = Column::uniform();
         }
         table
     }
@@ -50,15 +56,18 @@ impl Table {
     pub(crate) fn fit_to(&mut self, layout: &Layout) -> Vec<Column> {
         let is_indexed = self.changed_at.len() > MOST_UNINDEXED_SLOTS;
         let mut dropped = Vec::new();
-        self.columns.reserve_exact(layout.columns().count() - self.columns.len());
-        for (position, wanted) in layout.columns().enumerate() {
-            let empty = || Column {
-                cells: wanted.map_or(Cells::Dropped, |column| Cells::new(longest(column))),
-                index: (is_indexed && wanted.is_some()).then(Box::default),
+        self.columns.reserve_exact(layout.fields().count() - self.columns.len());
+        for (position, wanted) in layout.fields().enumerate() {
+            let empty = || {
+                let mut column = Column::new(wanted);
+                if is_indexed {
+                    column.build_index(0);
+                }
+                column
             };
             match self.columns.get_mut(position) {
                 None => self.columns.push(empty()),
-                Some(column) if matches!(column.cells, Cells::Dropped) == wanted.is_some() => {
+                Some(column) if column.is_dropped() == wanted.is_some() => {
                     dropped.push(std::mem::replace(column, empty()));
                 }
                 Some(_) => {}
@@ -93,10 +102,9 @@ impl Table {
         &self.columns[position]
     }
 
-    /// Gives the sort key at each position of a slot's row.
     #[inline]
-    pub(crate) fn row<'a>(&'a self, slot: Slot) -> impl Fn(usize) -> Option<&'a [u8]> {
-        move |position| self.columns[position].get(slot)
+    pub(crate) fn row(&self, slot: Slot) -> RowAt<'_> {
+        RowAt(self, slot)
     }
 
     pub(crate) fn changed_at(&self, slot: Slot) -> u32 {
@@ -160,69 +168,13 @@ impl Table {
 
     /// What a row of a large table takes, if its values are short.
     pub(crate) fn bytes_per_row(&self) -> usize {
-        let column = |column: &Column| match column.cells.bytes_per_slot() {
-            0 => 0,
-            bytes => bytes + size_of::<Slot>(),
-        };
-        let columns: usize = self.columns.iter().map(column).sum();
+        let columns: usize = self.columns.iter().map(Column::bytes_per_row).sum();
         self.keys.bytes_per_slot() + size_of::<u32>() + columns
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let columns = self.columns.iter().map(|Column { cells, index }| {
-            cells.memory_bytes() + index.as_ref().map_or(0, |index| index.memory_bytes())
-        });
+        let columns: usize = self.columns.iter().map(Column::memory_bytes).sum();
         let own = size_of_val(&*self.columns) + size_of_val(&*self.changed_at);
-        own + self.keys.memory_bytes() + columns.sum::<usize>()
-    }
-}
-
-/// A sort key and a packed value both put one byte before a value of fixed width.
-fn longest(column: &pilotfish_model::Column) -> Option<usize> {
-    Some(column.cql_type.width()? + 1)
-}
-
-impl Column {
-    #[inline]
-    pub(crate) fn get(&self, slot: Slot) -> Option<&[u8]> {
-        self.cells.get(slot)
-    }
-
-    pub(crate) fn index(&self) -> Option<&Ranked> {
-        self.index.as_deref()
-    }
-
-    /// The ranks in the index of the values from `start`, up to but without `end`.
-    pub(crate) fn ranks(&self, start: &[u8], end: Option<&[u8]>) -> Option<Range<usize>> {
-        let index = self.index()?;
-        let rank = |edge| index.partition_point(|slot| self.get(slot) < Some(edge));
-        Some(if start.is_empty() { 0 } else { rank(start) }..end.map_or(index.len(), rank))
-    }
-
-    fn set(&mut self, slot: Slot, value: Option<&SmallBytes>) {
-        let (cells, new) = (&self.cells, value.map(|value| &**value));
-        if let Some(index) = &mut self.index
-            && cells.get(slot) != new
-        {
-            let rank = |index: &Ranked, value| {
-                index.partition_point(|other| (cells.get(other), other) < (Some(value), slot))
-            };
-            if let Some(old) = cells.get(slot) {
-                index.remove(rank(index, old));
-            }
-            if let Some(new) = new {
-                index.insert(rank(index, new), slot);
-            }
-        }
-        self.cells.set(slot, value);
-    }
-
-    fn build_index(&mut self, span: u32) {
-        if !matches!(self.cells, Cells::Same(_) | Cells::Dropped) {
-            let mut slots: Vec<_> =
-                (0..span).map(Slot).filter(|&s| self.get(s).is_some()).collect();
-            slots.sort_unstable_by_key(|&slot| (self.get(slot), slot));
-            self.index = Some(Box::new(Ranked::new(&slots)));
-        }
+        own + self.keys.memory_bytes() + columns
     }
 }

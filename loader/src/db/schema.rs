@@ -101,6 +101,7 @@ impl Destination {
                     name: IndexName { keyspace: name.keyspace.clone(), index: index.clone() },
                     table: name.clone(),
                     table_id,
+                    created: None,
                     options: options.clone(),
                     columns: columns.clone(),
                     user_types: user_types.clone(),

@@ -114,7 +114,7 @@ impl<'a> Mapper<'a> {
         }
         if ids.is_empty() {
             let name = self.free_name("id", "row_number");
-            let column = Column { name, cql_type: CqlType::BigInt, kind: id_kind };
+            let column = Column::new(name, CqlType::BigInt, id_kind);
             mappings.push(Mapping { column, source: Source::RowNumber { first } });
         } else if mappings.len() == partition.len() {
             return Err(PlanError::PartitionIsKey);
@@ -124,11 +124,11 @@ impl<'a> Mapper<'a> {
                 mappings.push(self.mapping(field, ColumnKind::Regular)?);
             }
         }
-        let vector = Column {
-            name: self.free_name(self.inferred.vector.name(), "vector"),
-            cql_type: CqlType::Vector(CqlType::Float.into(), self.inferred.dimensions),
-            kind: ColumnKind::Regular,
-        };
+        let vector = Column::new(
+            self.free_name(self.inferred.vector.name(), "vector"),
+            CqlType::Vector(CqlType::Float.into(), self.inferred.dimensions),
+            ColumnKind::Regular,
+        );
         Ok((mappings, vector))
     }
 
@@ -162,7 +162,7 @@ impl<'a> Mapper<'a> {
             name => name.to_owned(),
         };
         Ok(Mapping {
-            column: Column { name, cql_type: chosen.unwrap_or(guessed), kind },
+            column: Column::new(name, chosen.unwrap_or(guessed), kind),
             source: field.into(),
         })
     }

@@ -156,7 +156,7 @@ impl Plan {
     }
 
     fn create_table(&self) -> String {
-        let declare = |Column { name, cql_type, kind }: &Column| match cql_type {
+        let declare = |Column { name, cql_type, kind, .. }: &Column| match cql_type {
             // CQL cannot compare one entry of a frozen map.
             CqlType::Map(key, value) if !kind.is_key() && !self.typed.contains(name) => {
                 format!("  {} map<{key}, {value}>,\n", identifier(name))

@@ -148,10 +148,9 @@ pub(crate) fn singles(numbers: &[f32]) -> Vec<u8> {
 
 /// The first column is the key.
 pub(crate) fn into_table(mut files: Files, columns: &[(&str, &str)]) -> Files {
-    let columns = columns.iter().enumerate().map(|(position, (name, cql_type))| Column {
-        name: (*name).to_owned(),
-        cql_type: cql_type.parse().unwrap(),
-        kind: if position == 0 { ColumnKind::Partition } else { ColumnKind::Regular },
+    let columns = columns.iter().enumerate().map(|(position, (name, cql_type))| {
+        let kind = if position == 0 { ColumnKind::Partition } else { ColumnKind::Regular };
+        Column::new(*name, cql_type.parse().unwrap(), kind)
     });
     files.destination.table =
         Some(Table { id: Default::default(), columns: columns.collect(), indexes: Vec::new() });

@@ -1,12 +1,14 @@
 //! Values, always held as the bytes of CQL's native protocol: their order and their JSON.
 
 mod calendar;
+mod collection;
 mod emit;
 mod number;
 mod order;
 mod parse;
 mod wire;
 
+pub use self::collection::{collection_elements, list_of_values};
 use crate::CqlType;
 
 /// Why bytes or JSON are no value of a type.

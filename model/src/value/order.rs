@@ -131,13 +131,13 @@ fn push_decimal(wire: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-/// A missing field equals a null one.
+/// A missing field equals a null one. Those past the last are of a type that has since gained them.
 fn push_fields<'a>(
     types: impl ExactSizeIterator<Item = &'a CqlType>,
     wire: &[u8],
     out: &mut Vec<u8>,
 ) -> Option<()> {
-    let mut fields = wire::fields(wire, types.len())?.into_iter();
+    let mut fields = wire::fields(wire, usize::MAX)?.into_iter();
     for field_type in types {
         match fields.next().flatten() {
             Some(field) => {

@@ -49,6 +49,7 @@ pub(crate) fn schema(options: BTreeMap<String, String>) -> SchemaIndex {
         name: IndexName { keyspace: "shop".into(), index: "ix".into() },
         table: TableName { keyspace: "shop".into(), table: "items".into() },
         table_id: uuid::Uuid::nil(),
+        created: None,
         options,
         columns: columns.into(),
         user_types: user_types(),

@@ -56,7 +56,8 @@ fn an_index_that_cannot_be_served_is_refused_with_its_reason() {
         ("gone", "has no column \"gone\""),
         ("price", "index a vector<float, N>"),
         ("tenant", "regular column"),
-        (r#"{"tc":"emb","fc":["tags"]}"#, "cannot be filtered on"),
+        (r#"{"tc":"emb","pk":["tags"]}"#, "cannot be filtered on"),
+        (r#"{"tc":"emb","fc":["emb"]}"#, "cannot be filtered on"),
         (r#"{"tc":"emb","pk":["plan"]}"#, "is static"),
     ] {
         let error = IndexDefinition::from_schema(&cases::targeting(target)).unwrap_err();

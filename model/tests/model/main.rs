@@ -2,5 +2,6 @@
 
 mod cases;
 mod definitions;
+mod fields;
 mod filters;
 mod values;

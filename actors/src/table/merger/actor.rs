@@ -108,8 +108,9 @@ impl Actor {
     fn receive_request(&mut self, id: Subscriber, request: Request, now: Now) {
         let (rows, Some(feed)) = (&mut self.rows, self.feeds.get_mut(&id)) else { return };
         match request {
-            Request::Want { interest, reports, done } => {
+            Request::Want { interest, doubted, reports, done } => {
                 rows.subscribe(id, &interest, now);
+                rows.doubt(id, &doubted, now);
                 feed.reports = reports;
                 self.table.log.follow(rows.projection(), now.wall - SETTLE);
                 self.measure();

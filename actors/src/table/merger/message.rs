@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pilotfish_merge::{Interest, Need, RowFacts, Subscriber};
-use pilotfish_model::{Change, Observation, PrimaryKey, Projection, RowId, Timestamp};
+use pilotfish_model::{Change, Column, Observation, PrimaryKey, Projection, RowId, Timestamp};
 use tokio::sync::oneshot::Sender;
 
 use super::feed::Feed;
@@ -32,6 +32,8 @@ pub(super) enum Message {
 pub(super) enum Request {
     Want {
         interest: Interest,
+        /// Value columns that the log may have left out until now.
+        doubted: Vec<Column>,
         reports: Vec<Arc<IndexReport>>,
         done: Sender<()>,
     },

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pilotfish_merge::{Interest, Need, RowFacts, Rows, Subscriber};
-use pilotfish_model::{Change, Observation, PrimaryKey, Projection, RowId, Timestamp};
+use pilotfish_model::{Change, Column, Observation, PrimaryKey, Projection, RowId, Timestamp};
 use pilotfish_read::Sink;
 use tokio::sync::{mpsc, oneshot};
 
@@ -159,9 +159,10 @@ impl IndexPort {
     pub(crate) fn want(
         &self,
         interest: Interest,
+        doubted: Vec<Column>,
         reports: Vec<Arc<IndexReport>>,
     ) -> impl Future<Output = Result<(), Stopped>> {
-        self.ask(|done| Request::Want { interest, reports, done })
+        self.ask(|done| Request::Want { interest, doubted, reports, done })
     }
 
     /// Notes that the writer has got through this many edits.

@@ -18,7 +18,7 @@ pub(crate) const F: ColumnId = ColumnId(1);
 pub(crate) const S: ColumnId = ColumnId(2);
 
 pub(crate) fn definition() -> Arc<IndexDefinition> {
-    let column = |name: &str, kind| Column { name: name.into(), cql_type: CqlType::Int, kind };
+    let column = |name: &str, kind| Column::new(name, CqlType::Int, kind);
     Arc::new(IndexDefinition {
         name: IndexName { keyspace: "shop".into(), index: "by_v".into() },
         table: TableName { keyspace: "shop".into(), table: "items".into() },
@@ -29,6 +29,7 @@ pub(crate) fn definition() -> Arc<IndexDefinition> {
             column("up", ColumnKind::Clustering { descending: false }),
             column("down", ColumnKind::Clustering { descending: true }),
         ],
+        explicit_fields: None,
         vector_column: "v".into(),
         value_columns: vec![column("f", ColumnKind::Regular), column("s", ColumnKind::Static)],
         local_partition: vec![],
@@ -137,6 +138,6 @@ fn deletes(change: &Change, key: &PrimaryKey) -> bool {
             let in_partition = change.key == key.prefix(1) && row.len() == 3;
             in_partition && side(start, Ordering::Greater) && side(end, Ordering::Less)
         }
-        Action::Write { .. } | Action::Touch => false,
+        Action::Write { .. } | Action::Patch(_) | Action::Touch => false,
     }
 }

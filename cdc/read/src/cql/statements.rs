@@ -13,8 +13,8 @@ pub(super) fn history(count: usize) -> String {
     )
 }
 
-pub(super) const INDEXES: &str = "SELECT keyspace_name, table_name, index_name, options \
-    FROM system_schema.indexes WHERE kind = 'CUSTOM' ALLOW FILTERING";
+pub(super) const INDEXES: &str = "SELECT keyspace_name, table_name, index_name, options, \
+    writetime(kind) FROM system_schema.indexes WHERE kind = 'CUSTOM' ALLOW FILTERING";
 
 pub(super) const TABLES: &str =
     "SELECT table_name, id FROM system_schema.tables WHERE keyspace_name = ?";
@@ -74,8 +74,10 @@ fn cells(projection: &Projection, detail: Detail) -> Vec<String> {
 
 fn log_columns(projection: &Projection) -> Vec<String> {
     const HEADER: &str = r#""cdc$batch_seq_no", "cdc$end_of_batch", "cdc$operation", "cdc$ttl""#;
-    let cell = |(_, Column { name, .. }): &(_, Column)| {
-        format!("{}, {}", quote(name), quote(&format!("cdc$deleted_{name}")))
+    let cell = |(_, Column { name, is_multi_cell, .. }): &(_, Column)| {
+        let prefixes = ["", "cdc$deleted_"].into_iter();
+        let prefixes = prefixes.chain(is_multi_cell.then_some("cdc$deleted_elements_"));
+        prefixes.map(|prefix| quote(&format!("{prefix}{name}"))).collect::<Vec<_>>().join(", ")
     };
     let start = [ENTRY.to_owned(), HEADER.to_owned(), names(&projection.table.key_columns)];
     start.into_iter().chain(projection.columns.iter().map(cell)).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use pilotfish_model::{IndexName, SchemaColumn, SchemaIndex, TableName, UserTypes};
+use pilotfish_model::{IndexName, SchemaColumn, SchemaIndex, TableName, Timestamp, UserTypes};
 use uuid::Uuid;
 
 use super::session::Session;
@@ -17,10 +17,10 @@ struct Keyspace {
 
 /// Every custom index whose table can be seen too.
 pub(super) async fn indexes(session: &Session) -> Result<Vec<SchemaIndex>, ReadError> {
-    type Row = (String, String, String, Option<BTreeMap<String, String>>);
+    type Row = (String, String, String, Option<BTreeMap<String, String>>, Option<i64>);
     let mut keyspaces = HashMap::new();
     let mut found = Vec::new();
-    for (keyspace, table, index, options) in session.all::<Row>(INDEXES, ()).await? {
+    for (keyspace, table, index, options, created) in session.all::<Row>(INDEXES, ()).await? {
         // Cassandra keeps a custom index of its own there.
         if keyspace == "system" {
             continue;
@@ -34,6 +34,7 @@ pub(super) async fn indexes(session: &Session) -> Result<Vec<SchemaIndex>, ReadE
                 name: IndexName { keyspace: keyspace.clone(), index },
                 table: TableName { keyspace, table },
                 table_id,
+                created: created.map(Timestamp),
                 options: options.unwrap_or_default(),
                 columns: columns.clone(),
                 user_types: user_types.clone(),

@@ -2,6 +2,7 @@
 
 use pilotfish_model::{Action, Bound, Change, ColumnId, PrimaryKey, Projection, Timestamp, Value};
 
+use super::elements::ElementWrite;
 use crate::database::ReadError;
 use crate::decode::{self, Columns};
 
@@ -27,8 +28,9 @@ pub(super) struct LogRow {
     ttl: Option<u32>,
     /// The key columns as far as the first null.
     key: PrimaryKey,
-    /// The followed columns that the row sets or clears.
+    /// The followed columns of one cell that the row sets or clears.
     cells: Vec<(ColumnId, Option<Value>)>,
+    elements: Vec<ElementWrite>,
 }
 
 impl LogRow {
@@ -41,8 +43,13 @@ impl LogRow {
             ttl: columns.fixed()?.and_then(|ttl| i64::from_be_bytes(ttl).try_into().ok()),
             key: columns.key(projection.table.key_columns.len())?,
             cells: Vec::new(),
+            elements: Vec::new(),
         };
         for (id, column) in &projection.columns {
+            if column.is_multi_cell {
+                row.elements.extend(ElementWrite::read(*id, column, &mut columns)?);
+                continue;
+            }
             match (columns.bytes()?, columns.flag()?) {
                 (_, true) => row.cells.push((*id, None)),
                 (Some(wire), false) => row.cells.push((*id, Some(decode::value(column, wire)))),
@@ -53,7 +60,31 @@ impl LogRow {
     }
 
     fn is_delta(&self) -> bool {
-        matches!(self.operation, UPDATE | INSERT) && !self.cells.is_empty()
+        matches!(self.operation, UPDATE | INSERT)
+            && !(self.cells.is_empty() && self.elements.is_empty())
+    }
+
+    /// Appends what a delta did.
+    fn push_changes(mut self, at: Timestamp, changes: &mut Vec<Change>) {
+        let mut patched = Vec::new();
+        for write in self.elements {
+            let column = write.column;
+            match write.into_overwrite() {
+                Some(value) => self.cells.push((column, value)),
+                None => patched.push(column),
+            }
+        }
+        if !patched.is_empty() {
+            changes.push(Change { key: self.key.clone(), at, action: Action::Patch(patched) });
+        }
+        if !self.cells.is_empty() {
+            let ttl = self.ttl.filter(|&seconds| seconds > 0);
+            changes.push(Change {
+                key: self.key,
+                at,
+                action: Action::Write { cells: self.cells, ttl },
+            });
+        }
     }
 
     fn bound(&self, partition_length: usize) -> Bound {
@@ -66,7 +97,7 @@ impl LogRow {
 
 /// Appends what the rows of one entry did to the followed columns.
 pub(super) fn decode(
-    rows: Vec<LogRow>,
+    mut rows: Vec<LogRow>,
     at: Timestamp,
     partition_length: usize,
     changes: &mut Vec<Change>,
@@ -75,12 +106,14 @@ pub(super) fn decode(
     // postimages, and a postimage with no delta beside it sends us to the table. Its own values
     // are of no use: they come from an unsynchronised read and have no timestamps.
     let has_deltas = rows.iter().any(LogRow::is_delta);
+    rows.chunk_by_mut(|one, next| one.is_delta() && next.is_delta() && one.key == next.key)
+        .for_each(join_overwrites);
     let mut range_start = None;
     for mut row in rows {
         let action = match row.operation {
             _ if row.is_delta() => {
-                let ttl = row.ttl.filter(|&seconds| seconds > 0);
-                Action::Write { cells: row.cells, ttl }
+                row.push_changes(at, changes);
+                continue;
             }
             PREIMAGE | UPDATE | INSERT => continue,
             POSTIMAGE if has_deltas => continue,
@@ -105,6 +138,19 @@ pub(super) fn decode(
     }
 }
 
+/// A collection that is overwritten with a TTL is cleared by one delta and filled by another, since
+/// a delta has one TTL. Taken apart, they would empty it for a moment and cost a re-read.
+fn join_overwrites(deltas: &mut [LogRow]) {
+    let Some(without_ttl) = deltas.iter().position(|row| row.ttl.is_none()) else { return };
+    for write in std::mem::take(&mut deltas[without_ttl].elements) {
+        let mut others = deltas.iter_mut().flat_map(|row| &mut row.elements);
+        match others.find(|other| other.column == write.column).filter(|_| write.only_clears()) {
+            Some(other) => other.clear_first(),
+            None => deltas[without_ttl].elements.push(write),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,7 +161,15 @@ mod tests {
 
     fn row(operation: i8, values: &[u8], cells: Vec<(ColumnId, Option<Value>)>) -> LogRow {
         let key = key(values);
-        LogRow { sequence: 0, is_last: false, operation, ttl: None, key, cells }
+        LogRow {
+            sequence: 0,
+            is_last: false,
+            operation,
+            ttl: None,
+            key,
+            cells,
+            elements: Vec::new(),
+        }
     }
 
     fn bare(operation: i8, values: &[u8]) -> LogRow {

@@ -6,13 +6,14 @@
 
 mod decode;
 mod delivered;
+mod elements;
 mod streams;
 
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use pilotfish_model::{Change, Projection, Timestamp};
+use pilotfish_model::{Change, Projection, Timestamp, token};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::decode::{LogRow, decode};
@@ -23,7 +24,7 @@ use crate::database::{Database, Query, ReadError, Select};
 use crate::decode::{Columns, page_size, rows};
 use crate::entry::{Entry, StreamId};
 use crate::page::Page;
-use crate::tokens::{TokenRange, token};
+use crate::tokens::TokenRange;
 
 /// Statements in flight for one window.
 const PARALLELISM: usize = 8;

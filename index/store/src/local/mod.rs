@@ -232,8 +232,7 @@ impl Local {
         }
         let moved = std::mem::take(&mut *moves.lock());
         for (row, vector) in moved.iter().map(Arc::as_ref) {
-            let cell = |position| row.cell(position);
-            if scope.conditions.passes(&cell) && search.conditions.passes(&cell) {
+            if scope.conditions.passes(row) && search.conditions.passes(row) {
                 let distance =
                     self.backend.distance(search.options, search.query.vector, vector)?;
                 hits.push(Hit { key: row.key.clone(), distance });

@@ -14,6 +14,7 @@ use pilotfish_vector::Accept;
 
 use super::*;
 use crate::condition::Conjunction;
+use crate::positions::Positions;
 
 /// Once armed, the next upsert or filtered walk waits here twice: to say so, and to go on.
 struct Gate {
@@ -115,7 +116,7 @@ struct Shelves {
 
 impl Shelves {
     fn new() -> Self {
-        let column = |name: &str, kind| Column { name: name.into(), cql_type: CqlType::Int, kind };
+        let column = |name: &str, kind| Column::new(name, CqlType::Int, kind);
         let similarity = Similarity::Euclidean;
         let definition = IndexDefinition {
             name: IndexName { keyspace: "shop".into(), index: "ix".into() },
@@ -123,6 +124,7 @@ impl Shelves {
             table_id: Default::default(),
             version: None,
             key_columns: vec![column("id", ColumnKind::Partition)],
+            explicit_fields: None,
             vector_column: "v".into(),
             value_columns: vec![column("shelf", ColumnKind::Regular)],
             local_partition: vec![],
@@ -156,7 +158,10 @@ impl Shelves {
         let filter =
             format!(r#"{{"restrictions": [{{"type": "{operator}", "lhs": "shelf", "rhs": 0}}]}}"#);
         let predicate = serde_json::from_str::<Filter>(&filter).unwrap().bind(&self.definition);
-        let conditions = &Conjunction::compile(&predicate.unwrap(), &[0, 1]);
+        let conditions = &Conjunction::compile(
+            &predicate.unwrap(),
+            &Positions::new(&self.definition, &Layout::new(&self.definition)),
+        );
         let query = Query { vector: &[0.0], limit: 2, beam: None, exact: false };
         let (search, mut hits) =
             (Search { options: &self.definition.options, query, conditions }, vec![]);

@@ -16,7 +16,10 @@ pub(super) struct Candidates {
     pub(super) condition: usize,
     column: usize,
     ranks: Vec<Range<usize>>,
+    /// A row with several terms in the ranges counts for each.
     pub(super) count: usize,
+    /// Whether a row can be in the ranges more than once.
+    has_repeats: bool,
 }
 
 impl Candidates {
@@ -35,13 +38,20 @@ impl Candidates {
         table.column(column).index()?;
         let ranks = ranges.iter().map(|(start, end)| table.column(column).ranks(start, end));
         let ranks: Vec<_> = ranks.flatten().filter(|ranks| !ranks.is_empty()).collect();
-        Some(Self { condition: position, column, count: ranks.iter().map(Range::len).sum(), ranks })
+        let is_one_term = ranges.points().is_some_and(|points| points.len() == 1);
+        let has_repeats = table.column(column).is_plural() && !is_one_term;
+        let count = ranks.iter().map(Range::len).sum();
+        Some(Self { condition: position, column, ranks, count, has_repeats })
     }
 
     pub(super) fn list(&self, table: &Table) -> Vec<Slot> {
         let mut slots = Vec::with_capacity(self.count);
         if let Some(index) = table.column(self.column).index() {
-            self.ranks.iter().for_each(|ranks| index.append_range(ranks.clone(), &mut slots));
+            self.ranks.iter().for_each(|ranks| index.append_slots(ranks.clone(), &mut slots));
+        }
+        if self.has_repeats {
+            slots.sort_unstable();
+            slots.dedup();
         }
         slots
     }
@@ -52,13 +62,30 @@ impl Candidates {
         let index = table.column(self.column).index().filter(|_| conditions.0.len() > 1);
         let Some(index) = index else { return 1.0 };
         let ranks = self.ranks.iter().flat_map(Range::clone);
-        let sample = ranks.step_by(self.count.div_ceil(SAMPLE)).map(|rank| index.get(rank));
-        let (mut passed, mut tested) = (0.0, 0.0);
-        for slot in sample {
-            passed += f64::from(conditions.passes(&table.row(slot)));
-            tested += 1.0;
-        }
-        // None in the sample does not mean none at all.
-        f64::max(passed, 0.5) / tested
+        let sample = ranks.step_by(self.count.div_ceil(SAMPLE)).map(|rank| index.slot(rank));
+        share_passing(table, conditions, sample)
     }
+}
+
+/// Estimates the share of all the rows that passes, where no index can count them.
+pub(super) fn share_of_all(table: &Table, conditions: &Conjunction) -> f64 {
+    // Steps of the golden ratio, which no regular beat in the rows keeps time with.
+    let place =
+        |step: u32| (u64::from(step.wrapping_mul(0x9e37_79b9)) * u64::from(table.span())) >> 32;
+    let slots = (0..4 * SAMPLE as u32).map(|step| Slot(place(step) as u32));
+    share_passing(table, conditions, slots.filter(|&slot| table.is_filled(slot)).take(SAMPLE))
+}
+
+fn share_passing(
+    table: &Table,
+    conditions: &Conjunction,
+    sample: impl Iterator<Item = Slot>,
+) -> f64 {
+    let (mut passed, mut tested) = (0.0, 0.0);
+    for slot in sample {
+        passed += f64::from(conditions.passes(&table.row(slot)));
+        tested += 1.0;
+    }
+    // None in the sample does not mean none at all.
+    f64::max(passed, 0.5) / f64::max(tested, 1.0)
 }

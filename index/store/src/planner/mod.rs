@@ -12,7 +12,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_model::IndexOptions;
 use pilotfish_vector::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 
-use self::candidates::Candidates;
+use self::candidates::{Candidates, share_of_all};
 use self::walk::Walk;
 use crate::condition::Conjunction;
 use crate::table::Table;
@@ -57,16 +57,13 @@ impl Strategy {
             return scan(vectors.count().min(visited), None);
         }
         let table = table.read();
-        let Some(candidates) = Candidates::narrowest(&table, conditions) else {
-            return scan(table.len(), None);
-        };
-        let narrowest = Some(candidates.condition);
-        match plan_walk(&table, &candidates, search) {
+        let candidates = Candidates::narrowest(&table, conditions);
+        let narrowest = candidates.as_ref().map(|candidates| candidates.condition);
+        let rows = candidates.as_ref().map_or(table.len(), |it| it.count.min(table.len()));
+        match plan_walk(&table, candidates.as_ref(), rows, search) {
             // A walk is seldom given up, but a vast scan behind it must still count for something.
-            Some(walk) => {
-                Self { cost: walk.cost.max(candidates.count / 16), walk: Some(walk), narrowest }
-            }
-            None => scan(candidates.count, narrowest),
+            Some(walk) => Self { cost: walk.cost.max(rows / 16), walk: Some(walk), narrowest },
+            None => scan(rows, narrowest),
         }
     }
 
@@ -115,16 +112,27 @@ impl Strategy {
     }
 }
 
-/// A walk that should cost less than a scan, if there is one.
-fn plan_walk(table: &Table, candidates: &Candidates, search: Search) -> Option<Walk> {
+/// A walk that should cost less than a scan of `rows` rows, if there is one. Without `candidates`
+/// those are all the table's.
+fn plan_walk(
+    table: &Table,
+    candidates: Option<&Candidates>,
+    rows: usize,
+    search: Search,
+) -> Option<Walk> {
+    let Search { options, query, conditions } = search;
     let plan = |matches: f64| {
-        let tested = if search.conditions.0.len() > 1 { candidates.count } else { 0 };
+        let tested = if conditions.0.len() > 1 || candidates.is_none() { rows } else { 0 };
         let scan_cost = matches + TEST_COST * tested as f64;
-        Walk::plan(search.options, &search.query, matches / table.len() as f64, scan_cost)
+        Walk::plan(options, &query, matches / table.len() as f64, scan_cost)
     };
     // If a scan would win even with every candidate passing, there is no need for a sample.
-    let most = candidates.count as f64;
-    plan(most).and_then(|_| plan(most * candidates.share_passing(table, search.conditions)))
+    plan(rows as f64)?;
+    let share = match candidates {
+        Some(candidates) => candidates.share_passing(table, conditions),
+        None => share_of_all(table, conditions),
+    };
+    plan(rows as f64 * share)
 }
 
 /// Tests the rows that a walk meets. It holds the table's lock only while the walk is in memory.

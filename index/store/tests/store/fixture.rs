@@ -20,7 +20,7 @@ pub(crate) const DIMENSIONS: usize = 4;
 pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> IndexDefinition {
     let column = |text: &str, kind| {
         let (name, of) = text.split_once(' ').unwrap();
-        Column { name: name.into(), cql_type: of.parse().unwrap(), kind }
+        Column::new(name, of.parse().unwrap(), kind)
     };
     let mut key_columns = vec![column(keys[0], ColumnKind::Partition)];
     let clustering = ColumnKind::Clustering { descending: true };
@@ -33,6 +33,7 @@ pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> Inde
         table_id: uuid::Uuid::nil(),
         version: None,
         key_columns,
+        explicit_fields: None,
         vector_column: "emb".into(),
         filtering: names.filter(|name| !local.contains(&name.as_str())).collect(),
         value_columns,

@@ -4,6 +4,7 @@ mod brute_force;
 mod concurrency;
 mod contract;
 mod edits;
+mod fields;
 mod fixture;
 mod planning;
 mod predicates;
