@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.cassandra.exceptions.InvalidRequestException;
@@ -97,12 +98,46 @@ class FilterTest extends OnDefaultNode {
         assertEquals(List.of(91, 92, 93), keys("SELECT p FROM goods WHERE n >= 80 AND n > 90" + ANN));
     }
 
+    private static List<String> pushedDown(String where) {
+        ENGINE.searches.clear();
+        keys("SELECT p FROM goods WHERE " + where + ANN + " ALLOW FILTERING");
+        return ENGINE.searches.stream()
+                .map(search -> search.json().at("/filter/restrictions").toString().replace('"', '\''))
+                .toList();
+    }
+
+    @TestFactory
+    Stream<DynamicTest> aConditionIsPushedDownInTheViewThatSaiHasOfItsColumn() {
+        Map<String, String> restrictions = Map.of(
+                "price < Infinity", "'<','lhs':'price','rhs':'Infinity'",
+                "n IN (1, 2)", "'IN','lhs':'n','rhs':[1,2]",
+                "at = {floor: 1}", "'==','lhs':'at','rhs':{'city':null,'floor':1}",
+                "token(p) > 7", "'>','lhs':{'column':'p','part':'token'},'rhs':7",
+                "meta['a'] = 'b'", "'==','lhs':{'column':'meta','part':'entries'},'rhs':['a','b']",
+                "meta CONTAINS KEY 'a'", "'==','lhs':{'column':'meta','part':'keys'},'rhs':'a'",
+                "tags CONTAINS 'A'",
+                "'==','lhs':{'column':'tags','part':'values','folding':{'lowercase':true}},'rhs':'A'",
+                "host > '::1'", "'>','lhs':{'column':'host','part':'whole','folding':{'ipv6':true}},'rhs':'::1'",
+                "name > 'd'", "'>','lhs':'name','rhs':'d'");
+        return DynamicTest.stream(restrictions.keySet().stream(), where -> where,
+                where -> assertEquals(List.of("[{'type':" + restrictions.get(where) + "}]"), pushedDown(where)));
+    }
+
     @Test
-    void onlyWhatTheEngineEvaluatesAlikeIsPushedDown() {
-        keys("SELECT p FROM goods WHERE price > 1 AND price < Infinity AND p < 9 AND name = 'tea' AND n = 1" + ANN);
-        assertEquals("""
-                {"restrictions":[{"type":"<","lhs":"p","rhs":9},{"type":">","lhs":"price","rhs":1.0}],\
-                "allow_filtering":true}""", ENGINE.lastSearch().json().get("filter").toString());
+    void whatTheEngineDoesNotHoldIsNotPushedDown() {
+        assertEquals(List.of("[{'type':'<','lhs':'p','rhs':9}]"), pushedDown(
+                "loose = 1 AND path CONTAINS 1 AND host IN ('::1', '::2') AND p < 9"));
+    }
+
+    @Test
+    void anEngineThatRefusesAFieldIsAskedAgainForWhatEveryReleaseTakes() {
+        ENGINE.answers(exchange -> {
+            boolean refuses = ENGINE.lastSearch().body().contains("tags");
+            MockEngine.reply(exchange, refuses ? 400 : 200, refuses ? "no" : MockEngine.answer(2, "{\"p\":[2,3]}"));
+        });
+        assertEquals(List.of(3), keys("SELECT p FROM goods WHERE price > 1 AND tags CONTAINS 't3'" + ANN));
+        assertEquals(List.of(2, 1), ENGINE.searches.stream()
+                .map(search -> search.json().at("/filter/restrictions").size()).toList());
     }
 
     @Test
@@ -147,9 +182,10 @@ class FilterTest extends OnDefaultNode {
     @Test
     void refillingStopsAtItsBoundAndTheClientIsToldOfTheScan() {
         ENGINE.ranks(ALL);
-        assertEquals("", warnings("SELECT p FROM goods WHERE n > 20" + ANN));
+        String search = "SELECT p FROM goods WHERE loose > %d" + ANN + " ALLOW FILTERING";
+        assertEquals("", warnings(search.formatted(20)));
         ENGINE.searches.clear();
-        assertTrue(warnings("SELECT p FROM goods WHERE n > 100" + ANN).contains("compared every matching row"));
+        assertTrue(warnings(search.formatted(100)).contains("compared every matching row"));
         assertEquals(List.of(12, MAX_CANDIDATES), limitsAsked());
     }
 
@@ -194,7 +230,7 @@ class FilterTest extends OnDefaultNode {
                 + "m map<text, int>, s set<int>, v vector<float, 2>)", INDEX);
         String search = "SELECT p FROM " + table + " WHERE shop > 'a' AND b = 0x01 AND l = [1] AND at = {floor: 1} "
                 + "AND m['a'] = 1 AND m CONTAINS KEY 'a' AND s CONTAINS 1" + ANN;
-        assertEquals(6, followAdvice(search));
+        assertEquals(2, followAdvice(search));
         assertEquals(List.of(), keys(search));
     }
 

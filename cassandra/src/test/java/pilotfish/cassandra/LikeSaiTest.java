@@ -91,6 +91,14 @@ class LikeSaiTest extends OnDefaultNode {
     }
 
     @Test
+    void aColumnIsLoggedWhileItHasASaiIndex() {
+        String write = "UPDATE %s" + timely() + " SET f = 'a' WHERE p = 1 AND c = ";
+        String table = table(ROWS, AS_OURS, write + 0, "CREATE INDEX ON %s (f) USING 'sai'", write + 1,
+                "DROP INDEX %s_f_idx", write + 2);
+        assertEquals(List.of("c=1 end_of_batch=true operation=1 f='a' p=1"), log(table).changes());
+    }
+
+    @Test
     void onlyTheDatabaseWritesALog() {
         String log = log(table(ROWS, AS_OURS)).name();
         String insert = "INSERT INTO " + log + " (\"cdc$stream_id\", \"cdc$time\", \"cdc$batch_seq_no\") "

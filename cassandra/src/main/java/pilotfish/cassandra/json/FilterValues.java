@@ -30,6 +30,7 @@ import org.apache.cassandra.db.marshal.UserType;
 import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.exceptions.InvalidRequestException;
 import org.apache.cassandra.utils.ByteBufferUtil;
+import pilotfish.cassandra.Dialect;
 
 /** Prints the values of a WHERE clause as ScyllaDB's coordinator does. */
 public final class FilterValues {
@@ -71,7 +72,7 @@ public final class FilterValues {
         throw unsupported(type);
     }
 
-    /** Whether the value's JSON means that value. An infinity, for one, is printed as null. */
+    /** Whether the value's JSON means that value. That of an empty number, for one, does not. */
     public static boolean isPrintable(AbstractType<?> type, ByteBuffer value) {
         try {
             return type.compare(KeyValues.parse(type, nested(type, value)), value) == 0;
@@ -92,8 +93,8 @@ public final class FilterValues {
             case TINYINT, SMALLINT, INT, BIGINT -> Json.NODES.numberNode(((Number) value).longValue());
             case VARINT -> Json.NODES.numberNode((BigInteger) value);
             case DECIMAL -> DecimalNode.valueOf(((BigDecimal) value).stripTrailingZeros());
-            case FLOAT -> Float.isFinite((Float) value) ? Json.NODES.numberNode((Float) value) : NullNode.instance;
-            case DOUBLE -> Double.isFinite((Double) value) ? Json.NODES.numberNode((Double) value) : NullNode.instance;
+            case FLOAT -> Float.isFinite((Float) value) ? Json.NODES.numberNode((Float) value) : notFinite(value);
+            case DOUBLE -> Double.isFinite((Double) value) ? Json.NODES.numberNode((Double) value) : notFinite(value);
             case BOOLEAN -> Json.NODES.booleanNode((Boolean) value);
             case ASCII, TEXT, VARCHAR, UUID, TIMEUUID -> TextNode.valueOf(value.toString());
             case BLOB -> TextNode.valueOf("0x" + ByteBufferUtil.bytesToHex(bytes));
@@ -103,6 +104,11 @@ public final class FilterValues {
             case TIME -> TextNode.valueOf(Times.printTime((Long) value));
             default -> throw unsupported(type.getType());
         };
+    }
+
+    /** ScyllaDB prints a null, which matches nothing. The engine also reads the name. */
+    private static JsonNode notFinite(Object value) {
+        return Dialect.SCYLLADB.isInForce() ? NullNode.instance : TextNode.valueOf(value.toString());
     }
 
     /** Java turns an IPv4 address mapped into IPv6 into plain IPv4, which is a different value to CQL. */

@@ -5,12 +5,14 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.json.Json;
 import pilotfish.cassandra.schema.CdcOptions;
 import pilotfish.cassandra.schema.IndexColumns;
+import pilotfish.cassandra.schema.StockIndexes;
 import pilotfish.cassandra.schema.VectorIndex;
 
 /**
@@ -36,11 +38,10 @@ public final class LoggedColumns {
         return LogTable.withExtension(log, EXTENSION, UTF8Type.instance.decompose(json));
     }
 
-    /** The columns that the table's vector indexes read. */
+    /** The columns that the table's vector indexes read: their own, and those that they adopt from SAI indexes. */
     public static Set<String> indexed(TableMetadata base) {
-        return VectorIndex.allOf(base).stream()
-                .flatMap(index -> IndexColumns.of(index).all().stream())
-                .collect(Collectors.toSet());
+        Stream<String> listed = VectorIndex.allOf(base).stream().flatMap(it -> IndexColumns.of(it).all().stream());
+        return Stream.concat(listed, StockIndexes.saiColumns(base)).collect(Collectors.toSet());
     }
 
     /** The columns to log, unless that is all of them. */

@@ -33,8 +33,7 @@ public final class Ddl {
         }
         AlterSchemaStatement statement = (AlterSchemaStatement) raw.prepare(client);
         return Optional.of(new AmendedStatement(statement,
-                () -> translation.index().ifPresent(clause -> LogWidening.before(statement.keyspace(), clause)),
-                (before, after) -> amend(statement, translation, before, after)));
+                () -> widenLog(statement, translation), (before, after) -> amend(statement, translation, before, after)));
     }
 
     /** Whether {@link #prepare} would have wrapped this statement. */
@@ -43,6 +42,13 @@ public final class Ddl {
                 || statement instanceof CreateTableStatement || statement instanceof AlterTableStatement
                 || statement instanceof DropTableStatement
                 || statement instanceof CreateIndexStatement || statement instanceof DropIndexStatement;
+    }
+
+    private static void widenLog(AlterSchemaStatement statement, Translation translation) {
+        if (statement instanceof CreateIndexStatement create) {
+            translation.index().ifPresentOrElse(
+                    clause -> LogWidening.before(create.keyspace(), clause), () -> LogWidening.before(create));
+        }
     }
 
     private static KeyspaceMetadata amend(

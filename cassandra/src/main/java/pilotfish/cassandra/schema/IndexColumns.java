@@ -16,6 +16,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.cql3.CQL3Type;
 import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.db.marshal.AbstractType;
 import org.apache.cassandra.db.marshal.FloatType;
 import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.schema.ColumnMetadata;
@@ -104,9 +105,11 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
                 "A vector index allows at most %s primary key columns", MAX_KEY_COLUMNS);
         for (String name : Iterables.concat(partition, filtering)) {
             ColumnMetadata other = column(table, name);
-            checkTrue(canList(other), "A vector index cannot filter on %s: its type, %s, is not a comparable native "
-                    + "type%s", name, other.type.unwrap().asCQL3Type(), Dialect.SCYLLADB.isInForce() ? ""
-                    : ". Leave it out: a search can filter on it all the same, through a SAI index or ALLOW FILTERING");
+            checkTrue(isScalar(other.type) || (canList(other) && !partition.contains(name)),
+                    "A vector index cannot filter on %s: its type, %s, is not a comparable native type%s",
+                    name, other.type.unwrap().asCQL3Type(), Dialect.SCYLLADB.isInForce() ? ""
+                    : " or, outside its partition columns, a collection of those. Leave it out: a search can filter "
+                            + "on it all the same, through a SAI index or ALLOW FILTERING");
             checkFalse(other.isStatic() && !partition.isEmpty(),
                     "A local vector index cannot use the static column %s", name);
         }
@@ -114,8 +117,17 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
 
     /** Whether the column's type lets it be listed beside the vector. */
     public static boolean canList(ColumnMetadata column) {
-        CQL3Type type = column.type.unwrap().asCQL3Type();
-        return type instanceof CQL3Type.Native && type != CQL3Type.Native.DURATION;
+        return Dialect.SCYLLADB.isInForce() ? isScalar(column.type) : isMadeOfScalars(column.type.unwrap());
+    }
+
+    /** A user type can gain a field, and an index that listed it would then have to be built again. */
+    private static boolean isMadeOfScalars(AbstractType<?> type) {
+        return isScalar(type) || ((type.isCollection() || type.isTuple()) && !type.isUDT()
+                && type.subTypes().stream().allMatch(IndexColumns::isMadeOfScalars));
+    }
+
+    private static boolean isScalar(AbstractType<?> type) {
+        return type.unwrap().asCQL3Type() instanceof CQL3Type.Native scalar && scalar != CQL3Type.Native.DURATION;
     }
 
     private static ColumnMetadata column(TableMetadata table, String name) {

@@ -7,6 +7,7 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.cql3.statements.schema.CreateIndexStatement;
 import org.apache.cassandra.schema.KeyspaceMetadata;
 import org.apache.cassandra.schema.Keyspaces;
 import org.apache.cassandra.schema.Schema;
@@ -25,13 +26,30 @@ final class LogWidening {
 
     private LogWidening() {}
 
-    /** A schema change of its own, if the table has a log that leaves out one of the columns. */
+    /** Before a vector index is created. */
     static void before(String keyspace, IndexClause clause) {
+        widen(keyspace, clause.table(), IndexColumns.of(clause).all());
+    }
+
+    /** Before one of Cassandra's own indexes is created. Only trying the statement tells what it indexes. */
+    static void before(CreateIndexStatement statement) {
+        KeyspaceMetadata keyspace = Schema.instance.distributedKeyspaces().getNullable(statement.keyspace());
+        if (keyspace != null && keyspace.tables.stream().anyMatch(LogTable::isLog)) {
+            for (TableMetadata table : statement.apply(Keyspaces.of(keyspace)).getNullable(keyspace.name).tables) {
+                if (table != keyspace.getTableNullable(table.name)) {
+                    widen(keyspace.name, table.name, StockIndexes.saiColumns(table).toList());
+                }
+            }
+        }
+    }
+
+    /** A schema change of its own, if the table has a log that leaves out one of the columns. */
+    private static void widen(String keyspace, String table, List<String> columns) {
         Keyspaces current = Schema.instance.distributedKeyspaces();
-        if (widened(current, keyspace, clause) == current) {
+        if (widened(current, keyspace, table, columns) == current) {
             return;
         }
-        Schema.instance.transform(schema -> widened(schema, keyspace, clause));
+        Schema.instance.transform(schema -> widened(schema, keyspace, table, columns));
         long deadline = System.nanoTime() + AGREEMENT_NANOS;
         while (!RingWatcher.schemaIsAgreed()) {
             checkTrue(deadline - System.nanoTime() > 0, "The index was not created, because the nodes disagree on the "
@@ -40,15 +58,15 @@ final class LogWidening {
         }
     }
 
-    private static Keyspaces widened(Keyspaces schema, String name, IndexClause clause) {
+    private static Keyspaces widened(Keyspaces schema, String name, String tableName, List<String> columns) {
         KeyspaceMetadata keyspace = schema.getNullable(name);
-        TableMetadata table = keyspace == null ? null : keyspace.getTableNullable(clause.table());
+        TableMetadata table = keyspace == null ? null : keyspace.getTableNullable(tableName);
         TableMetadata log = table == null ? null : LogTable.of(keyspace, table).orElse(null);
         Set<String> listed = log == null ? null : LoggedColumns.listedIn(log).orElse(null);
         if (listed == null) {
             return schema;
         }
-        List<String> needed = IndexColumns.of(clause).all().stream()
+        List<String> needed = columns.stream()
                 .filter(column -> table.getColumn(new ColumnIdentifier(column, true)) != null)
                 .toList();
         return listed.addAll(needed)

@@ -8,6 +8,7 @@ import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.IndexRegistry;
+import org.apache.cassandra.index.TargetParser;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
@@ -24,6 +25,15 @@ public final class StockIndexes {
     public static Optional<Index> supporting(TableMetadata table, ColumnMetadata column, Operator operator) {
         return of(table).filter(index -> index.supportsExpression(column, operator))
                 .max(Comparator.comparing(index -> index instanceof StorageAttachedIndex));
+    }
+
+    /** The columns outside the key that a SAI index lets a search filter on, by the schema alone. */
+    public static Stream<String> saiColumns(TableMetadata table) {
+        return table.indexes.stream()
+                .filter(index -> index.getIndexClassName().equals(StorageAttachedIndex.class.getName()))
+                .map(index -> TargetParser.parse(table, index).left)
+                .filter(column -> !column.isPrimaryKeyColumn() && !column.type.isVector())
+                .map(column -> column.name.toString());
     }
 
     /** Whether this node has finished building the index. */

@@ -37,7 +37,7 @@ final class Advice {
                     columns.partition(), Stream.concat(columns.filtering().stream(), added).toList())));
         }
         conditions.stream()
-                .filter(condition -> !listable.contains(condition) && condition.stockIndex().isEmpty())
+                .filter(condition -> !Plan.canFilter(index, condition) && condition.stockIndex().isEmpty())
                 .flatMap(condition -> saiTarget(condition).stream()
                         .map(target -> "CREATE INDEX ON " + condition.table + " (" + target + ") USING 'sai'"))
                 .distinct()
@@ -46,12 +46,12 @@ final class Advice {
     }
 
     private static boolean isListable(StoredIndex index, Condition condition) {
-        return condition.isComparison() && !Plan.canFilter(index, condition) && IndexColumns.canList(condition.column())
+        return !Plan.canFilter(index, condition) && IndexColumns.canList(condition.column())
                 && !(condition.column().isStatic() && !index.columns().partition().isEmpty())
-                && RowCheck.normalizer(condition).isEmpty();
+                && condition.view().folding().isEmpty();
     }
 
-    /** What a SAI index must be on to evaluate a condition on a collection, a tuple or a user type. */
+    /** What a SAI index must be on to evaluate a condition on a user type, or on a collection of one. */
     private static Optional<String> saiTarget(Condition condition) {
         ColumnMetadata column = condition.column();
         String name = column.name.toCQLString();

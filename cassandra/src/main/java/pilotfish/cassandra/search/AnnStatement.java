@@ -129,7 +129,7 @@ public final class AnnStatement extends SelectStatement {
     /** As in a plain SELECT, ALLOW FILTERING is needed for a condition that no index and no key helps with. */
     private void checkFilteringAllowed() {
         List<Condition> unaided = conditions.stream()
-                .filter(condition -> condition.subject != Condition.Subject.TOKEN && condition.stockIndex().isEmpty())
+                .filter(condition -> condition.stockIndex().isEmpty())
                 .filter(condition -> indexes.stream().noneMatch(index -> Plan.canFilter(index, condition)))
                 .toList();
         if (!parameters.allowFiltering && !unaided.isEmpty()) {

@@ -9,6 +9,8 @@ import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
 import org.apache.cassandra.cql3.Operator;
+import org.apache.cassandra.db.marshal.AbstractType;
+import org.apache.cassandra.db.marshal.LongType;
 import pilotfish.cassandra.json.FilterValues;
 import pilotfish.cassandra.json.Json;
 
@@ -19,6 +21,8 @@ import pilotfish.cassandra.json.Json;
  *     and a map's entry is its key and its value. A null can stand for the list, for a tuple or for a value
  */
 record BoundCondition(Condition condition, List<List<ByteBuffer>> bound) {
+    private static final ByteBuffer LEAST_TOKEN = LongType.instance.decompose(Long.MIN_VALUE);
+
     /** The tuples that a row could match: a null matches nothing. */
     List<List<ByteBuffer>> alternatives() {
         return bound == null
@@ -26,43 +30,56 @@ record BoundCondition(Condition condition, List<List<ByteBuffer>> bound) {
                 : bound.stream().filter(tuple -> tuple != null && tuple.stream().allMatch(Objects::nonNull)).toList();
     }
 
-    /** Whether {@link #toJson} says just what the condition says. */
-    boolean isPrintable() {
-        return condition.isComparison() && alternatives().stream().allMatch(tuple -> IntStream.range(0, tuple.size())
-                .allMatch(i -> FilterValues.isPrintable(condition.columns.get(i).type, tuple.get(i))));
+    /** Whether it is a token's bound that all rows pass. As an upper bound, the least token ends the ring. */
+    boolean spansTheRing() {
+        return condition.subject == Condition.Subject.TOKEN && alternatives().contains(List.of(LEAST_TOKEN));
     }
 
-    /** A comparison as ScyllaDB's coordinator sends it. */
+    /** Whether {@link #toJson} says just what the condition says. */
+    boolean isPrintable() {
+        List<AbstractType<?>> types = condition.valueTypes();
+        return !spansTheRing() && alternatives().stream().allMatch(tuple -> IntStream.range(0, tuple.size())
+                .allMatch(i -> FilterValues.isPrintable(types.get(i), tuple.get(i))));
+    }
+
+    /** A restriction for the engine. That of a plain comparison is as ScyllaDB's coordinator sends it. */
     JsonNode toJson() {
-        String symbol = condition.operator == Operator.EQ ? "==" : condition.operator.toString();
+        String symbol = switch (condition.operator) {
+            case EQ, CONTAINS, CONTAINS_KEY -> "==";
+            default -> condition.operator.toString();
+        };
         ObjectNode json = Json.NODES.objectNode().put("type", isTuple() ? "()" + symbol + "()" : symbol);
         if (isTuple()) {
             condition.columns.stream().map(column -> column.name.toString()).forEach(json.putArray("lhs")::add);
         } else {
-            json.put("lhs", condition.column().name.toString());
+            json.set("lhs", condition.view().toJson(condition.column()));
         }
-        return json.set("rhs", rightHandSide());
+        return json.set("rhs", rightHandSide(condition.valueTypes()));
     }
 
-    private JsonNode rightHandSide() {
+    private JsonNode rightHandSide(List<AbstractType<?>> types) {
         if (bound == null) {
             return NullNode.instance;
         }
         if (condition.operator == Operator.IN) {
-            return Json.NODES.arrayNode().addAll(bound.stream().map(this::nested).toList());
+            return Json.NODES.arrayNode().addAll(bound.stream().map(tuple -> nested(types, tuple)).toList());
         }
-        return isTuple() ? nested(bound.get(0)) : FilterValues.scalar(condition.column().type, bound.get(0).get(0));
+        return takesArrays() ? nested(types, bound.get(0)) : FilterValues.scalar(types.get(0), bound.get(0).get(0));
     }
 
-    private JsonNode nested(List<ByteBuffer> tuple) {
+    private JsonNode nested(List<AbstractType<?>> types, List<ByteBuffer> tuple) {
         if (tuple == null) {
             return NullNode.instance;
         }
         ArrayNode array = Json.NODES.arrayNode();
         for (int i = 0; i < tuple.size(); i++) {
-            array.add(FilterValues.nested(condition.columns.get(i).type, tuple.get(i)));
+            array.add(FilterValues.nested(types.get(i), tuple.get(i)));
         }
-        return isTuple() ? array : array.get(0);
+        return takesArrays() ? array : array.get(0);
+    }
+
+    private boolean takesArrays() {
+        return isTuple() || condition.subject == Condition.Subject.MAP_ENTRY;
     }
 
     private boolean isTuple() {

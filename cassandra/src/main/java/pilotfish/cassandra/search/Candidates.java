@@ -1,7 +1,9 @@
 package pilotfish.cassandra.search;
 
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.cassandra.schema.TableMetadata;
@@ -26,15 +28,23 @@ record Candidates(
         EngineException notReady = null;
         while (true) {
             boolean worthWaiting = false;
+            Set<String> unready = new HashSet<>();
             for (Plan plan : plans) {
+                if (unready.contains(plan.index().name())) {
+                    continue;
+                }
                 try {
                     return ask(plan, count);
                 } catch (EngineException e) {
+                    if (e.kind == EngineException.Kind.BAD_REQUEST && plan.isHopeful()) {
+                        continue;
+                    }
                     if (e.kind != EngineException.Kind.BUILDING && e.kind != EngineException.Kind.BEHIND) {
                         // What the search was waiting for says more than that its time is up.
                         throw e.kind == EngineException.Kind.TIMEOUT && notReady != null ? notReady : e;
                     }
                     notReady = e;
+                    unready.add(plan.index().name());
                     worthWaiting |= e.kind == EngineException.Kind.BEHIND || plan.index().isNew();
                 }
             }
@@ -53,7 +63,7 @@ record Candidates(
             return Engines.CONFIGURED.search(table.keyspace, index.name(), version, request, deadline.forEngine());
         } catch (EngineException e) {
             // While an index builds, the engine offers the filter to the column's others, and reports their refusal.
-            if (e.kind == EngineException.Kind.BAD_REQUEST
+            if (e.kind == EngineException.Kind.BAD_REQUEST && !plan.isHopeful()
                     && StoredIndex.on(table, index.columns().vector()).size() > 1
                     && !Engines.CONFIGURED.isServing(table.keyspace, index.name(), deadline.forEngine())) {
                 throw new EngineException(EngineException.Kind.BUILDING, "Pilotfish is still building the index %s, "

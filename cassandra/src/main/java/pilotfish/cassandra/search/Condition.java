@@ -21,6 +21,7 @@ import org.apache.cassandra.cql3.SingleColumnRelation;
 import org.apache.cassandra.cql3.Term;
 import org.apache.cassandra.cql3.Tuples;
 import org.apache.cassandra.cql3.VariableSpecifications;
+import org.apache.cassandra.db.marshal.AbstractType;
 import org.apache.cassandra.db.marshal.CollectionType;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.schema.ColumnMetadata;
@@ -150,6 +151,20 @@ final class Condition {
         return subject == Subject.COLUMN || subject == Subject.MAP_ENTRY
                 ? StockIndexes.supporting(table, column(), indexOperator())
                 : Optional.empty();
+    }
+
+    /** ScyllaDB has no index that would fold a value. */
+    View view() {
+        return Dialect.SCYLLADB.isInForce() ? View.PLAIN : View.of(this);
+    }
+
+    /** The type of each value in one of the tuples on the right. */
+    List<AbstractType<?>> valueTypes() {
+        return switch (subject) {
+            case TUPLE -> columns.stream().<AbstractType<?>>map(column -> column.type).toList();
+            case MAP_ENTRY -> List.of(element(true).type, element(false).type);
+            case COLUMN, TOKEN -> List.of(receiver().type);
+        };
     }
 
     /** ScyllaDB sends the partition key first, then the clustering key, then the other columns. */

@@ -30,8 +30,6 @@ import pilotfish.cassandra.json.FilterValues;
 
 /** Evaluates a condition on rows, with the outcome that it has in a plain SELECT. */
 final class RowCheck {
-    private static final ByteBuffer LEAST_TOKEN = LongType.instance.decompose(Long.MIN_VALUE);
-
     private RowCheck() {}
 
     /**
@@ -42,7 +40,7 @@ final class RowCheck {
         Condition condition = bound.condition();
         List<ByteBuffer> first = bound.alternatives().get(0);
         return switch (condition.subject) {
-            case TOKEN -> token(condition.operator, first.get(0));
+            case TOKEN -> bound.spansTheRing() ? row -> true : token(condition.operator, first.get(0));
             case MAP_ENTRY -> entry(condition.column(), first.get(0), first.get(1));
             case COLUMN, TUPLE ->
                     condition.isComparison() ? comparison(bound, byBytes) : contains(condition, first.get(0));
@@ -53,7 +51,7 @@ final class RowCheck {
      * What SAI does to both sides before it compares them, if that can change the outcome: it may ignore the case and
      * the accents of text, and it orders IPv4 addresses among those of IPv6.
      */
-    static Optional<UnaryOperator<ByteBuffer>> normalizer(Condition condition) {
+    private static Optional<UnaryOperator<ByteBuffer>> normalizer(Condition condition) {
         if (!(condition.stockIndex().orElse(null) instanceof StorageAttachedIndex index)) {
             return Optional.empty();
         }
@@ -69,11 +67,7 @@ final class RowCheck {
                 : Optional.empty();
     }
 
-    /** As an upper bound, the least token stands for the end of the ring. */
     private static Predicate<TableRow> token(Operator operator, ByteBuffer bound) {
-        if (bound.equals(LEAST_TOKEN)) {
-            return row -> true;
-        }
         return row -> operator.isSatisfiedBy(
                 LongType.instance, LongType.instance.decompose(row.key().getToken().getLongValue()), bound);
     }

@@ -27,8 +27,12 @@ class FilterValuesTest {
     }
 
     @Test
+    void numbersThatAreNotFiniteArePrintedByName() {
+        assertTrue(isPrintable("FLOAT", "NaN") && isPrintable("DOUBLE", "-Infinity"));
+    }
+
+    @Test
     void whatJsonWouldChangeIsNot() {
-        Map.of("FLOAT", "NaN", "DOUBLE", "-Infinity", "INT", "")
-                .forEach((type, value) -> assertFalse(isPrintable(type, value), type));
+        assertFalse(isPrintable("INT", ""));
     }
 }
