@@ -5,6 +5,7 @@ Usage:
     cargo build --release -p pilotfish-benches --example bench_worker
     filters.py data/wordnet-384 filters             # six selectivities and far categories, with peers
     filters.py data/wordnet-384 filters --no-peers
+    filters.py data/wordnet-384 collections         # tags and map entries, beside plain columns
     filters.py data/wordnet-384 local               # many small partitions, and one huge one
 
 Indexes are built on all cores with M=16 and ef_construction=128, and searched on one thread for
@@ -74,7 +75,13 @@ class Worker:
     """Pilotfish, or USearch by itself, in a process of its own."""
 
     def __init__(
-        self, stack: ExitStack, data: Data, columns: dict[str, Column], local: Sequence[str] = (), usearch: bool = False
+        self,
+        stack: ExitStack,
+        data: Data,
+        columns: dict[str, Column],
+        local: Sequence[str] = (),
+        usearch: bool = False,
+        collections: bool = False,
     ) -> None:
         self.data, self.usearch = data, usearch
         self.process = stack.enter_context(
@@ -90,6 +97,7 @@ class Worker:
             queries=data.write(data.test),
             columns=[(name, data.write(column)) for name, column in columns.items()],
             local=list(local),
+            collections=collections,
         )["seconds"]
         os.remove(vectors)
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
@@ -244,6 +252,35 @@ def measure_filters(stack: ExitStack, data: Data, category: Column, with_peers: 
     )
 
 
+def measure_collections(stack: ExitStack, data: Data, category: Column) -> None:
+    """Each row has six numbers: as columns, as tags and as a map's entries. So the same rows pass in each form."""
+    queries = list(range(len(data.test)))
+    draw = np.random.default_rng(0).permutation(len(data.train)).astype(np.int32)
+    columns = {f"one_in_{period}": draw % period for period in (10_000, 1000, 100, 10, 2)}
+    filters = {name.replace("_", " "): [equal(name, values, 0, queries)] for name, values in columns.items()}
+    filters["furthest large category"] = far_groups(data, category, LARGE_CATEGORY)
+    ours = Worker(stack, data, {**columns, "category": category}, collections=True)
+
+    def in_forms(group: Group) -> list[Group]:
+        name, value = group.restrictions[0]["lhs"], group.restrictions[0]["rhs"]
+        forms: list[dict[str, object]] = [
+            {"lhs": name, "rhs": value},
+            {"lhs": {"column": "tags", "part": "values"}, "rhs": f"{name}={value}"},
+            {"lhs": {"column": "meta", "part": "entries"}, "rhs": [name, str(value)]},
+        ]
+        return [Group(group.queries, [{"type": "==", **form}], group.passes) for form in forms]
+
+    trials = {
+        name: [Trial(data, ours, list(form), [None]) for form in zip(*map(in_forms, groups), strict=True)]
+        for name, groups in filters.items()
+    }
+    alternate([trial for row in trials.values() for trial in row])
+    print_table(
+        ["Rows that pass", "Column", "Tag", "Map entry", "Slower of the two"],
+        *([name, *it, f"{min(it[1].qps(), it[2].qps()) / it[0].qps():.2f}"] for name, it in trials.items()),
+    )
+
+
 def measure_local(stack: ExitStack, data: Data) -> None:
     """Sets each local index beside a global one of the same rows."""
     random, queries = np.random.default_rng(0), list(range(len(data.test)))
@@ -274,7 +311,7 @@ def measure_local(stack: ExitStack, data: Data) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="a data set of unit vectors with categories")
-    parser.add_argument("what", choices=["filters", "local"])
+    parser.add_argument("what", choices=["filters", "collections", "local"])
     parser.add_argument("--no-peers", action="store_true", help="measure Pilotfish alone")
     args = parser.parse_args()
     if not WORKER.exists():
@@ -289,7 +326,10 @@ def main() -> None:
         else:
             lines = (args.folder / "rows.jsonl").read_text().splitlines()
             category = np.array([json.loads(line)["category"] for line in lines], np.int32)
-            measure_filters(stack, data, category, not args.no_peers)
+            if args.what == "collections":
+                measure_collections(stack, data, category)
+            else:
+                measure_filters(stack, data, category, not args.no_peers)
 
 
 if __name__ == "__main__":
