@@ -29,20 +29,17 @@ struct Column {
     indexes: &'static [&'static str],
     assignments: &'static [&'static str],
     filters: &'static [&'static str],
-    /// Whether a vector index can list it.
-    is_scalar: bool,
 }
 
 const WORDS: [&str; 4] = ["'cafe'", "'Café'", "'CAFE'", "'tea'"];
 
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 9] = [
     Column {
         name: "n",
         cql_type: "int",
         indexes: &["(n) USING 'sai'"],
         assignments: &["n = #", "n = #", "n = null"],
         filters: &["n = #", "n > #", "n >= # AND n < #"],
-        is_scalar: true,
     },
     Column {
         name: "word",
@@ -50,7 +47,6 @@ const COLUMNS: [Column; 7] = [
         indexes: &["(word) USING 'sai'"],
         assignments: &["word = @"],
         filters: &["word = @"],
-        is_scalar: true,
     },
     Column {
         name: "folded",
@@ -58,15 +54,13 @@ const COLUMNS: [Column; 7] = [
         indexes: &["(folded) USING 'sai' WITH OPTIONS = {'case_sensitive': false, 'ascii': true}"],
         assignments: &["folded = @"],
         filters: &["folded = @"],
-        is_scalar: true,
     },
     Column {
         name: "tags",
         cql_type: "set<text>",
-        indexes: &["(tags) USING 'sai'"],
+        indexes: &["(tags) USING 'sai' WITH OPTIONS = {'case_sensitive': false}"],
         assignments: &["tags = {@, @}", "tags = tags + {@}", "tags = tags - {@}"],
         filters: &["tags CONTAINS @", "tags CONTAINS @ AND tags CONTAINS @"],
-        is_scalar: false,
     },
     Column {
         name: "sizes",
@@ -74,7 +68,6 @@ const COLUMNS: [Column; 7] = [
         indexes: &["(sizes) USING 'sai'"],
         assignments: &["sizes = [#, #]", "sizes = sizes + [#]"],
         filters: &["sizes CONTAINS #"],
-        is_scalar: false,
     },
     Column {
         name: "meta",
@@ -82,7 +75,6 @@ const COLUMNS: [Column; 7] = [
         indexes: &["(ENTRIES(meta)) USING 'sai'", "(KEYS(meta)) USING 'sai'", "(meta) USING 'sai'"],
         assignments: &["meta = {#: @}", "meta[#] = @", "meta[#] = @", "meta = meta - {#}"],
         filters: &["meta[#] = @", "meta CONTAINS KEY #", "meta CONTAINS @"],
-        is_scalar: false,
     },
     Column {
         name: "path",
@@ -90,7 +82,20 @@ const COLUMNS: [Column; 7] = [
         indexes: &["(FULL(path)) USING 'sai'"],
         assignments: &["path = [#]"],
         filters: &["path = [#]"],
-        is_scalar: false,
+    },
+    Column {
+        name: "at",
+        cql_type: "frozen<place>",
+        indexes: &["(at) USING 'sai'"],
+        assignments: &["at = {floor: #}", "at = {city: 'tea', floor: #}"],
+        filters: &["at = {floor: #}", "at = {city: 'tea', floor: #}"],
+    },
+    Column {
+        name: "host",
+        cql_type: "inet",
+        indexes: &["(host) USING 'sai'"],
+        assignments: &["host = '10.0.0.#'", "host = '::#'", "host = 'a::#'"],
+        filters: &["host = '10.0.0.#'", "host > '::#'", "host < '10.0.0.#'"],
     },
 ];
 
@@ -111,7 +116,7 @@ impl Scenario {
             ks: shared_default().await.db.keyspace().await,
             is_clustered: seed.is_multiple_of(2),
             function: ["cosine", "euclidean"].choose(&mut random).unwrap(),
-            columns: COLUMNS.choose_multiple(&mut random, 5).collect(),
+            columns: COLUMNS.choose_multiple(&mut random, 6).collect(),
             random,
             history: vec![format!("seed {seed}")],
             missed_by_sai: 0,
@@ -124,21 +129,25 @@ impl Scenario {
         let columns: Vec<_> =
             self.columns.iter().map(|it| format!("{} {}", it.name, it.cql_type)).collect();
         let key = if self.is_clustered { "p, c" } else { "(p, c)" };
+        self.ks.run("CREATE TYPE ks.place (city text, floor int)").await;
         self.on_both(format!(
             "CREATE TABLE ks.$t (p int, c int, {}, v vector<float, 3>, PRIMARY KEY ({key}))",
             columns.join(", ")
         ))
         .await;
         let mut listed = vec!["v"];
-        let scalars = self.columns.iter().filter(|it| it.is_scalar && self.random.random());
-        listed.extend(scalars.map(|it| it.name));
+        let listable = self.columns.iter().filter(|it| !it.cql_type.contains("place"));
+        listed.extend(listable.filter(|_| self.random.random_ratio(1, 3)).map(|it| it.name));
         let function = self.function;
         let options = format!("WITH OPTIONS = {{'similarity_function': '{function}'}}");
         let ours = format!("CREATE INDEX ON ks.ours ({}) USING 'sai' {options}", listed.join(", "));
         self.ks.run(format!("CREATE INDEX ON ks.stock (v) USING 'stock_sai' {options}")).await;
-        self.ks.run(&ours).await;
-        self.history.push(ours);
-        for index in self.columns.clone().into_iter().flat_map(|it| it.indexes) {
+        let indexes: Vec<_> = self.columns.iter().flat_map(|it| it.indexes).collect();
+        for (number, index) in indexes.iter().enumerate() {
+            if number == indexes.len() / 2 {
+                self.ks.run(&ours).await;
+                self.history.push(ours.clone());
+            }
             self.on_both(format!("CREATE INDEX ON ks.$t {index}")).await;
         }
         self.ks.sai_built().await;
@@ -170,18 +179,20 @@ impl Scenario {
         let p = self.random.random_range(0..PARTITIONS);
         let c = self.random.random_range(0..ROWS_PER_PARTITION);
         let row = format!("p = {p} AND c = {c}");
+        let kind = self.random.random_range(0..20);
         let using = match self.random.random_range(0..10) {
             0 => format!("USING TIMESTAMP {}", stamp(-3600)),
             1 => format!("USING TIMESTAMP {}", stamp(3600)),
+            2 if kind > 2 => "USING TTL 3600".to_owned(),
             _ => String::new(),
         };
-        let statement = match self.random.random_range(0..20) {
+        let statement = match kind {
             0 => format!("DELETE FROM ks.$t {using} WHERE {row}"),
             1 => format!("DELETE v FROM ks.$t {using} WHERE {row}"),
             2 if self.is_clustered => {
                 format!("DELETE FROM ks.$t {using} WHERE p = {p} AND c >= {c}")
             }
-            kind => {
+            _ => {
                 let columns = self.columns.choose_multiple(&mut self.random, 3).copied();
                 let columns: Vec<_> = columns.collect();
                 let mut set: Vec<_> = columns.iter().map(|it| self.pick(it.assignments)).collect();
@@ -255,5 +266,6 @@ async fn searches_find_the_rows_that_they_find_on_sai() {
         assert!(missed < STEPS / 5, "seed {seed} gave other rows than SAI {missed} times");
         let index = shared_default().await.service.index_serving(&scenario.ks, "ours_v_idx").await;
         assert!(index.searches >= STEPS as u64, "only {} reached the engine", index.searches);
+        assert_eq!(index.filter_columns.len(), scenario.columns.len());
     }
 }

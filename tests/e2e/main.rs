@@ -10,6 +10,7 @@ mod clients;
 mod cluster;
 mod differential;
 mod faults;
+mod fields;
 mod freshness;
 mod harness;
 mod life_cycle;

@@ -53,6 +53,18 @@ impl Database {
         }
     }
 
+    /// A node in the plugin's default dialect, as applications of Cassandra meet it. It gives up
+    /// refilling early, so that small tables reach the exact scan too.
+    pub(crate) async fn in_default_dialect(adjust: impl FnOnce(&mut Options)) -> Self {
+        Self::start(|options| {
+            options.properties = [("sai_as_vector_index", "true"), ("max_candidates", "16")]
+                .map(|(name, to)| (format!("pilotfish.{name}"), to.into()))
+                .into();
+            adjust(options);
+        })
+        .await
+    }
+
     /// One that keeps every acknowledged write through a kill.
     pub(crate) async fn durable() -> Self {
         Self::start(|options| options.yaml.push(("commitlog_sync".into(), "batch".into()))).await

@@ -67,6 +67,14 @@ impl Keyspace {
         becomes(Ok(true), async || self.select(&states).await.map(all_built)).await;
     }
 
+    /// The `int`s that a search selects. The engine must have answered: the other ways leave a warning.
+    pub(crate) async fn by_engine(&self, search: &str) -> Vec<i32> {
+        let result = self.run(search).await;
+        assert_eq!(result.warnings().collect::<Vec<_>>(), [""; 0], "{search}");
+        let rows = result.into_rows_result().unwrap();
+        rows.rows::<(i32,)>().unwrap().map(|row| row.unwrap().0).collect()
+    }
+
     /// The rows of a SELECT of one `int` column.
     pub(crate) async fn ints(&self, cql: impl AsRef<str>) -> Result<Vec<i32>, String> {
         Ok(self.select(cql).await?.into_iter().map(|(value,)| value).collect())

@@ -14,7 +14,6 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use pilotfish_devdb::Options;
 use tokio::runtime::Runtime;
 use tokio::sync::OnceCell;
 
@@ -27,7 +26,7 @@ pub(crate) use self::shards::Shards;
 pub(crate) use self::shell::{Ran, Shell, project_file};
 
 /// Generous, because it only ever runs out in a test that fails.
-const DEADLINE: Duration = Duration::from_secs(60);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
 
 /// Reconciliation would soon mend whatever the log's readers had lost, and so hide the loss.
 pub(crate) const NO_RECONCILIATION: [&str; 2] = ["--reconcile-rate", "1"];
@@ -48,24 +47,21 @@ pub(crate) struct Cluster {
 /// The cluster that stands in for ScyllaDB.
 pub(crate) async fn shared() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
-    start_once(&SHARED, |_| {}).await
+    start_once(&SHARED, || Database::start(|_| {})).await
 }
 
-/// The cluster in the plugin's default dialect, as applications of Cassandra meet it. It gives up
-/// refilling early, so that small tables reach the exact scan too.
+/// The cluster in the plugin's default dialect.
 pub(crate) async fn shared_default() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
-    start_once(&SHARED, |options| {
-        options.properties = [("sai_as_vector_index", "true"), ("max_candidates", "16")]
-            .map(|(name, to)| (format!("pilotfish.{name}"), to.into()))
-            .into();
-    })
-    .await
+    start_once(&SHARED, || Database::in_default_dialect(|_| {})).await
 }
 
-async fn start_once(cell: &OnceCell<Cluster>, adjust: fn(&mut Options)) -> &Cluster {
+async fn start_once<F: Future<Output = Database> + 'static>(
+    cell: &OnceCell<Cluster>,
+    start_db: fn() -> F,
+) -> &Cluster {
     let start = async move || {
-        let db = Database::start(adjust).await;
+        let db = start_db().await;
         let service = db.serve(&[]).await;
         service.serving().await;
         Cluster { db, service }
