@@ -23,6 +23,7 @@ mod searching;
 mod secure;
 mod shards;
 mod snapshots;
+mod topology;
 mod trust;
 mod unlogged;
 mod upgrades;

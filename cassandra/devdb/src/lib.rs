@@ -13,5 +13,5 @@ mod node;
 mod options;
 
 pub use error::Error;
-pub use node::Node;
+pub use node::{Node, nodetool};
 pub use options::{Member, Options, Profile};

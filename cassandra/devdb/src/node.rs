@@ -15,6 +15,7 @@ use crate::install::Install;
 use crate::{Error, Options, config, jdk};
 
 const MAIN_CLASS: &str = "pilotfish.cassandra.local.LocalNode";
+const NODETOOL_CLASS: &str = "org.apache.cassandra.tools.NodeTool";
 const READY_LINE: &str = "pilotfish: ready";
 
 /// Generous, since replaying a long commit log on a busy machine takes minutes.
@@ -115,6 +116,18 @@ impl Node {
     fn timed_out(self, action: &'static str, limit: Duration) -> Error {
         Error::Timeout { action, limit, log: self.log_path() }
     }
+}
+
+/// Cassandra's `nodetool`, for a node whose `cassandra.jmx.local.port` property is `jmx_port`.
+/// It writes `cassandra.log` in its working folder.
+pub async fn nodetool(jmx_port: u16) -> Result<Command, Error> {
+    let jdk = jdk::find()?;
+    let install = Install::ensure(&jdk).await?;
+    let mut command = Command::new(jdk.join("bin/java"));
+    command.arg(format!("@{}", install.jvm_options().display())).arg("-XX:TieredStopAtLevel=1");
+    command.args(["-cp", &install.class_path(), NODETOOL_CLASS, "--port", &jmx_port.to_string()]);
+    command.kill_on_drop(true);
+    Ok(command)
 }
 
 fn write_config(options: &Options, dir: &Path) -> Result<(), Error> {
