@@ -1,6 +1,7 @@
 VENV := target/venv
 BENCH_VENV := target/vectordbbench-venv
-MAVEN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode --quiet --file cassandra/pom.xml
+MVN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode --quiet
+MAVEN = $(MVN) --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 DEMO := --locked --no-default-features --profile demo
 
@@ -38,7 +39,7 @@ soak: tools
 	SIMULATION_HISTORIES=1000 SIMULATION_SEED=$(SOAK_SEED) cargo test --locked --release --package pilotfish-actors -- \
 		--nocapture any_history
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
-		--nocapture --test-threads 1 chaos:: cluster:: replicas:: shards::
+		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: replicas:: shards:: topology::
 	$(MAVEN) --activate-profiles cluster verify
 
 # The index beside its peers, on the real data sets and on a million synthetic rows.
@@ -58,11 +59,12 @@ bench-disturbance: tools
 	cargo build --locked --release --workspace --bins --example bench_table
 	benches/disturbance.sh "$(or $(DATASET),$(error give DATASET=FOLDER))"
 
-# The recommender, which downloads an embedding model.
+# The recommender, which downloads an embedding model, and Spring AI.
 examples: test-tools
 	cargo build --locked
 	$(VENV)/bin/pip install --quiet --requirement examples/recommender/requirements.txt
 	PATH="$(CURDIR)/target/debug:$$PATH" $(VENV)/bin/python examples/recommender/test_recommend.py
+	PATH="$(CURDIR)/target/debug:$$PATH" $(MVN) --file examples/spring-ai/pom.xml test
 
 # A tarball for this machine, in target/dist.
 dist: tools
