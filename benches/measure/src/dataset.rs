@@ -77,6 +77,8 @@ pub struct Queries {
     folder: PathBuf,
     /// The function that the neighbours are nearest by.
     pub similarity: Similarity,
+    /// How many rows the set has.
+    pub rows: usize,
     /// The queries.
     pub vectors: Matrix<f32>,
     /// The ids of each query's true neighbours, nearest first.
@@ -104,7 +106,7 @@ impl Queries {
             let fits = ids.rows().len() == vectors.rows().len() && ids.values.iter().all(known);
             fits.then_some(ids).ok_or("it does not match train.npy and test.npy".into())
         })?;
-        Ok(Self { folder: folder.to_owned(), similarity, vectors, neighbours })
+        Ok(Self { folder: folder.to_owned(), similarity, rows, vectors, neighbours })
     }
 
     /// For each query, the ids that count as right among its first `k`: the true ones, and any tied

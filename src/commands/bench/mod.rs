@@ -1,5 +1,6 @@
 //! `pilotfish bench`: the measurements in the docs.
 
+mod baselines;
 mod cql;
 mod freshness;
 mod http;

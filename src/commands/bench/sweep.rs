@@ -45,7 +45,7 @@ pub(super) struct SweepArgs {
 
     /// Print a JSON object on one line
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
 }
 
 impl SweepArgs {
@@ -54,6 +54,17 @@ impl SweepArgs {
         let known = queries.neighbours.columns();
         ensure!(self.limit <= known, "the data set has {known} true neighbours; lower --limit");
         Ok(queries)
+    }
+
+    /// One load for each concurrency.
+    pub(super) fn loads(&self) -> impl Iterator<Item = Load> {
+        let Self { rate, warm_up, duration, .. } = *self;
+        self.concurrency.iter().map(move |&concurrency| Load {
+            concurrency,
+            rate,
+            warm_up,
+            duration,
+        })
     }
 
     pub(super) async fn run(
@@ -65,11 +76,8 @@ impl SweepArgs {
         // Each client of `bench http` holds a socket.
         _ = rlimit::increase_nofile_limit(u64::MAX);
         let mut points = Vec::new();
-        for &concurrency in &self.concurrency {
-            let Self { rate, warm_up, duration, .. } = *self;
-            points.push(
-                sweep::run(&target, &truth, Load { concurrency, rate, warm_up, duration }).await?,
-            );
+        for load in self.loads() {
+            points.push(sweep::run(&target, &truth, load).await?);
         }
         if self.json {
             let dataset = self.dataset.to_string_lossy();

@@ -19,7 +19,7 @@ use serde::Serialize;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-pub use self::cql::CqlTarget;
+pub use self::cql::{CqlTable, CqlTarget};
 pub use self::http::{HttpOptions, HttpTarget};
 use self::schedule::Schedule;
 use crate::{DatasetError, Queries};
