@@ -12,6 +12,9 @@ use super::table::{ELEMENTS, Key, Mutation, collection, wire};
 /// The wire bytes of each column of a row.
 pub(super) type WireRow = Vec<Option<Vec<u8>>>;
 
+/// What one row of the log says: its operation, key, cells and TTL.
+type Part<'a> = (i8, Key, &'a [(&'static str, Option<i32>)], Option<u32>);
+
 pub(super) struct Log {
     /// The streams of each set, in token order, under the time from which it is in force.
     pub(super) sets: BTreeMap<Timestamp, Vec<StreamId>>,
@@ -78,7 +81,7 @@ impl Log {
     pub(super) fn rows(&self, entry: Entry, projection: &Projection) -> Vec<WireRow> {
         let (_, mutation) = &self.entries[&entry.stream][&entry];
         let bare = |operation, key| (operation, key, &[][..], None);
-        let parts: Vec<(i8, Key, &[_], Option<u32>)> = match *mutation {
+        let parts: Vec<Part<'_>> = match *mutation {
             // A row has one TTL, and a delete has none.
             Mutation::Write { key, ref cells, ttl: ttl @ Some(_) }
                 if cells.ends_with(&[("t", None)]) =>
@@ -93,10 +96,7 @@ impl Log {
                 vec![bare(5, (p, Some(start))), bare(8, (p, Some(end)))]
             }
         };
-        let row = |(number, &(operation, (p, c), cells, ttl)): (
-            usize,
-            &(i8, Key, &[(&str, Option<i32>)], _),
-        )| {
+        let row = |(number, &(operation, (p, c), cells, ttl)): (usize, &Part<'_>)| {
             let mut row: WireRow = vec![
                 Some(entry.stream.into()),
                 Some(entry.time().into()),

@@ -1,8 +1,11 @@
 //! The actor that reads the log for fresh searches. Those that wait together share one read.
 
+use std::time::Duration;
+
 use pilotfish_merge::Subscriber;
 use pilotfish_model::Timestamp;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::actors::{Actors, Ending};
 use super::merger::Merger;
@@ -10,6 +13,11 @@ use super::tailer::Tailer;
 use crate::error::{FlushReply, RequestError, Stopped};
 
 const MAILBOX: usize = 4096;
+
+/// A read that this many searches share shows a load under which the reads themselves slow the
+/// database. The next one then waits a little, and so serves more.
+const CROWD: usize = 8;
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
 struct Refresh {
     subscriber: Subscriber,
@@ -50,6 +58,7 @@ impl Actor {
         while inbox.recv_many(&mut waiting, MAILBOX).await > 0 {
             waiting.retain(|refresh| !refresh.reply.is_closed());
             let Some(since) = waiting.iter().map(|refresh| refresh.since).min() else { continue };
+            let (began, is_crowded) = (Instant::now(), waiting.len() >= CROWD);
             let read = self.tailer.read_since(since).await;
             // Each waits for its own index's writer from here on, so a slow one holds up no other.
             for Refresh { subscriber, reply, .. } in waiting.drain(..) {
@@ -57,6 +66,9 @@ impl Actor {
                     Ok(()) => self.merger.port(subscriber).flush_in_step(reply),
                     Err(error) => _ = reply.send(Err(error.clone())),
                 }
+            }
+            if is_crowded {
+                tokio::time::sleep((began.elapsed() / 2).min(LONGEST_PAUSE)).await;
             }
         }
         Err(Stopped)

@@ -96,7 +96,10 @@ impl Detail {
 /// Why a read failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ReadError {
-    /// The database timed out or gave up, and asking for less at a time could help.
+    /// The database gave up, or a limit of its own refused so large a page.
+    #[error("{0}")]
+    TooLarge(Arc<dyn Error + Send + Sync>),
+    /// The database timed out, and asking for less at a time could help.
     #[error("{0}")]
     TooHeavy(Arc<dyn Error + Send + Sync>),
     /// The database could not be reached, or refused.

@@ -82,7 +82,7 @@ impl Scan {
     pub async fn next(&mut self) -> Result<Option<Vec<Observation>>, ReadError> {
         let Some(&range) = self.ranges.last() else { return Ok(None) };
         let result = self.read_page(range).await;
-        let too_heavy = matches!(result, Err(ReadError::TooHeavy(_)));
+        let too_heavy = matches!(result, Err(ReadError::TooHeavy(_) | ReadError::TooLarge(_)));
         self.heavy_failures = if too_heavy { self.heavy_failures + 1 } else { 0 };
         if self.heavy_failures > 1 {
             self.ask_for_less(range);

@@ -22,6 +22,9 @@ use crate::page::Cursor;
 /// With more prepared statements than this, most are of dropped tables, and all are forgotten.
 const MOST_PREPARED: usize = 16_384;
 
+/// As the driver reads the system tables itself, so no guardrail that lets it connect refuses this.
+const SYSTEM_PAGE: i32 = 1024;
+
 /// What the service has asked of the database.
 #[derive(Debug, Default)]
 pub struct Load {
@@ -95,7 +98,8 @@ impl Session {
         text: &str,
         values: impl SerializeRow,
     ) -> Result<Vec<R>, ReadError> {
-        let statement = self.prepare((text.to_owned(), None)).await?;
+        let mut statement = self.prepare((text.to_owned(), None)).await?;
+        statement.set_page_size(SYSTEM_PAGE);
         let (mut rows, mut from) = (Vec::new(), None);
         loop {
             let (page, next) = self.page(&statement, &values, from.as_ref()).await?;
@@ -111,12 +115,22 @@ impl Session {
 }
 
 fn classify(error: ExecutionError) -> ReadError {
-    match error {
-        ExecutionError::RequestTimeout(_)
-        | ExecutionError::LastAttemptError(RequestAttemptError::DbError(
-            DbError::ReadTimeout { .. } | DbError::ReadFailure { .. },
-            _,
-        )) => ReadError::TooHeavy(Arc::new(error)),
+    let ExecutionError::LastAttemptError(RequestAttemptError::DbError(cause, message)) = &error
+    else {
+        let timed_out = matches!(error, ExecutionError::RequestTimeout(_));
+        return if timed_out {
+            ReadError::TooHeavy(Arc::new(error))
+        } else {
+            ReadError::Failed(Arc::new(error))
+        };
+    };
+    match cause {
+        DbError::ReadTimeout { .. } => ReadError::TooHeavy(Arc::new(error)),
+        DbError::ReadFailure { .. } => ReadError::TooLarge(Arc::new(error)),
+        // Cassandra gives a guardrail's refusal no code of its own.
+        DbError::Invalid if message.contains("Guardrail page_size") => {
+            ReadError::TooLarge(Arc::new(error))
+        }
         _ => ReadError::Failed(Arc::new(error)),
     }
 }

@@ -7,6 +7,7 @@
 mod decode;
 mod delivered;
 mod elements;
+mod page_limit;
 mod streams;
 
 use std::ops::{AddAssign, Range};
@@ -18,12 +19,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::decode::{LogRow, decode};
 use self::delivered::Delivered;
+use self::page_limit::PageLimit;
 use self::streams::{MOST_IN, Streams};
 use crate::clock::Clock;
 use crate::database::{Database, Query, ReadError, Select};
 use crate::decode::{Columns, page_size, rows};
 use crate::entry::{Entry, StreamId};
-use crate::page::Page;
+use crate::page::{Cursor, Page};
 use crate::tokens::TokenRange;
 
 /// Statements in flight for one window.
@@ -64,6 +66,7 @@ pub struct LogReader {
     range: TokenRange,
     streams: Streams,
     delivered: Delivered,
+    page_limit: PageLimit,
 }
 
 impl LogReader {
@@ -78,7 +81,14 @@ impl LogReader {
         let streams = Streams::new(projection.table.name.clone(), range);
         streams.refresh(&*db).await?;
         let delivered = Delivered::new(Arc::new(projection));
-        Ok(Arc::new(Self { db, clock, range, streams, delivered }))
+        Ok(Arc::new(Self {
+            db,
+            clock,
+            range,
+            streams,
+            delivered,
+            page_limit: PageLimit::default(),
+        }))
     }
 
     /// The columns that are being followed.
@@ -140,6 +150,15 @@ impl LogReader {
         self.streams.groups(window, self.clock.wall())
     }
 
+    async fn page(&self, query: Query<'_>, from: Option<&Cursor>) -> Result<Page, ReadError> {
+        let page_size = self.page_limit.of(query.page_size, self.clock.moment());
+        let page = self.db.page(Query { page_size, ..query }, from).await;
+        if matches!(page, Err(ReadError::TooLarge(_))) {
+            self.page_limit.refused(page_size, self.clock.moment());
+        }
+        page
+    }
+
     async fn sweep_into(
         self: &Arc<Self>,
         window: Range<Timestamp>,
@@ -159,7 +178,6 @@ impl LogReader {
         let (mut found, mut from) = (Found::default(), None);
         loop {
             let page = self
-                .db
                 .page(Query { projection, select, page_size: NAMES_PAGE }, from.as_ref())
                 .await?;
             let mut entries =
@@ -199,7 +217,7 @@ impl LogReader {
         let partition_length = projection.table.partition_key_length();
         let (mut found, mut gathered, mut from) = (Found::default(), Vec::new(), None);
         loop {
-            let page = self.db.page(query, from.as_ref()).await?;
+            let page = self.page(query, from.as_ref()).await?;
             found.known += self.gather(&page, projection, &mut gathered)?;
             from = page.next;
             // The last entry may go on in the next page, even between the bounds of a range.
