@@ -21,8 +21,17 @@ impl Running {
         });
         // An eighth is kept for the database's connections and the snapshots.
         let max_connections = http.max_connections.min((files / 8 * 7) as usize);
-        if !http.listen.ip().is_loopback() && http.allow.is_empty() {
-            tracing::warn!("whoever can reach {} can search; --allow narrows that", http.listen);
+        let takes_certificates = http.tls.as_ref().is_some_and(|tls| tls.mutual.is_some());
+        anyhow::ensure!(
+            !http.guards_searches || http.token.is_some() || takes_certificates,
+            "with --guard-searches nobody could search; add --token-file or --mtls-ca-file"
+        );
+        if !http.listen.ip().is_loopback() && http.allow.is_empty() && !http.guards_searches {
+            tracing::warn!(
+                "whoever can reach {} can search, and so infer the values of filter columns; \
+                 --allow or --guard-searches narrows that",
+                http.listen
+            );
         }
         let http = ServerConfig { engine: config.backend.to_string(), max_connections, ..http };
         let service = Service::start(config)?;

@@ -22,6 +22,7 @@ pub(crate) struct App {
     pub(crate) scheduler: Scheduler,
     pub(crate) metrics: Metrics,
     pub(crate) token: Option<Token>,
+    pub(crate) guards_searches: bool,
     /// The name of the index back end.
     pub(crate) backend: String,
 }
@@ -36,6 +37,7 @@ impl App {
             scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
             metrics: Metrics::default(),
             token: config.token.clone(),
+            guards_searches: config.guards_searches,
             backend: config.engine.clone(),
         })
     }

@@ -21,6 +21,8 @@ pub struct ServerConfig {
     pub allow: Vec<IpNet>,
     /// Opens the operators' routes to callers on other machines.
     pub token: Option<Token>,
+    /// Only a caller with the token, or on the mutual listener, may search.
+    pub guards_searches: bool,
     /// The nodes that hold the other shards.
     pub peers: Peers,
     /// Where searches run, and how many may wait.
@@ -40,6 +42,7 @@ impl Default for ServerConfig {
             tls: None,
             allow: Vec::new(),
             token: None,
+            guards_searches: false,
             peers: Peers::default(),
             threads: Threads::default(),
             max_connections: 100_000,

@@ -12,6 +12,7 @@ use pilotfish_store::SearchError;
 
 use crate::limits;
 use crate::wire::Reason;
+use crate::wire::frame::PROTOCOL;
 use crate::wire::request::BadRequest;
 
 /// Why a request gets no answer. Its text is the body of the response.
@@ -32,6 +33,11 @@ pub(crate) enum ApiError {
         "this route needs the service's token, as `Authorization: Bearer` or with --token-file"
     )]
     NoToken,
+    #[error(
+        "this service guards its searches; send its token as `Authorization: Bearer` \
+         (-Dpilotfish.token_file in Cassandra), or call its mTLS port with a certificate"
+    )]
+    Unproven,
 
     #[error("the request's {part} did not arrive within {limit:?}")]
     TooSlow { part: &'static str, limit: Duration },
@@ -46,6 +52,8 @@ pub(crate) enum ApiError {
     NoRoute,
     #[error("this route takes another method; /api-docs/openapi.json says which")]
     WrongMethod,
+    #[error("this route opens a channel; send `Connection: upgrade` and `Upgrade: {PROTOCOL}`")]
+    NoUpgrade,
     #[error("Pilotfish serves vector indexes only, and has no full-text search")]
     FullText,
     #[error(transparent)]
@@ -92,7 +100,8 @@ impl ApiError {
     /// The response's status, or the reason that goes with a 503.
     pub(crate) fn status(&self) -> Result<StatusCode, Reason> {
         Ok(match self {
-            Self::NoToken => StatusCode::UNAUTHORIZED,
+            Self::NoToken | Self::Unproven => StatusCode::UNAUTHORIZED,
+            Self::NoUpgrade => StatusCode::UPGRADE_REQUIRED,
             Self::NotAllowed(_) | Self::ClearText | Self::OtherOrigin | Self::NotLocal => {
                 StatusCode::FORBIDDEN
             }

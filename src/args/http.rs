@@ -29,6 +29,10 @@ pub(crate) struct HttpArgs {
     #[arg(long, env = "PILOTFISH_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
 
+    /// Answer only the searches of callers that have the token, or a certificate for the mTLS port
+    #[arg(long, env = "PILOTFISH_GUARD_SEARCHES")]
+    guard_searches: bool,
+
     /// Threads that speak HTTP [default: one for each core]
     #[arg(long, env = "PILOTFISH_WORKERS", value_name = "N")]
     #[arg(value_parser = values::count(1, MOST_THREADS))]
@@ -76,6 +80,7 @@ impl HttpArgs {
             listen: self.listen.unwrap_or(default.listen),
             allow: self.allow.clone(),
             token: self.token_file.as_deref().map(values::read_token).transpose()?,
+            guards_searches: self.guard_searches,
             threads: Threads {
                 workers: self
                     .workers

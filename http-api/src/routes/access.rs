@@ -1,10 +1,10 @@
 //! Who may do what.
 //!
-//! Coordinators cannot send credentials, so searching is open to whoever may connect. Routes that
-//! change state, start heavy work or show rows' keys are for operators: callers with the token, or
-//! on this machine. A browser on this machine also runs other sites' scripts, so a request that a
-//! foreign page made is refused, and so is one that came to loopback under a foreign name, as it
-//! does after DNS rebinding.
+//! ScyllaDB's coordinator cannot send credentials, so searching is open to whoever may connect,
+//! unless searches are guarded. Routes that change state, start heavy work or show rows' keys are for
+//! operators: callers with the token, or on this machine. A browser on this machine also runs other
+//! sites' scripts, so a request that a foreign page made is refused, and so is one that came to
+//! loopback under a foreign name, as it does after DNS rebinding.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,16 +22,18 @@ use crate::error::ApiError;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Caller {
     pub(crate) address: IpAddr,
-    pub(crate) channel: Channel,
+    pub(crate) transport: Transport,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Channel {
+pub(crate) enum Transport {
     /// The server has no certificate.
     Clear,
     /// The server has a certificate, and the caller did not use it.
     ClearBesideTls,
     Tls,
+    /// The caller has shown a certificate.
+    MutualTls,
 }
 
 /// Proof that the caller is an operator.
@@ -58,7 +60,7 @@ impl Operator {
         }
         match token {
             None => Err(ApiError::NotLocal),
-            Some(_) if caller.channel == Channel::ClearBesideTls => Err(ApiError::ClearText),
+            Some(_) if caller.transport == Transport::ClearBesideTls => Err(ApiError::ClearText),
             Some(token) if bearer(headers).is_some_and(|offered| token.matches(offered)) => {
                 Ok(Self)
             }
@@ -72,8 +74,13 @@ impl FromRequestParts<Arc<App>> for Client {
 
     async fn from_request_parts(head: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let caller = caller(head)?;
-        if caller.channel == Channel::ClearBesideTls {
+        if caller.transport == Transport::ClearBesideTls {
             return Err(ApiError::ClearText);
+        }
+        let offered = app.token.as_ref().zip(bearer(&head.headers));
+        let has_token = || offered.is_some_and(|(token, offered)| token.matches(offered));
+        if app.guards_searches && caller.transport != Transport::MutualTls && !has_token() {
+            return Err(ApiError::Unproven);
         }
         // Browsers name an origin on every POST, and coordinators on none.
         if head.headers.contains_key(header::ORIGIN) {
@@ -130,25 +137,29 @@ mod tests {
 
     const SECRET: &str = "0123456789abcdef";
 
-    fn check(address: &str, channel: Channel, authorization: &str) -> Result<Operator, ApiError> {
+    fn check(
+        address: &str,
+        transport: Transport,
+        authorization: &str,
+    ) -> Result<Operator, ApiError> {
         let mut headers = HeaderMap::new();
         headers.insert(header::HOST, "localhost:6080".parse().unwrap());
         headers.insert(header::AUTHORIZATION, authorization.parse().unwrap());
-        let caller = Caller { address: address.parse().unwrap(), channel };
+        let caller = Caller { address: address.parse().unwrap(), transport };
         Operator::check(caller, &headers, Some(&Token::new(SECRET).unwrap()))
     }
 
     #[test]
     fn a_remote_caller_cannot_pass_for_local_by_its_host_header() {
-        assert!(matches!(check("192.0.2.7", Channel::Clear, ""), Err(ApiError::NoToken)));
-        assert!(check("::1", Channel::Clear, "").is_ok());
+        assert!(matches!(check("192.0.2.7", Transport::Clear, ""), Err(ApiError::NoToken)));
+        assert!(check("::1", Transport::Clear, "").is_ok());
     }
 
     #[test]
     fn a_token_counts_only_under_tls_once_there_is_a_certificate() {
         let bearer = format!("Bearer {SECRET}");
-        assert!(check("192.0.2.7", Channel::Tls, &bearer).is_ok());
-        let in_clear = check("192.0.2.7", Channel::ClearBesideTls, &bearer);
+        assert!(check("192.0.2.7", Transport::Tls, &bearer).is_ok());
+        let in_clear = check("192.0.2.7", Transport::ClearBesideTls, &bearer);
         assert!(matches!(in_clear, Err(ApiError::ClearText)));
     }
 

@@ -1,4 +1,4 @@
-//! The two routes that search: one for the whole index, and one for this node's shard.
+//! The routes that search: the whole index, this node's shard, and the way to a channel.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,20 +6,21 @@ use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use pilotfish_model::IndexDefinition;
 use pilotfish_store::Hit;
 
 use super::access::Client;
-use super::errors::Misdirected;
+use super::errors::{Misdirected, NotAClient};
 use super::indexes::definition;
 use super::params::{IndexPath, ShardQuery};
 use crate::app::App;
 use crate::error::ApiError;
 use crate::search::{self, Purpose};
 use crate::wire;
-use crate::wire::request::AnnRequest;
+use crate::wire::frame::PROTOCOL;
+use crate::wire::request::{AnnRequest, Body};
 use crate::wire::response::{self, AnnResponse};
 
 /// Find the rows nearest to a vector
@@ -32,7 +33,7 @@ use crate::wire::response::{self, AnnResponse};
     responses(
         (status = 200, description = "The nearest `min(limit, matching rows)` rows", body = AnnResponse),
         (status = 400, description = "The request does not suit the index", body = String),
-        (status = 403, description = "In clear text beside TLS, or from a foreign web page", body = String),
+        NotAClient,
         (status = 404, description = "There is no such index", body = String),
         (status = 409, description = "The index's definition cannot be served", body = String),
         (status = 413, description = "The body is too large", body = String),
@@ -49,7 +50,8 @@ pub(super) async fn ann(
 ) -> Result<Response, ApiError> {
     let started = Instant::now();
     let _permit = app.scheduler.admit().await?;
-    let (handle, answer) = search::find(&app, &path.into(), body, Purpose::Query, answer).await?;
+    let (handle, answer) =
+        search::find(&app, &path.into(), Body::Json(body), Purpose::Query, answer).await?;
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     Ok((json, answer).into_response())
@@ -61,6 +63,21 @@ fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, ApiError> 
     })
 }
 
+/// Turn the connection into a channel, which carries many searches at once in binary frames
+#[utoipa::path(get, path = "/api/v1/channel", tag = "search", responses(
+    (status = 101, description = "Frames follow, both ways"),
+    NotAClient,
+    (status = 426, description = "The request lacks `Upgrade: pilotfish/1`", body = String),
+))]
+pub(super) async fn channel(_: Client, headers: HeaderMap) -> Response {
+    let offer = [(header::CONNECTION, "upgrade"), (header::UPGRADE, PROTOCOL)];
+    if headers.get(header::UPGRADE).is_some_and(|wanted| wanted == PROTOCOL) {
+        (StatusCode::SWITCHING_PROTOCOLS, offer).into_response()
+    } else {
+        (offer, ApiError::NoUpgrade).into_response()
+    }
+}
+
 /// Search this node's shard alone
 #[utoipa::path(
     post,
@@ -70,7 +87,7 @@ fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, ApiError> 
     request_body = AnnRequest,
     responses(
         (status = 200, description = "Distances and packed keys", content_type = "application/octet-stream"),
-        (status = 403, description = "In clear text beside TLS, or from a foreign web page", body = String),
+        NotAClient,
         (status = 404, description = "There is no such index", body = String),
         (status = 429, description = "Too many searches are waiting", body = String),
         (status = 503, description = "Not just now", body = wire::Unavailable),

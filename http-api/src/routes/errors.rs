@@ -27,6 +27,17 @@ impl IntoResponse for ApiError {
 }
 
 #[derive(IntoResponses)]
+#[expect(dead_code, reason = "it describes to OpenAPI how the routes that search refuse")]
+pub(super) enum NotAClient {
+    /// Searches are guarded, and the caller has shown neither the token nor a certificate
+    #[response(status = 401)]
+    Unproven(String),
+    /// In clear text beside TLS, or from a foreign web page
+    #[response(status = 403)]
+    Forbidden(String),
+}
+
+#[derive(IntoResponses)]
 #[expect(dead_code, reason = "it describes to OpenAPI how the operators' routes refuse")]
 pub(super) enum NotAnOperator {
     /// The caller is on another machine, and did not send the token

@@ -21,7 +21,7 @@ use axum::routing::{get, post};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
-pub(crate) use self::access::{Caller, Channel};
+pub(crate) use self::access::{Caller, Transport};
 use crate::app::App;
 use crate::error::ApiError;
 
@@ -40,6 +40,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route(&part("/ann"), post(ann::shard_ann))
         .route(&part("/verify"), post(shard::shard_verify))
         .route(&part("/explain"), get(shard::shard_explain))
+        .route("/api/v1/channel", get(ann::channel))
         .route("/api/v1/shard", get(shard::shard))
         .route("/api/v1/shard/overview", get(shard::shard_overview))
         .route("/api/v1/indexes", get(indexes::list))
@@ -62,6 +63,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     info(title = "Pilotfish", description = "Vector search for ScyllaDB and Apache Cassandra"),
     paths(
         ann::ann,
+        ann::channel,
         ann::shard_ann,
         indexes::bm25,
         indexes::index_info,

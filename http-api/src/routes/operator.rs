@@ -20,6 +20,7 @@ use crate::app::App;
 use crate::error::ApiError;
 use crate::search::{self, Purpose};
 use crate::wire::request::BadRequest;
+use crate::wire::request::Body;
 use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
 
 const SIMILAR_ROWS: usize = 10;
@@ -158,7 +159,7 @@ pub(super) async fn similar(
         let others = hits.into_iter().filter(|hit| hit.key != key);
         Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
     };
-    let body = body.to_string().into();
+    let body = Body::Json(body.to_string().into());
     Ok(search::find(&app, index.name(), body, Purpose::Inspection, describe).await?.1)
 }
 

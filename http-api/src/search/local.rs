@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use pilotfish_actors::{IndexHandle, Unavailable};
-use pilotfish_model::{Filter, IndexDefinition};
+use pilotfish_model::{Filter, IndexDefinition, IndexName};
 use pilotfish_store::{Hit, Plan, Request, Searcher};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::app::App;
 use crate::error::ApiError;
-use crate::wire::request::AnnRequest;
+use crate::wire::request::{AnnRequest, Body};
 
 /// Reading a body this large takes about a millisecond, so it counts as long work.
 const LARGE_BODY: usize = 256 << 10;
@@ -37,12 +36,12 @@ pub(super) struct Search {
 impl Search {
     /// Parses a body and admits its filter. A large body is parsed on the threads for long
     /// searches.
-    pub(super) async fn read(app: &App, body: &Bytes, purpose: Purpose) -> Result<Self, ApiError> {
-        let body = if body.len() < LARGE_BODY {
-            AnnRequest::parse(body)?
+    pub(super) async fn read(app: &App, body: &Body, purpose: Purpose) -> Result<Self, ApiError> {
+        let body = if body.json_length() < LARGE_BODY {
+            body.parse()?
         } else {
             let body = body.clone();
-            app.scheduler.run(true, move || AnnRequest::parse(&body)).await??
+            app.scheduler.run(true, move || body.parse()).await??
         };
         let permit =
             body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.admit_filter(filter))?;
@@ -53,6 +52,11 @@ impl Search {
     pub(super) fn filter(&self) -> &Filter {
         static EVERY_ROW: Filter = Filter { restrictions: Vec::new(), allow_filtering: false };
         self.body.filter.as_ref().unwrap_or(&EVERY_ROW)
+    }
+
+    /// Whether an index may answer the search, which named the index `named`.
+    pub(super) fn allows(&self, named: &IndexName, index: &IndexDefinition) -> bool {
+        !self.body.pinned || index.name == *named
     }
 
     /// Whether the search is expected to take too long for an HTTP worker. It is planned to find

@@ -15,21 +15,24 @@ use self::local::Search;
 use crate::app::App;
 use crate::error::ApiError;
 use crate::wire::hits;
+use crate::wire::request::Body;
 
 /// Searches the whole index. `finish` gets the rows on the thread that found them.
 pub(crate) async fn find<T: Send + 'static>(
     app: &App,
     name: &IndexName,
-    body: Bytes,
+    body: Body,
     purpose: Purpose,
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), ApiError> {
     let search = Search::read(app, &body, purpose).await?;
     if let Some(shards) = &app.shards {
+        let body = body.into_json(&search.body);
         // Boxed, or every search of a node without shards would carry the state of calls to peers.
         return Box::pin(sharded::find(app, shards, name, search, body, finish)).await;
     }
-    let Serving { handle, searcher } = app.directory.route(name, search.filter())?;
+    let Serving { handle, searcher } =
+        app.directory.route_among(name, search.filter(), |it| search.allows(name, it))?;
     let found = search.run(app, &handle, searcher, finish).await?;
     Ok((handle, found))
 }
@@ -43,7 +46,7 @@ pub(crate) async fn find_part(
     purpose: Purpose,
     fresh: bool,
 ) -> Result<Vec<u8>, ApiError> {
-    let mut search = Search::read(app, &body, purpose).await?;
+    let mut search = Search::read(app, &Body::Json(body), purpose).await?;
     search.body.fresh |= fresh;
     route(&[searcher.definition()], search.filter()).map_err(Unavailable::from)?;
     search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::{try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
-use pilotfish_model::{Filter, IndexDefinition, IndexName};
+use pilotfish_model::{IndexDefinition, IndexName};
 use pilotfish_store::{Hit, Searcher, route};
 
 use super::local::{Purpose, Search};
@@ -26,7 +26,7 @@ pub(super) async fn find<T: Send + 'static>(
     body: Bytes,
     finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<(Arc<IndexHandle>, T), ApiError> {
-    let (handle, index, searcher) = choose(app, shards, name, search.filter())?;
+    let (handle, index, searcher) = choose(app, shards, name, &search)?;
     let (limit, fresh) = (search.body.limit, search.is_fresh(&handle));
     let is_quick = match &searcher {
         _ if fresh => false,
@@ -72,12 +72,13 @@ fn choose(
     app: &App,
     shards: &Shards,
     name: &IndexName,
-    filter: &Filter,
+    search: &Search,
 ) -> Result<Choice, ApiError> {
+    let (filter, is_allowed) = (search.filter(), |index: &_| search.allows(name, index));
     // An index takes over from another on its column only when every shard has built it.
     let routed = (app.directory)
-        .route_among(name, filter, |index| shards.others_serve(index))
-        .or_else(|_| app.directory.route(name, filter));
+        .route_among(name, filter, |index| is_allowed(index) && shards.others_serve(index))
+        .or_else(|_| app.directory.route_among(name, filter, is_allowed));
     match routed {
         Ok(Serving { handle, searcher }) => {
             Ok((handle, searcher.definition().clone(), Some(searcher)))

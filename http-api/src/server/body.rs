@@ -21,7 +21,7 @@ pub(super) struct BodyReader {
 }
 
 /// A large body's share of the memory, to be held for as long as the body is.
-type Permit<'a> = Option<SemaphorePermit<'a>>;
+pub(super) type Permit<'a> = Option<SemaphorePermit<'a>>;
 
 impl BodyReader {
     pub(super) fn new(timeout: Duration) -> Self {
@@ -35,6 +35,11 @@ impl BodyReader {
         tokio::time::timeout(self.timeout, self.collect(body))
             .await
             .map_err(|_| ApiError::TooSlow { part: "body", limit: self.timeout })?
+    }
+
+    /// Waits until a frame of this length may be held.
+    pub(super) async fn reserve(&self, length: usize) -> Permit<'_> {
+        if length <= SMALL { None } else { self.memory.acquire_many(length as u32).await.ok() }
     }
 
     async fn collect(&self, mut body: Incoming) -> Result<(Bytes, Permit<'_>), ApiError> {

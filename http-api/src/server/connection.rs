@@ -5,11 +5,12 @@ use std::io;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::{HeaderValue, Request, header};
+use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -25,12 +26,13 @@ use tokio_util::task::TaskTracker;
 use tower_service::Service;
 
 use super::body::BodyReader;
+use super::channel;
 use super::head_timer::{HeadTimer, Phase};
 use super::tls::Certificates;
 use crate::app::App;
 use crate::error::ApiError;
 use crate::limits;
-use crate::routes::{Caller, Channel};
+use crate::routes::{Caller, Transport};
 
 /// The first byte of a TLS connection. No HTTP method starts with it.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -89,37 +91,40 @@ impl Shared {
             return Ok(());
         };
         peeked?;
-        let caller = |channel| Caller { address, channel };
-        let acceptor = match security {
+        let caller = |transport| Caller { address, transport };
+        let (acceptor, transport) = match security {
             Security::None => {
-                return self.serve_http(stream, caller(Channel::Clear), stopping).await;
+                return self.serve_http(stream, caller(Transport::Clear), stopping).await;
             }
             Security::Offered(_) if first != [TLS_HANDSHAKE] => {
-                return self.serve_http(stream, caller(Channel::ClearBesideTls), stopping).await;
+                return self.serve_http(stream, caller(Transport::ClearBesideTls), stopping).await;
             }
-            Security::Offered(certificates) => certificates.acceptor(),
-            Security::Mutual(certificates) => certificates.mutual_acceptor()?,
+            Security::Offered(certificates) => (certificates.acceptor(), Transport::Tls),
+            Security::Mutual(certificates) => {
+                (certificates.mutual_acceptor()?, Transport::MutualTls)
+            }
         };
         // Boxed, or every clear-text connection would be as large as a TLS session.
         Box::pin(async {
             let stream = timeout(self.head_timeout, acceptor.accept(stream)).await??;
-            self.serve_http(stream, caller(Channel::Tls), stopping).await
+            self.serve_http(stream, caller(transport), stopping).await
         })
         .await
     }
 
     async fn serve_http(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send,
         caller: Caller,
         stopping: CancellationToken,
     ) -> io::Result<()> {
-        let phase = Phase::default();
+        let (phase, is_upgraded) = (Phase::default(), AtomicBool::new(false));
         let mut stream = HeadTimer::new(stream, &phase, self.head_timeout);
         let service = service_fn(|request| async {
             let _answering = phase.answering();
             let response = self.answer(request, caller).await;
             self.app.metrics.answered(response.status());
+            is_upgraded.store(response.status() == StatusCode::SWITCHING_PROTOCOLS, Relaxed);
             Ok::<_, Infallible>(response)
         });
         let outcome = {
@@ -141,6 +146,11 @@ impl Shared {
         };
         let timed_out = stream.timed_out();
         let mut stream = stream.into_inner();
+        let mut outcome = outcome.map_err(io::Error::other);
+        if outcome.is_ok() && is_upgraded.load(Relaxed) {
+            // Boxed, or every connection would be as large as a channel.
+            outcome = Box::pin(channel::serve(self, &mut stream, &stopping)).await;
+        }
         // Closing with unread input resets the connection, which can cost the caller its answer.
         let linger = async {
             if timed_out {
@@ -150,7 +160,7 @@ impl Shared {
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };
         stopping.run_until_cancelled(timeout(LINGER, linger)).await;
-        outcome.map_err(io::Error::other)
+        outcome
     }
 
     async fn answer(&self, request: Request<Incoming>, caller: Caller) -> Response {

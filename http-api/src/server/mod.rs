@@ -4,6 +4,7 @@
 //! scan never stands in front of a search.
 
 mod body;
+mod channel;
 mod connection;
 mod head_timer;
 mod listener;

@@ -154,7 +154,8 @@ impl Shards {
         };
         match &request.operation {
             Operation::Search { body, inspect, fresh, .. } => {
-                let post = self.client.request(Method::POST, route("ann")).body(body.clone());
+                let post =
+                    self.client.request_with_token(Method::POST, route("ann")).body(body.clone());
                 match (inspect, fresh) {
                     (true, _) => post.query(&[("inspect", true)]),
                     (false, true) => post.query(&[("fresh", true)]),
@@ -162,10 +163,10 @@ impl Shards {
                 }
             }
             Operation::Verify { body } => {
-                self.client.operator_request(Method::POST, route("verify")).body(body.clone())
+                self.client.request_with_token(Method::POST, route("verify")).body(body.clone())
             }
             Operation::Explain { key } => {
-                self.client.operator_request(Method::GET, route("explain")).query(&[("key", key)])
+                self.client.request_with_token(Method::GET, route("explain")).query(&[("key", key)])
             }
         }
     }

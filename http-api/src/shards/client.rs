@@ -43,8 +43,8 @@ impl PeerClient {
         self.current.load().1.request(method, url)
     }
 
-    /// A call on behalf of an operator whom this node has admitted.
-    pub(super) fn operator_request(&self, method: Method, url: Url) -> RequestBuilder {
+    /// A call on behalf of a client or an operator whom this node has admitted.
+    pub(super) fn request_with_token(&self, method: Method, url: Url) -> RequestBuilder {
         match &self.token {
             Some(token) => self.request(method, url).bearer_auth(token.expose()),
             None => self.request(method, url),

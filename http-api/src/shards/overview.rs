@@ -56,7 +56,7 @@ impl Shards {
 
     async fn overview_of(&self, peer: &Peer) -> Result<Overview, PeerError> {
         peer.failure().map_or(Ok(()), Err)?;
-        let request = self.client.operator_request(Method::GET, peer.route(&["overview"]));
+        let request = self.client.request_with_token(Method::GET, peer.route(&["overview"]));
         from_json(&peer.call(request.timeout(2 * PROBE_TIMEOUT)).await?)
     }
 

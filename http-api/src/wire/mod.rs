@@ -1,6 +1,7 @@
 //! The bodies of requests and responses, for the server, its clients and the OpenAPI document.
 
 mod filter;
+pub(crate) mod frame;
 pub(crate) mod hits;
 mod numbers;
 mod operator;

@@ -10,7 +10,8 @@ use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 
-use pilotfish_model::{Filter, excerpt};
+use bytes::Bytes;
+use pilotfish_model::{Filter, excerpt, first_not_finite};
 use serde::de::{Error, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
@@ -18,9 +19,46 @@ use utoipa::ToSchema;
 use super::numbers::{self, skip_space};
 use crate::limits;
 
-/// What a search can say that ScyllaDB's contract lacks: members of [`AnnRequest`], and restrictions
-/// of fields.
-pub(crate) const EXTENSIONS: [&str; 4] = ["ef", "exact", "fields", "fresh"];
+/// What a search can say that ScyllaDB's contract lacks: members of [`AnnRequest`], restrictions of
+/// fields, and the channel to say it on.
+pub(crate) const EXTENSIONS: [&str; 6] = ["channel", "ef", "exact", "fields", "fresh", "pinned"];
+
+/// A search that has not been read yet.
+#[derive(Clone)]
+pub(crate) enum Body {
+    /// An [`AnnRequest`].
+    Json(Bytes),
+    /// The vector as CQL packs it, and a JSON object with the other members.
+    Packed { vector: Bytes, members: Bytes },
+}
+
+impl Body {
+    /// How many bytes of JSON it has.
+    pub(crate) fn json_length(&self) -> usize {
+        let (Self::Json(json) | Self::Packed { members: json, .. }) = self;
+        json.len()
+    }
+
+    pub(crate) fn parse(&self) -> Result<AnnRequest, BadRequest> {
+        match self {
+            Self::Json(json) => AnnRequest::parse(json),
+            Self::Packed { vector, members } => AnnRequest::unpack(vector, members),
+        }
+    }
+
+    /// The body for a peer, given what was [parsed](Self::parse) from this one.
+    pub(crate) fn into_json(self, parsed: &AnnRequest) -> Bytes {
+        match self {
+            Self::Json(json) => json,
+            Self::Packed { members, .. } => {
+                let vector = format!("{{\"vector\":{:?}", parsed.vector());
+                let rest = skip_space(&skip_space(&members)[1..]);
+                let comma = if rest.starts_with(b"}") { "" } else { "," };
+                [vector.as_bytes(), comma.as_bytes(), rest].concat().into()
+            }
+        }
+    }
+}
 
 /// A search. Members that are not listed here are ignored.
 #[derive(Debug, Deserialize, ToSchema)]
@@ -47,6 +85,9 @@ pub struct AnnRequest {
     /// Answer only once every write acknowledged before this request is applied.
     #[serde(default)]
     pub(crate) fresh: bool,
+    /// Only the index that is named may answer, though another on its column suits the filter better.
+    #[serde(default)]
+    pub(crate) pinned: bool,
 }
 
 /// Why a body is no search request.
@@ -64,6 +105,9 @@ pub enum BadRequest {
     /// The body is no object with a `vector`.
     #[error("the request has no vector; send {{\"vector\": [0.1, 0.2], \"limit\": 10}}")]
     NoVector,
+    /// A frame on a channel is not laid out as a search.
+    #[error("the frame is not two names, a vector, and a JSON object of the other members")]
+    Frame,
     /// The body nests deeper than [`limits::NESTING`].
     #[error("the body nests arrays and objects more than {} deep", limits::NESTING)]
     TooDeep,
@@ -78,6 +122,16 @@ impl AnnRequest {
     /// Reads a request's body.
     pub fn parse(body: &[u8]) -> Result<Self, BadRequest> {
         Self::parse_quickly(body).map_or_else(|| Self::parse_generally(body), Ok)
+    }
+
+    fn unpack(packed: &[u8], members: &[u8]) -> Result<Self, BadRequest> {
+        let (others, mut vector) = (Self::members(members)?, Vector::reused());
+        vector.0.extend(packed.as_chunks().0.iter().copied().map(f32::from_be_bytes));
+        if let Some(position) = first_not_finite(&vector) {
+            return Err(BadRequest::NotFinite(vector[position].to_string()));
+        }
+        let is_sound = skip_space(members).starts_with(b"{") && others.vector.is_empty();
+        if is_sound { Ok(Self { vector, ..others }) } else { Err(BadRequest::Frame) }
     }
 
     fn parse_quickly(body: &[u8]) -> Option<Self> {

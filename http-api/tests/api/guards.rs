@@ -4,6 +4,7 @@ use pilotfish_http_api::{ServerConfig, Token};
 use reqwest::Method;
 use serde_json::json;
 
+use crate::channel::Channel;
 use crate::support::{ANN, Answer, Api};
 
 const SECRET: &str = "0123456789abcdef";
@@ -75,6 +76,22 @@ async fn a_coordinator_needs_no_token() {
     api.add_points();
     let search = api.client.post(api.url(ANN)).json(&json!({"vector": [1, 0]}));
     Answer::to(search.header("host", "pilotfish.example")).await.assert(200, "distances");
+}
+
+#[tokio::test]
+async fn guarded_searches_need_the_token_even_from_this_machine() {
+    let token = Token::new(SECRET).ok();
+    let api = Api::with(ServerConfig { token, guards_searches: true, ..ServerConfig::default() });
+    api.add_points();
+    for (offered, status) in [("0123456789abcdeF", 401), ("", 401), (SECRET, 200)] {
+        let search = api.client.post(api.url(ANN)).json(&json!({"vector": [1, 0]}));
+        Answer::to(search.bearer_auth(offered)).await.assert(status, "");
+        let channel = Channel::open(&api, &format!("authorization: Bearer {offered}\r\n")).await;
+        assert_eq!(channel.err().unwrap_or(200), status);
+    }
+    let of_shard = "/api/v1/shard/indexes/shop/points/ann?shard=0/1&version=1";
+    api.post(of_shard, &json!({"vector": [1, 0]})).await.assert(401, "guards its searches");
+    api.get("/api/v1/status").await.assert(200, "SERVING");
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The routes, over real sockets, on indexes filled by hand. No database takes part.
 
 mod browser;
+mod channel;
 mod connections;
 mod contract;
 mod guards;

@@ -158,3 +158,16 @@ async fn the_answer_is_compact_json_with_the_key_columns_in_the_tables_order() {
         )
     );
 }
+
+#[tokio::test]
+async fn a_pinned_search_is_answered_by_no_other_index() {
+    let api = Api::start();
+    api.add_points();
+    api.discover(&Index::new("later", &[("id", "int")]));
+    let search = async |pinned: bool| {
+        api.post("/api/v1/indexes/shop/later/ann", &json!({"vector": [1, 0], "pinned": pinned}))
+            .await
+    };
+    search(false).await.assert(200, "distances");
+    search(true).await.assert(503, "INDEX_BUILDING");
+}

@@ -1,9 +1,11 @@
 //! What a healthy set answers.
 
+use pilotfish_http_api::Token;
 use serde_json::json;
 
 use super::*;
 use crate::browser::Browser;
+use crate::channel::Channel;
 
 const THREE: [&str; 3] = ["0/3", "1/3", "2/3"];
 
@@ -117,4 +119,17 @@ async fn status_counts_each_shard_once_and_names_every_node() {
     browser.wait_for_text(&format!("{}: it cannot be reached", set.links[2].address)).await;
     assert_eq!(json!(browser.errors().await), json!([]));
     browser.close().await;
+}
+
+#[tokio::test]
+async fn a_channel_to_one_of_guarded_shards_searches_them_all() {
+    const SECRET: &str = "0123456789abcdef";
+    let token = || Token::new(SECRET).ok();
+    let config = |_| ServerConfig { token: token(), guards_searches: true, ..Default::default() };
+    let set = Set::with(&["0/2", "1/2"], config).await;
+    set.form().await;
+    let login = format!("authorization: Bearer {SECRET}\r\n");
+    let mut channel = Channel::open(&set.nodes[0], &login).await.unwrap();
+    assert_eq!(channel.ids(json!({"limit": 1000})).await, Vec::from_iter(0..ROWS));
+    assert_eq!(channel.ids(json!({})).await, [0]);
 }

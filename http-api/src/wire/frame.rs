@@ -1,0 +1,48 @@
+//! Searches and their answers as they travel on a channel. `docs/http-api.md` has the format.
+
+use bytes::{Buf, BufMut, Bytes};
+use http::StatusCode;
+use pilotfish_model::{IndexDefinition, IndexName};
+use pilotfish_store::Hit;
+
+use super::request::{BadRequest, Body};
+
+/// What a caller puts in `Upgrade` to turn its connection into a channel.
+pub(crate) const PROTOCOL: &str = "pilotfish/1";
+
+/// A frame's header: the length of what follows it, and the number that the caller gave the search.
+pub(crate) const HEADER_BYTES: usize = 8;
+
+/// Reads the contents of a search's frame.
+pub(crate) fn read_search(mut frame: Bytes) -> Result<(IndexName, Body), BadRequest> {
+    let mut part = |unit: usize| {
+        let length = unit * usize::from(frame.try_get_u16().ok()?);
+        (length <= frame.len()).then(|| frame.split_to(length))
+    };
+    let mut name = || String::from_utf8(part(1)?.to_vec()).ok();
+    let (keyspace, index) = name().zip(name()).ok_or(BadRequest::Frame)?;
+    let vector = part(size_of::<f32>()).ok_or(BadRequest::Frame)?;
+    Ok((IndexName { keyspace, index }, Body::Packed { vector, members: frame }))
+}
+
+/// The contents of an answer's frame, after its status: each row's score and key.
+pub(crate) fn write_hits(index: &IndexDefinition, hits: &[Hit]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(hits.len() * 24);
+    for Hit { key, distance } in hits {
+        out.put_f32(index.options.score(*distance));
+        for value in key.values() {
+            // The database allows no longer value in a key.
+            out.put_u16(value.len() as u16);
+            out.put_slice(value);
+        }
+    }
+    out
+}
+
+/// Appends the whole frame of an answer.
+pub(crate) fn write_answer(number: u32, status: StatusCode, body: &[u8], out: &mut Vec<u8>) {
+    out.put_u32((size_of::<u16>() + body.len()) as u32);
+    out.put_u32(number);
+    out.put_u16(status.as_u16());
+    out.put_slice(body);
+}
