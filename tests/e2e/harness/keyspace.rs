@@ -7,8 +7,9 @@ use futures::{StreamExt, stream};
 use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
 use scylla::response::query_result::QueryResult;
+use scylla::statement::Statement;
 
-use super::{BACKGROUND, becomes};
+use super::{BACKGROUND, becomes, eventually};
 
 pub(crate) struct Keyspace {
     pub(crate) name: String,
@@ -73,6 +74,16 @@ impl Keyspace {
         assert_eq!(result.warnings().collect::<Vec<_>>(), [""; 0], "{search}");
         let rows = result.into_rows_result().unwrap();
         rows.rows::<(i32,)>().unwrap().map(|row| row.unwrap().0).collect()
+    }
+
+    /// What `TRACING ON` shows of a statement, once all of it has been written.
+    pub(crate) async fn trace(&self, cql: &str) -> String {
+        let mut statement = Statement::new(cql.replace(" ks.", &format!(" {}.", self.name)));
+        statement.set_tracing(true);
+        let result = self.session.query_unpaged(statement, ()).await.unwrap();
+        let id = result.tracing_id().unwrap();
+        let trace = eventually(async || self.session.get_tracing_info(&id).await).await;
+        trace.events.into_iter().filter_map(|event| event.activity).collect::<Vec<_>>().join("\n")
     }
 
     /// The rows of a SELECT of one `int` column.

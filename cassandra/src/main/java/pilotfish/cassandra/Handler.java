@@ -1,5 +1,6 @@
 package pilotfish.cassandra;
 
+import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import java.nio.ByteBuffer;
@@ -33,6 +34,7 @@ import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
 import pilotfish.cassandra.schema.RingWatcher;
 import pilotfish.cassandra.search.AnnStatement;
+import pilotfish.cassandra.search.SearchOptions;
 import pilotfish.cassandra.syntax.Translation;
 import pilotfish.cassandra.syntax.Translator;
 import pilotfish.cassandra.system.History;
@@ -52,6 +54,7 @@ public final class Handler implements QueryHandler {
             Versions.check(FBUtilities.getReleaseVersionString());
         }
         Settings.ENGINES_FILE.ifPresent(file -> EnginesFile.follow(file, Engines.CONFIGURED));
+        SearchMetrics.register();
         SystemTables.register();
         RingWatcher.start();
     }
@@ -172,7 +175,11 @@ public final class Handler implements QueryHandler {
             statement.setKeyspace(client);
         }
         if (raw instanceof SelectStatement.RawStatement select) {
-            return AnnStatement.prepare(select, translation.timeout(), client);
+            SearchOptions options = SearchOptions.of(translation.annOptions(), translation.timeout());
+            Optional<CQLStatement> search = AnnStatement.prepare(select, options, client);
+            checkTrue(search.isPresent() || translation.annOptions().isEmpty(),
+                    "ann_options are for a search of a 'vector_index', which this is not");
+            return search;
         }
         return Ddl.prepare(raw, translation, client);
     }

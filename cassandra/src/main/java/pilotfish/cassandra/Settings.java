@@ -22,6 +22,9 @@ public final class Settings {
     public static final List<URI> SECONDARY_URIS = uris("secondary_uri");
     public static final Optional<Path> ENGINES_FILE = text("engines_file").map(Path::of);
     public static final Optional<Path> TRUSTSTORE = text("truststore").map(Path::of);
+    public static final Optional<Path> KEYSTORE = text("keystore").map(Path::of);
+    public static final Optional<Path> TOKEN_FILE = text("token_file").map(Path::of);
+    public static final int CHANNELS = (int) number("channels", defaultChannels(), 0, 256);
     public static final int UNREACHABLE_DETECTION_MS = (int) number("unreachable_detection_ms", 3_000, 1, 600_000);
     public static final int STREAMS = (int) number("streams", 16, 1, MAX_STREAMS);
     public static final long STREAM_SET_DELAY_MS = number("stream_set_delay_ms", 65_000, 0, 86_400_000);
@@ -42,6 +45,11 @@ public final class Settings {
         return Optional.ofNullable(System.getProperty("pilotfish." + name))
                 .map(String::strip)
                 .filter(value -> !value.isEmpty());
+    }
+
+    /** An engine searches on one core for each channel, and that feeds about four of Cassandra's. */
+    private static int defaultChannels() {
+        return (Runtime.getRuntime().availableProcessors() + 3) / 4;
     }
 
     private static Dialect dialect() {

@@ -2,6 +2,7 @@ package pilotfish.cassandra.engine;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import com.google.common.collect.Streams;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -12,13 +13,13 @@ import java.net.SocketTimeoutException;
 import java.net.URI;
 import java.util.Collections;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import javax.net.ssl.HttpsURLConnection;
-import javax.net.ssl.SSLSocketFactory;
 import org.apache.cassandra.concurrent.ExecutorFactory;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,27 +40,33 @@ final class Engine {
     static final ScheduledExecutorService BACKGROUND =
             ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
 
+    static final int MAX_REPLY_BYTES = 64 << 20;
+
     private static final Logger LOGGER = LoggerFactory.getLogger(Engine.class);
     private static final String STATUS = "/api/v1/status";
     private static final long FIRST_PROBE_MS = 100;
-    private static final int MAX_REPLY_BYTES = 64 << 20;
 
     private final URI uri;
-    private final SSLSocketFactory tls;
+    private final TlsSockets tls;
+    private final Credentials credentials;
+    private final Channels channels;
     private final AtomicReference<String> failure = new AtomicReference<>();
     private final AtomicBoolean suspected = new AtomicBoolean();
     private final Set<String> knownVersions = Collections.newSetFromMap(
             Caffeine.newBuilder().maximumSize(1024).<String, Boolean>build().asMap());
     private volatile boolean retired;
 
-    Engine(URI uri, SSLSocketFactory tls) {
+    Engine(URI uri, TlsSockets tls, Credentials credentials) {
         this.uri = uri;
         this.tls = tls;
+        this.credentials = credentials;
+        this.channels = new Channels(uri, tls, credentials);
     }
 
     /** Ends the probing of an address that its name no longer has. */
     void retire() {
         retired = true;
+        channels.retire();
     }
 
     boolean isUp() {
@@ -81,6 +88,7 @@ final class Engine {
                     call(STATUS, null, Settings.UNREACHABLE_DETECTION_MS);
                 } catch (IOException e) {
                     markDown(e.toString());
+                    channels.fail(e.toString());
                 } finally {
                     suspected.set(false);
                 }
@@ -129,6 +137,17 @@ final class Engine {
         return false;
     }
 
+    /** Whether {@code /api/v1/info} lists an extension. */
+    boolean offers(String extension, int timeoutMillis) throws IOException {
+        JsonNode listed = call("/api/v1/info", null, timeoutMillis).json().path("extensions");
+        return Streams.stream(listed).anyMatch(name -> name.asText().equals(extension));
+    }
+
+    /** Searches on a channel, if the engine opens one. */
+    Optional<Reply> search(Search search, long deadlineNanos) throws IOException {
+        return channels.search(search, deadlineNanos);
+    }
+
     /** Sends a POST, or a GET if there is no body, on a kept-alive connection. */
     Reply call(String path, byte[] body, int timeoutMillis) throws IOException {
         HttpURLConnection http = (HttpURLConnection) uri.resolve(path).toURL().openConnection(Proxy.NO_PROXY);
@@ -138,6 +157,7 @@ final class Engine {
         http.setInstanceFollowRedirects(false);
         http.setConnectTimeout(Math.min(timeoutMillis, Settings.UNREACHABLE_DETECTION_MS));
         http.setReadTimeout(timeoutMillis);
+        credentials.authorization().ifPresent(value -> http.setRequestProperty("Authorization", value));
         if (body != null) {
             http.setDoOutput(true);
             http.setRequestProperty("Content-Type", "application/json");
@@ -159,7 +179,7 @@ final class Engine {
         }
     }
 
-    private static Reply read(HttpURLConnection http) throws IOException {
+    private Reply read(HttpURLConnection http) throws IOException {
         int status = http.getResponseCode();
         try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
             byte[] body = in == null ? new byte[0] : in.readNBytes(MAX_REPLY_BYTES);
@@ -167,7 +187,7 @@ final class Engine {
             if (body.length < Math.min(http.getContentLengthLong(), MAX_REPLY_BYTES)) {
                 throw new EOFException("the connection closed in the middle of an answer");
             }
-            return new Reply(status, body);
+            return new Reply(uri, status, body, false);
         }
     }
 

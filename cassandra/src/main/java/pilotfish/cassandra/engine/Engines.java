@@ -10,6 +10,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.Settings;
 
 /** Sends a search to one of the engines, at random: the primary ones first, the secondary ones if those are down. */
@@ -24,20 +25,20 @@ public final class Engines {
         }
     }
 
-    public static final Engines CONFIGURED =
-            new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, Host.DNS, new Truststore(Settings.TRUSTSTORE));
+    public static final Engines CONFIGURED = new Engines(Settings.PRIMARY_URIS, Settings.SECONDARY_URIS, Host.DNS,
+            new Credentials(Settings.TRUSTSTORE, Settings.KEYSTORE, Settings.TOKEN_FILE));
 
     private static final int ROUNDS = 3;
 
     private final Host.Resolver resolver;
-    private final Truststore truststore;
+    private final Credentials credentials;
     private volatile Hosts hosts = new Hosts(List.of(), List.of());
 
-    Engines(List<URI> primaryUris, List<URI> secondaryUris, Host.Resolver resolver, Truststore truststore) {
+    Engines(List<URI> primaryUris, List<URI> secondaryUris, Host.Resolver resolver, Credentials credentials) {
         // The JDK keeps only five idle connections to a server unless told otherwise.
         System.getProperties().putIfAbsent("http.maxConnections", "128");
         this.resolver = resolver;
-        this.truststore = truststore;
+        this.credentials = credentials;
         use(primaryUris, secondaryUris);
     }
 
@@ -51,27 +52,47 @@ public final class Engines {
 
     private Host host(URI uri) {
         return hosts.all().filter(host -> host.uri.equals(uri)).findFirst()
-                .orElseGet(() -> new Host(uri, resolver, truststore));
+                .orElseGet(() -> new Host(uri, resolver, credentials));
     }
 
-    /** The body of the engine's answer. */
+    /** Searches as ScyllaDB does, and gives the body of the engine's answer. */
     public byte[] search(String keyspace, String index, byte[] request, long deadlineNanos) {
-        return search(keyspace, index, Optional.empty(), request, deadlineNanos);
+        return succeeded(ask(engine -> engine.call(path(keyspace, index) + "/ann", request, left(deadlineNanos))))
+                .body();
     }
 
-    /** @param version the {@code index_version}, if the index is so new that an engine may hold its predecessor */
-    public byte[] search(String keyspace, String index, Optional<String> version, byte[] request, long deadlineNanos) {
-        Reply reply = ask(engine -> {
-            if (version.isPresent() && engine.holdsPredecessor(keyspace, index, version.get(), left(deadlineNanos))) {
+    /**
+     * Searches on a channel, or over JSON if the engine opens none.
+     *
+     * @param version the {@code index_version}, if the index is so new that an engine may hold its predecessor
+     * @param mustBePinned whether to refuse an engine that might answer from another index
+     */
+    public Reply search(Search search, Optional<String> version, boolean mustBePinned, long deadlineNanos) {
+        String keyspace = search.keyspace();
+        String index = search.index();
+        return succeeded(ask(engine -> {
+            int millis = left(deadlineNanos);
+            if (version.isPresent() && engine.holdsPredecessor(keyspace, index, version.get(), millis)) {
                 throw new EngineException(EngineException.Kind.BUILDING,
                         "Pilotfish has not yet noticed that the index %s.%s was created again", keyspace, index);
             }
-            return engine.call(path(keyspace, index) + "/ann", request, left(deadlineNanos));
-        });
+            Optional<Reply> reply = engine.search(search, deadlineNanos);
+            if (reply.isPresent()) {
+                return reply.get();
+            }
+            if (mustBePinned && !engine.offers("pinned", left(deadlineNanos))) {
+                throw new EngineException(EngineException.Kind.OTHER,
+                        "This release of the Pilotfish engine chooses the index itself; upgrade it to use 'index'");
+            }
+            return engine.call(path(keyspace, index) + "/ann", search.json().get(), left(deadlineNanos));
+        }));
+    }
+
+    private static Reply succeeded(Reply reply) {
         if (reply.status() != 200) {
             throw reply.toException();
         }
-        return reply.body();
+        return reply;
     }
 
     /** Whether an engine has built the index. */
@@ -122,6 +143,7 @@ public final class Engines {
         } catch (IOException e) {
             engine.markDown(e.toString());
         }
+        SearchMetrics.FAILOVERS.inc();
         return Optional.empty();
     }
 

@@ -13,7 +13,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import javax.net.ssl.SSLSocketFactory;
 
 /** One configured URI. It stands for an engine at each of the addresses that its name has. */
 final class Host {
@@ -30,14 +29,16 @@ final class Host {
     final URI uri;
 
     private final Resolver resolver;
-    private final SSLSocketFactory tls;
+    private final TlsSockets tls;
+    private final Credentials credentials;
     private final AtomicLong refreshedAt = new AtomicLong(System.nanoTime());
     private volatile Map<URI, Engine> engines = Map.of();
 
-    Host(URI uri, Resolver resolver, Truststore truststore) {
+    Host(URI uri, Resolver resolver, Credentials credentials) {
         this.uri = uri;
         this.resolver = resolver;
-        this.tls = new TlsSockets(uri.getHost(), truststore);
+        this.credentials = credentials;
+        this.tls = new TlsSockets(uri.getHost(), credentials);
     }
 
     /** A query waits for a look-up only while no address is known. */
@@ -62,7 +63,7 @@ final class Host {
         for (InetSocketAddress address : addresses) {
             // A lone address is called by name, which a proxy in front of the engine may route by.
             found.computeIfAbsent(addresses.size() == 1 ? uri : withAddress(address),
-                    key -> engines.containsKey(key) ? engines.get(key) : new Engine(key, tls));
+                    key -> engines.containsKey(key) ? engines.get(key) : new Engine(key, tls, credentials));
         }
         engines.values().stream().filter(engine -> !found.containsValue(engine)).forEach(Engine::retire);
         engines = found;

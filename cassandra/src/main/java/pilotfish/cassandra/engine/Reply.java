@@ -3,11 +3,16 @@ package pilotfish.cassandra.engine;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.NullNode;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import pilotfish.cassandra.json.Json;
 
-/** An engine's HTTP response. */
-record Reply(int status, byte[] body) {
+/**
+ * An engine's response.
+ *
+ * @param isPacked whether it came on a channel, where rows are packed. A refusal is the same either way
+ */
+public record Reply(URI engine, int status, byte[] body, boolean isPacked) {
     private static final int MAX_MESSAGE_CHARS = 4096;
 
     /** Whether the engine is still starting, which is the one answer that sends a query elsewhere. */

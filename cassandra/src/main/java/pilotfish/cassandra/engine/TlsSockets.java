@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.Socket;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSocketFactory;
 
 /**
@@ -13,17 +15,27 @@ import javax.net.ssl.SSLSocketFactory;
  */
 final class TlsSockets extends SSLSocketFactory {
     private final String name;
-    private final Truststore truststore;
+    private final Credentials credentials;
 
-    TlsSockets(String name, Truststore truststore) {
+    TlsSockets(String name, Credentials credentials) {
         this.name = name;
-        this.truststore = truststore;
+        this.credentials = credentials;
+    }
+
+    /** The same check, for a connection that Netty makes. */
+    SSLEngine createEngine(int port) throws IOException {
+        SSLEngine engine = credentials.tls().createSSLEngine(name, port);
+        engine.setUseClientMode(true);
+        SSLParameters parameters = engine.getSSLParameters();
+        parameters.setEndpointIdentificationAlgorithm("HTTPS");
+        engine.setSSLParameters(parameters);
+        return engine;
     }
 
     @Override
     public Socket createSocket(Socket connected, String address, int port, boolean autoClose) throws IOException {
         try {
-            return truststore.sockets().createSocket(connected, name, port, autoClose);
+            return credentials.tls().getSocketFactory().createSocket(connected, name, port, autoClose);
         } catch (IOException e) {
             connected.close();
             // After an IOException the caller would try again by address, and report only that failure.

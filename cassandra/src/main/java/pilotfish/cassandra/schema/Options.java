@@ -10,8 +10,8 @@ import java.util.OptionalInt;
 import org.apache.cassandra.exceptions.InvalidRequestException;
 
 /** A map of options as the user typed them, read with checks whose messages name the option. */
-record Options(String owner, Map<String, String> values) {
-    void allowOnly(String... names) {
+public record Options(String owner, Map<String, String> values) {
+    public void allowOnly(String... names) {
         for (String name : values.keySet()) {
             checkTrue(List.of(names).contains(name),
                     "Unknown %s option '%s'; the options are %s", owner, name, String.join(", ", names));
@@ -27,11 +27,11 @@ record Options(String owner, Map<String, String> values) {
         return value;
     }
 
-    boolean flag(String name) {
+    public boolean flag(String name) {
         return choice(name, "false", "true").equals("true");
     }
 
-    OptionalInt integer(String name, int min, int max) {
+    public OptionalInt integer(String name, int min, int max) {
         if (!values.containsKey(name)) {
             return OptionalInt.empty();
         }

@@ -5,30 +5,46 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import pilotfish.cassandra.engine.Search;
 import pilotfish.cassandra.json.Json;
 
-/** The body of {@code POST .../ann}, written as ScyllaDB's coordinator writes it. */
+/** Writes a search for the engine. What ScyllaDB's coordinator would send is written as it writes it. */
 final class AnnRequest {
     private static final MethodHandle PRINT_FLOAT = floatPrinter();
 
     private AnnRequest() {}
 
-    /** @param fresh Pilotfish's own member, which ScyllaDB never sends */
-    static byte[] body(
-            float[] vector, int limit, List<BoundCondition> restrictions, boolean allowFiltering, boolean fresh) {
-        StringBuilder body = new StringBuilder(64 + 14 * vector.length).append("{\"vector\":[");
-        for (int i = 0; i < vector.length; i++) {
-            body.append(i == 0 ? "" : ",").append(number(vector[i]));
+    /** The members that ScyllaDB has, less the vector, and with no braces around them. */
+    static String members(int limit, List<BoundCondition> restrictions, boolean allowFiltering) {
+        if (!allowFiltering && restrictions.isEmpty()) {
+            return "\"limit\":" + limit;
         }
-        body.append("],\"limit\":").append(limit);
-        if (allowFiltering || !restrictions.isEmpty()) {
-            ObjectNode filter = Json.NODES.objectNode();
-            restrictions.stream().map(BoundCondition::toJson).forEach(filter.putArray("restrictions")::add);
-            body.append(",\"filter\":").append(filter.put("allow_filtering", allowFiltering));
+        ObjectNode filter = Json.NODES.objectNode();
+        restrictions.stream().map(BoundCondition::toJson).forEach(filter.putArray("restrictions")::add);
+        return "\"limit\":" + limit + ",\"filter\":" + filter.put("allow_filtering", allowFiltering);
+    }
+
+    /** A search of just the plan's index, with Pilotfish's own members. */
+    static Search of(Target target, int limit, Plan plan, boolean fresh) {
+        SearchOptions options = target.options();
+        String members = members(limit, plan.pushed(), !plan.pushed().isEmpty()) + ",\"pinned\":true"
+                + (fresh ? ",\"fresh\":true" : "")
+                + (options.exact() ? ",\"exact\":true" : "")
+                + (options.ef().isPresent() ? ",\"ef\":" + options.ef().getAsInt() : "");
+        return new Search(target.column().ksName, plan.index().name(), target.vector(), members,
+                () -> json(target.vector(), members));
+    }
+
+    /** The body of {@code POST .../ann}. */
+    static byte[] json(ByteBuffer vector, String members) {
+        StringBuilder body = new StringBuilder(64 + 4 * vector.remaining()).append("{\"vector\":[");
+        for (int at = vector.position(); at < vector.limit(); at += Float.BYTES) {
+            body.append(at == vector.position() ? "" : ",").append(number(vector.getFloat(at)));
         }
-        return body.append(fresh ? ",\"fresh\":true}" : "}").toString().getBytes(StandardCharsets.UTF_8);
+        return body.append("],").append(members).append('}').toString().getBytes(StandardCharsets.UTF_8);
     }
 
     /** The shortest form. Numbers that are not finite go out bare, and the engine refuses them by name. */

@@ -5,18 +5,19 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import java.nio.ByteBuffer;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.auth.Permission;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.cql3.Ordering;
 import org.apache.cassandra.cql3.QueryOptions;
+import org.apache.cassandra.cql3.ResultSet;
 import org.apache.cassandra.cql3.Terms;
 import org.apache.cassandra.cql3.functions.Function;
 import org.apache.cassandra.cql3.restrictions.SingleColumnRestriction;
@@ -27,6 +28,7 @@ import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.exceptions.InvalidRequestException;
+import org.apache.cassandra.exceptions.OverloadedException;
 import org.apache.cassandra.index.sai.disk.v1.IndexWriterConfig;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.Schema;
@@ -38,6 +40,7 @@ import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.engine.EngineException;
 import pilotfish.cassandra.schema.StockIndexes;
 import pilotfish.cassandra.schema.StoredIndex;
@@ -57,10 +60,13 @@ public final class AnnStatement extends SelectStatement {
     private final List<Condition> conditions;
     private final List<StoredIndex> indexes;
     private final Optional<Standby> standby;
-    private final Optional<Duration> timeout;
+    private final SearchOptions searchOptions;
+
+    /** Present if the statement reads no rows. */
+    private final Optional<KeySelection> keySelection;
 
     private AnnStatement(RawStatement raw, SelectStatement unordered, Ordering ordering, List<StoredIndex> indexes,
-            Optional<Duration> timeout, ClientState client) {
+            SearchOptions searchOptions, ClientState client) {
         super(unordered.table, unordered.bindVariables, raw.parameters, unordered.getSelection(),
                 unordered.getRestrictions(), false, null, null, null, null);
         this.unordered = unordered;
@@ -70,17 +76,21 @@ public final class AnnStatement extends SelectStatement {
                 .sorted(Comparator.comparingInt(Condition::rank))
                 .toList();
         this.indexes = indexes;
-        this.timeout = timeout;
+        this.searchOptions = searchOptions;
+        this.keySelection = searchOptions.readsRows()
+                ? Optional.empty()
+                : Optional.of(new KeySelection(raw, table, ordering.expression.getColumn(), bindVariables));
         if (Dialect.CASSANDRA.isInForce()) {
             checkFilteringAllowed();
-            this.standby = Standby.prepare(raw, table, ordering.expression.getColumn(), conditions, client);
+            this.standby = Standby.prepare(raw, table, ordering.expression.getColumn(), conditions, client)
+                    .filter(sai -> searchOptions.allowsSai());
         } else {
             this.standby = Optional.empty();
         }
     }
 
     /** The statement, unless it is no search or the search belongs to one of Cassandra's own indexes. */
-    public static Optional<CQLStatement> prepare(RawStatement raw, Optional<Duration> timeout, ClientState client) {
+    public static Optional<CQLStatement> prepare(RawStatement raw, SearchOptions options, ClientState client) {
         if (raw.parameters.orderings.isEmpty()) {
             return Optional.empty();
         }
@@ -104,7 +114,16 @@ public final class AnnStatement extends SelectStatement {
         }
         SelectStatement unordered = rest.prepare(client);
         checkShape(raw, search.get(), unordered);
-        return Optional.of(new AnnStatement(raw, unordered, search.get(), indexes, timeout, client));
+        return Optional.of(
+                new AnnStatement(raw, unordered, search.get(), allowed(indexes, options), options, client));
+    }
+
+    private static List<StoredIndex> allowed(List<StoredIndex> indexes, SearchOptions options) {
+        List<StoredIndex> allowed =
+                indexes.stream().filter(index -> options.index().orElse(index.name()).equals(index.name())).toList();
+        checkFalse(allowed.isEmpty(), "The ANN option 'index' must name a vector index of the column: %s",
+                String.join(", ", indexes.stream().map(StoredIndex::name).toList()));
+        return allowed;
     }
 
     /** Whether this is Cassandra's own statement for a search that {@link #prepare} would have taken. */
@@ -164,6 +183,15 @@ public final class AnnStatement extends SelectStatement {
 
     @Override
     public ResultMessage.Rows execute(QueryState state, QueryOptions options, Dispatcher.RequestTime time) {
+        long began = System.nanoTime();
+        try {
+            return search(state, options, time);
+        } finally {
+            SearchMetrics.LATENCY.update(System.nanoTime() - began, TimeUnit.NANOSECONDS);
+        }
+    }
+
+    private ResultMessage.Rows search(QueryState state, QueryOptions options, Dispatcher.RequestTime time) {
         options.getConsistency().validateForRead();
         Guardrails.readConsistencyLevels.guard(EnumSet.of(options.getConsistency()), state.getClientState());
         int limit = unordered.getLimit(options);
@@ -171,25 +199,33 @@ public final class AnnStatement extends SelectStatement {
         if (options.getPageSize() > 0 && options.getPageSize() < limit) {
             ClientWarn.instance.warn("ANN queries are not paged: all rows are returned at once");
         }
-        Target target = new Target(ordering.getFirstColumn(), vector(options), limit);
+        Target target = new Target(ordering.getFirstColumn(), vector(options), limit, searchOptions);
         Filter filter = new Filter(table, conditions.stream().map(condition -> condition.bind(options)).toList());
         if (Dialect.SCYLLADB.isInForce()) {
-            RowReader reader = reader(state, options, Deadline.of(time, timeout, false));
+            RowReader reader = reader(state, options, Deadline.of(time, searchOptions.timeout(), false));
             return result(ScyllaDbSearch.run(indexes.get(0), target, filter, parameters.allowFiltering, reader),
                     reader, options);
         }
-        return executeChecked(new CheckedSearch(indexes, target, filter), state, options, time);
+        return executeChecked(new CheckedSearch(indexes, target, filter), target, state, options, time);
     }
 
     /** Asks the engine; failing that SAI, if the column has it; and failing that, compares every matching row. */
     private ResultMessage.Rows executeChecked(
-            CheckedSearch search, QueryState state, QueryOptions options, Dispatcher.RequestTime time) {
+            CheckedSearch search, Target target, QueryState state, QueryOptions options, Dispatcher.RequestTime time) {
         Optional<Standby> sai = standby.filter(it -> it.canReplace(search.index()));
-        RowReader reader = reader(state, options, Deadline.of(time, timeout, sai.isPresent()));
+        Deadline deadline = Deadline.of(time, searchOptions.timeout(), sai.isPresent());
+        RowReader reader = reader(state, options, deadline);
         Optional<List<TableRow>> rows;
         try {
+            if (keySelection.isPresent()) {
+                String similarity = search.index().options().similarityFunction();
+                var toRow = keySelection.get().bind(target, similarity, options, state.getClientState());
+                ResultSet result = new ResultSet(getResultMetadata().copy());
+                search.unchecked(deadline, sai.isEmpty()).forEach(hit -> result.addRow(toRow.apply(hit)));
+                return new ResultMessage.Rows(result);
+            }
             rows = search.throughEngine(reader, sai.isEmpty());
-        } catch (EngineException e) {
+        } catch (EngineException | OverloadedException e) {
             return sai.orElseThrow(() -> e).answer(e.getMessage(), state, options);
         }
         if (rows.isEmpty() && sai.filter(Standby::fillsLimit).isPresent()) {
@@ -212,7 +248,9 @@ public final class AnnStatement extends SelectStatement {
         ResultSetBuilder result =
                 new ResultSetBuilder(getResultMetadata(), getSelection().newSelectors(options), unmask);
         rows.forEach(row -> processPartition(row.asPartition(), options, result, reader.nowInSec()));
-        return new ResultMessage.Rows(result.build());
+        ResultSet built = result.build();
+        ReadSize.check(this, result, options);
+        return new ResultMessage.Rows(built);
     }
 
     /** The inherited method would ignore the search and return the whole table. */
@@ -222,7 +260,7 @@ public final class AnnStatement extends SelectStatement {
                 .statement().executeLocally(state, options);
     }
 
-    private float[] vector(QueryOptions options) {
+    private ByteBuffer vector(QueryOptions options) {
         VectorType<?> type = (VectorType<?>) ordering.getFirstColumn().type;
         ByteBuffer value;
         try {
@@ -232,13 +270,12 @@ public final class AnnStatement extends SelectStatement {
         }
         checkTrue(value != null && value.remaining() == type.dimension * Float.BYTES,
                 "The vector of ANN OF must not be null, and must have %s dimensions", type.dimension);
-        float[] vector = type.composeAsFloat(value);
         // ScyllaDB leaves this to the engine, which an exact scan never asks.
-        for (int i = 0; i < vector.length && Dialect.CASSANDRA.isInForce(); i++) {
-            if (!Float.isFinite(vector[i])) {
+        for (int i = 0; i < type.dimension && Dialect.CASSANDRA.isInForce(); i++) {
+            if (!Float.isFinite(value.getFloat(value.position() + i * Float.BYTES))) {
                 throw invalidRequest("Component %d of the vector of ANN OF is not a finite number", i);
             }
         }
-        return vector;
+        return value;
     }
 }

@@ -7,8 +7,11 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.tracing.Tracing;
 import pilotfish.cassandra.engine.EngineException;
 import pilotfish.cassandra.engine.Engines;
+import pilotfish.cassandra.engine.Reply;
+import pilotfish.cassandra.engine.Search;
 import pilotfish.cassandra.schema.StoredIndex;
 
 /**
@@ -21,10 +24,10 @@ record Candidates(
     private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
     List<Hit> nearest(int count) {
-        return Hit.parseAnswer(SpareThreads.whileWaiting(() -> await(count)), table, count);
+        return Hit.parse(SpareThreads.whileWaiting(() -> await(count)), table, count);
     }
 
-    private byte[] await(int count) {
+    private Reply await(int count) {
         EngineException notReady = null;
         while (true) {
             boolean worthWaiting = false;
@@ -36,7 +39,7 @@ record Candidates(
                 try {
                     return ask(plan, count);
                 } catch (EngineException e) {
-                    if (e.kind == EngineException.Kind.BAD_REQUEST && plan.isHopeful()) {
+                    if (e.kind == EngineException.Kind.BAD_REQUEST && plan.isHopeful() && target.options().readsRows()) {
                         continue;
                     }
                     if (e.kind != EngineException.Kind.BUILDING && e.kind != EngineException.Kind.BEHIND) {
@@ -55,14 +58,27 @@ record Candidates(
         }
     }
 
-    private byte[] ask(Plan plan, int count) {
+    /** Whether the statement names an index, and an engine that chose for itself might take another. */
+    private boolean mustBePinned() {
+        return target.options().index().isPresent()
+                && StoredIndex.on(table, target.column().name.toString()).size() > 1;
+    }
+
+    private Reply ask(Plan plan, int count) {
         StoredIndex index = plan.index();
-        byte[] request = AnnRequest.body(target.vector(), count, plan.pushed(), !plan.pushed().isEmpty(), fresh);
+        Search search = AnnRequest.of(target, count, plan, fresh);
         Optional<String> version = index.isNew() ? Optional.of(index.version().toString()) : Optional.empty();
         try {
-            return Engines.CONFIGURED.search(table.keyspace, index.name(), version, request, deadline.forEngine());
+            long began = System.nanoTime();
+            Reply reply = Engines.CONFIGURED.search(search, version, mustBePinned(), deadline.forEngine());
+            if (Tracing.isTracing()) {
+                Tracing.trace("Pilotfish at {} searched the index {} in {} us, {}, for {}",
+                        reply.engine(), index.name(), TimeUnit.NANOSECONDS.toMicros(System.nanoTime() - began),
+                        reply.isPacked() ? "on a channel" : "over JSON", search.members());
+            }
+            return reply;
         } catch (EngineException e) {
-            // While an index builds, the engine offers the filter to the column's others, and reports their refusal.
+            // While an index builds, an older engine offers the filter to the others, and reports their refusal.
             if (e.kind == EngineException.Kind.BAD_REQUEST && !plan.isHopeful()
                     && StoredIndex.on(table, index.columns().vector()).size() > 1
                     && !Engines.CONFIGURED.isServing(table.keyspace, index.name(), deadline.forEngine())) {

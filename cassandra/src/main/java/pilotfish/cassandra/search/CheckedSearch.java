@@ -5,6 +5,8 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.invalidReq
 import java.util.List;
 import java.util.Optional;
 import org.apache.cassandra.service.ClientWarn;
+import org.apache.cassandra.tracing.Tracing;
+import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.schema.StoredIndex;
 
 /** A search in the {@code cassandra} dialect: every row that it returns passes WHERE, and it returns enough of them. */
@@ -42,9 +44,35 @@ final class CheckedSearch {
         if (plans.isEmpty()) {
             return Optional.empty();
         }
-        boolean fresh = indexes.stream().anyMatch(index -> index.options().fresh());
-        Candidates candidates = new Candidates(filter.table(), plans, target, fresh, patient, reader.deadline());
-        return new Refill(candidates, filter, reader).run();
+        return new Refill(candidates(plans, patient, reader.deadline()), filter, reader).run();
+    }
+
+    /** The engine's answer as it is. With no row read, the engine must evaluate every condition. */
+    List<Hit> unchecked(Deadline deadline, boolean patient) {
+        if (filter.matchesNothing()) {
+            return List.of();
+        }
+        List<Plan> whole = plans.stream().filter(plan -> plan.pushed().size() == filter.conditions().size()).toList();
+        if (whole.isEmpty()) {
+            throw invalidRequest("With 'read_rows': false the index must evaluate all of WHERE, and %s cannot; "
+                    + "leave that option out.%s", index().name(), advice());
+        }
+        return candidates(whole, patient, deadline).nearest(target.limit());
+    }
+
+    private Candidates candidates(List<Plan> allowed, boolean patient, Deadline deadline) {
+        return new Candidates(filter.table(), allowed, target, target.options().fresh().orElseGet(this::isAnyFresh),
+                patient, deadline);
+    }
+
+    private boolean isAnyFresh() {
+        return indexes.stream().anyMatch(index -> index.options().fresh());
+    }
+
+    private String advice() {
+        List<String> statements =
+                Advice.indexesFor(index(), filter.conditions().stream().map(BoundCondition::condition).toList());
+        return statements.isEmpty() ? "" : " To make it quicker: " + String.join("; ", statements);
     }
 
     /** Why {@link #throughEngine} gave no answer. */
@@ -61,9 +89,9 @@ final class CheckedSearch {
                 && indexes.stream().noneMatch(index -> Plan.picksLocalPartitions(index, filter.conditions()))) {
             throw invalidRequest("%s", Advice.globalIndex(filter.table(), index()));
         }
-        List<String> statements =
-                Advice.indexesFor(index(), filter.conditions().stream().map(BoundCondition::condition).toList());
-        String advice = statements.isEmpty() ? "" : " To make it quicker: " + String.join("; ", statements);
+        String advice = advice();
+        SearchMetrics.EXACT_SCANS.inc();
+        Tracing.trace("Comparing the query with every matching row. {}", obstacle());
         List<TableRow> rows = scan.run(target, similarity(index()), reader).orElseThrow(() -> invalidRequest(
                 "The search was aborted. %s The matching rows could not all be compared in time; narrow WHERE, or "
                         + "allow longer with USING TIMEOUT.%s", obstacle(), advice));

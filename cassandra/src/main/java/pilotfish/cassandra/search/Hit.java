@@ -3,21 +3,57 @@ package pilotfish.cassandra.search;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.google.common.collect.Streams;
 import java.io.IOException;
+import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.utils.ByteBufferUtil;
 import pilotfish.cassandra.engine.EngineException;
+import pilotfish.cassandra.engine.Reply;
 import pilotfish.cassandra.json.Json;
 import pilotfish.cassandra.json.KeyValues;
 
-/** A row that the engine named. */
-record Hit(PrimaryKey key, double score) {
+/**
+ * A row that the engine named.
+ *
+ * @param key the value of each column of the partition key, and then of each clustering column
+ */
+record Hit(ByteBuffer[] key, double score) {
+    PrimaryKey primaryKey(TableMetadata table) {
+        int split = table.partitionKeyColumns().size();
+        ByteBuffer partition =
+                split == 1 ? key[0] : Clustering.make(Arrays.copyOf(key, split)).serializeAsPartitionKey();
+        QueryProcessor.validateKey(partition);
+        return new PrimaryKey(table.partitioner.decorateKey(partition),
+                split == key.length ? Clustering.EMPTY : Clustering.make(Arrays.copyOfRange(key, split, key.length)));
+    }
+
     /** The first {@code limit} rows of the engine's answer, best match first. */
-    static List<Hit> parseAnswer(byte[] body, TableMetadata table, int limit) {
+    static List<Hit> parse(Reply answer, TableMetadata table, int limit) {
+        return answer.isPacked() ? parsePacked(answer.body(), table) : parseJson(answer.body(), table, limit);
+    }
+
+    private static List<Hit> parsePacked(byte[] body, TableMetadata table) {
+        int columns = table.partitionKeyColumns().size() + table.clusteringColumns().size();
+        List<Hit> hits = new ArrayList<>();
+        try {
+            for (ByteBuffer rest = ByteBuffer.wrap(body); rest.hasRemaining();) {
+                Hit hit = new Hit(new ByteBuffer[columns], rest.getFloat());
+                Arrays.setAll(hit.key, column -> ByteBufferUtil.readBytesWithShortLength(rest));
+                hits.add(hit);
+            }
+        } catch (BufferUnderflowException | IllegalArgumentException e) {
+            throw new EngineException(EngineException.Kind.OTHER, "Pilotfish answered with keys of another table");
+        }
+        return hits;
+    }
+
+    static List<Hit> parseJson(byte[] body, TableMetadata table, int limit) {
         JsonNode answer = read(body);
         JsonNode columns = answer.path("primary_keys");
         JsonNode scores = answer.path("similarity_scores");
@@ -29,27 +65,15 @@ record Hit(PrimaryKey key, double score) {
                 "distances does not match similarity_scores");
         List<Hit> hits = new ArrayList<>();
         for (int row = 0; row < Math.min(limit, scores.size()); row++) {
-            ByteBuffer[] partition = values(columns, table.partitionKeyColumns(), row);
-            ByteBuffer[] clustering = values(columns, table.clusteringColumns(), row);
-            ByteBuffer key = Clustering.make(partition).serializeAsPartitionKey();
-            QueryProcessor.validateKey(key);
-            PrimaryKey found = new PrimaryKey(table.partitioner.decorateKey(key),
-                    clustering.length == 0 ? Clustering.EMPTY : Clustering.make(clustering));
-            hits.add(new Hit(found, scores.get(row).doubleValue()));
+            List<ByteBuffer> key = new ArrayList<>();
+            for (ColumnMetadata column : table.primaryKeyColumns()) {
+                JsonNode value = columns.path(column.name.toString()).path(row);
+                require(!value.isMissingNode(), "primary_keys has too few values of " + column.name);
+                key.add(KeyValues.parse(column.type, value));
+            }
+            hits.add(new Hit(key.toArray(ByteBuffer[]::new), scores.get(row).doubleValue()));
         }
         return hits;
-    }
-
-    private static ByteBuffer[] values(JsonNode columns, List<ColumnMetadata> wanted, int row) {
-        ByteBuffer[] values = new ByteBuffer[wanted.size()];
-        for (ColumnMetadata column : wanted) {
-            JsonNode value = columns.path(column.name.toString()).path(row);
-            if (value.isMissingNode()) {
-                throw invalid("primary_keys has too few values of " + column.name);
-            }
-            values[column.position()] = KeyValues.parse(column.type, value);
-        }
-        return values;
     }
 
     private static JsonNode read(byte[] body) {

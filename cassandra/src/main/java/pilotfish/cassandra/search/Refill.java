@@ -1,7 +1,6 @@
 package pilotfish.cassandra.search;
 
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +8,8 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.apache.cassandra.tracing.Tracing;
+import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.Settings;
 import pilotfish.cassandra.schema.IndexOptions;
 
@@ -21,7 +22,7 @@ final class Refill {
     private final Target target;
     private final IndexOptions options;
     private final boolean pushesAll;
-    private final boolean readsVectors;
+    private final boolean checksVectors;
     private final Predicate<TableRow> where;
     private final RowReader reader;
     private final Ranking ranking;
@@ -36,14 +37,12 @@ final class Refill {
         this.options = plan.index().options();
         this.pushesAll = plan.pushed().size() == filter.conditions().size();
         // A row can lose its vector in ways that even a fresh search does not wait for, such as TRUNCATE.
-        this.readsVectors = options.rescoring() || candidates.fresh();
+        this.checksVectors = options.rescoring() || candidates.fresh();
         this.where = filter.toPredicate();
         this.reader = selected.including(
-                readsVectors ? Stream.concat(filter.columns(), Stream.of(target.column())) : filter.columns());
+                checksVectors ? Stream.concat(filter.columns(), Stream.of(target.column())) : filter.columns());
         this.ranking = new Ranking(target.limit());
-        // Not by bytes: a clustering value of 1.0 finds the row that was written with 1.00.
-        this.seen = new TreeMap<>(Comparator.comparing(PrimaryKey::partition)
-                .thenComparing(PrimaryKey::clustering, filter.table().comparator));
+        this.seen = new TreeMap<>(PrimaryKey.order(filter.table()));
     }
 
     /** The answer, unless too few of the most rows that may be read have passed. */
@@ -56,12 +55,14 @@ final class Refill {
             List<Hit> hits = candidates.nearest(count);
             readUntil(wanted, hits.iterator());
             boolean engineHasNoMore = hits.size() < count;
+            Tracing.trace("Of the {} rows read so far, {} exist and pass WHERE", seen.size(), ranking.offered());
             if (ranking.offered() >= wanted || engineHasNoMore) {
                 return Optional.of(ranking.best());
             }
             if (count == most) {
                 return ranking.offered() >= target.limit() ? Optional.of(ranking.best()) : Optional.empty();
             }
+            SearchMetrics.REFILLS.inc();
             count = Math.min(GROWTH * count, most);
         }
     }
@@ -74,8 +75,9 @@ final class Refill {
             List<PrimaryKey> keys = new ArrayList<>();
             while (keys.size() < size && hits.hasNext()) {
                 Hit hit = hits.next();
-                if (seen.putIfAbsent(hit.key(), hit.score()) == null) {
-                    keys.add(hit.key());
+                PrimaryKey key = hit.primaryKey(candidates.table());
+                if (seen.putIfAbsent(key, hit.score()) == null) {
+                    keys.add(key);
                 }
             }
             reader.read(keys, this::offer);
@@ -83,9 +85,12 @@ final class Refill {
     }
 
     private void offer(TableRow row) {
-        double exact = readsVectors ? target.score(row, options.similarityFunction()) : 0;
-        if (exact != Target.UNRANKED && where.test(row)) {
-            ranking.offer(row, options.rescoring() ? exact : seen.get(row.primaryKey()));
+        if ((!checksVectors || target.hasVector(row)) && where.test(row)) {
+            double score =
+                    options.rescoring() ? target.score(row, options.similarityFunction()) : seen.get(row.primaryKey());
+            if (score != Target.UNRANKED) {
+                ranking.offer(row, score);
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.filter.ColumnFilter;
@@ -41,8 +42,15 @@ record RowReader(TableMetadata table, ColumnFilter columns, ConsistencyLevel lev
                     "The search was aborted: its rows could not be read in time; lower LIMIT, or add USING TIMEOUT");
             List<SinglePartitionReadCommand> reads =
                     batch.stream().map(key -> key.read(table, columns, nowInSec)).toList();
-            TableRow.forEach(SinglePartitionReadCommand.Group.create(reads, DataLimits.NONE)
-                    .execute(level, client, Dispatcher.RequestTime.forImmediateExecution()), action);
+            if (LocalReads.suffice(reads, level)) {
+                LocalReads.run(reads, action);
+                continue;
+            }
+            SinglePartitionReadCommand.Group group = SinglePartitionReadCommand.Group.create(reads, DataLimits.NONE);
+            if (DatabaseDescriptor.getReadThresholdsEnabled()) {
+                group.trackWarnings();
+            }
+            TableRow.forEach(group.execute(level, client, Dispatcher.RequestTime.forImmediateExecution()), action);
         }
     }
 }

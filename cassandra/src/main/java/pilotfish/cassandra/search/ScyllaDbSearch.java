@@ -15,13 +15,14 @@ final class ScyllaDbSearch {
             StoredIndex index, Target target, Filter filter, boolean allowFiltering, RowReader selected) {
         IndexOptions options = index.options();
         int candidates = target.oversampled(options);
-        byte[] request = AnnRequest.body(target.vector(), candidates, filter.conditions(), allowFiltering, false);
+        byte[] request =
+                AnnRequest.json(target.vector(), AnnRequest.members(candidates, filter.conditions(), allowFiltering));
         byte[] answer = SpareThreads.whileWaiting(() -> Engines.CONFIGURED.search(
                 filter.table().keyspace, index.name(), request, selected.deadline().forEngine()));
-        List<Hit> hits = Hit.parseAnswer(answer, filter.table(), options.rescoring() ? candidates : target.limit());
+        List<Hit> hits = Hit.parseJson(answer, filter.table(), options.rescoring() ? candidates : target.limit());
         RowReader reader = options.rescoring() ? selected.including(Stream.of(target.column())) : selected;
         Ranking ranking = new Ranking(target.limit());
-        reader.read(hits.stream().map(Hit::key).toList(),
+        reader.read(hits.stream().map(hit -> hit.primaryKey(filter.table())).toList(),
                 row -> ranking.offer(row, options.rescoring() ? target.score(row, options.similarityFunction()) : 0));
         return ranking.best();
     }

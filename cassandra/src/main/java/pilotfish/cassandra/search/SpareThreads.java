@@ -1,9 +1,11 @@
 package pilotfish.cassandra.search;
 
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import org.apache.cassandra.exceptions.OverloadedException;
 import org.apache.cassandra.transport.RequestThreads;
-import pilotfish.cassandra.engine.EngineException;
+import pilotfish.cassandra.SearchMetrics;
 
 /**
  * Makes up for the request threads that wait for an engine. Otherwise searches could hold them all, and stall every
@@ -24,13 +26,19 @@ final class SpareThreads {
         int waiting = WAITING.incrementAndGet();
         try {
             if (waiting > MAX_WAITING) {
-                throw new EngineException(EngineException.Kind.OTHER,
-                        "%d searches are already waiting for Pilotfish on this node; try again shortly", MAX_WAITING);
+                SearchMetrics.OVERLOADS.inc();
+                throw new OverloadedException(
+                        MAX_WAITING + " searches are already waiting for Pilotfish on this node; try again shortly");
             }
             if (isShort(waiting)) {
                 resize();
             }
-            return wait.get();
+            long began = System.nanoTime();
+            try {
+                return wait.get();
+            } finally {
+                SearchMetrics.ENGINE_LATENCY.update(System.nanoTime() - began, TimeUnit.NANOSECONDS);
+            }
         } finally {
             if (WAITING.decrementAndGet() == 0 && added > 0) {
                 resize();

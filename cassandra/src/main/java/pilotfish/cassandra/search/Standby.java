@@ -12,8 +12,10 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.ClientWarn;
 import org.apache.cassandra.service.QueryState;
+import org.apache.cassandra.tracing.Tracing;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
+import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.schema.StockIndexes;
 import pilotfish.cassandra.schema.StoredIndex;
 
@@ -47,6 +49,8 @@ record Standby(SelectStatement statement, Index index) {
     }
 
     ResultMessage.Rows answer(String reason, QueryState state, QueryOptions options) {
+        SearchMetrics.SAI_ANSWERS.inc();
+        Tracing.trace("Handing the search to SAI. {}", reason);
         ClientWarn.instance.warn("The SAI index " + index.getIndexMetadata().name + " answered this search. " + reason);
         return statement.execute(state, options, Dispatcher.RequestTime.forImmediateExecution());
     }

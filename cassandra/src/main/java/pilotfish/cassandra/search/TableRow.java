@@ -20,10 +20,16 @@ record TableRow(TableMetadata table, DecoratedKey key, Row staticRow, Row row) {
     static void forEach(PartitionIterator partitions, Consumer<TableRow> action) {
         try (partitions) {
             while (partitions.hasNext()) {
-                try (RowIterator rows = partitions.next()) {
-                    rows.forEachRemaining(row ->
-                            action.accept(new TableRow(rows.metadata(), rows.partitionKey(), rows.staticRow(), row)));
-                }
+                forEach(partitions.next(), action);
+            }
+        }
+    }
+
+    /** The same for one partition. */
+    static void forEach(RowIterator rows, Consumer<TableRow> action) {
+        try (rows) {
+            while (rows.hasNext()) {
+                action.accept(new TableRow(rows.metadata(), rows.partitionKey(), rows.staticRow(), rows.next()));
             }
         }
     }

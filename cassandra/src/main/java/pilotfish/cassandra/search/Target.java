@@ -4,23 +4,32 @@ import java.nio.ByteBuffer;
 import org.apache.cassandra.schema.ColumnMetadata;
 import pilotfish.cassandra.schema.IndexOptions;
 
-/** What a search looks for: the {@code limit} rows whose {@code column} is nearest to {@code vector}. */
-record Target(ColumnMetadata column, float[] vector, int limit) {
+/**
+ * What a search looks for: the {@code limit} rows whose {@code column} is nearest to {@code vector}.
+ *
+ * @param vector as CQL packs it
+ */
+record Target(ColumnMetadata column, ByteBuffer vector, int limit, SearchOptions options) {
     /** The score of a row with no vector, or with one that cannot be indexed. */
     static final double UNRANKED = Double.NEGATIVE_INFINITY;
 
+    boolean hasVector(TableRow row) {
+        ByteBuffer cell = row.value(column);
+        return cell != null && cell.remaining() == vector.remaining();
+    }
+
     /** Rises with the exact value of the similarity function, which is all that sorting needs. */
     double score(TableRow row, String function) {
-        ByteBuffer cell = row.value(column);
-        if (cell == null || cell.remaining() != vector.length * Float.BYTES) {
+        if (!hasVector(row)) {
             return UNRANKED;
         }
-        ByteBuffer stored = cell.duplicate();
+        ByteBuffer stored = row.value(column);
         double dot = 0;
         double norm = 0;
         double distance = 0;
-        for (double asked : vector) {
-            double value = stored.getFloat();
+        for (int at = 0; at < vector.remaining(); at += Float.BYTES) {
+            double asked = vector.getFloat(vector.position() + at);
+            double value = stored.getFloat(stored.position() + at);
             dot += asked * value;
             norm += value * value;
             distance += (asked - value) * (asked - value);
@@ -34,7 +43,7 @@ record Target(ColumnMetadata column, float[] vector, int limit) {
     }
 
     /** How many rows to ask this index for. */
-    int oversampled(IndexOptions options) {
-        return (int) Math.ceil(limit * options.oversampling());
+    int oversampled(IndexOptions index) {
+        return (int) Math.ceil(limit * index.oversampling());
     }
 }

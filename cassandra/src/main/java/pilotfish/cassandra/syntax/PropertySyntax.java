@@ -57,7 +57,8 @@ final class PropertySyntax {
                 && tokens.at(property.to() - 1, "}");
     }
 
-    private static Map<String, String> map(Tokens tokens, int open) {
+    /** The literal map whose brace opens at {@code open}. Its values may be quoted or bare. */
+    static Map<String, String> map(Tokens tokens, int open) {
         Map<String, String> map = new HashMap<>();
         for (Tokens.Span entry : tokens.items(open)) {
             Token key = tokens.get(entry.from());

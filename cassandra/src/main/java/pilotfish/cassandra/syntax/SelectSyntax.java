@@ -1,12 +1,17 @@
 package pilotfish.cassandra.syntax;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import org.apache.cassandra.exceptions.SyntaxException;
 import org.apache.cassandra.index.sai.virtual.ColumnIndexesSystemView;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.system.SystemTables;
 
-/** ScyllaDB's additions to SELECT: its system tables, {@code BYPASS CACHE} and {@code ANN(column, vector)}. */
+/**
+ * Additions to SELECT: ScyllaDB's system tables, {@code BYPASS CACHE} and {@code ANN(column, vector)}, and DataStax's
+ * {@code WITH ann_options}.
+ */
 final class SelectSyntax {
     private static final Set<String> SYSTEM_TABLES = Set.of("cdc_timestamps", "cdc_streams", "group0_history");
 
@@ -32,6 +37,19 @@ final class SelectSyntax {
                 tokens.replace(order + 2, tokens.after(order + 3), ordering);
             }
         }
+    }
+
+    static Map<String, String> liftAnnOptions(Tokens tokens) {
+        int with = tokens.find(0, "with", "ann_options", "=");
+        if (with < 0 || Dialect.SCYLLADB.isInForce()) {
+            return Map.of();
+        }
+        int end = tokens.after(with + 3);
+        if (!tokens.at(with + 3, "{") || !tokens.at(end - 1, "}")) {
+            throw new SyntaxException("ann_options takes a literal map, such as {'ef': 200, 'fresh': true}");
+        }
+        tokens.replace(with, end, "");
+        return PropertySyntax.map(tokens, with + 3);
     }
 
     private static boolean readsSystemTable(Tokens tokens, int name) {

@@ -14,6 +14,7 @@ public final class Translator {
         Tokens tokens = new Tokens(query);
         Optional<Duration> timeout = Optional.empty();
         Map<String, Map<String, String>> properties = Map.of();
+        Map<String, String> annOptions = Map.of();
         Optional<IndexClause> index = Optional.empty();
         if (tokens.at(0, "create", "index") || tokens.at(0, "create", "custom", "index")) {
             index = IndexSyntax.lift(tokens, isVectorIndex);
@@ -23,9 +24,10 @@ public final class Translator {
             timeout = TimeoutSyntax.lift(tokens);
             if (tokens.at(0, "select")) {
                 SelectSyntax.rewrite(tokens);
+                annOptions = SelectSyntax.liftAnnOptions(tokens);
             }
         }
-        return new Translation(tokens.edited(), timeout, properties, index);
+        return new Translation(tokens.edited(), timeout, annOptions, properties, index);
     }
 
     /** The other way: puts ScyllaDB's properties into a CREATE TABLE that Cassandra printed. */

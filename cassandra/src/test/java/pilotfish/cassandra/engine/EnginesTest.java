@@ -36,7 +36,7 @@ import pilotfish.cassandra.harness.MockEngine;
 
 /** Failover, probing and TLS. */
 class EnginesTest {
-    private static final Truststore JVM_TRUST = new Truststore(Optional.empty());
+    private static final Credentials JVM_TRUST = credentials(Optional.empty());
     private static final URI NAMED = URI.create("http://engines.test:1");
     private static final String PASSWORD = "for-tests";
 
@@ -51,7 +51,11 @@ class EnginesTest {
         second.close();
     }
 
-    private static Engines engines(List<URI> primary, List<URI> secondary, Truststore truststore) {
+    private static Credentials credentials(Optional<Path> truststore) {
+        return new Credentials(truststore, Optional.empty(), Optional.empty());
+    }
+
+    private static Engines engines(List<URI> primary, List<URI> secondary, Credentials truststore) {
         return new Engines(primary, secondary, Host.DNS, truststore);
     }
 
@@ -190,7 +194,7 @@ class EnginesTest {
     @Test
     void eachAddressOfANameShowsThatNamesCertificate(@TempDir Path dir) throws Exception {
         KeyStore identity = selfSigned(dir, "dns:engines.test");
-        Truststore truststore = trusting(dir, identity);
+        Credentials truststore = trusting(dir, identity);
         try (MockEngine one = MockEngine.https(serverContext(identity));
                 MockEngine two = MockEngine.https(serverContext(identity))) {
             Function<String, Engines> named = name -> new Engines(
@@ -205,7 +209,7 @@ class EnginesTest {
         KeyStore identity = selfSigned(dir, "ip:127.0.0.1");
         Path pem = dir.resolve("trusted.pem");
         try (MockEngine engine = MockEngine.https(serverContext(identity))) {
-            Engines engines = engines(List.of(engine.uri()), List.of(), new Truststore(Optional.of(pem)));
+            Engines engines = engines(List.of(engine.uri()), List.of(), credentials(Optional.of(pem)));
             assertFails(engines, "cannot read the truststore");
             assertFails(engines(List.of(engine.uri()), List.of(), JVM_TRUST), "SSLHandshakeException");
             assertEquals(List.of(), engine.searches);
@@ -219,7 +223,7 @@ class EnginesTest {
     @Test
     void aTrustedCertificateForAnotherAddressIsRefused(@TempDir Path dir) throws Exception {
         KeyStore identity = selfSigned(dir, "ip:127.0.0.2");
-        Truststore truststore = trusting(dir, identity);
+        Credentials truststore = trusting(dir, identity);
         try (MockEngine engine = MockEngine.https(serverContext(identity))) {
             assertFails(engines(List.of(engine.uri()), List.of(), truststore), "No subject alternative names");
         }
@@ -242,8 +246,8 @@ class EnginesTest {
         return context;
     }
 
-    private static Truststore trusting(Path dir, KeyStore identity) throws IOException, GeneralSecurityException {
-        return new Truststore(Optional.of(Files.writeString(dir.resolve("trusted.pem"), pem(identity))));
+    private static Credentials trusting(Path dir, KeyStore identity) throws IOException, GeneralSecurityException {
+        return credentials(Optional.of(Files.writeString(dir.resolve("trusted.pem"), pem(identity))));
     }
 
     private static String pem(KeyStore identity) throws GeneralSecurityException {

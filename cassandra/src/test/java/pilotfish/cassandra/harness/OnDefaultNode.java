@@ -12,6 +12,7 @@ public abstract class OnDefaultNode {
     protected static final int MAX_CANDIDATES = 40;
     protected static final int REQUEST_THREADS = 4;
 
+    protected static final int JMX_PORT = Node.freePort();
     protected static final MockEngine ENGINE = MockEngine.http(0);
     protected static final Node NODE = new Node("default").withoutSyncs()
             .yaml("native_transport_max_threads", REQUEST_THREADS)
@@ -20,6 +21,7 @@ public abstract class OnDefaultNode {
             .property("pilotfish.sai_as_vector_index", true)
             .property("pilotfish.first_stream_set_age_ms", 3_600_000)
             .property("pilotfish.max_candidates", MAX_CANDIDATES)
+            .property("cassandra.jmx.local.port", JMX_PORT)
             .start();
     protected static final Cql CQL = NODE.connect();
 

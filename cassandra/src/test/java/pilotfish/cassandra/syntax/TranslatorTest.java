@@ -33,7 +33,7 @@ class TranslatorTest {
         "SELECT * FROM t WHERE a = 'unclosed BYPASS CACHE",
     })
     void literalsNamesAndCommentsAreNeverTouched(String query) {
-        assertEquals(new Translation(query, Optional.empty(), Map.of(), Optional.empty()), translate(query));
+        assertEquals(new Translation(query, Optional.empty(), Map.of(), Map.of(), Optional.empty()), translate(query));
     }
 
     @Test
