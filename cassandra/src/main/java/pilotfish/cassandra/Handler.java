@@ -32,6 +32,7 @@ import pilotfish.cassandra.log.LogTable;
 import pilotfish.cassandra.schema.CreateIndex;
 import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
+import pilotfish.cassandra.schema.LoggingGaps;
 import pilotfish.cassandra.schema.RingWatcher;
 import pilotfish.cassandra.search.AnnStatement;
 import pilotfish.cassandra.search.SearchOptions;
@@ -56,6 +57,7 @@ public final class Handler implements QueryHandler {
         Settings.ENGINES_FILE.ifPresent(file -> EnginesFile.follow(file, Engines.CONFIGURED));
         SearchMetrics.register();
         SystemTables.register();
+        LoggingGaps.watch();
         RingWatcher.start();
     }
 

@@ -141,6 +141,25 @@ class FilterTest extends OnDefaultNode {
     }
 
     @Test
+    void aColumnThatTheEngineHasYetToAdoptTakesNoOtherConditionAway() {
+        ENGINE.answers(exchange -> {
+            boolean refuses = ENGINE.lastSearch().body().contains("tags");
+            MockEngine.reply(exchange, refuses ? 400 : 200, refuses ? "no" : MockEngine.answer(2, "{\"p\":[2,3]}"));
+        });
+        assertTrue(pushedDown("token(p) > 7 AND tags CONTAINS 't3'").get(1).contains("token"));
+    }
+
+    @Test
+    void aColumnWhoseSaiIndexWasJustMadeAgainIsLeftToTheCoordinator() {
+        String sai = "CREATE INDEX %s_n ON %s (n) USING 'sai'";
+        String table = table("(p int PRIMARY KEY, n int, v vector<float, 2>)", INDEX, sai, "DROP INDEX %s_n",
+                "INSERT INTO %s (p, n, v) VALUES (1, 5, [1, 0])", sai);
+        ENGINE.ranks(List.of(1));
+        assertEquals(List.of(1), keys("SELECT p FROM " + table + " WHERE n = 5" + ANN));
+        assertFalse(ENGINE.lastSearch().json().has("filter"));
+    }
+
+    @Test
     void markersHaveCassandrasNamesAndANullMatchesNothing() {
         ResultMessage.Prepared search =
                 CQL.prepare("SELECT p FROM goods WHERE meta[?] = ? AND tags CONTAINS ? AND token(p) > ?" + ANN);

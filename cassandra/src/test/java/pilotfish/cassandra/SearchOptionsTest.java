@@ -31,12 +31,13 @@ class SearchOptionsTest extends OnDefaultNode {
     void theOptionsReachTheEngine() {
         String search = "SELECT p FROM " + table(ROWS, "CREATE INDEX ON %s (v) USING 'sai'") + ANN;
         Map.of("{}", ",\"fresh\":true}",
+                        "{'read_rows': false}", ",\"pinned\":true,\"fresh\":true}",
                         "{'fresh': false}", "}",
                         "{'ef': 200, 'exact': 'true'}", ",\"fresh\":true,\"exact\":true,\"ef\":200}",
                         "{'rerank_k': '9', 'use_pruning': true} USING TIMEOUT 1m;", ",\"fresh\":true,\"ef\":9}")
                 .forEach((options, members) -> {
                     CQL.run(CQL.prepare(search + " WITH ann_options = " + options));
-                    assertEquals("{\"vector\":[1,0],\"limit\":2,\"pinned\":true" + members, ENGINE.lastSearch().body());
+                    assertEquals("{\"vector\":[1,0],\"limit\":2" + members, ENGINE.lastSearch().body());
                 });
     }
 

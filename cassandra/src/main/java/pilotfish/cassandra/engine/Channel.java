@@ -2,6 +2,7 @@ package pilotfish.cassandra.engine;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import com.google.common.primitives.Ints;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
@@ -52,11 +53,21 @@ final class Channel {
     private static final ByteBuf END_OF_HEAD = Unpooled.copiedBuffer("\r\n\r\n", US_ASCII);
     private static final int MAX_HEAD_BYTES = 64 << 10;
     private static final int FRAME_HEADER_BYTES = 8;
+    private static final int GRACE_MILLIS = 100;
 
     /** The engine ends a channel that carries a longer frame, and with it everyone's searches. */
     private static final int MAX_SEARCH_BYTES = 4 << 20;
 
+    /**
+     * A new channel takes up a new address, token or certificate. And one that lay idle for longer may have been
+     * forgotten by a firewall.
+     */
+    private static final long LIFE_NANOS = TimeUnit.MINUTES.toNanos(1);
+
+    private static final long UPGRADE_NANOS = TimeUnit.MILLISECONDS.toNanos(Settings.UNREACHABLE_DETECTION_MS);
+
     private final URI uri;
+    private final long openedNanos = System.nanoTime();
     private final CompletableFuture<Boolean> upgraded = new CompletableFuture<>();
     private final Map<Integer, CompletableFuture<Reply>> waiting = new ConcurrentHashMap<>();
     private final AtomicInteger lastNumber = new AtomicInteger();
@@ -97,7 +108,13 @@ final class Channel {
 
     /** Whether new searches may be sent on it. */
     boolean isUsable() {
-        return failure == null && !isRetired;
+        return failure == null && !isRetired
+                && System.nanoTime() - openedNanos < (isAnswered() ? LIFE_NANOS : UPGRADE_NANOS);
+    }
+
+    /** Whether the request for the upgrade has had its outcome. */
+    boolean isAnswered() {
+        return upgraded.isDone();
     }
 
     /** False if the other end answered, but as a server that has no channels. */
@@ -108,7 +125,7 @@ final class Channel {
     /** Empty if the search is too large for a frame. */
     Optional<Reply> search(Search search, long deadlineNanos) throws IOException {
         int number = lastNumber.incrementAndGet();
-        ByteBuf frame = frame(number, search);
+        ByteBuf frame = frame(number, search, deadlineNanos);
         if (frame.readableBytes() > MAX_SEARCH_BYTES) {
             frame.release();
             return Optional.empty();
@@ -153,9 +170,11 @@ final class Channel {
         }
     }
 
-    private ByteBuf frame(int number, Search search) {
+    private ByteBuf frame(int number, Search search, long deadlineNanos) {
         ByteBuf frame = socket.alloc().ioBuffer(search.vector().remaining() + search.members().length() + 128);
-        frame.writeInt(0).writeInt(number);
+        // A little more, so that the wait here has ended when the engine gives up.
+        long millis = TimeUnit.NANOSECONDS.toMillis(deadlineNanos - System.nanoTime()) + GRACE_MILLIS;
+        frame.writeInt(0).writeInt(number).writeInt(Ints.saturatedCast(Math.max(millis, 0)));
         for (String name : List.of(search.keyspace(), search.index())) {
             frame.writeShort(name.length()).writeCharSequence(name, US_ASCII);
         }

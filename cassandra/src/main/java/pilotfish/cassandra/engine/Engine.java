@@ -66,7 +66,7 @@ final class Engine {
     /** Ends the probing of an address that its name no longer has. */
     void retire() {
         retired = true;
-        channels.retire();
+        channels.close();
     }
 
     boolean isUp() {
@@ -76,6 +76,8 @@ final class Engine {
     void markDown(String reason) {
         if (failure.getAndSet(reason) == null) {
             LOGGER.warn("Pilotfish at {} is down: {}", uri, reason);
+            // What the probe finds serving may be another process behind the same address.
+            channels.retire();
             probeAfter(FIRST_PROBE_MS);
         }
     }

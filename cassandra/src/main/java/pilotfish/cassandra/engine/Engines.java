@@ -82,7 +82,8 @@ public final class Engines {
             }
             if (mustBePinned && !engine.offers("pinned", left(deadlineNanos))) {
                 throw new EngineException(EngineException.Kind.OTHER,
-                        "This release of the Pilotfish engine chooses the index itself; upgrade it to use 'index'");
+                        "This release of the Pilotfish engine chooses among a column's indexes itself; upgrade it to "
+                                + "use 'index' or 'read_rows'");
             }
             return engine.call(path(keyspace, index) + "/ann", search.json().get(), left(deadlineNanos));
         }));

@@ -27,10 +27,11 @@ final class AnnRequest {
         return "\"limit\":" + limit + ",\"filter\":" + filter.put("allow_filtering", allowFiltering);
     }
 
-    /** A search of just the plan's index, with Pilotfish's own members. */
+    /** A search by the plan, with Pilotfish's own members. */
     static Search of(Target target, int limit, Plan plan, boolean fresh) {
         SearchOptions options = target.options();
-        String members = members(limit, plan.pushed(), !plan.pushed().isEmpty()) + ",\"pinned\":true"
+        String members = members(limit, plan.pushed(), !plan.pushed().isEmpty())
+                + (options.isPinned() ? ",\"pinned\":true" : "")
                 + (fresh ? ",\"fresh\":true" : "")
                 + (options.exact() ? ",\"exact\":true" : "")
                 + (options.ef().isPresent() ? ",\"ef\":" + options.ef().getAsInt() : "");

@@ -39,7 +39,8 @@ record Candidates(
                 try {
                     return ask(plan, count);
                 } catch (EngineException e) {
-                    if (e.kind == EngineException.Kind.BAD_REQUEST && plan.isHopeful() && target.options().readsRows()) {
+                    if (e.kind == EngineException.Kind.BAD_REQUEST && plan.isHopeful()
+                            && target.options().readsRows()) {
                         continue;
                     }
                     if (e.kind != EngineException.Kind.BUILDING && e.kind != EngineException.Kind.BEHIND) {
@@ -58,10 +59,9 @@ record Candidates(
         }
     }
 
-    /** Whether the statement names an index, and an engine that chose for itself might take another. */
+    /** Whether one index must answer, and an engine that chose for itself might take another. */
     private boolean mustBePinned() {
-        return target.options().index().isPresent()
-                && StoredIndex.on(table, target.column().name.toString()).size() > 1;
+        return target.options().isPinned() && StoredIndex.on(table, target.column().name.toString()).size() > 1;
     }
 
     private Reply ask(Plan plan, int count) {

@@ -5,6 +5,7 @@ import java.util.Comparator;
 import java.util.List;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.schema.ColumnMetadata;
+import pilotfish.cassandra.schema.LoggingGaps;
 import pilotfish.cassandra.schema.StockIndexes;
 import pilotfish.cassandra.schema.StoredIndex;
 
@@ -16,7 +17,7 @@ import pilotfish.cassandra.schema.StoredIndex;
  *     column that SAI indexes. A plan that it cannot refuse comes later
  */
 record Plan(StoredIndex index, List<BoundCondition> pushed, boolean isHopeful) {
-    /** The engine picks the index itself, so this is its order too: most conditions, then most local, then newest. */
+    /** The engine picks the index itself, so this is its order too: most conditions, most local, surest, newest. */
     private static final Comparator<Plan> BEST_FIRST = Comparator.<Plan>comparingInt(plan -> plan.pushed.size())
             .thenComparingInt(plan -> plan.index.columns().partition().size())
             .thenComparing(plan -> !plan.isHopeful)
@@ -29,12 +30,14 @@ record Plan(StoredIndex index, List<BoundCondition> pushed, boolean isHopeful) {
         List<Plan> plans = new ArrayList<>();
         for (StoredIndex index : indexes) {
             List<BoundCondition> all = printable.stream().filter(it -> canFilter(index, it.condition())).toList();
-            List<BoundCondition> sure = all.stream()
-                    .filter(it -> it.condition().view().equals(View.PLAIN) && isListed(index, it.condition()))
-                    .toList();
+            List<BoundCondition> own = all.stream().filter(it -> isOwn(index, it.condition())).toList();
+            List<BoundCondition> sure = own.stream().filter(it -> it.condition().view().equals(View.PLAIN)).toList();
             if (picksLocalPartitions(index, sure)) {
                 plans.add(new Plan(index, sure, false));
-                if (all.size() > sure.size()) {
+                if (own.size() > sure.size()) {
+                    plans.add(new Plan(index, own, true));
+                }
+                if (all.size() > own.size()) {
                     plans.add(new Plan(index, all, true));
                 }
             }
@@ -45,10 +48,13 @@ record Plan(StoredIndex index, List<BoundCondition> pushed, boolean isHopeful) {
 
     /** Whether the engine holds what the condition tests, or can work it out from the key. */
     static boolean canFilter(StoredIndex index, Condition condition) {
-        View view = condition.view();
-        return view.isPortable() && (condition.columns.stream().allMatch(ColumnMetadata::isPrimaryKeyColumn)
-                || (view.folding().isEmpty() && isListed(index, condition))
-                || isAdopted(condition));
+        return condition.view().isPortable() && (isOwn(index, condition) || isAdopted(condition));
+    }
+
+    /** Whether the index can test the condition as soon as it serves, with no column to adopt. */
+    private static boolean isOwn(StoredIndex index, Condition condition) {
+        return condition.columns.stream().allMatch(ColumnMetadata::isPrimaryKeyColumn)
+                || (condition.view().folding().isEmpty() && isListed(index, condition));
     }
 
     private static boolean isListed(StoredIndex index, Condition condition) {
@@ -57,7 +63,10 @@ record Plan(StoredIndex index, List<BoundCondition> pushed, boolean isHopeful) {
     }
 
     private static boolean isAdopted(Condition condition) {
-        return !condition.column().type.isVector() && StockIndexes.of(condition.table).anyMatch(
+        if (condition.column().type.isVector() || LoggingGaps.isRecent(condition.table, condition.column())) {
+            return false;
+        }
+        return StockIndexes.of(condition.table).anyMatch(
                 index -> index instanceof StorageAttachedIndex sai && sai.dependsOn(condition.column())
                         && View.of(sai).equals(condition.view()));
     }

@@ -36,6 +36,11 @@ public record SearchOptions(OptionalInt ef, boolean exact, Optional<Boolean> fre
                 timeout);
     }
 
+    /** Whether the engine must not answer from another index of the column, whose scores may be of another kind. */
+    boolean isPinned() {
+        return index.isPresent() || !readsRows;
+    }
+
     /** Whether SAI's answer would be one that the statement asked for. */
     boolean allowsSai() {
         return index.isEmpty() && !exact;

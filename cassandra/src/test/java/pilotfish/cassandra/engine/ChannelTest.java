@@ -34,11 +34,11 @@ class ChannelTest {
 
     /** The engine's end. */
     private record Peer(Socket socket, String head) {
-        /** The number of the next search, and its contents in hexadecimal. */
+        /** The number of the next search, its timeout, and the rest of it in hexadecimal. */
         Frame next() throws IOException {
             DataInputStream in = new DataInputStream(socket.getInputStream());
             int length = in.readInt();
-            return new Frame(in.readInt(), HexFormat.of().formatHex(in.readNBytes(length)));
+            return new Frame(in.readInt(), in.readInt(), HexFormat.of().formatHex(in.readNBytes(length - 4)));
         }
 
         void answer(Frame search, int status, String body) throws IOException {
@@ -50,7 +50,7 @@ class ChannelTest {
         }
     }
 
-    private record Frame(int number, String contents) {}
+    private record Frame(int number, int millis, String contents) {}
 
     private final MockEngine older = MockEngine.http(0);
     private ServerSocket listener;
@@ -117,6 +117,7 @@ class ChannelTest {
         CompletableFuture<String> first = inBackground(() -> channel.search(search(), after(PATIENCE_MS)).get());
         Frame one = peer.next();
         assertEquals("0002" + "6b73" + "0002" + "6978" + "0001" + "3f800000" + "7b22c3a9223a317d", one.contents);
+        assertEquals(PATIENCE_MS, one.millis, PATIENCE_MS / 2.0);
         CompletableFuture<String> second = inBackground(() -> channel.search(search(), after(PATIENCE_MS)).get());
         peer.answer(peer.next(), 200, "second");
         assertEquals("second", second.join());
@@ -132,6 +133,26 @@ class ChannelTest {
         assertThrows(Engine.DeadlineException.class, () -> channel.search(search(), after(50)));
         peer.next();
         assertEquals(List.of(false, -1), List.of(channel.isUsable(), peer.socket.getInputStream().read()));
+    }
+
+    @Test
+    void aSearchWhoseOldChannelBreaksTriesANewOneBeforeItBlamesTheEngine() throws IOException {
+        Engines engines = new Engines(List.of(uri), List.of(), Host.DNS, credentials);
+        Call call = () -> engines.search(search(), Optional.empty(), false, after(PATIENCE_MS));
+        CompletableFuture<String> first = inBackground(call);
+        Peer old = accept();
+        old.answer(old.next(), 200, "first");
+        assertEquals("first", first.join());
+
+        CompletableFuture<String> second = inBackground(call);
+        old.next();
+        old.socket.close();
+        Peer replacement = accept();
+        replacement.answer(replacement.next(), 200, "second");
+        assertEquals("second", second.join());
+
+        engines.use(List.of(), List.of());
+        assertEquals(-1, replacement.socket.getInputStream().read());
     }
 
     @Test
