@@ -64,11 +64,12 @@ public final class CaptureHook implements StorageHook {
         LOAN.set(null);
         for (PartitionUpdate logged : LogWriter.of(table).map(log -> log.updatesFor(update)).orElse(List.of())) {
             Keyspace keyspace = Schema.instance.getKeyspaceInstance(table.keyspace);
-            if (keyspace == null || !keyspace.hasColumnFamilyStore(logged.metadata().id)) {
+            ColumnFamilyStore log = keyspace == null ? null : storeOf(keyspace, logged);
+            if (log == null) {
                 return; // The log is being created or dropped, so nothing reads it.
             }
             if (loan != null && loan.key == update.partitionKey()) {
-                applyWithin(loan.context, keyspace, logged);
+                applyWithin(loan.context, log, logged);
             } else {
                 // There is no index, or it is being created this instant. See applyWithin for why not on this thread.
                 Stage.MUTATION.execute(() -> new Mutation(logged).apply());
@@ -77,6 +78,15 @@ public final class CaptureHook implements StorageHook {
             if (!StorageService.instance.isStarting() && !Ring.sameReplicas(keyspace, update, logged)) {
                 Stage.MUTATION.execute(() -> forward(new Mutation(logged)));
             }
+        }
+    }
+
+    /** Null if it is not open. Asking that first would leave a moment for DROP INDEX to fail the user's write. */
+    private static ColumnFamilyStore storeOf(Keyspace keyspace, PartitionUpdate logged) {
+        try {
+            return keyspace.getColumnFamilyStore(logged.metadata().id);
+        } catch (IllegalArgumentException unknown) {
+            return null;
         }
     }
 
@@ -96,10 +106,9 @@ public final class CaptureHook implements StorageHook {
      * flush frees, while the flush waits for the base write. It needs its own place in the commit log, though, or
      * flushing the base table would discard the only record of it.
      */
-    private static void applyWithin(CassandraWriteContext base, Keyspace keyspace, PartitionUpdate logged) {
+    private static void applyWithin(CassandraWriteContext base, ColumnFamilyStore log, PartitionUpdate logged) {
         CommitLogPosition position = base.getPosition() == null ? null : CommitLog.instance.add(new Mutation(logged));
-        keyspace.getColumnFamilyStore(logged.metadata().id)
-                .apply(logged, new CassandraWriteContext(base.getGroup(), position), false);
+        log.apply(logged, new CassandraWriteContext(base.getGroup(), position), false);
     }
 
     // Reads go on as they do without a hook.
