@@ -132,7 +132,7 @@ impl Builder {
             loaded,
             shortage,
         };
-        let exit = loop {
+        let writers_end = loop {
             let current = members.borrow_and_update().clone();
             tokio::select! {
                 biased;
@@ -142,12 +142,17 @@ impl Builder {
                 }
                 ended = &mut saving => return ended.map_or_else(|panic| Exit::Failed(panic.to_string()), |()| Exit::Stopping),
                 Ok(()) = members.changed() => {}
-                outcome = builder.serve_admitted(&mut gate, &current, is_first_build) => if let Err(exit) = outcome { break exit },
-                failure = &mut writing => break failure.unwrap_or_else(|panic| Some(panic.to_string())).map(Exit::Failed),
+                outcome = builder.serve_admitted(&mut gate, &current, is_first_build) => match outcome {
+                    Ok(()) => {}
+                    Err(Some(exit)) => return exit,
+                    // A writer that fails also drops the flushes that wait for it, and knows why.
+                    Err(None) => break writing.await,
+                },
+                ended = &mut writing => break ended,
             }
         };
-        match exit {
-            Some(exit) => exit,
+        match writers_end.unwrap_or_else(|panic| Some(panic.to_string())) {
+            Some(cause) => Exit::Failed(cause),
             None if builder.standing.borrow().is_emptied => Exit::Emptied,
             // The table's actors have ended, and the follower is about to end this one too.
             None => std::future::pending().await,
@@ -209,6 +214,8 @@ impl Builder {
         let (kept, doubted) =
             (self.serving.borrow().only(|it| members.0.contains(it)), self.doubted(members));
         self.waiting = members.only(|it| !kept.0.contains(it));
+        // One that leaves loses its columns, so it must be scanned again if it comes back.
+        self.read_in_full = self.read_in_full.only(|it| members.0.contains(it));
         // First, so that no search looks at a field that is about to be dropped.
         self.set_serving(kept);
         if members.0.is_empty() {
