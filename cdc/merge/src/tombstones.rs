@@ -18,6 +18,15 @@ pub(crate) struct Tombstone {
     pub(crate) learnt: Moment,
 }
 
+impl Tombstone {
+    /// Whether it deletes all that the other does.
+    fn supersedes(&self, other: &Self) -> bool {
+        self.at >= other.at
+            && self.range.start <= other.range.start
+            && self.range.end >= other.range.end
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Tombstones {
     by_partition: HashMap<PrimaryKey, VecDeque<Tombstone>>,
@@ -33,6 +42,8 @@ impl Tombstones {
     pub(crate) fn add(&mut self, partition: PrimaryKey, tombstone: Tombstone) -> Option<Tombstone> {
         self.by_age.push_back((tombstone.learnt, partition.clone()));
         let kept = self.by_partition.entry(partition).or_default();
+        // A partition that is cleared and filled again and again then keeps just one.
+        kept.retain(|earlier| !tombstone.supersedes(earlier));
         kept.push_back(tombstone);
         if kept.len() > MOST_PER_PARTITION { kept.pop_front() } else { None }
     }
@@ -54,5 +65,20 @@ impl Tombstones {
                 return old;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tombstone_replaces_only_those_that_it_supersedes() {
+        let (mut tombstones, partition) = (Tombstones::default(), PrimaryKey::default());
+        for (start, end, at) in [(2, 4, 1), (2, 4, 2), (3, 4, 9), (1, 3, 3), (4, 6, 4), (2, 5, 5)] {
+            let (range, learnt) = (vec![start]..vec![end], Moment::default());
+            tombstones.add(partition.clone(), Tombstone { range, at: Timestamp(at), learnt });
+        }
+        assert_eq!(tombstones.of(&partition).map(|it| it.at.0).collect::<Vec<_>>(), [9, 3, 4, 5]);
     }
 }
