@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Times a start with and without a snapshot, and writes while snapshots are taken. Then compares live
-# recall with true recall, and searches with the vectors on disk. Linux only, and it needs the
-# packages of tests/requirements.txt.
+# Times a start with and without a snapshot, and writes while snapshots are taken. Linux only, and it
+# needs the packages of tests/requirements.txt.
 # Usage: benches/restart.sh DATASET_DIR [MEGABYTES]
 #
-# With MEGABYTES, it ends by leaving the system only that much memory to cache those vectors in.
+# With MEGABYTES, it also compares live recall with true recall, and searches with the vectors on
+# disk: all cached, and then with only that much memory to cache them in.
 set -euo pipefail
 source "$(dirname "$0")/node.sh"
 data=$1 cache=${2:-}
@@ -56,16 +56,16 @@ start 'from the table'
 await_log 'wrote a snapshot'
 search
 stop
-for ef in 64 12; do
-  start "from the snapshot; live recall at ef $ef" --recall-budget 1
-  fill_the_sample --ef $ef
-  stop
-done
-# An exact search would read every vector into the cache.
-start 'from the snapshot, vectors on disk' --vectors-on-disk --recall-budget 0
-sync
-search
 if [ -n "$cache" ]; then
+  for ef in 64 12; do
+    start "from the snapshot; live recall at ef $ef" --recall-budget 1
+    fill_the_sample --ef $ef
+    stop
+  done
+  # An exact search would read every vector into the cache.
+  start 'from the snapshot, vectors on disk' --vectors-on-disk --recall-budget 0
+  sync
+  search
   # A search that was asked before finds its vectors cached, so this asks each of the 1,000 once.
   mkfifo "$dir/full"
   crowd_out >"$dir/full" &
@@ -73,8 +73,8 @@ if [ -n "$cache" ]; then
   printf '\nwith %s MB to cache them in, each query once\n' "$cache"
   search --rate 200 --warm-up 0s --duration 5s
   kill $!
+  stop_service KILL
 fi
-stop_service KILL
 # Last, because its writes change the table. With the shorter interval, one snapshot follows another.
 for interval in 1h 1ms; do
   start "from the snapshot; another every $interval" --snapshot-interval $interval --fresh-timeout 1m

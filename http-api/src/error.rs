@@ -41,6 +41,10 @@ pub(crate) enum ApiError {
 
     #[error("the request's {part} did not arrive within {limit:?}")]
     TooSlow { part: &'static str, limit: Duration },
+    #[error("the search was not answered within its timeout of {0:?}")]
+    TimedOut(Duration),
+    #[error("the answer is larger than {} MiB; ask for fewer rows", limits::FRAME_BYTES >> 20)]
+    AnswerTooLarge,
     #[error("the body is larger than {} MiB", limits::BODY_BYTES >> 20)]
     BodyTooLarge,
     #[error("the body did not arrive whole: {0}")]
@@ -105,8 +109,8 @@ impl ApiError {
             Self::NotAllowed(_) | Self::ClearText | Self::OtherOrigin | Self::NotLocal => {
                 StatusCode::FORBIDDEN
             }
-            Self::TooSlow { .. } => StatusCode::REQUEST_TIMEOUT,
-            Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow { .. } | Self::TimedOut(_) => StatusCode::REQUEST_TIMEOUT,
+            Self::BodyTooLarge | Self::AnswerTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BrokenBody(_) | Self::Request(_) | Self::NoKey | Self::Key(_) | Self::NoShard => {
                 StatusCode::BAD_REQUEST
             }

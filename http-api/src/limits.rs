@@ -7,6 +7,9 @@ pub const HEADER_BYTES: usize = 64 << 10;
 /// a filter may hold.
 pub const BODY_BYTES: usize = 4 << 20;
 
+/// The most bytes in an answer on a channel. The plugin ends a channel that brings it a longer one.
+pub(crate) const FRAME_BYTES: usize = 64 << 20;
+
 /// The most bytes in all the large bodies that are held at one time.
 pub const ALL_BODIES_BYTES: usize = 64 << 20;
 

@@ -109,9 +109,14 @@ async fn answer(
 async fn search(app: &App, contents: Bytes) -> Result<Vec<u8>, ApiError> {
     let started = Instant::now();
     let _permit = app.scheduler.admit().await?;
-    let (name, body) = frame::read_search(contents)?;
+    let (patience, name, body) = frame::read_search(contents)?;
     let write = |index: &_, hits: Vec<_>| Ok(frame::write_hits(index, &hits));
-    let (handle, hits) = search::find(app, &name, body, Purpose::Query, write).await?;
+    // A caller that gives up keeps its channel, so only this drops its search from a queue.
+    let finding = timeout(patience, search::find(app, &name, body, Purpose::Query, write));
+    let (handle, hits) = finding.await.map_err(|_| ApiError::TimedOut(patience))??;
+    if hits.len() + size_of::<u16>() > limits::FRAME_BYTES {
+        return Err(ApiError::AnswerTooLarge);
+    }
     app.metrics.searched(&handle, started.elapsed());
     Ok(hits)
 }

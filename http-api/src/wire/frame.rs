@@ -1,5 +1,7 @@
 //! Searches and their answers as they travel on a channel. `docs/http-api.md` has the format.
 
+use std::time::Duration;
+
 use bytes::{Buf, BufMut, Bytes};
 use http::StatusCode;
 use pilotfish_model::{IndexDefinition, IndexName};
@@ -13,8 +15,9 @@ pub(crate) const PROTOCOL: &str = "pilotfish/1";
 /// A frame's header: the length of what follows it, and the number that the caller gave the search.
 pub(crate) const HEADER_BYTES: usize = 8;
 
-/// Reads the contents of a search's frame.
-pub(crate) fn read_search(mut frame: Bytes) -> Result<(IndexName, Body), BadRequest> {
+/// Reads the contents of a search's frame: how long its caller waits, the index, and the request.
+pub(crate) fn read_search(mut frame: Bytes) -> Result<(Duration, IndexName, Body), BadRequest> {
+    let patience = frame.try_get_u32().map_err(|_| BadRequest::Frame)?;
     let mut part = |unit: usize| {
         let length = unit * usize::from(frame.try_get_u16().ok()?);
         (length <= frame.len()).then(|| frame.split_to(length))
@@ -22,7 +25,8 @@ pub(crate) fn read_search(mut frame: Bytes) -> Result<(IndexName, Body), BadRequ
     let mut name = || String::from_utf8(part(1)?.to_vec()).ok();
     let (keyspace, index) = name().zip(name()).ok_or(BadRequest::Frame)?;
     let vector = part(size_of::<f32>()).ok_or(BadRequest::Frame)?;
-    Ok((IndexName { keyspace, index }, Body::Packed { vector, members: frame }))
+    let body = Body::Packed { vector, members: frame };
+    Ok((Duration::from_millis(patience.into()), IndexName { keyspace, index }, body))
 }
 
 /// The contents of an answer's frame, after its status: each row's score and key.

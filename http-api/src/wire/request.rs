@@ -106,7 +106,9 @@ pub enum BadRequest {
     #[error("the request has no vector; send {{\"vector\": [0.1, 0.2], \"limit\": 10}}")]
     NoVector,
     /// A frame on a channel is not laid out as a search.
-    #[error("the frame is not two names, a vector, and a JSON object of the other members")]
+    #[error(
+        "the frame is not a timeout, two names, a vector, and a JSON object of the other members"
+    )]
     Frame,
     /// The body nests deeper than [`limits::NESTING`].
     #[error("the body nests arrays and objects more than {} deep", limits::NESTING)]

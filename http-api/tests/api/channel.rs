@@ -64,7 +64,7 @@ fn search(index: &str, vector: &[f32], members: &Value) -> Vec<u8> {
     let counted = |count: usize, bytes: &[u8]| [&(count as u16).to_be_bytes(), bytes].concat();
     let packed: Vec<u8> = vector.iter().flat_map(|component| component.to_be_bytes()).collect();
     let names = ["shop", index].map(|name| counted(name.len(), name.as_bytes())).concat();
-    [names, counted(vector.len(), &packed), members.to_string().into()].concat()
+    [vec![0xff; 4], names, counted(vector.len(), &packed), members.to_string().into()].concat()
 }
 
 /// The score and the `int` key of each row.
@@ -112,14 +112,18 @@ async fn each_of_many_searches_gets_the_rows_and_scores_that_json_gives() {
 }
 
 #[tokio::test]
-async fn a_search_that_waits_holds_up_no_later_one() {
+async fn a_search_that_waits_holds_up_no_later_one_and_ends_at_its_timeout() {
     let (api, mut channel) = with_points().await;
     let mut stalled = Index::new("stalled", &[("id", "int")]).row(json!({"id": 0}), &[1.0, 0.0]);
     stalled.settings.fresh_timeout = Duration::from_hours(1);
     api.serve(stalled);
-    channel.send(1, &search("stalled", &[1.0, 0.0], &json!({"fresh": true, "pinned": true}))).await;
+    let mut waiting = search("stalled", &[1.0, 0.0], &json!({"fresh": true, "pinned": true}));
+    channel.send(1, &waiting).await;
     channel.send(2, &search("points", &[1.0, 0.0], &json!({}))).await;
     assert_eq!(channel.receive().await.unwrap().0, 2);
+
+    waiting[..4].copy_from_slice(&10_u32.to_be_bytes());
+    channel.refusal(&waiting).await.assert(408, "10ms");
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use pilotfish_model::{Filter, IndexDefinition, excerpt};
+use pilotfish_model::{Filter, IndexDefinition, View, excerpt};
 
 use crate::error::FilterError;
 use crate::suggestion;
@@ -10,11 +10,14 @@ use crate::suggestion;
 /// The position of the index that should answer, among the serving indexes of one vector column.
 ///
 /// The coordinator names the first index it finds on the column, whatever the WHERE clause. The
-/// best is the one that is left with the fewest columns to filter on, and then the newest. A
-/// refusal speaks of the first index unless another comes closer, so put the named one first.
+/// best is the one that is left with the fewest columns to filter on, then one that lists them, and
+/// then the newest. The plugin has the same order. A refusal speaks of the first index unless
+/// another comes closer, so put the named one first.
 pub fn route(indexes: &[&IndexDefinition], filter: &Filter) -> Result<usize, FilterError> {
     let fitting = indexes.iter().enumerate().filter(|(_, index)| misfit(index, filter).is_none());
-    let best = fitting.min_by_key(|(_, index)| (cost(index, filter), Reverse(created(index))));
+    let best = fitting.min_by_key(|(_, index)| {
+        (cost(index, filter), !lists_plainly(index, filter), Reverse(created(index)))
+    });
     match best {
         Some((position, index)) if filter.allow_filtering || cost(index, filter) == 0 => {
             Ok(position)
@@ -60,6 +63,16 @@ fn refusal(indexes: &[&IndexDefinition], filter: &Filter) -> Option<FilterError>
 /// How many mentions of columns are not answered by choosing partitions.
 fn cost(index: &IndexDefinition, filter: &Filter) -> usize {
     filter.columns().count().saturating_sub(index.local_partition.len())
+}
+
+/// Whether the filter only compares whole values, of columns that the index has without adopting.
+fn lists_plainly(index: &IndexDefinition, filter: &Filter) -> bool {
+    let keys = index.key_columns.iter().map(|column| &column.name);
+    let listed = keys.chain(&index.local_partition).chain(&index.filtering);
+    filter.restrictions.iter().all(|restriction| {
+        restriction.view() == View::default()
+            && restriction.columns().iter().all(|name| listed.clone().any(|it| it == name))
+    })
 }
 
 /// Older servers store a version that holds no time.

@@ -151,12 +151,8 @@ impl LogReader {
     }
 
     async fn page(&self, query: Query<'_>, from: Option<&Cursor>) -> Result<Page, ReadError> {
-        let page_size = self.page_limit.of(query.page_size, self.clock.moment());
-        let page = self.db.page(Query { page_size, ..query }, from).await;
-        if matches!(page, Err(ReadError::TooLarge(_))) {
-            self.page_limit.refused(page_size, self.clock.moment());
-        }
-        page
+        let page = |page_size| self.db.page(Query { page_size, ..query }, from);
+        self.page_limit.read(query.page_size, self.clock.moment(), page).await
     }
 
     async fn sweep_into(

@@ -42,6 +42,15 @@ fn a_tie_goes_to_the_newest_index_by_time_and_not_by_bytes() {
 }
 
 #[test]
+fn an_index_that_lists_a_column_goes_before_a_newer_one_that_adopted_it() {
+    let listing = index(&["price int"], &[]);
+    let version = "00000000-0001-11f1-9d44-0a7be1c35f68".parse().ok();
+    let newer = IndexDefinition { version, ..index(&[], &[]) }.adopting(listing.fields());
+    assert_eq!(route(&[&newer], &filter(json!([["price", "<", 5]]))), Ok(0));
+    assert_eq!(route(&[&newer, &listing], &filter(json!([["price", "<", 5]]))), Ok(1));
+}
+
+#[test]
 fn a_filter_that_is_left_to_do_needs_allow_filtering() {
     let by_tenant = json!(["tenant", "==", "a"]);
     for (local, restrictions) in
