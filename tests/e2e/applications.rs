@@ -80,8 +80,10 @@ async fn a_table_moves_from_sai_and_back_under_writes_and_no_search_fails() {
     ks.sai_built().await;
 
     let (answers, mut answered) = watch::channel(false);
+    let writing = tokio::sync::Mutex::new(());
     let application = async {
         for id in 1.. {
+            let _turn = writing.lock().await;
             ks.run(format!("INSERT INTO ks.t (id, v) VALUES ({id}, [{}, 50])", id % 40)).await;
             ks.run(format!("DELETE FROM ks.t WHERE id = {}", id - 1)).await;
             let result = ks.run(NEAREST).await;
@@ -108,7 +110,10 @@ async fn a_table_moves_from_sai_and_back_under_writes_and_no_search_fails() {
         ks.run("DROP INDEX ks.old").await;
         until_warned(false).await;
 
+        // Cassandra itself can fail an overwrite that meets the creation of a SAI vector index.
+        let turn = writing.lock().await;
         ks.run(OLD).await;
+        drop(turn);
         ks.sai_built().await;
         ks.run("DROP INDEX ks.new").await;
         service.kill().await;
