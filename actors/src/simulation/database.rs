@@ -56,6 +56,7 @@ pub(super) struct Counts {
 impl State {
     /// Adds a row to the cluster's history, and returns an id that nothing else has.
     pub(super) fn announce(&mut self, description: &str) -> Uuid {
+        tracing::info!("{description}");
         let state = Uuid::from_u128(self.history.len() as u128 + 1);
         self.history.push(HistoryRow { state, description: Some(description.to_owned()) });
         state

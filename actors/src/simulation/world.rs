@@ -131,6 +131,7 @@ impl World {
     /// Ends the service at once, or with `is_clean` as on SIGTERM.
     pub(super) async fn stop(&mut self, is_clean: bool) {
         let Some(Service { directory, stopping, root }) = self.service.take() else { return };
+        tracing::info!(is_clean, "at {}: stop", self.clock.wall().0);
         if is_clean {
             stopping.cancel();
             tokio::time::timeout(PATIENCE, root).await.expect("the service did not stop").unwrap();
@@ -145,7 +146,7 @@ impl World {
     pub(super) fn create_index(&self, name: &str) {
         let (name, target, similarity) = INDEXES.into_iter().find(|index| index.0 == name).unwrap();
         let mut state = self.db.state();
-        let version = state.announce("create index").to_string();
+        let version = state.announce(&format!("create index {name}")).to_string();
         let options = [
             ("class_name", if similarity.is_empty() { "sai" } else { "vector_index" }),
             ("target", target),
@@ -158,7 +159,7 @@ impl World {
 
     pub(super) fn drop_index(&self, name: &str) {
         let mut state = self.db.state();
-        state.announce("drop index");
+        state.announce(&format!("drop index {name}"));
         state.indexes.remove(name);
     }
 
@@ -173,6 +174,7 @@ impl World {
     pub(super) fn write(&self, mut mutation: Mutation, at: Timestamp, delays: &[Duration]) {
         let has_log = !self.index_names(false).is_empty();
         let (mut state, now) = (self.db.state(), self.clock.wall());
+        tracing::info!("at {}: {mutation:?}, stamped {}, logged after {delays:?}", now.0, at.0);
         state.table.apply(&mutation, at, now);
         // Only reconciliation finds an unlogged null that is stamped ahead of later writes.
         if let Mutation::Write { cells, .. } = &mut mutation
