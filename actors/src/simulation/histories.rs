@@ -171,6 +171,10 @@ impl History {
             }
             _ => base - Duration::from_secs(random.random_range(0..50)),
         };
+        // A scan shows no deletes. So if one from before the log is stamped ahead, only
+        // reconciliation finds which later writes it hides.
+        let may_be_ahead = self.has_unlogged_writes || !self.world.index_names(false).is_empty();
+        let at = if may_be_ahead { at } else { at.min(now + unique) };
         let mut late = || Duration::from_millis(random.random_range(0..900));
         let delays = [vec![late()], vec![Duration::ZERO, late()], vec![], vec![Duration::ZERO]];
         let choice = match random.random_range(0..20) {
