@@ -205,6 +205,30 @@ fn an_index_that_cannot_rule_out_a_truncation_is_scanned_alone() {
 }
 
 #[test]
+fn a_truncation_is_noticed_though_every_witness_is_written_again_at_once() {
+    for logged_after in (0..=600).step_by(50).map(Duration::from_millis) {
+        World::run(async {
+            let mut world = World::new(7);
+            world.create_index("plain");
+            world.put(0, 1, None);
+            world.start();
+            sleep(Duration::from_secs(100)).await;
+            let put = |row, number, delay| {
+                let cells = vec![("v", Some(number))];
+                let write = Mutation::Write { key: key(row), cells, ttl: None };
+                world.write(write, world.clock.wall(), &[delay]);
+            };
+            put(1, 2, Duration::from_millis(900));
+            world.db.state().announce("TRUNCATE");
+            world.db.state().table.truncate();
+            put(0, 3, logged_after);
+            sleep(Duration::from_secs(20)).await;
+            assert_eq!(world.check("plain").await, 1);
+        });
+    }
+}
+
+#[test]
 fn an_index_whose_column_the_log_lacks_fails_alone() {
     World::run(async {
         let mut world = serving(&["plain"]).await;

@@ -38,14 +38,16 @@ enum Probe {
 pub(super) struct Watchdog {
     table: Arc<Table>,
     alert_until: Moment,
+    /// A TRUNCATE was requested after this moment, and no witness has yet ruled it out.
+    suspect_since: Option<Moment>,
     /// When the table is to be scanned again, for each TRUNCATE that no witness can rule out.
     rescans: VecDeque<Moment>,
 }
 
 impl Watchdog {
     pub(super) fn spawn(actors: &mut Actors, table: Arc<Table>) {
-        actors
-            .spawn(Self { table, alert_until: Moment::default(), rescans: VecDeque::new() }.run());
+        let (alert_until, suspect_since, rescans) = Default::default();
+        actors.spawn(Self { table, alert_until, suspect_since, rescans }.run());
     }
 
     async fn run(mut self) -> Ending {
@@ -62,22 +64,31 @@ impl Watchdog {
             tokio::select! {
                 biased;
                 Ok(()) = cues.changed() => {
-                    let requested_after = *cues.borrow_and_update();
+                    self.suspect_since.get_or_insert(*cues.borrow_and_update());
                     self.alert_until = service.clock.moment() + ALERT_TIME;
-                    // A row learnt of since may have been written after the TRUNCATE, and proves
-                    // nothing. But then all rows are that new, and few enough to be read again.
-                    if merger.witness(None).await?.is_none_or(|row| row.learnt >= requested_after) {
-                        self.rescans.push_back(self.alert_until);
-                    }
                 }
                 () = service.next_tick(if is_alert { ALERT_PERIOD } else { CALM_PERIOD }) => {}
             }
+            // A row learnt of since may have been written after the TRUNCATE, and proves nothing.
+            // But then all rows are that new, and few enough to be read again.
+            if let Some(since) = self.suspect_since
+                && merger.witness(None).await?.is_none_or(|row| row.learnt >= since)
+            {
+                self.suspect_since = None;
+                self.rescans.push_back(self.alert_until);
+            }
+            let has_ended = service.clock.moment() >= self.alert_until;
             match probe(&self.table, None, is_alert).await {
                 Ok(Probe::Lost) => {
                     retry.succeeded();
+                    self.suspect_since = None;
                     merger.lose_track("rows have vanished from the table, as by TRUNCATE");
                 }
-                Ok(_) => _ = retry.succeeded(),
+                Ok(Probe::Present { learnt }) => {
+                    retry.succeeded();
+                    self.suspect_since.take_if(|since| has_ended && learnt < *since);
+                }
+                Ok(Probe::Inconclusive) => _ = retry.succeeded(),
                 Err(error) => retry.failed(error).await,
             }
         }
