@@ -7,11 +7,13 @@ use pilotfish_vector::Slot;
 
 use crate::cells::Cells;
 use crate::ranked::Ranked;
-use crate::terms;
+use crate::terms::{self, Signature};
 
 pub(crate) struct Column {
     cells: Cells,
     is_plural: bool,
+    /// By slot, for a plural field.
+    signatures: Vec<Signature>,
     index: Option<Box<dyn Index>>,
 }
 
@@ -123,12 +125,13 @@ impl Column {
     /// An empty column for a field, or with `None` one that no index wants.
     pub(crate) fn new(field: Option<&Field>) -> Self {
         let cells = field.map_or(Cells::Dropped, |field| Cells::new(longest(field.column())));
-        Self { cells, is_plural: field.is_some_and(|it| it.view().part.is_plural()), index: None }
+        let is_plural = field.is_some_and(|it| it.view().part.is_plural());
+        Self { cells, is_plural, signatures: Vec::new(), index: None }
     }
 
     /// An empty column in which all rows will agree.
     pub(crate) fn uniform() -> Self {
-        Self { cells: Cells::Same(None), is_plural: false, index: None }
+        Self { cells: Cells::Same(None), is_plural: false, signatures: Vec::new(), index: None }
     }
 
     pub(crate) fn is_dropped(&self) -> bool {
@@ -145,6 +148,11 @@ impl Column {
         self.cells.get(slot)
     }
 
+    #[inline]
+    pub(crate) fn signature(&self, slot: Slot) -> Signature {
+        self.signatures.get(slot.0 as usize).copied().unwrap_or_default()
+    }
+
     pub(crate) fn index(&self) -> Option<&dyn Index> {
         self.index.as_deref()
     }
@@ -156,6 +164,11 @@ impl Column {
 
     pub(crate) fn set(&mut self, slot: Slot, cell: Option<&SmallBytes>) {
         let is_changed = self.cells.get(slot) != cell.map(|cell| &**cell);
+        if self.is_plural && is_changed {
+            let (at, terms) = (slot.0 as usize, cell.into_iter().flat_map(|it| terms::each(it)));
+            self.signatures.resize(self.signatures.len().max(at + 1), Signature::default());
+            self.signatures[at] = Signature::of(terms.map(|(_, term)| term));
+        }
         let Some(index) = self.index.as_mut().filter(|_| is_changed) else {
             return self.cells.set(slot, cell);
         };
@@ -177,12 +190,14 @@ impl Column {
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.cells.bytes_per_slot() {
             0 => 0,
-            bytes if self.is_plural => bytes + size_of::<(Slot, u32)>(),
+            bytes if self.is_plural => bytes + size_of::<Signature>() + size_of::<(Slot, u32)>(),
             bytes => bytes + size_of::<Slot>(),
         }
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.cells.memory_bytes() + self.index().map_or(0, Index::memory_bytes)
+        self.cells.memory_bytes()
+            + size_of_val(&*self.signatures)
+            + self.index().map_or(0, Index::memory_bytes)
     }
 }

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_model::{Comparison, Field, Operator, Part, Predicate, token};
+use pilotfish_model::{Comparison, Field, Operator, Part, Predicate, SmallBytes, token};
 
 use crate::positions::Positions;
 use crate::ranges::Ranges;
 use crate::row::Tested;
-use crate::terms;
+use crate::terms::{self, Signature};
 
 /// Conditions that must all hold.
 #[derive(Default)]
@@ -19,6 +19,9 @@ pub(crate) enum Condition {
     Within(Vec<usize>, Ranges),
     /// One of a row's terms is in the ranges or, if it is negated, none is.
     HasTerm { terms: Terms, ranges: Ranges, is_negated: bool },
+    /// The plural field at `position` has the one term that is in the ranges. It is the commonest
+    /// case of [`Self::HasTerm`], and quicker to test.
+    Contains { position: usize, term: SmallBytes, signature: Signature, ranges: Ranges },
     /// At least one of the branches holds.
     AnyOf(Vec<Conjunction>),
 }
@@ -35,13 +38,21 @@ pub(crate) enum Terms {
 }
 
 impl Condition {
+    fn has_term(terms: Terms, ranges: Ranges, is_negated: bool) -> Self {
+        match (terms, ranges.only().map(SmallBytes::from)) {
+            (Terms::Held(position), Some(term)) if !is_negated => {
+                Self::Contains { position, signature: Signature::of([&*term]), term, ranges }
+            }
+            (terms, _) => Self::HasTerm { terms, ranges, is_negated },
+        }
+    }
+
     /// The position and its ranges, if the rows that pass are those with a term in them there.
     pub(crate) fn of_column(&self) -> Option<(usize, &Ranges)> {
         match self {
             Self::Within(columns, ranges) if columns.len() == 1 => Some((columns[0], ranges)),
-            Self::HasTerm { terms: Terms::Held(position), ranges, is_negated: false } => {
-                Some((*position, ranges))
-            }
+            Self::HasTerm { terms: Terms::Held(position), ranges, is_negated: false }
+            | Self::Contains { position, ranges, .. } => Some((*position, ranges)),
             _ => None,
         }
     }
@@ -50,7 +61,7 @@ impl Condition {
     pub(crate) fn reads_only(&self, allowed: &[usize]) -> bool {
         match self {
             Self::Within(columns, _) => columns.iter().all(|column| allowed.contains(column)),
-            Self::HasTerm { .. } => false,
+            Self::HasTerm { .. } | Self::Contains { .. } => false,
             Self::AnyOf(branches) => {
                 branches.iter().flat_map(|it| &it.0).all(|it| it.reads_only(allowed))
             }
@@ -77,6 +88,10 @@ impl Condition {
             }
             Self::HasTerm { terms, ranges, is_negated } => {
                 terms.any_in(ranges, row).is_some_and(|has_one| has_one != *is_negated)
+            }
+            Self::Contains { position, term, signature, .. } => {
+                let has_it = |cell| terms::each(cell).any(|(_, it)| it == &**term);
+                row.may_have(*position, *signature) && row.cell(*position).is_some_and(has_it)
             }
             Self::AnyOf(branches) => branches.iter().any(|branch| branch.passes(row)),
         }
@@ -154,7 +169,7 @@ impl Compiler<'_> {
             Some(held) if !view.part.is_plural() => held,
             held => {
                 let terms = held.map_or_else(|| self.of_key(comparison), |it| Terms::Held(it[0]));
-                return self.others.push(Condition::HasTerm { terms, ranges, is_negated });
+                return self.others.push(Condition::has_term(terms, ranges, is_negated));
             }
         };
         if columns.len() > 1 && !is_negated {

@@ -71,6 +71,11 @@ impl Ranges {
         self.iter().all(is_point).then(|| self.iter().map(|(start, _)| start))
     }
 
+    /// The value in the set, if it has just one.
+    pub(crate) fn only(&self) -> Option<&[u8]> {
+        self.points().filter(|points| points.len() == 1)?.next()
+    }
+
     /// Whether the set has a value.
     #[inline]
     pub(crate) fn has(&self, value: &[u8]) -> bool {

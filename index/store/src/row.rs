@@ -4,12 +4,17 @@ use pilotfish_model::{PrimaryKey, SmallBytes};
 
 use crate::error::ApplyError;
 use crate::layout::Layout;
-use crate::terms;
+use crate::terms::{self, Signature};
 
 /// A row that conditions can be put to.
 pub(crate) trait Tested {
     /// The cell at one of the layout's positions, or `None` for a null.
     fn cell(&self, position: usize) -> Option<&[u8]>;
+
+    /// False only if the plural field at this position lacks one of the terms.
+    fn may_have(&self, _position: usize, _terms: Signature) -> bool {
+        true
+    }
 
     /// `None` for an empty slot.
     fn key(&self) -> Option<PrimaryKey>;

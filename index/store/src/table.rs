@@ -9,6 +9,7 @@ use crate::cells::Cells;
 use crate::column::{Column, longest};
 use crate::layout::Layout;
 use crate::row::{Row, Tested};
+use crate::terms::Signature;
 
 /// Up to here a filter tests every row, and the columns need no index.
 const MOST_UNINDEXED_SLOTS: usize = 64;
@@ -32,6 +33,11 @@ impl Tested for RowAt<'_> {
     #[inline]
     fn cell(&self, position: usize) -> Option<&[u8]> {
         self.0.columns[position].get(self.1)
+    }
+
+    #[inline]
+    fn may_have(&self, position: usize, terms: Signature) -> bool {
+        self.0.columns[position].signature(self.1).may_cover(terms)
     }
 
     fn key(&self) -> Option<PrimaryKey> {

@@ -3,6 +3,8 @@
 //! Several are kept end to end in ascending order, each after its length: one byte, or for a long
 //! term a marker and four.
 
+use std::hash::{DefaultHasher, Hasher};
+
 use pilotfish_model::{Field, SmallBytes};
 
 use crate::error::ApplyError;
@@ -47,6 +49,28 @@ pub(crate) fn each(cell: &[u8]) -> impl Iterator<Item = (u32, &[u8])> {
 #[inline]
 pub(crate) fn at(cell: &[u8], offset: u32) -> Option<&[u8]> {
     each(cell.get(offset as usize..)?).next().map(|(_, term)| term)
+}
+
+/// A Bloom filter of some terms, in one word. It rules most rows out without a look at their terms,
+/// which lie elsewhere in memory. The default is that of no terms.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Signature(u64);
+
+impl Signature {
+    pub(crate) fn of<'a>(terms: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        Self(terms.into_iter().fold(0, |bits, term| {
+            let mut hasher = DefaultHasher::new();
+            hasher.write(term);
+            let hash = hasher.finish();
+            bits | 1 << (hash % 64) | 1 << (hash / 64 % 64)
+        }))
+    }
+
+    /// False only if one of the other's terms is not among these.
+    #[inline]
+    pub(crate) fn may_cover(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
 }
 
 #[cfg(test)]

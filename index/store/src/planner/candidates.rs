@@ -38,8 +38,7 @@ impl Candidates {
         table.column(column).index()?;
         let ranks = ranges.iter().map(|(start, end)| table.column(column).ranks(start, end));
         let ranks: Vec<_> = ranks.flatten().filter(|ranks| !ranks.is_empty()).collect();
-        let is_one_term = ranges.points().is_some_and(|points| points.len() == 1);
-        let has_repeats = table.column(column).is_plural() && !is_one_term;
+        let has_repeats = table.column(column).is_plural() && ranges.only().is_none();
         let count = ranks.iter().map(Range::len).sum();
         Some(Self { condition: position, column, ranks, count, has_repeats })
     }
