@@ -202,6 +202,12 @@ impl IndexHandle {
         })
     }
 
+    /// Whether a [`catch_up`](Self::catch_up) that began within this time has succeeded, and still
+    /// holds. If the table has had no write in that time, another would find nothing.
+    pub fn has_caught_up_within(&self, time: Duration) -> bool {
+        self.state.load().serving().is_some_and(|build| build.is_refreshed_within(time))
+    }
+
     /// Compares the index with its table, row by row. Dropping the future stops the work.
     pub async fn verify(&self, repair: bool) -> Result<Verification, RequestError> {
         let _only_one = self.verifying.try_lock().map_err(|_| RequestError::Busy)?;

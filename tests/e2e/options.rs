@@ -1,6 +1,6 @@
 //! `WITH ann_options`, and what a trace says of a search.
 
-use crate::harness::{Keyspace, shared_default};
+use crate::harness::{Database, Keyspace, Proxy, eventually, shared_default};
 
 const ANN: &str = "ORDER BY v ANN OF [3, 1] LIMIT 3";
 
@@ -42,6 +42,31 @@ async fn a_fresh_search_that_reads_no_rows_shows_each_write() {
         let found = ks.by_engine(&search).await;
         assert!(!found.contains(&deleted) && found.contains(&nearest), "{found:?}");
     }
+}
+
+#[tokio::test]
+async fn on_one_node_a_fresh_search_reads_the_log_only_after_a_write() {
+    let db = Database::in_default_dialect(|_| {}).await;
+    let (ks, proxy) = (db.keyspace().await, Proxy::to(&db).await);
+    let service = db.serve_from(&proxy.address(), &[]).await;
+    ks.run("CREATE TABLE ks.t (id int PRIMARY KEY, v vector<float, 2>)").await;
+    ks.run("CREATE INDEX by_v ON ks.t (v) USING 'sai'").await;
+    ks.run("INSERT INTO ks.t (id, v) VALUES (1, [1, 1])").await;
+    service.index_serving(&ks, "by_v").await;
+    let search = format!("SELECT id FROM ks.t {ANN} USING TIMEOUT 300ms");
+
+    // A poll that follows the write too closely is not known to have followed it.
+    eventually(async || {
+        proxy.release();
+        ks.ints(&search).await?;
+        proxy.hold(&["scylla_cdc_log"]);
+        ks.ints(&search).await
+    })
+    .await;
+    ks.run("INSERT INTO ks.t (id, v) VALUES (2, [3, 1])").await;
+    assert!(ks.ints(&search).await.unwrap_err().contains("aborted"));
+    proxy.release();
+    assert_eq!(ks.by_engine(&format!("SELECT id FROM ks.t {ANN}")).await, [2, 1]);
 }
 
 #[tokio::test]

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pilotfish_merge::RowFacts;
 use pilotfish_model::{Embedding, LiveCell, Observation, Projection, Rejection, Value};
 use pilotfish_store::{Held, Searcher};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::error::{RequestError, Stopped};
 use crate::problems::Problems;
@@ -23,6 +25,8 @@ pub(crate) struct Build {
     pub(crate) problems: Problems,
     /// The actors' runtime, for long work that a server asks for.
     pub(crate) runtime: tokio::runtime::Handle,
+    /// When the latest refresh that succeeded began, and how often the graph had been reset by then.
+    pub(crate) refreshed: Mutex<Option<(Instant, u64)>>,
 }
 
 /// How an index differs from its table in one row.
@@ -38,7 +42,18 @@ impl Build {
     /// Waits until the index reflects every write acknowledged by now and stamped within `reach`.
     pub(crate) async fn refresh(&self, reach: Duration) -> Result<(), RequestError> {
         let since = self.table.context.service.clock.wall() - reach;
-        self.table.refresher.refresh(self.port.id, since).await
+        let began = Some((Instant::now(), self.standing.borrow().resets));
+        self.table.refresher.refresh(self.port.id, since).await?;
+        let mut refreshed = self.refreshed.lock();
+        *refreshed = began.max(*refreshed);
+        Ok(())
+    }
+
+    /// Whether a refresh that began within this time has succeeded, and nothing is lost since.
+    pub(crate) fn is_refreshed_within(&self, time: Duration) -> bool {
+        let Standing { lag, resets, .. } = *self.standing.borrow();
+        let holds = |(began, then): (Instant, _)| began.elapsed() < time && then == resets;
+        lag.is_none() && self.refreshed.lock().is_some_and(holds)
     }
 
     /// Compares the index with rows of the table, unless its columns are no longer followed.

@@ -263,6 +263,7 @@ impl Builder {
             standing: self.standing.clone(),
             problems: self.problems.clone(),
             runtime: tokio::runtime::Handle::current(),
+            refreshed: None.into(),
         })
     }
 

@@ -229,6 +229,23 @@ fn a_truncation_is_noticed_though_every_witness_is_written_again_at_once() {
 }
 
 #[test]
+fn catching_up_holds_from_when_it_began_until_rows_vanish() {
+    World::run(async {
+        let world = serving(&["plain"]).await;
+        let index = world.index("plain").unwrap();
+        let began = Instant::now();
+        index.catch_up().await.unwrap();
+        sleep(Duration::from_secs(5)).await;
+        assert!(!index.has_caught_up_within(began.elapsed()));
+        assert!(index.has_caught_up_within(began.elapsed() + Duration::from_millis(1)));
+
+        world.db.state().table.truncate();
+        sleep(Duration::from_secs(20)).await;
+        assert!(!index.has_caught_up_within(Duration::MAX));
+    });
+}
+
+#[test]
 fn an_index_whose_column_the_log_lacks_fails_alone() {
     World::run(async {
         let mut world = serving(&["plain"]).await;

@@ -85,7 +85,7 @@ impl Search {
         mut searcher: Arc<Searcher>,
         finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        if self.is_fresh(handle) {
+        if self.is_fresh(handle) && !handle.has_caught_up_within(self.body.quiet) {
             handle.catch_up().await?;
             // The index may have been built anew meanwhile.
             (searcher, self.plan) = (handle.searcher().unwrap_or(searcher), None);

@@ -17,7 +17,8 @@ pub(crate) const HEADER_BYTES: usize = 8;
 
 /// Reads the contents of a search's frame: how long its caller waits, the index, and the request.
 pub(crate) fn read_search(mut frame: Bytes) -> Result<(Duration, IndexName, Body), BadRequest> {
-    let patience = frame.try_get_u32().map_err(|_| BadRequest::Frame)?;
+    let mut time = || Some(Duration::from_millis(frame.try_get_u32().ok()?.into()));
+    let (patience, quiet) = time().zip(time()).ok_or(BadRequest::Frame)?;
     let mut part = |unit: usize| {
         let length = unit * usize::from(frame.try_get_u16().ok()?);
         (length <= frame.len()).then(|| frame.split_to(length))
@@ -25,8 +26,7 @@ pub(crate) fn read_search(mut frame: Bytes) -> Result<(Duration, IndexName, Body
     let mut name = || String::from_utf8(part(1)?.to_vec()).ok();
     let (keyspace, index) = name().zip(name()).ok_or(BadRequest::Frame)?;
     let vector = part(size_of::<f32>()).ok_or(BadRequest::Frame)?;
-    let body = Body::Packed { vector, members: frame };
-    Ok((Duration::from_millis(patience.into()), IndexName { keyspace, index }, body))
+    Ok((patience, IndexName { keyspace, index }, Body::Packed { vector, members: frame, quiet }))
 }
 
 /// The contents of an answer's frame, after its status: each row's score and key.

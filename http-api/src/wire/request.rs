@@ -9,6 +9,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
+use std::time::Duration;
 
 use bytes::Bytes;
 use pilotfish_model::{Filter, excerpt, first_not_finite};
@@ -29,7 +30,7 @@ pub(crate) enum Body {
     /// An [`AnnRequest`].
     Json(Bytes),
     /// The vector as CQL packs it, and a JSON object with the other members.
-    Packed { vector: Bytes, members: Bytes },
+    Packed { vector: Bytes, members: Bytes, quiet: Duration },
 }
 
 impl Body {
@@ -42,7 +43,9 @@ impl Body {
     pub(crate) fn parse(&self) -> Result<AnnRequest, BadRequest> {
         match self {
             Self::Json(json) => AnnRequest::parse(json),
-            Self::Packed { vector, members } => AnnRequest::unpack(vector, members),
+            Self::Packed { vector, members, quiet } => {
+                Ok(AnnRequest { quiet: *quiet, ..AnnRequest::unpack(vector, members)? })
+            }
         }
     }
 
@@ -88,6 +91,9 @@ pub struct AnnRequest {
     /// Only the index that is named may answer, though another on its column suits the filter better.
     #[serde(default)]
     pub(crate) pinned: bool,
+    /// For how long the table is known to have had no write. Only a frame says so.
+    #[serde(skip)]
+    pub(crate) quiet: Duration,
 }
 
 /// Why a body is no search request.
@@ -107,7 +113,7 @@ pub enum BadRequest {
     NoVector,
     /// A frame on a channel is not laid out as a search.
     #[error(
-        "the frame is not a timeout, two names, a vector, and a JSON object of the other members"
+        "the frame is not two times, two names, a vector, and a JSON object of the other members"
     )]
     Frame,
     /// The body nests deeper than [`limits::NESTING`].

@@ -64,7 +64,8 @@ fn search(index: &str, vector: &[f32], members: &Value) -> Vec<u8> {
     let counted = |count: usize, bytes: &[u8]| [&(count as u16).to_be_bytes(), bytes].concat();
     let packed: Vec<u8> = vector.iter().flat_map(|component| component.to_be_bytes()).collect();
     let names = ["shop", index].map(|name| counted(name.len(), name.as_bytes())).concat();
-    [vec![0xff; 4], names, counted(vector.len(), &packed), members.to_string().into()].concat()
+    [vec![0xff; 4], vec![0; 4], names, counted(vector.len(), &packed), members.to_string().into()]
+        .concat()
 }
 
 /// The score and the `int` key of each row.

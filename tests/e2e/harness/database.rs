@@ -81,7 +81,12 @@ impl Database {
 
     /// Starts the service that the coordinator calls.
     pub(crate) async fn serve(&self, flags: &[&str]) -> Service {
-        Service::start_on(self.service_port, &self.address(), flags).await
+        self.serve_from(&self.address(), flags).await
+    }
+
+    /// The same, reading the database at another address, such as a proxy's.
+    pub(crate) async fn serve_from(&self, address: &str, flags: &[&str]) -> Service {
+        Service::start_on(self.service_port, address, flags).await
     }
 
     pub(crate) async fn keyspace(&self) -> Keyspace {

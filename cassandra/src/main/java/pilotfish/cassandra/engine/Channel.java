@@ -175,6 +175,7 @@ final class Channel {
         // A little more, so that the wait here has ended when the engine gives up.
         long millis = TimeUnit.NANOSECONDS.toMillis(deadlineNanos - System.nanoTime()) + GRACE_MILLIS;
         frame.writeInt(0).writeInt(number).writeInt(Ints.saturatedCast(Math.max(millis, 0)));
+        frame.writeInt(Ints.saturatedCast(search.quiet().toMillis()));
         for (String name : List.of(search.keyspace(), search.index())) {
             frame.writeShort(name.length()).writeCharSequence(name, US_ASCII);
         }

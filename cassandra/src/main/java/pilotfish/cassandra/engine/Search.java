@@ -1,6 +1,7 @@
 package pilotfish.cassandra.engine;
 
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.function.Supplier;
 
 /**
@@ -8,6 +9,8 @@ import java.util.function.Supplier;
  *
  * @param vector as CQL packs it
  * @param members the other members of the JSON request, with no braces around them
+ * @param quiet for how long the table is known to have had no write
  * @param json makes the whole JSON request, for an engine that opens no channel
  */
-public record Search(String keyspace, String index, ByteBuffer vector, String members, Supplier<byte[]> json) {}
+public record Search(
+        String keyspace, String index, ByteBuffer vector, String members, Duration quiet, Supplier<byte[]> json) {}

@@ -70,6 +70,7 @@ public final class CaptureHook implements StorageHook {
             }
             if (loan != null && loan.key == update.partitionKey()) {
                 applyWithin(loan.context, log, logged);
+                LastWrites.note(table.id);
             } else {
                 // There is no index, or it is being created this instant. See applyWithin for why not on this thread.
                 Stage.MUTATION.execute(() -> new Mutation(logged).apply());

@@ -7,6 +7,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.List;
 import pilotfish.cassandra.engine.Search;
 import pilotfish.cassandra.json.Json;
@@ -28,14 +29,14 @@ final class AnnRequest {
     }
 
     /** A search by the plan, with Pilotfish's own members. */
-    static Search of(Target target, int limit, Plan plan, boolean fresh) {
+    static Search of(Target target, int limit, Plan plan, boolean fresh, Duration quiet) {
         SearchOptions options = target.options();
         String members = members(limit, plan.pushed(), !plan.pushed().isEmpty())
                 + (options.isPinned() ? ",\"pinned\":true" : "")
                 + (fresh ? ",\"fresh\":true" : "")
                 + (options.exact() ? ",\"exact\":true" : "")
                 + (options.ef().isPresent() ? ",\"ef\":" + options.ef().getAsInt() : "");
-        return new Search(target.column().ksName, plan.index().name(), target.vector(), members,
+        return new Search(target.column().ksName, plan.index().name(), target.vector(), members, quiet,
                 () -> json(target.vector(), members));
     }
 

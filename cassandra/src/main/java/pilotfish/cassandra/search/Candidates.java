@@ -1,5 +1,6 @@
 package pilotfish.cassandra.search;
 
+import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -12,6 +13,7 @@ import pilotfish.cassandra.engine.EngineException;
 import pilotfish.cassandra.engine.Engines;
 import pilotfish.cassandra.engine.Reply;
 import pilotfish.cassandra.engine.Search;
+import pilotfish.cassandra.log.LastWrites;
 import pilotfish.cassandra.schema.StoredIndex;
 
 /**
@@ -66,7 +68,8 @@ record Candidates(
 
     private Reply ask(Plan plan, int count) {
         StoredIndex index = plan.index();
-        Search search = AnnRequest.of(target, count, plan, fresh);
+        Duration quiet = fresh ? LastWrites.quietTime(table.id) : Duration.ZERO;
+        Search search = AnnRequest.of(target, count, plan, fresh, quiet);
         Optional<String> version = index.isNew() ? Optional.of(index.version().toString()) : Optional.empty();
         try {
             long began = System.nanoTime();

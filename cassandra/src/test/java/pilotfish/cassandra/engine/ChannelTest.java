@@ -15,6 +15,7 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
@@ -84,7 +85,8 @@ class ChannelTest {
     }
 
     private static Search search() {
-        return new Search("ks", "ix", ByteBuffer.allocate(4).putFloat(0, 1), "\"é\":1", () -> "{}".getBytes(UTF_8));
+        return new Search("ks", "ix", ByteBuffer.allocate(4).putFloat(0, 1), "\"é\":1", Duration.ofMillis(9),
+                () -> "{}".getBytes(UTF_8));
     }
 
     private static long after(long millis) {
@@ -116,7 +118,8 @@ class ChannelTest {
         assertTrue(channel.awaitUpgrade(after(PATIENCE_MS)) && peer.head.contains("Bearer secret\r\n"), peer.head);
         CompletableFuture<String> first = inBackground(() -> channel.search(search(), after(PATIENCE_MS)).get());
         Frame one = peer.next();
-        assertEquals("0002" + "6b73" + "0002" + "6978" + "0001" + "3f800000" + "7b22c3a9223a317d", one.contents);
+        assertEquals("00000009" + "0002" + "6b73" + "0002" + "6978" + "0001" + "3f800000" + "7b22c3a9223a317d",
+                one.contents);
         assertEquals(PATIENCE_MS, one.millis, PATIENCE_MS / 2.0);
         CompletableFuture<String> second = inBackground(() -> channel.search(search(), after(PATIENCE_MS)).get());
         peer.answer(peer.next(), 200, "second");
