@@ -20,8 +20,9 @@ const HISTORIES: u64 = 12;
 const STRETCHES: usize = 4;
 const OPERATIONS_PER_STRETCH: usize = 250;
 
-/// Long enough for the sweeps to find late writes, and for the watchdog to notice a TRUNCATE.
-const QUIET: Duration = Duration::from_secs(20);
+/// Long enough for the watchdog to notice a TRUNCATE, and for a sweep to find late writes. After a
+/// slow sweep the next may rest for the whole late horizon.
+const QUIET: Duration = Duration::from_secs(75);
 
 /// What a history did.
 #[derive(Debug, Default, PartialEq)]
