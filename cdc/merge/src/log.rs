@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use pilotfish_model::{Action, Change, ColumnId, Now, PrimaryKey, Timestamp, Value};
+use pilotfish_model::{Action, Change, ColumnId, Moment, Now, PrimaryKey, Timestamp, Value};
 
 use crate::cell::SETTLE;
 use crate::column::Trust;
@@ -54,12 +54,29 @@ impl Rows {
 
     fn patch(&mut self, key: &PrimaryKey, at: Timestamp, mut columns: Vec<ColumnId>, now: Now) {
         columns.retain(|column| self.heeds(*column, at));
-        if !columns.is_empty() && !self.turns_away(key, |it| columns.contains(&it), now) {
-            let id = self.find_or_add(key);
-            self.change(id, now, |row| {
-                columns.into_iter().for_each(|column| row.merge(column, |cell, _| cell.patch(at)));
-            });
+        if columns.is_empty() || self.passes_over(key, at, |it| columns.contains(&it), now) {
+            return;
         }
+        let id = self.find_or_add(key);
+        self.change(id, now, |row| {
+            columns.into_iter().for_each(|column| row.merge(column, |cell, _| cell.patch(at)));
+        });
+    }
+
+    /// Whether a write is [turned away](Self::turns_away). The scan that makes up for it shows no
+    /// nulls and nothing that has expired, so an older write that comes late proves nothing then.
+    fn passes_over(
+        &mut self,
+        key: &PrimaryKey,
+        at: Timestamp,
+        concerns: impl Fn(ColumnId) -> bool,
+        now: Now,
+    ) -> bool {
+        let is_turned_away = self.turns_away(key, concerns, now);
+        if is_turned_away {
+            self.forget_removal(at, Moment::default(), now);
+        }
+        is_turned_away
     }
 
     fn write(
@@ -73,7 +90,7 @@ impl Rows {
         cells.retain(|(column, _)| self.heeds(*column, at));
         let sets_a_cell = cells.iter().any(|(_, value)| value.is_some());
         let concerns = |column| cells.iter().any(|(written, _)| *written == column);
-        if cells.is_empty() || (sets_a_cell && self.turns_away(key, concerns, now)) {
+        if cells.is_empty() || (sets_a_cell && self.passes_over(key, at, concerns, now)) {
             return;
         }
         // A TTL counts from the write's arrival, which the log does not record. A write read

@@ -156,6 +156,20 @@ fn without_room_known_rows_change_and_new_ones_are_reported() {
 }
 
 #[test]
+fn a_null_that_found_no_room_still_hides_an_older_write() {
+    let (mut mirror, mut table) = (Mirror::following(), Table::default());
+    let cells = vec![(V, None), (F, number(1))];
+    let changes =
+        [change(KETTLE, 20, Action::Write { cells, ttl: None }), put(KETTLE, 10, [1.0, 0.0])];
+    for (change, rows) in changes.into_iter().zip([0, 9]) {
+        mirror.rows.set_capacity(INDEX, Capacity { rows, is_congested: false });
+        table.write(change.clone(), mirror.now());
+        mirror.apply(change);
+    }
+    assert!(mirror.contents().is_empty());
+}
+
+#[test]
 fn a_rolling_delete_does_not_keep_the_dead() {
     let mut mirror = Mirror::following();
     for second in 1..=300 {
