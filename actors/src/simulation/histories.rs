@@ -41,6 +41,8 @@ struct History {
     partitions: i32,
     /// Some writes are stamped beyond the late horizon or never logged, and reconciliation runs.
     has_unlogged_writes: bool,
+    /// The row and the timestamp of the last write, if the next may contest it.
+    last: Option<((i32, i32), Timestamp)>,
     /// Takes all the memory that is free.
     hog: Option<Share>,
     totals: Totals,
@@ -55,7 +57,7 @@ impl History {
         let partitions = *[2, 12, 12, 70].choose(&mut random).unwrap();
         let totals = Totals::default();
         let mut history =
-            Self { world, random, partitions, has_unlogged_writes, hog: None, totals };
+            Self { world, random, partitions, has_unlogged_writes, last: None, hog: None, totals };
         (0..8 * partitions).for_each(|_| history.write());
         (0..4).for_each(|_| history.change_schema());
         history.world.start();
@@ -154,8 +156,14 @@ impl History {
     }
 
     fn write(&mut self) {
-        let (mutation, now) = (self.mutation(), self.world.clock.wall());
-        let random = &mut self.random;
+        // Most writes are overwritten before they are compared. So the order of two is seldom seen
+        // to matter, unless many contest the one before.
+        let now = self.world.clock.wall();
+        let is_contested = self.random.random_bool(0.3);
+        let rival =
+            self.last.take().filter(|(_, at)| is_contested && now.since(*at).as_secs() < 50);
+        let row = rival.map_or_else(|| self.row(), |(row, _)| row);
+        let (mutation, random) = (self.mutation(row, rival.is_some()), &mut self.random);
         let second = Timestamp(now.0 / 1_000_000 * 1_000_000);
         // Whole seconds make ties. Only a read of its value can settle one, and no read shows which
         // of two TTLs won, so unlogged writes and those with a TTL get timestamps of their own.
@@ -172,10 +180,13 @@ impl History {
             }
             _ => base - Duration::from_secs(random.random_range(0..50)),
         };
+        let contest = |(_, at)| at - Duration::from_micros(random.random_range(0..2));
+        let at = rival.filter(|_| !needs_own).map_or(at, contest);
         // A scan shows no deletes. So if one from before the log is stamped ahead, only
         // reconciliation finds which later writes it hides.
         let may_be_ahead = self.has_unlogged_writes || !self.world.index_names(false).is_empty();
         let at = if may_be_ahead { at } else { at.min(now + unique) };
+        self.last = (!needs_own).then_some((row, at));
         let mut late = || Duration::from_millis(random.random_range(0..900));
         let delays = [vec![late()], vec![Duration::ZERO, late()], vec![], vec![Duration::ZERO]];
         let choice = match random.random_range(0..20) {
@@ -185,12 +196,15 @@ impl History {
         self.world.write(mutation, at, &delays[choice]);
     }
 
-    fn mutation(&mut self) -> Mutation {
+    fn row(&mut self) -> (i32, i32) {
         let random = &mut self.random;
-        let (p, c) =
-            (random.random_range(0..self.partitions), random.random_range(0..ROWS_PER_PARTITION));
+        (random.random_range(0..self.partitions), random.random_range(0..ROWS_PER_PARTITION))
+    }
+
+    fn mutation(&mut self, (p, c): (i32, i32), is_rival: bool) -> Mutation {
+        let random = &mut self.random;
         let ttl = random.random_bool(0.08).then(|| random.random_range(1..90));
-        let (key, columns) = match random.random_range(0..100) {
+        let (key, columns) = match random.random_range(0..if is_rival { 30 } else { 100 }) {
             0 => return Mutation::DeletePartition(p),
             1..3 => {
                 return Mutation::DeleteRange(p, c..random.random_range(c..=ROWS_PER_PARTITION));
