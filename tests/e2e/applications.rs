@@ -87,8 +87,10 @@ async fn a_table_moves_from_sai_and_back_under_writes_and_no_search_fails() {
             ks.run(format!("INSERT INTO ks.t (id, v) VALUES ({id}, [{}, 50])", id % 40)).await;
             ks.run(format!("DELETE FROM ks.t WHERE id = {}", id - 1)).await;
             let result = ks.run(NEAREST).await;
-            answers.send_replace(result.warnings().any(|it| it.contains("answered this search")));
-            assert_eq!(result.into_rows_result().unwrap().single_row::<(i32,)>().unwrap(), (id,));
+            let warnings: String = result.warnings().collect();
+            answers.send_replace(warnings.contains("answered this search"));
+            let found = result.into_rows_result().unwrap().single_row::<(i32,)>().ok();
+            assert_eq!(found, Some((id,)), "{warnings}");
         }
     };
     // SAI leaves a warning whenever it answers in place of the engine.

@@ -59,6 +59,15 @@ public final class CaptureHook implements StorageHook {
         if (table.isIndex() || SchemaConstants.isLocalSystemKeyspace(table.keyspace) || LogTable.isLog(table)) {
             return;
         }
+        try {
+            log(table, update);
+        } finally {
+            // Also for a write that missed a log which is being dropped: a search must then try to read it, and fail.
+            LastWrites.note(table.id);
+        }
+    }
+
+    private static void log(TableMetadata table, PartitionUpdate update) {
         // Work handed to the mutation stage below queues ahead of later writes, so a backlog slows the writers.
         Loan loan = LOAN.get();
         LOAN.set(null);
@@ -70,7 +79,6 @@ public final class CaptureHook implements StorageHook {
             }
             if (loan != null && loan.key == update.partitionKey()) {
                 applyWithin(loan.context, log, logged);
-                LastWrites.note(table.id);
             } else {
                 // There is no index, or it is being created this instant. See applyWithin for why not on this thread.
                 Stage.MUTATION.execute(() -> new Mutation(logged).apply());

@@ -7,7 +7,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.StorageService;
 
-/** When each table's log last took a write. An engine that has read the log since can answer fresh searches at once. */
+/** When each table was last written. An engine that has read its log since can answer fresh searches at once. */
 public final class LastWrites {
     /** A table that is not known counts as written just now. */
     private static final LoadingCache<TableId, AtomicLong> NANOS =
@@ -20,7 +20,7 @@ public final class LastWrites {
         NANOS.get(table).accumulateAndGet(System.nanoTime(), (last, now) -> now - last > 0 ? now : last);
     }
 
-    /** For how long the log is known to have had no write. A node sees them all only if it is alone in its ring. */
+    /** For how long the table is known to have had no write. A node sees them all only if it is alone in its ring. */
     public static Duration quietTime(TableId table) {
         if (StorageService.instance.getTokenMetadata().getSizeOfAllEndpoints() != 1) {
             note(table);

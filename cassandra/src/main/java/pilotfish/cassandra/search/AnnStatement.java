@@ -226,7 +226,9 @@ public final class AnnStatement extends SelectStatement {
             }
             rows = search.throughEngine(reader, sai.isEmpty());
         } catch (EngineException | OverloadedException e) {
-            return sai.orElseThrow(() -> e).answer(e.getMessage(), state, options);
+            // SAI may have finished its build while the search waited.
+            return standby.filter(it -> it.canReplace(search.index())).orElseThrow(() -> e)
+                    .answer(e.getMessage(), state, options);
         }
         if (rows.isEmpty() && sai.filter(Standby::fillsLimit).isPresent()) {
             return sai.get().answer(search.obstacle(), state, options);
