@@ -76,17 +76,21 @@ async fn a_decimal_key_is_found_on_whichever_shard_its_spelling_leads_to() {
     let spellings = (0..9).map(|zeros| json!({"id": format!("2.5{}", "0".repeat(zeros))}));
     let index = || Index::new("points", &[("id", "decimal")]);
     set.serve(|| spellings.clone().fold(index(), |index, row| index.row(row, &[1.0, 0.0])));
-    let search = restricted(json!({"type": "==", "lhs": "id", "rhs": "2.5"}));
-    let found = set.nodes[0].post(ANN, &search).await.json();
-    assert_eq!(found["distances"].as_array().unwrap().len(), 9);
+    let found = async |rhs: &Value| {
+        let search = restricted(json!({"type": "==", "lhs": "id", "rhs": rhs}));
+        set.nodes[0].post(ANN, &search).await.json()["primary_keys"]["id"].take()
+    };
+    for row in spellings {
+        assert_eq!(found(&row["id"]).await, json!([row["id"]]));
+    }
+    assert_eq!(found(&json!(2.5)).await.as_array().unwrap().len(), 9, "a number has no scale");
 }
 
 #[tokio::test]
 async fn a_newer_index_takes_over_only_when_every_shard_has_built_it() {
     let set = Set::serving(&["0/2", "1/2"]).await;
     let newer = || {
-        let index =
-            Index::new("newer", &[("id", "int")]).option("similarity_function", "euclidean");
+        let index = Index::new("newer", &[("id", "int")]).option("quantization", "b1");
         filled(index.option("index_version", "e3a1f7a0-4c2d-11ee-be56-0242ac120002"))
     };
     let furthest = async || {
@@ -97,7 +101,7 @@ async fn a_newer_index_takes_over_only_when_every_shard_has_built_it() {
     set.nodes[1].discover(&newer());
     assert!(furthest().await < 1.0, "a cosine distance");
     set.nodes[1].serve(newer());
-    eventually(async || furthest().await == f64::from((ROWS - 1).pow(2))).await;
+    eventually(async || furthest().await == 1.0).await;
 }
 
 #[tokio::test]

@@ -68,7 +68,11 @@ impl World {
         let native: Vec<_> = any.iter().filter(|(name, _)| !name.contains('<')).cloned().collect();
         let pick = |from: &[Ladder], offset: usize| from[(seed + offset) % from.len()].clone();
         let ids = ("int".into(), (0..4 * size).map(|id| vec![json!(id)]).collect());
-        let ladders = [pick(&any, 0), pick(&any, 7), ids, pick(&native, 3), pick(&native, 11)];
+        let mut ladders = [pick(&any, 0), pick(&any, 7), ids, pick(&native, 3), pick(&native, 11)];
+        if ladders[0].0 == "decimal" {
+            // Decimals of different scales are different partitions.
+            ladders[0].1.iter_mut().for_each(|equal| equal.truncate(1));
+        }
         let local: &[usize] = [&[][..], &[0], &[], &[3], &[3, 0]][seed % 5];
         let columns: Vec<_> = (0..5).map(|at| format!("{} {}", NAMES[at], ladders[at].0)).collect();
         let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
@@ -128,7 +132,12 @@ impl World {
     fn restriction(&mut self, columns: Vec<usize>, operators: &[&'static str]) -> Restriction {
         let operator = *operators.choose(&mut self.random).unwrap();
         let count = if operator == "IN" { self.random.random_range(0..12) } else { 1 };
-        let mut tuple = || columns.iter().map(|&column| self.rank(column, 0.02)).collect();
+        let mut value = |column: usize| {
+            // As a bound of a floating-point column, a null stands for an infinity.
+            let is_floating = ["float", "double"].contains(&&*self.ladders[column].0);
+            self.rank(column, if is_floating && operator.contains(['<', '>']) { 0.0 } else { 0.02 })
+        };
+        let mut tuple = || columns.iter().map(|&column| value(column)).collect();
         Restriction { tuples: (0..count).map(|_| tuple()).collect(), columns, operator }
     }
 
