@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::{Column, IndexDefinition, PrimaryKey, SmallBytes, ValueError};
+use crate::{Column, CqlType, IndexDefinition, PrimaryKey, SmallBytes, ValueError};
 
 /// Why a text is no key of a table.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,14 +23,12 @@ pub enum KeyError {
 }
 
 impl IndexDefinition {
-    /// A single column's plain value, or a JSON array of several. Malformed bytes show as hex.
+    /// A single column's plain value, or a JSON array of several. A value that has no JSON
+    /// form shows as its bytes, in hexadecimal.
     pub fn key_to_text(&self, key: &PrimaryKey) -> String {
         let values: Vec<String> = self.key_columns.iter().zip(key.values()).map(to_json).collect();
         match (self.key_columns.as_slice(), values.as_slice()) {
-            ([column], [json]) if column.cql_type.is_native() => {
-                serde_json::from_str(json).unwrap_or_else(|_| json.clone())
-            }
-            ([_], [json]) => json.clone(),
+            ([_], [json]) => serde_json::from_str(json).unwrap_or_else(|_| json.clone()),
             _ => format!("[{}]", values.join(",")),
         }
     }
@@ -40,7 +38,8 @@ impl IndexDefinition {
         let [column] = self.key_columns.as_slice() else {
             return self.key_from_json(text);
         };
-        match column.cql_type.parse_text(text) {
+        match column.cql_type.parse_text(text).or_else(|cause| from_hex(column, text).ok_or(cause))
+        {
             Ok(value) => Ok(PrimaryKey::new([value.as_slice()])),
             Err(cause) => self.key_from_json(text).map_err(|_| bad_value(column, cause)),
         }
@@ -58,8 +57,9 @@ impl IndexDefinition {
         let in_order = in_order.filter(|all| all.len() == columns.len()).ok_or_else(shape)?;
         let mut values = Vec::new();
         for (column, json) in columns.iter().zip(in_order) {
-            let value =
-                column.cql_type.parse_json(json).map_err(|cause| bad_value(column, cause))?;
+            let as_hex = || from_hex(column, serde_json::from_str(json.get()).ok()?).map(Some);
+            let value = (column.cql_type.parse_json(json))
+                .or_else(|cause| as_hex().ok_or_else(|| bad_value(column, cause)))?;
             values.push(value.ok_or_else(shape)?);
         }
         Ok(PrimaryKey::new(values.iter().map(Vec::as_slice)))
@@ -68,10 +68,17 @@ impl IndexDefinition {
 
 fn to_json((column, wire): (&Column, &[u8])) -> String {
     let mut json = Vec::new();
-    match column.cql_type.write_json(wire, &mut json) {
-        Ok(()) => String::from_utf8_lossy(&json).into_owned(),
-        Err(_) => format!("\"{:?}\"", SmallBytes::from(wire)),
+    if column.has_json_form(wire) && column.cql_type.write_json(wire, &mut json).is_ok() {
+        String::from_utf8_lossy(&json).into_owned()
+    } else {
+        format!("\"{:?}\"", SmallBytes::from(wire))
     }
+}
+
+/// The bytes that [`to_json`] gave in hexadecimal, if they are a value of the column.
+fn from_hex(column: &Column, text: &str) -> Option<Vec<u8>> {
+    let wire = CqlType::Blob.parse_text(text).ok()?;
+    column.cql_type.write_sort_key(&wire, &mut Vec::new()).is_ok().then_some(wire)
 }
 
 fn bad_value(column: &Column, cause: ValueError) -> KeyError {

@@ -1,6 +1,11 @@
 //! A filter whose values have been read as their columns' types.
 
-use crate::{Filter, IndexDefinition, Operator, Restriction, ValueError, View, excerpt};
+use serde_json::value::RawValue;
+
+use crate::{
+    CqlType, Field, Filter, IndexDefinition, KeyTest, Operator, Restriction, ValueError, View,
+    excerpt,
+};
 
 /// What a row must satisfy. A null satisfies neither a comparison nor its negation.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +18,8 @@ pub enum Predicate {
     Not(Box<Predicate>),
     /// A comparison holds.
     Compare(Comparison),
+    /// The row's key passes a test.
+    Key(KeyTest),
 }
 
 /// A comparison of a tuple of columns, often of one, with tuples of values.
@@ -47,7 +54,33 @@ impl Filter {
     /// Reads the filter's values as the types of the index's columns.
     pub fn bind(&self, index: &IndexDefinition) -> Result<Predicate, BindError> {
         let parts = self.restrictions.iter().map(|each| bind(each, index).map(Predicate::Compare));
-        Ok(Predicate::And(parts.collect::<Result<_, _>>()?))
+        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
+        parts.extend(self.decimal_partitions(index).into_iter().map(Predicate::Key));
+        Ok(Predicate::And(parts))
+    }
+
+    /// Equalities on the whole partition key name partitions, and those differ by their bytes: 2.5
+    /// is not 2.50. Every other restriction goes by value, as does a number that has lost its scale.
+    fn decimal_partitions(&self, index: &IndexDefinition) -> Vec<KeyTest> {
+        let columns = &index.key_columns[..index.partition_key_length()];
+        if !columns.iter().any(|column| column.cql_type.has_decimal())
+            || !columns.iter().all(|column| self.has_equality(&column.name))
+        {
+            return Vec::new();
+        }
+        let test = |restriction: &Restriction, at: usize| {
+            let position = columns.iter().position(|it| it.name == restriction.columns()[at])?;
+            let of = Some(&columns[position].cql_type).filter(|of| of.has_decimal())?;
+            let values = || restriction.tuples().map(|tuple| &*tuple[at]);
+            let wires = values().filter_map(|json| of.parse_json(json).ok()?);
+            values()
+                .all(|it| of.states_scales(it))
+                .then(|| KeyTest::Bytes(position, wires.collect()))
+        };
+        let equalities = self.restrictions.iter().filter(|it| it.is_equality());
+        equalities
+            .flat_map(|it| (0..it.columns().len()).filter_map(move |at| test(it, at)))
+            .collect()
     }
 }
 
@@ -63,11 +96,33 @@ fn bind(restriction: &Restriction, index: &IndexDefinition) -> Result<Comparison
         let mut tuple = Vec::with_capacity(fields.len());
         for (field, json) in fields.iter().zip(values) {
             let invalid = |cause| BindError::Value { column: field.column().name.clone(), cause };
-            if let Some(wire) = field.term_type().parse_json(json).map_err(invalid)? {
+            if let Some(wire) = operand(field, restriction.operator(), json).map_err(invalid)? {
                 tuple.push(field.sort_key(&wire).map_err(invalid)?);
             }
         }
         tuples.extend((tuple.len() == values.len()).then_some(tuple));
     }
     Ok(Comparison { columns, view: fields[0].view(), operator: restriction.operator(), tuples })
+}
+
+/// The wire bytes of a value on the right, or `None` for a null.
+///
+/// JSON has no infinity, so ScyllaDB sends a null for it, as do many libraries. As a bound of a
+/// floating-point column, a null is taken for the infinity that leaves that end of the range open.
+fn operand(
+    field: &Field,
+    operator: Operator,
+    json: &RawValue,
+) -> Result<Option<Vec<u8>>, ValueError> {
+    let of = field.term_type();
+    let is_infinite = json.get() == "null" && matches!(of, CqlType::Float | CqlType::Double);
+    match operator {
+        Operator::Less | Operator::LessOrEqual if is_infinite => {
+            of.parse_text("Infinity").map(Some)
+        }
+        Operator::Greater | Operator::GreaterOrEqual if is_infinite => {
+            of.parse_text("-Infinity").map(Some)
+        }
+        _ => of.parse_json(json),
+    }
 }

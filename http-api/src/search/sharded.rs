@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::future::{try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
 use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_store::{Hit, Searcher, route};
+use pilotfish_store::{Hit, Searcher, route, sort_hits};
 
 use super::local::{Purpose, Search};
 use crate::app::App;
@@ -95,7 +95,7 @@ fn choose(
 }
 
 /// The nearest of this node's hits and of those in the peers' answers. Shards share no row, so none
-/// comes twice. Ties go by key, so that the order does not depend on which node merges.
+/// comes twice. Ties go by key, as on one node.
 fn merge(
     index: &IndexDefinition,
     mut hits: Vec<Hit>,
@@ -107,9 +107,7 @@ fn merge(
             ApiError::Failed("a peer's results are malformed; check what --peers names".into())
         })?;
     }
-    hits.sort_by(|one, other| {
-        one.distance.total_cmp(&other.distance).then_with(|| one.key.cmp(&other.key))
-    });
+    sort_hits(&mut hits, &index.key_columns);
     hits.truncate(limit);
     Ok(hits)
 }

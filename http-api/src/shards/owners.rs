@@ -50,8 +50,8 @@ fn choices(filter: &Filter, column: &Column) -> Option<Vec<Vec<u8>>> {
     Some(values)
 }
 
-/// Whether equal values have equal bytes. A filter matches by value and a token comes from bytes,
-/// so `2.5` also matches the partition `2.50`, which may be on another shard.
+/// Whether equal values have equal bytes. A token comes from bytes, and the number 2.5 also matches
+/// the partition `2.50`, which may be on another shard.
 fn has_one_encoding(cql_type: &CqlType) -> bool {
     use CqlType::*;
     matches!(cql_type, Ascii | Text | Blob | Inet | Uuid | TimeUuid | Date | Time | Timestamp)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_model::{Comparison, Field, Operator, Part, Predicate, SmallBytes, token};
+use pilotfish_model::{Comparison, Field, KeyTest, Operator, Part, Predicate, SmallBytes, token};
 
 use crate::positions::Positions;
 use crate::ranges::Ranges;
@@ -22,6 +22,8 @@ pub(crate) enum Condition {
     /// The plural field at `position` has the one term that is in the ranges. It is the commonest
     /// case of [`Self::HasTerm`], and quicker to test.
     Contains { position: usize, term: SmallBytes, signature: Signature, ranges: Ranges },
+    /// The row's key passes the test or, if it is negated, fails it.
+    Key { test: KeyTest, is_negated: bool },
     /// At least one of the branches holds.
     AnyOf(Vec<Conjunction>),
 }
@@ -61,7 +63,7 @@ impl Condition {
     pub(crate) fn reads_only(&self, allowed: &[usize]) -> bool {
         match self {
             Self::Within(columns, _) => columns.iter().all(|column| allowed.contains(column)),
-            Self::HasTerm { .. } | Self::Contains { .. } => false,
+            Self::HasTerm { .. } | Self::Contains { .. } | Self::Key { .. } => false,
             Self::AnyOf(branches) => {
                 branches.iter().flat_map(|it| &it.0).all(|it| it.reads_only(allowed))
             }
@@ -92,6 +94,9 @@ impl Condition {
             Self::Contains { position, term, signature, .. } => {
                 let has_it = |cell| terms::each(cell).any(|(_, it)| it == &**term);
                 row.may_have(*position, *signature) && row.cell(*position).is_some_and(has_it)
+            }
+            Self::Key { test, is_negated } => {
+                row.key().is_some_and(|key| test.passes(&key) != *is_negated)
             }
             Self::AnyOf(branches) => branches.iter().any(|branch| branch.passes(row)),
         }
@@ -158,6 +163,9 @@ impl Compiler<'_> {
                 self.others.push(Condition::AnyOf(parts.iter().map(branch).collect()));
             }
             (Predicate::Compare(comparison), _) => self.compare(comparison, is_negated),
+            (Predicate::Key(test), _) => {
+                self.others.push(Condition::Key { test: test.clone(), is_negated });
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use pilotfish_model::{BindError, IndexName, RowId, ValueError};
 use pilotfish_vector::IndexError;
 
-/// Why an index cannot take a filter. Each `remedy` holds a statement that creates one that can.
+/// Why an index cannot take a filter. Each `remedy` says how to get one that can.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum FilterError {

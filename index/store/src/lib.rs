@@ -34,7 +34,7 @@ mod yielding;
 pub use error::{ApplyError, FilterError, SearchError};
 pub use pilotfish_vector::{Backend, IndexError, LoadError};
 pub use plan::Plan;
-pub use request::{Hit, Request};
+pub use request::{Hit, Request, sort_hits};
 pub use route::route;
 pub use searcher::{Held, Searcher};
 pub use snapshot::SavedStore;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pilotfish_model::{IndexOptions, first_not_finite};
+use pilotfish_model::{Column, IndexOptions, first_not_finite};
 use pilotfish_vector::Query;
 
 use crate::condition::{Condition, Conjunction};
@@ -10,7 +10,7 @@ use crate::error::SearchError;
 use crate::local::Scope;
 use crate::planner::{Search, Strategy};
 use crate::positions::Positions;
-use crate::request::{Hit, Request};
+use crate::request::{Hit, Request, sort_hits};
 use crate::store::{Partitions, Store, check_length};
 
 /// About a millisecond of comparing vectors, counted in their components.
@@ -20,6 +20,7 @@ const LONG_SEARCH: usize = 16_000_000;
 pub struct Plan {
     store: Arc<Store>,
     options: IndexOptions,
+    key_columns: Arc<[Column]>,
     vector: Box<[f32]>,
     limit: usize,
     beam: Option<usize>,
@@ -49,12 +50,15 @@ impl Plan {
         let is_local = |it: &mut Condition| !local.is_empty() && it.reads_only(local);
         let of_partitions = Conjunction(conditions.0.extract_if(.., is_local).collect());
         let query = Query { vector, limit, beam, exact };
-        let search = Search { options: &options, query, conditions: &conditions };
+        let key_columns = positions.key_columns.clone();
+        let search =
+            Search { options: &options, key_columns: &key_columns, query, conditions: &conditions };
         let access = match &store.partitions {
             Partitions::Global(partition) => Access::Global(partition.plan(search)),
             Partitions::Local(index) => Access::Local(index.plan(of_partitions, local, search)),
         };
-        Ok(Self { store, options, vector: vector.into(), limit, beam, exact, conditions, access })
+        let vector = vector.into();
+        Ok(Self { store, options, key_columns, vector, limit, beam, exact, conditions, access })
     }
 
     /// Whether it may take over a millisecond or so, and is best kept off an I/O thread.
@@ -67,13 +71,12 @@ impl Plan {
     }
 
     /// Replaces `hits` with the nearest `min(limit, matching rows)` rows, nearest first, each once.
+    /// Rows at one distance come in key order.
     pub fn run(&self, hits: &mut Vec<Hit>) -> Result<(), SearchError> {
         hits.clear();
-        let Self { limit, beam, exact, .. } = *self;
-        let query = Query { vector: &self.vector, limit, beam, exact };
-        let search = Search { options: &self.options, query, conditions: &self.conditions };
+        let search = self.search();
         match (&self.store.partitions, &self.access) {
-            _ if limit == 0 => {}
+            _ if self.limit == 0 => {}
             (Partitions::Global(partition), Access::Global(strategy)) => {
                 partition.search(search, *strategy, hits)?;
             }
@@ -82,6 +85,13 @@ impl Plan {
             }
             _ => unreachable!("a plan is made for its store"),
         }
+        sort_hits(hits, &self.key_columns);
         Ok(())
+    }
+
+    fn search(&self) -> Search<'_> {
+        let Self { options, key_columns, vector, conditions, .. } = self;
+        let query = Query { vector, limit: self.limit, beam: self.beam, exact: self.exact };
+        Search { options, key_columns, query, conditions }
     }
 }

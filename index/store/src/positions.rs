@@ -1,6 +1,8 @@
 //! Where a store keeps what one index's filters can test.
 
-use pilotfish_model::{Field, IndexDefinition, View};
+use std::sync::Arc;
+
+use pilotfish_model::{Column, Field, IndexDefinition, View};
 
 use crate::layout::Layout;
 
@@ -9,6 +11,8 @@ pub(crate) struct Positions {
     pub(crate) fields: Vec<Placed>,
     /// The layout's positions of a local index's partition columns.
     pub(crate) local: Vec<usize>,
+    /// The key columns, which order rows at equal distances.
+    pub(crate) key_columns: Arc<[Column]>,
     /// How many of the key columns make the table's partition key.
     pub(crate) partition_key_length: usize,
 }
@@ -34,6 +38,7 @@ impl Positions {
         Self {
             fields: keys.chain(index.fields()).map(place).collect(),
             local: layout.local.clone(),
+            key_columns: index.key_columns.as_slice().into(),
             partition_key_length: index.partition_key_length(),
         }
     }

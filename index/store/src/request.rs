@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pilotfish_model::{Predicate, PrimaryKey};
+use pilotfish_model::{Column, Predicate, PrimaryKey};
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +37,18 @@ pub struct Hit {
     pub distance: f32,
 }
 
-/// Sorts hits, and keeps the nearest `limit` rows. One that changed can have been found twice.
-pub(crate) fn keep_nearest(hits: &mut Vec<Hit>, limit: usize) {
+/// Sorts hits nearest first, and those at one distance in the [order](PrimaryKey::sort_key) of
+/// their keys.
+pub fn sort_hits(hits: &mut [Hit], key_columns: &[Column]) {
     hits.sort_by(|left, right| left.distance.total_cmp(&right.distance));
+    for tied in hits.chunk_by_mut(|left, right| left.distance == right.distance) {
+        tied.sort_by_cached_key(|hit| hit.key.sort_key(key_columns));
+    }
+}
+
+/// Sorts hits, and keeps the nearest `limit` rows. One that changed can have been found twice.
+pub(crate) fn keep_nearest(hits: &mut Vec<Hit>, limit: usize, key_columns: &[Column]) {
+    sort_hits(hits, key_columns);
     let mut seen = HashSet::new();
     hits.retain(|hit| seen.len() < limit && seen.insert(hit.key.clone()));
 }

@@ -12,7 +12,7 @@ use crate::suggestion;
 /// The coordinator names the first index it finds on the column, whatever the WHERE clause. The
 /// best is the one that is left with the fewest columns to filter on, then one that lists them, and
 /// then the newest. The plugin has the same order. A refusal speaks of the first index unless
-/// another comes closer, so put the named one first.
+/// another comes closer, so put the named one first. All must have its similarity function.
 pub fn route(indexes: &[&IndexDefinition], filter: &Filter) -> Result<usize, FilterError> {
     let fitting = indexes.iter().enumerate().filter(|(_, index)| misfit(index, filter).is_none());
     let best = fitting.min_by_key(|(_, index)| {

@@ -1,6 +1,8 @@
 //! The `CREATE INDEX` statement that would allow a refused filter.
 
-use pilotfish_model::{Column, Filter, IndexDefinition, IndexOptions, Restriction, quote};
+use pilotfish_model::{
+    Column, Filter, IndexDefinition, IndexOptions, Restriction, View, excerpt, quote,
+};
 
 /// The longest index name that every database takes.
 const LONGEST_NAME: usize = 48;
@@ -18,6 +20,13 @@ pub(crate) fn without_filtering(index: &IndexDefinition, filter: &Filter) -> Str
 
 /// What to do about a filter that the index cannot answer at all.
 pub(crate) fn allowing(index: &IndexDefinition, filter: &Filter) -> String {
+    if let Some(column) = unlisted_compound(index, filter) {
+        return format!(
+            "{:?} is a collection, tuple or user-defined type, which ScyllaDB lets no index list, \
+             so copy what you filter on to a column of a native type; on Cassandra, give it a SAI index",
+            excerpt(column)
+        );
+    }
     if let Some(partition) = as_partition(index, filter).filter(|_| !filter.allow_filtering) {
         return create(index, &partition, &[]);
     }
@@ -40,6 +49,17 @@ pub(crate) fn allowing(index: &IndexDefinition, filter: &Filter) -> String {
     } else {
         format!("add ALLOW FILTERING and {remedy}")
     }
+}
+
+/// A column that the index lacks, and that is compared with an array or an object. That is all that
+/// tells of its type.
+fn unlisted_compound<'a>(index: &IndexDefinition, filter: &'a Filter) -> Option<&'a str> {
+    let of_whole_values = filter.restrictions.iter().filter(|it| it.view() == View::default());
+    let mut pairs = of_whole_values.flat_map(|it| it.columns().iter().cycle().zip(it.values()));
+    let (column, _) = pairs.find(|(column, value)| {
+        value.get().starts_with(['[', '{']) && index.position(column).is_none()
+    })?;
+    Some(column)
 }
 
 /// The filter's columns, if a local index on them would leave nothing to filter.

@@ -18,11 +18,16 @@ pub(super) fn date_text(days: i64) -> Option<String> {
     (1400..=9999).contains(&date.year()).then(|| date.to_string())
 }
 
+/// Cassandra stores any number of nanoseconds as a `time`.
+pub(super) fn is_time_of_day(nanos: i64) -> bool {
+    (0..MILLIS_IN_A_DAY * NANOS_IN_A_MILLI).contains(&nanos)
+}
+
 /// A time of day with nine digits after the point.
 pub(super) fn time_text(nanos: i64) -> Option<String> {
     let (seconds, fraction) = (nanos / NANOS_IN_A_SECOND, nanos % NANOS_IN_A_SECOND);
     let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
-    (nanos >= 0 && hour < 24).then(|| format!("{hour:02}:{minute:02}:{second:02}.{fraction:09}"))
+    is_time_of_day(nanos).then(|| format!("{hour:02}:{minute:02}:{second:02}.{fraction:09}"))
 }
 
 /// An instant in UTC, if ScyllaDB can parse its year.

@@ -3,6 +3,7 @@
 mod calendar;
 mod collection;
 mod emit;
+mod fidelity;
 mod number;
 mod order;
 mod parse;

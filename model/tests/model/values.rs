@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use pilotfish_model::{CqlType, PrimaryKey, TypeError, UserTypes, ValueError};
+use pilotfish_model::{
+    Column, ColumnKind, CqlType, IndexDefinition, PrimaryKey, TypeError, UserTypes, ValueError,
+};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;
@@ -146,4 +148,44 @@ fn a_key_is_typed_as_it_is_shown_or_by_column_name() {
     }
     let error = index.key_from_text(r#"["acme",3]"#).unwrap_err();
     assert!(error.to_string().ends_with("tenant, shelf, id"), "{error}");
+}
+
+#[test]
+fn a_key_with_no_json_form_is_known_for_it_and_is_typed_as_its_bytes() {
+    const NOWHERE: [bool; 2] = [false, false];
+    const CLUSTERING_ONLY: [bool; 2] = [false, true];
+    const ANYWHERE: [bool; 2] = [true, true];
+    for (of, hex, wanted) in [
+        ("time", "ffffffffffffffff", NOWHERE),
+        ("time", "00004e94914f0000", NOWHERE),
+        ("time", "00004e94914effff", ANYWHERE),
+        ("int", "", NOWHERE),
+        ("inet", "", NOWHERE),
+        ("boolean", "", NOWHERE),
+        ("uuid", "", ANYWHERE),
+        ("decimal", "8000000001", NOWHERE),
+        ("decimal", "800000010a", NOWHERE),
+        ("decimal", "8000000101", ANYWHERE),
+        ("frozen<tuple<int, int>>", "ffffffff0000000400000001", NOWHERE),
+        ("frozen<tuple<int, int>>", "0000000400000001", ANYWHERE),
+        ("frozen<list<int>>", "0000000100000000", NOWHERE),
+        ("frozen<list<int>>", "", NOWHERE),
+        ("varint", "0001", CLUSTERING_ONLY),
+        ("boolean", "02", CLUSTERING_ONLY),
+        ("float", "ffc00001", CLUSTERING_ONLY),
+        ("float", "7fc00000", ANYWHERE),
+    ] {
+        let wire = CqlType::Blob.parse_text(&format!("0x{hex}")).unwrap();
+        let kinds = [ColumnKind::Partition, ColumnKind::Clustering { descending: false }];
+        for (kind, wanted) in kinds.into_iter().zip(wanted) {
+            for count in [1, 2] {
+                let key_columns = vec![Column::new("k", of.parse().unwrap(), kind); count];
+                let key = PrimaryKey::new(vec![&wire[..]; count]);
+                assert_eq!(key.has_json_form(&key_columns), wanted, "{of} {hex} as {kind:?}");
+                let index = IndexDefinition { key_columns, ..cases::definition() };
+                let typed = index.key_from_text(&index.key_to_text(&key)).unwrap();
+                assert!(typed == key || (wanted && kind != ColumnKind::Partition), "{of} {hex}");
+            }
+        }
+    }
 }

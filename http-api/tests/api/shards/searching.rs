@@ -43,6 +43,11 @@ async fn tied_rows_come_in_one_order_from_every_node() {
     for node in &set.nodes {
         assert_whole(node).await;
     }
+    set.serve(|| (-9..ROWS).rev().fold(Index::new("points", &[("id", "int")]), same));
+    for (node, limit) in set.nodes.iter().zip([1, 5, 20]) {
+        let search = json!({"vector": [1, 0], "limit": limit, "exact": true});
+        assert_eq!(node.ids(&search).await, Vec::from_iter(-9..limit - 9));
+    }
 }
 
 #[tokio::test]

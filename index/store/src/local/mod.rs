@@ -227,7 +227,7 @@ impl Local {
             search_one(&member, strategy, &mut found)?;
             hits.append(&mut found);
             if hits.len() / 4 > limit {
-                keep_nearest(hits, limit);
+                keep_nearest(hits, limit, search.key_columns);
             }
         }
         let moved = std::mem::take(&mut *moves.lock());
@@ -238,7 +238,7 @@ impl Local {
                 hits.push(Hit { key: row.key.clone(), distance });
             }
         }
-        keep_nearest(hits, limit);
+        keep_nearest(hits, limit, search.key_columns);
         Ok(())
     }
 }

@@ -151,10 +151,9 @@ impl Partition {
                 let hit = self.score_again(slot, search)?;
                 hits.extend(hit.filter(|hit| horizon.is_none_or(|last| hit.distance <= last)));
             }
-            if !changed.is_empty() {
-                keep_nearest(hits, limit);
+            if !changed.is_empty() || hits.len() > limit {
+                keep_nearest(hits, limit, search.key_columns);
             }
-            hits.truncate(limit);
             if hits.len() == limit || horizon.is_none() {
                 break;
             }

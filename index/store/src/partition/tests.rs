@@ -163,8 +163,8 @@ impl Shelves {
             &Positions::new(&self.definition, &Layout::new(&self.definition)),
         );
         let query = Query { vector: &[0.0], limit: 2, beam: None, exact: false };
-        let (search, mut hits) =
-            (Search { options: &self.definition.options, query, conditions }, vec![]);
+        let IndexDefinition { options, key_columns, .. } = &self.definition;
+        let (search, mut hits) = (Search { options, key_columns, query, conditions }, vec![]);
         self.partition.search(search, self.partition.plan(search), &mut hits).unwrap();
         hits.iter().map(|hit| hit.distance).collect()
     }

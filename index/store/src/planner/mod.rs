@@ -6,10 +6,11 @@
 //! a walk that turns out dearer than the scan is given up for it.
 
 mod candidates;
+mod ties;
 mod walk;
 
 use parking_lot::{RwLock, RwLockReadGuard};
-use pilotfish_model::IndexOptions;
+use pilotfish_model::{Column, IndexOptions};
 use pilotfish_vector::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 
 use self::candidates::{Candidates, share_of_all};
@@ -28,6 +29,7 @@ const EXACT_COST: usize = 4;
 pub(crate) struct Search<'a> {
     /// The options of the index that is searched, which may share its graph with others.
     pub(crate) options: &'a IndexOptions,
+    pub(crate) key_columns: &'a [Column],
     pub(crate) query: Query<'a>,
     pub(crate) conditions: &'a Conjunction,
 }
@@ -45,7 +47,7 @@ pub(crate) struct Strategy {
 
 impl Strategy {
     pub(crate) fn choose(table: &RwLock<Table>, vectors: &dyn VectorIndex, search: Search) -> Self {
-        let Search { options, query, conditions } = search;
+        let Search { options, query, conditions, .. } = search;
         let scan = |rows: usize, narrowest| {
             let cost = rows.saturating_mul(if query.exact { EXACT_COST } else { 1 });
             Self { cost, walk: None, narrowest }
@@ -67,12 +69,12 @@ impl Strategy {
         }
     }
 
-    /// Replaces `found` with the nearest rows that passed when they were tested.
-    pub(crate) fn run(
+    /// Like [`run`](Self::run), but where the limit cuts through a tie, it keeps any of those rows.
+    fn find(
         self,
         table: &RwLock<Table>,
         vectors: &dyn VectorIndex,
-        Search { options, query, conditions }: Search,
+        Search { options, query, conditions, .. }: Search,
         found: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         if conditions.is_empty() {
@@ -120,7 +122,7 @@ fn plan_walk(
     rows: usize,
     search: Search,
 ) -> Option<Walk> {
-    let Search { options, query, conditions } = search;
+    let Search { options, query, conditions, .. } = search;
     let plan = |matches: f64| {
         let tested = if conditions.0.len() > 1 || candidates.is_none() { rows } else { 0 };
         let scan_cost = matches + TEST_COST * tested as f64;

@@ -3,6 +3,7 @@
 mod brute_force;
 mod concurrency;
 mod contract;
+mod edges;
 mod edits;
 mod fields;
 mod fixture;

@@ -88,6 +88,21 @@ fn each_kind_of_refusal_suggests_the_fitting_kind_of_index() {
 }
 
 #[test]
+fn a_refusal_prints_no_index_on_a_column_that_none_may_list() {
+    for restriction in [
+        json!(["path", "==", [1, 2]]),
+        json!(["path", "IN", [{"city": "Oslo"}]]),
+        json!([["id", "path"], "()>()", [1, [2]]]),
+    ] {
+        for filter in [filter, strict] {
+            let message = refusal(&index(&[], &[]), &filter(json!([restriction])));
+            assert!(message.contains("\"path\" is a collection") && !message.contains("CREATE"));
+        }
+    }
+    assert!(refusal(&index(&[], &[]), &filter(json!([["n", "IN", [1]]]))).contains("CREATE"));
+}
+
+#[test]
 fn a_refusal_stays_short_whatever_the_filter_names() {
     let restrictions = (0..500).map(|at| json!([format!("{at:ż>300}"), "<", 1])).collect();
     assert!(refusal(&index(&[], &[]), &filter(restrictions)).len() < 400);
