@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName};
+use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName, Similarity};
 use pilotfish_read::{Load, Shard};
 use pilotfish_store::{FilterError, Searcher, route};
 
@@ -80,7 +80,7 @@ struct Listing {
 #[derive(Clone)]
 struct Listed {
     handle: Arc<IndexHandle>,
-    /// The other indexes on the same column.
+    /// The other indexes that may answer in its place: on the same column, and ranking alike.
     siblings: Vec<Arc<IndexHandle>>,
 }
 
@@ -144,7 +144,8 @@ impl Directory {
         Serving::of(handle).ok_or_else(|| listing.why_not(handle))
     }
 
-    /// The serving index, on the same column as the named one, that suits the filter best.
+    /// The serving index, with the named one's column and similarity function, that suits the
+    /// filter best.
     pub fn route(&self, name: &IndexName, filter: &Filter) -> Result<Serving, Unavailable> {
         self.route_among(name, filter, |_| true)
     }
@@ -172,7 +173,15 @@ impl Directory {
             return Err(listing.why_not(handle));
         }
         let definitions: Vec<_> = group.iter().map(|it| &**it.searcher.definition()).collect();
-        let best = route(&definitions, filter)?;
+        let would_answer = |other: &&Arc<IndexHandle>| {
+            let suits = |it: &Arc<IndexDefinition>| eligible(it) && route(&[it], filter).is_ok();
+            other.searcher().is_none() && other.definition().is_ok_and(suits)
+        };
+        // A refusal would advise creating the very index that is being built.
+        let best = route(&definitions, filter).map_err(|refusal| {
+            let awaited = [handle].into_iter().chain(siblings).find(would_answer);
+            awaited.map_or(refusal.into(), |index| listing.why_not(index))
+        })?;
         Ok(group.swap_remove(best))
     }
 
@@ -184,6 +193,17 @@ impl Directory {
     /// Lists an index, in place of any of its name.
     pub fn insert(&self, handle: Arc<IndexHandle>) {
         self.relist(handle.name(), Some(&handle));
+        let is_rival = |other: &&Arc<IndexHandle>| {
+            on_one_column(&handle, other).is_some_and(|(one, other)| one != other)
+        };
+        if let Some(rival) = self.indexes().iter().find(is_rival) {
+            tracing::warn!(
+                "{} and {} rank one column by different similarity functions, so neither answers \
+                 for the other; drop the one that is not wanted",
+                handle.name(),
+                rival.name()
+            );
+        }
     }
 
     /// Takes an index off the list.
@@ -198,7 +218,7 @@ impl Directory {
             let mut siblings = Vec::new();
             for other in listing.indexes.values_mut() {
                 other.siblings.retain(|sibling| sibling.name() != name);
-                if let Some(new) = new.filter(|new| share_a_column(new, &other.handle)) {
+                if let Some(new) = new.filter(|new| rank_alike(new, &other.handle)) {
                     other.siblings.push(new.clone());
                     siblings.push(other.handle.clone());
                 }
@@ -253,9 +273,13 @@ impl Listing {
     }
 }
 
-fn share_a_column(one: &IndexHandle, other: &IndexHandle) -> bool {
-    fn column(handle: &IndexHandle) -> Option<&str> {
-        handle.definition().ok().map(|index: &Arc<IndexDefinition>| &*index.vector_column)
-    }
-    one.table() == other.table() && column(one).is_some() && column(one) == column(other)
+fn rank_alike(one: &IndexHandle, other: &IndexHandle) -> bool {
+    on_one_column(one, other).is_some_and(|(one, other)| one == other)
+}
+
+/// The similarity functions of two indexes, if they are on the same column.
+fn on_one_column(one: &IndexHandle, other: &IndexHandle) -> Option<(Similarity, Similarity)> {
+    let (one, other) = (one.definition().ok()?, other.definition().ok()?);
+    (one.table == other.table && one.vector_column == other.vector_column)
+        .then_some((one.options.similarity, other.options.similarity))
 }
