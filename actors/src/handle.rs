@@ -159,6 +159,7 @@ impl IndexHandle {
         if let Some(table) = self.table_report.load().as_ref().map(|it| *it.status.lock()) {
             (status.fine, status.wide) = (table.fine, table.wide);
             (status.indexing_lag, status.reconciled) = (table.indexing_lag, table.reconciled);
+            status.malformed_log_rows = table.malformed_log_rows;
         }
         let now =
             state.build().map_or_else(Timestamp::now, |it| it.table.context.service.clock.wall());

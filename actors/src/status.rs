@@ -46,6 +46,10 @@ pub struct IndexStatus {
     pub removes: u64,
     /// Rows in which background reconciliation found it to differ from the table.
     pub reconciled: u64,
+    /// Rows of its table's log that were skipped as malformed.
+    pub malformed_log_rows: u64,
+    /// Searches that passed over a row because its key has no JSON form.
+    pub searches_skipping_keys: u64,
     /// Rows and tombstones remembered.
     pub remembered: u64,
     /// The poll of the log's end.
@@ -85,6 +89,7 @@ pub(crate) struct TableStatus {
     pub(crate) wide: ReaderStatus,
     pub(crate) indexing_lag: Distribution,
     pub(crate) reconciled: u64,
+    pub(crate) malformed_log_rows: u64,
 }
 
 /// Whether an index can be searched.

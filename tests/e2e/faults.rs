@@ -111,6 +111,36 @@ async fn a_reader_behind_the_log_s_ttl_scans_again_and_serves_meanwhile() {
 }
 
 #[tokio::test]
+async fn malformed_log_rows_are_skipped_counted_and_made_up_for() {
+    let (items, _proxy, service) = start(&[]).await;
+    items.create_index().await;
+    assert_eq!(items.in_step(&service).await, 300);
+    let log = "FROM ks.items_scylla_cdc_log";
+    let write_and_damage = async {
+        items.fill(300..304).await;
+        let rows = format!(r#"SELECT p, toJson("cdc$stream_id"), toJson("cdc$time") {log}"#);
+        for (p, stream, time) in items.select::<(i32, String, String)>(rows).await.unwrap() {
+            let Some(column) = ["p", "up", "down"].get((p - 300) as usize) else { continue };
+            let (stream, time) = (stream.trim_matches('"'), time.trim_matches('"'));
+            let entry = format!(r#""cdc$stream_id" = {stream} AND "cdc$time" = {time}"#);
+            let row = format!(r#"{entry} AND "cdc$batch_seq_no" = 0"#);
+            items
+                .run(format!("DELETE {column} {log} USING TIMESTAMP {} WHERE {row}", stamp(3)))
+                .await;
+        }
+    };
+    service.frozen_for(write_and_damage).await;
+    assert_eq!(items.in_step(&service).await, 304);
+    items.put(304, "").await;
+    assert_eq!(items.found(&service, true).await.unwrap().len(), 305);
+    let labels = format!(r#"{{keyspace="{}",index_name="by_v"}}"#, items.name);
+    let metric = format!("pilotfish_index_malformed_log_rows_total{labels}");
+    // Two readers that meet a row at the same moment both count it.
+    becomes(true, async || (3.0..=9.0).contains(&service.metric(&metric).await)).await;
+    service.logs(&[&items.name, "skipped a row of the log"]).await;
+}
+
+#[tokio::test]
 async fn every_statement_is_a_read_within_the_indexing_grant() {
     const LOCAL_QUORUM: u16 = 6;
     let (items, proxy, service) = start(&["--reconcile-interval", "100ms"]).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pilotfish_merge::SETTLE;
 use pilotfish_model::{Moment, Now, Timestamp};
-use pilotfish_read::ReadError;
+use pilotfish_read::{MalformedRows, ReadError};
 use tokio::sync::{mpsc, oneshot};
 
 use super::actors::{Actors, Ending};
@@ -173,6 +173,9 @@ impl Actor {
                 // A database that crashed may have lost writes that we had already seen.
                 self.reconciler.reconcile_soon();
             }
+            if let Some(skipped) = table.log.take_malformed() {
+                self.make_up_for(skipped);
+            }
             if self.cursor == now.wall {
                 waiting.drain(..).for_each(|Poll(reply)| _ = reply.send(from));
                 tokio::select! {
@@ -213,6 +216,17 @@ impl Actor {
         self.cursor = until;
         self.position.lock().polled_from = from;
         Ok(from)
+    }
+
+    /// Only the table can tell what a skipped row stood for. A reconciliation keeps its own pace
+    /// however many there are, and holds up no fresh search.
+    fn make_up_for(&self, MalformedRows { count, cause }: MalformedRows) {
+        self.reconciler.reconcile_soon();
+        let mut status = self.table.report.status.lock();
+        if status.malformed_log_rows == 0 {
+            tracing::warn!("skipped a row of the log, and will compare the table instead: {cause}");
+        }
+        status.malformed_log_rows += count;
     }
 
     /// The longer the log has been quiet, the longer the time between polls.

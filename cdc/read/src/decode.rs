@@ -23,6 +23,7 @@ pub(crate) fn rows(page: &Page) -> impl Iterator<Item = Columns<'_>> {
 }
 
 /// The columns of one row, taken in the statement's order.
+#[derive(Clone)]
 pub(crate) struct Columns<'page>(slice::Iter<'page, Option<Bytes>>);
 
 impl<'page> Columns<'page> {

@@ -26,7 +26,7 @@ pub use cql::{Cql, Load};
 pub use database::{Database, Detail, HistoryRow, Query, ReadError, Select};
 pub use entry::{Entry, StreamId};
 pub use history::{History, News};
-pub use log::{Found, LogReader, Sink};
+pub use log::{Found, LogReader, MalformedRows, Sink};
 pub use page::{Cursor, Page};
 pub use scan::Scan;
 pub use shard::{BadShard, Shard};

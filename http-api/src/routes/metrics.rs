@@ -71,8 +71,12 @@ const OF_INDEX: &[Series<IndexStatus>] = &[
         |index| Some(index.rejected as f64)),
     ("pilotfish_index_remembered_rows", GAUGE, "Rows and tombstones remembered.",
         |index| Some(index.remembered as f64)),
+    ("pilotfish_index_malformed_log_rows_total", COUNTER, "Rows of its table's log that were skipped.",
+        |index| Some(index.malformed_log_rows as f64)),
     ("pilotfish_index_reconciled_rows_total", COUNTER, "Rows that reconciliation found to differ, and mended.",
         |index| Some(index.reconciled as f64)),
+    ("pilotfish_index_searches_skipping_keys_total", COUNTER, "Searches that passed over a row whose key has no JSON form.",
+        |index| Some(index.searches_skipping_keys as f64)),
     ("pilotfish_index_restarts_total", COUNTER, "Times that it failed and was started again.",
         |index| Some(index.restarts as f64)),
 ];

@@ -1,6 +1,9 @@
 //! From the rows of a log entry to changes.
 
-use pilotfish_model::{Action, Bound, Change, ColumnId, PrimaryKey, Projection, Timestamp, Value};
+use pilotfish_model::{
+    Action, Bound, Change, ColumnId, ColumnKind, PrimaryKey, Projection, TableSchema, Timestamp,
+    Value,
+};
 
 use super::elements::ElementWrite;
 use crate::database::ReadError;
@@ -18,6 +21,9 @@ const RANGE_END_EXCLUSIVE: i8 = 8;
 const POSTIMAGE: i8 = 9;
 const ROW_EXPIRY: i8 = -3;
 const PARTITION_EXPIRY: i8 = -4;
+
+/// How many of the log's own columns lie between those that name the entry and the table's key.
+const HEADER_COLUMNS: usize = 4;
 
 /// One row of the log.
 #[derive(Clone, Debug)]
@@ -56,7 +62,27 @@ impl LogRow {
                 (None, false) => {}
             }
         }
-        Ok(row)
+        match row.has_fitting_key(projection) {
+            true => Ok(row),
+            false => Err(ReadError::malformed("a row's key does not fit its table")),
+        }
+    }
+
+    /// The key in a row that [`read`](Self::read) refused, if the table can be read by it.
+    pub(super) fn salvage_key(mut columns: Columns, table: &TableSchema) -> Option<PrimaryKey> {
+        (0..HEADER_COLUMNS).try_for_each(|_| columns.bytes().map(drop)).ok()?;
+        columns.key(table.key_columns.len()).ok().filter(|key| can_be_read(key, table))
+    }
+
+    fn has_fitting_key(&self, Projection { table, columns }: &Projection) -> bool {
+        if (RANGE_START_INCLUSIVE..=RANGE_END_EXCLUSIVE).contains(&self.operation) {
+            return can_be_read(&self.key.prefix(table.partition_key_length()), table);
+        }
+        let is_static = |id| columns.iter().any(|it| it.0 == id && it.1.kind == ColumnKind::Static);
+        let mut written =
+            self.cells.iter().map(|cell| cell.0).chain(self.elements.iter().map(|it| it.column));
+        let names_a_row = self.key.values().count() == table.key_columns.len();
+        can_be_read(&self.key, table) && (names_a_row || !self.is_delta() || written.all(is_static))
     }
 
     fn is_delta(&self) -> bool {
@@ -93,6 +119,16 @@ impl LogRow {
             inclusive: matches!(self.operation, RANGE_START_INCLUSIVE | RANGE_END_INCLUSIVE),
         }
     }
+}
+
+/// Whether the key names a row or a partition. In the log its values are ordinary cells, which can
+/// be null, empty or longer than the table would take.
+fn can_be_read(key: &PrimaryKey, table: &TableSchema) -> bool {
+    let partition_length = table.partition_key_length();
+    let partition_bytes: usize = key.values().take(partition_length).map(<[u8]>::len).sum();
+    [partition_length, table.key_columns.len()].contains(&key.values().count())
+        && (partition_length > 1 || partition_bytes > 0)
+        && key.values().map(<[u8]>::len).fold(partition_bytes, usize::max) <= u16::MAX.into()
 }
 
 /// Appends what the rows of one entry did to the followed columns.
@@ -153,7 +189,13 @@ fn join_overwrites(deltas: &mut [LogRow]) {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use bytes::Bytes;
+    use pilotfish_model::{Column, CqlType, TableName};
+
     use super::*;
+    use crate::page::Page;
 
     fn key(values: &[u8]) -> PrimaryKey {
         PrimaryKey::new(values.chunks(1))
@@ -181,6 +223,43 @@ mod tests {
         let mut changes = Vec::new();
         decode(numbered.collect(), Timestamp(1), 1, &mut changes);
         changes.into_iter().map(|change| (change.key, change.action)).collect()
+    }
+
+    /// Whether a row of the log of `t (p, c, d, x, PRIMARY KEY (p, c, d))` is read, and if not, how
+    /// many values its salvaged key has.
+    fn read(operation: Option<i8>, key: &[&[u8]], sets_x: bool) -> Result<(), Option<usize>> {
+        let column = |name, kind| Column::new(name, CqlType::Blob, kind);
+        let clustering = ColumnKind::Clustering { descending: false };
+        let key_columns = vec![
+            column("p", ColumnKind::Partition),
+            column("c", clustering),
+            column("d", clustering),
+        ];
+        let name = TableName { keyspace: "ks".into(), table: "t".into() };
+        let table = Arc::new(TableSchema { name, id: Default::default(), key_columns });
+        let projection =
+            Projection { table, columns: vec![(ColumnId(0), column("x", ColumnKind::Regular))] };
+        let header = [Some(vec![0; 4]), Some(vec![1]), operation.map(|it| vec![it as u8]), None];
+        let key = (0..3).map(|at| key.get(at).map(|value| value.to_vec()));
+        let cells = header.into_iter().chain(key).chain([sets_x.then(|| vec![7]), None]);
+        let cells: Vec<_> = cells.map(|cell| cell.map(Bytes::from)).collect();
+        let page = Page { width: cells.len(), cells, next: None };
+        let columns = decode::rows(&page).next().unwrap();
+        let salvaged = LogRow::salvage_key(columns.clone(), &projection.table);
+        LogRow::read(columns, &projection).map(drop).or(Err(salvaged.map(|it| it.values().count())))
+    }
+
+    #[test]
+    fn a_row_that_makes_no_sense_is_refused_and_gives_up_a_key_that_can_be_read() {
+        assert_eq!(read(Some(UPDATE), &[b"p", b"", b"d"], true), Ok(()));
+        assert_eq!(read(Some(PARTITION_DELETE), &[b"p"], false), Ok(()));
+        assert_eq!(read(Some(RANGE_END_INCLUSIVE), &[b"p", b"c"], false), Ok(()));
+        assert_eq!(read(None, &[], false), Err(None));
+        assert_eq!(read(None, &[b"p", b"c", b"d"], true), Err(Some(3)));
+        assert_eq!(read(Some(UPDATE), &[b"p"], true), Err(Some(1)));
+        assert_eq!(read(Some(ROW_DELETE), &[b"p", b"c"], false), Err(None));
+        assert_eq!(read(Some(UPDATE), &[b"", b"c", b"d"], true), Err(None));
+        assert_eq!(read(Some(UPDATE), &[b"p", &[0; 65_536], b"d"], true), Err(None));
     }
 
     #[test]

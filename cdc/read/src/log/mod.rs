@@ -14,7 +14,8 @@ use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use pilotfish_model::{Change, Projection, Timestamp, token};
+use parking_lot::Mutex;
+use pilotfish_model::{Action, Change, PrimaryKey, Projection, Timestamp, token};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::decode::{LogRow, decode};
@@ -53,6 +54,15 @@ impl AddAssign for Found {
     }
 }
 
+/// Rows of the log that were skipped, because they make no sense. What they stood for is unknown.
+#[derive(Debug)]
+pub struct MalformedRows {
+    /// How many there were.
+    pub count: u64,
+    /// What was wrong with the first.
+    pub cause: ReadError,
+}
+
 /// Takes changes from the log.
 pub trait Sink: Clone + Send + Sync + 'static {
     /// Once this returns, the changes will not be delivered again. It may wait, to slow the reader.
@@ -67,6 +77,7 @@ pub struct LogReader {
     streams: Streams,
     delivered: Delivered,
     page_limit: PageLimit,
+    malformed: Mutex<Option<MalformedRows>>,
 }
 
 impl LogReader {
@@ -88,6 +99,7 @@ impl LogReader {
             streams,
             delivered,
             page_limit: PageLimit::default(),
+            malformed: Mutex::default(),
         }))
     }
 
@@ -139,6 +151,11 @@ impl LogReader {
     /// Takes the entries now in the window for delivered, because a scan will show their effect.
     pub async fn skip(self: &Arc<Self>, window: Range<Timestamp>) -> Result<Found, ReadError> {
         self.sweep_into(window, None::<&Nowhere>).await
+    }
+
+    /// The rows that have been skipped since the last call, if any.
+    pub fn take_malformed(&self) -> Option<MalformedRows> {
+        self.malformed.lock().take()
     }
 
     /// Forgets the entries stamped before `at`, where no window will reach again.
@@ -214,7 +231,8 @@ impl LogReader {
         let (mut found, mut gathered, mut from) = (Found::default(), Vec::new(), None);
         loop {
             let page = self.page(query, from.as_ref()).await?;
-            found.known += self.gather(&page, projection, &mut gathered)?;
+            let mut skipped = Vec::new();
+            found.known += self.gather(&page, projection, &mut gathered, &mut skipped)?;
             from = page.next;
             // The last entry may go on in the next page, even between the bounds of a range.
             let unfinished = gathered.pop_if(|(_, rows)| from.is_some() && !is_whole(rows));
@@ -225,6 +243,12 @@ impl LogReader {
                 decode(rows, entry.timestamp(), partition_length, &mut changes);
             }
             gathered.extend(unfinished);
+            // Reading such an entry again would not mend it, so it counts as delivered.
+            for (entry, key) in skipped {
+                let at = entry.timestamp();
+                changes.extend(key.map(|key| Change { key, at, action: Action::Touch }));
+                whole.push(entry);
+            }
             // A stream at either end of the range also takes writes from beyond it.
             changes.retain(|change| {
                 let partition_key = change.key.values().take(partition_length);
@@ -242,12 +266,14 @@ impl LogReader {
         }
     }
 
-    /// Sorts a page's rows into their entries. Returns how many it left out as delivered.
+    /// Sorts a page's rows into their entries, and lists the malformed ones with what can be made
+    /// out of their keys. Returns how many it left out as delivered.
     fn gather(
         &self,
         page: &Page,
         projection: &Projection,
         into: &mut Vec<(Entry, Vec<LogRow>)>,
+        skipped: &mut Vec<(Entry, Option<PrimaryKey>)>,
     ) -> Result<usize, ReadError> {
         let mut known = 0;
         for mut columns in rows(page) {
@@ -256,10 +282,14 @@ impl LogReader {
                 known += 1;
                 continue;
             }
-            let row = LogRow::read(columns, projection)?;
-            match into.last_mut() {
-                Some((last, rows)) if *last == entry => rows.push(row),
-                _ => into.push((entry, vec![row])),
+            match (LogRow::read(columns.clone(), projection), into.last_mut()) {
+                (Ok(row), Some((last, rows))) if *last == entry => rows.push(row),
+                (Ok(row), _) => into.push((entry, vec![row])),
+                (Err(cause), _) => {
+                    self.malformed.lock().get_or_insert(MalformedRows { count: 0, cause }).count +=
+                        1;
+                    skipped.push((entry, LogRow::salvage_key(columns, &projection.table)));
+                }
             }
         }
         Ok(known)
