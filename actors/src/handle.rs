@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use pilotfish_model::{
-    DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp,
+    DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp, excerpt,
 };
 use pilotfish_store::{Request, Searcher};
 use tokio::sync::{Mutex, Notify};
@@ -151,6 +151,21 @@ impl IndexHandle {
     /// Offers a search to the measurement of live recall.
     pub fn note_search(&self, searcher: &Arc<Searcher>, request: &Request) {
         self.sampler.offer(searcher, request);
+    }
+
+    /// Counts a search that passed over a row whose key has no JSON form. The first is logged.
+    pub fn note_key_without_json(&self, key: impl FnOnce() -> String) {
+        let mut status = self.report.status.lock();
+        status.searches_skipping_keys += 1;
+        if status.searches_skipping_keys == 1 {
+            drop(status);
+            tracing::warn!(
+                "searches of {} that are answered in JSON pass over the row {}, whose key has no \
+                 JSON form; write the row under another key",
+                self.name,
+                excerpt(&key())
+            );
+        }
     }
 
     /// The index's state and health.

@@ -105,7 +105,8 @@ pub(super) async fn shard_ann(
     let serving = app.directory.serving(&path.into())?;
     part.check(definition(&serving.handle)?)?;
     let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
-    let answer = search::find_part(&app, serving, body, purpose, part.fresh).await?;
+    let answer =
+        search::find_part(&app, serving, body, purpose, part.json_keys, part.fresh).await?;
     if let Some(shards) = &app.shards {
         shards.parts_answered.fetch_add(1, Relaxed);
     }

@@ -59,6 +59,9 @@ pub(super) struct ShardQuery {
     /// Marks a search as an operator's: it is never fresh, and does not count towards live recall.
     #[serde(default)]
     pub(super) inspect: bool,
+    /// Has a search pass over the rows whose keys cannot be written as JSON.
+    #[serde(default)]
+    pub(super) json_keys: bool,
 }
 
 impl FromRequestParts<Arc<App>> for ShardQuery {

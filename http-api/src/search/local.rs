@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pilotfish_actors::{IndexHandle, Unavailable};
-use pilotfish_model::{Filter, IndexDefinition, IndexName};
+use pilotfish_model::{Filter, IndexDefinition, IndexName, KeyTest, Predicate};
 use pilotfish_store::{Hit, Plan, Request, Searcher};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -28,6 +28,9 @@ pub(crate) enum Purpose {
 pub(super) struct Search {
     pub(super) body: AnnRequest,
     pub(super) purpose: Purpose,
+    /// The keys will be written as JSON. One that has no such form would fail the whole answer, here
+    /// or at the coordinator, so its row is passed over.
+    pub(super) needs_json_keys: bool,
     /// The plan, if it had to be made before the search is run.
     plan: Option<Plan>,
     _permit: Option<OwnedSemaphorePermit>,
@@ -37,6 +40,7 @@ impl Search {
     /// Parses a body and admits its filter. A large body is parsed on the threads for long
     /// searches.
     pub(super) async fn read(app: &App, body: &Body, purpose: Purpose) -> Result<Self, ApiError> {
+        let needs_json_keys = purpose == Purpose::Query && matches!(body, Body::Json(_));
         let body = if body.json_length() < LARGE_BODY {
             body.parse()?
         } else {
@@ -45,7 +49,7 @@ impl Search {
         };
         let permit =
             body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.admit_filter(filter))?;
-        Ok(Self { body, purpose, plan: None, _permit: permit })
+        Ok(Self { body, purpose, needs_json_keys, plan: None, _permit: permit })
     }
 
     /// The request's filter, which is empty if it has none.
@@ -95,17 +99,35 @@ impl Search {
             let plan = self.plan.take().map_or_else(|| self.prepare(&handle, &searcher), Ok)?;
             let mut hits = Vec::new();
             plan.run(&mut hits)?;
-            finish(searcher.definition(), hits)
+            let index = searcher.definition();
+            let is_unwritable = |hit: &&Hit| !hit.key.has_json_form(&index.key_columns);
+            // Such keys are rare, so only a search that has met one pays for testing every row.
+            if self.needs_json_keys
+                && let Some(hit) = hits.iter().find(is_unwritable)
+            {
+                handle.note_key_without_json(|| index.key_to_text(&hit.key));
+                let writable = Predicate::Key(KeyTest::HasJsonForm(index.key_columns.clone()));
+                let predicate = Predicate::And(vec![self.predicate(index)?, writable]);
+                searcher.search(&self.request(&predicate), &mut hits)?;
+            }
+            finish(index, hits)
         };
         app.scheduler.run(long, search).await?
     }
 
     /// The filter's JSON ends here.
-    fn prepare(&self, handle: &IndexHandle, searcher: &Arc<Searcher>) -> Result<Plan, ApiError> {
-        let predicate = self.filter().bind(searcher.definition());
-        let predicate = &predicate.map_err(|error| Unavailable::Filter(error.into()))?;
+    fn predicate(&self, index: &IndexDefinition) -> Result<Predicate, Unavailable> {
+        self.filter().bind(index).map_err(|error| Unavailable::Filter(error.into()))
+    }
+
+    fn request<'a>(&'a self, predicate: &'a Predicate) -> Request<'a> {
         let AnnRequest { limit, ef, exact, .. } = self.body;
-        let request = Request { vector: self.body.vector(), limit, predicate, beam: ef, exact };
+        Request { vector: self.body.vector(), limit, predicate, beam: ef, exact }
+    }
+
+    fn prepare(&self, handle: &IndexHandle, searcher: &Arc<Searcher>) -> Result<Plan, ApiError> {
+        let predicate = self.predicate(searcher.definition())?;
+        let request = self.request(&predicate);
         if self.purpose == Purpose::Query {
             handle.note_search(searcher, &request);
         }

@@ -38,15 +38,17 @@ pub(crate) async fn find<T: Send + 'static>(
 }
 
 /// Searches this node's shard for a peer, and returns the rows in their binary form. With `fresh`
-/// the search is fresh whatever its body says.
+/// the search is fresh whatever its body says, and with `json_keys` the peer will write JSON.
 pub(crate) async fn find_part(
     app: &App,
     Serving { handle, searcher }: Serving,
     body: Bytes,
     purpose: Purpose,
+    json_keys: bool,
     fresh: bool,
 ) -> Result<Vec<u8>, ApiError> {
     let mut search = Search::read(app, &Body::Json(body), purpose).await?;
+    search.needs_json_keys = json_keys;
     search.body.fresh |= fresh;
     route(&[searcher.definition()], search.filter()).map_err(Unavailable::from)?;
     search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await

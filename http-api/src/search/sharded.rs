@@ -36,8 +36,8 @@ pub(super) async fn find<T: Send + 'static>(
 
     let (mut owners, own_shard) = (shards.owners(&index, search.filter()), app.directory.shard());
     let searcher = searcher.filter(|_| owners.remove(&own_shard));
-    let inspect = search.purpose == Purpose::Inspection;
-    let operation = Operation::Search { body, inspect, fresh, is_quick };
+    let (inspect, json_keys) = (search.purpose == Purpose::Inspection, search.needs_json_keys);
+    let operation = Operation::Search { body, inspect, fresh, json_keys, is_quick };
     let request = ShardRequest::new(&index, operation);
     let theirs = try_join_all(owners.iter().map(|&shard| shards.call(shard, &request)));
     let own = async {

@@ -36,7 +36,7 @@ pub(crate) struct ShardRequest<'a> {
 
 /// What a peer is to do with its part of an index.
 pub(crate) enum Operation {
-    Search { body: Bytes, inspect: bool, fresh: bool, is_quick: bool },
+    Search { body: Bytes, inspect: bool, fresh: bool, json_keys: bool, is_quick: bool },
     Verify { body: Bytes },
     Explain { key: String },
 }
@@ -153,14 +153,11 @@ impl Shards {
             url
         };
         match &request.operation {
-            Operation::Search { body, inspect, fresh, .. } => {
-                let post =
-                    self.client.request_with_token(Method::POST, route("ann")).body(body.clone());
-                match (inspect, fresh) {
-                    (true, _) => post.query(&[("inspect", true)]),
-                    (false, true) => post.query(&[("fresh", true)]),
-                    (false, false) => post,
-                }
+            Operation::Search { body, inspect, fresh, json_keys, .. } => {
+                let flags = [("inspect", inspect), ("fresh", fresh), ("json_keys", json_keys)];
+                let flags: Vec<_> = flags.into_iter().filter(|(_, is_set)| **is_set).collect();
+                let post = self.client.request_with_token(Method::POST, route("ann"));
+                post.query(&flags).body(body.clone())
             }
             Operation::Verify { body } => {
                 self.client.request_with_token(Method::POST, route("verify")).body(body.clone())

@@ -171,3 +171,43 @@ async fn a_pinned_search_is_answered_by_no_other_index() {
     search(false).await.assert(200, "distances");
     search(true).await.assert(503, "INDEX_BUILDING");
 }
+
+#[tokio::test]
+async fn no_index_answers_for_one_with_another_similarity_function() {
+    let api = Api::start();
+    api.add_points();
+    let euclidean = || {
+        Index::new("euclidean", &[("id", "int")])
+            .column("lang", "text")
+            .option("target", r#"{"tc":"emb","fc":["lang"]}"#)
+            .option("similarity_function", "euclidean")
+            .option("index_version", "e3a1f7a0-4c2d-11ee-be56-0242ac120002")
+    };
+    let (search, path) = (json!({"vector": [1, 0]}), "/api/v1/indexes/shop/euclidean/ann");
+    api.discover(&euclidean());
+    api.post(path, &search).await.assert(503, "INDEX_BUILDING");
+    api.serve(euclidean().row(json!({"id": 77, "lang": "pl"}), &[1.0, 0.0]));
+    api.post(path, &search).await.assert(200, "[77]");
+    assert_eq!(api.ids(&search).await, [0]);
+    api.post(ANN, &equals("lang", json!("pl"), true)).await.assert(400, "cannot filter");
+}
+
+#[tokio::test]
+async fn a_filter_that_needs_an_index_which_is_building_is_told_so() {
+    let api = Api::start();
+    api.add_points();
+    let by_lang = Index::new("by_lang", &[("id", "int")]).column("lang", "text");
+    api.discover(&by_lang.option("target", r#"{"tc":"emb","fc":["lang"]}"#));
+    api.post(ANN, &equals("lang", json!("pl"), true)).await.assert(503, "by_lang is 0.0% built");
+    api.post(ANN, &equals("colour", json!("red"), true)).await.assert(400, "CREATE");
+}
+
+#[tokio::test]
+async fn rows_whose_keys_have_no_json_form_make_way_for_the_next_nearest() {
+    let api = Api::start();
+    api.serve(crate::support::with_unwritable_keys());
+    assert_eq!(api.ids(&json!({"vector": [1, 0], "limit": 3})).await, [1, 3, 5]);
+    assert_eq!(api.ids(&json!({"vector": [1, 0], "limit": 99, "exact": true})).await.len(), 15);
+    let counted = r#"skipping_keys_total{keyspace="shop",index_name="points"} 2"#;
+    api.get("/metrics").await.assert(200, counted);
+}

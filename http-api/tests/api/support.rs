@@ -193,6 +193,16 @@ impl Index {
     }
 }
 
+/// `shop.points`, whose rows 0 to 29 are ever further from `[1, 0]`. The even ones have a `time` of
+/// -1 in their keys.
+pub(crate) fn with_unwritable_keys() -> Index {
+    (0..30).fold(Index::new("points", &[("id", "int"), ("at", "time")]), |index, id: i32| {
+        let at = i64::from(id % 2 - 1);
+        let key = PrimaryKey::new([&id.to_be_bytes()[..], &at.to_be_bytes()]);
+        index.put(key, Vec::new(), &[1.0, id as f32])
+    })
+}
+
 fn regular(name: &str, cql_type: &str) -> SchemaColumn {
     SchemaColumn {
         name: name.into(),

@@ -142,3 +142,13 @@ async fn a_channel_to_one_of_guarded_shards_searches_them_all() {
     assert_eq!(channel.ids(json!({"limit": 1000})).await, Vec::from_iter(0..ROWS));
     assert_eq!(channel.ids(json!({})).await, [0]);
 }
+
+#[tokio::test]
+async fn no_shard_offers_a_key_that_has_no_json_form() {
+    let set = Set::serving(&["0/2", "1/2"]).await;
+    set.serve(crate::support::with_unwritable_keys);
+    for node in &set.nodes {
+        let found = node.ids(&json!({"vector": [1, 0], "limit": 8})).await;
+        assert_eq!(found, [1, 3, 5, 7, 9, 11, 13, 15]);
+    }
+}
