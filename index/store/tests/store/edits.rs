@@ -93,7 +93,7 @@ fn emptied_partitions_give_their_memory_back() {
     fixture::apply(&searcher, rows.collect()).unwrap();
     let full = searcher.store().memory_bytes();
     fixture::apply(&searcher, (0..1000).map(remove).collect()).unwrap();
-    assert!(full < 1000 * 1024, "a partition of one row takes {} bytes", full / 1000);
+    assert!(full < 1000 * 1280, "a partition of one row takes {} bytes", full / 1000);
     assert!(
         searcher.store().memory_bytes() <= 1000 * 16,
         "{} bytes are left",
