@@ -156,8 +156,8 @@ fn an_oversized_index_is_given_up_and_puts_no_other_behind() {
         let world = serving(&["plain"]).await;
         sleep(Duration::from_secs(1)).await;
         let (used, mut hog) = (MEMORY_LIMIT - world.budget.room(), world.budget.share());
-        // Room for about a third of another index beside the headroom, which is less than that.
-        hog.set_used(MEMORY_LIMIT - used - used / 3);
+        // All the room is headroom. The names of the log's entries take some of it too.
+        hog.set_used(MEMORY_LIMIT - used - MEMORY_LIMIT / 1000);
         world.create_index("other");
         for row in ROWS..ROWS + 40 {
             world.put(row, row, None);
