@@ -26,8 +26,8 @@ def count(text: str) -> int:
 
 
 def path(text: str) -> str:
-    if text not in ("cql", "http"):
-        raise ArgumentTypeError(f"{text!r} is neither cql nor http")
+    if text not in ("cql", "cql-keys", "http"):
+        raise ArgumentTypeError(f"{text!r} is none of cql, cql-keys and http")
     return text
 
 
@@ -69,7 +69,7 @@ def command_line() -> ArgumentParser:
         default="plain",
         help="any of plain, label:P, int:P and streaming; P percent of the rows pass the filter",
     )
-    add("--paths", type=listed(path), default="cql,http", help="the ways that searches take to Pilotfish")
+    add("--paths", type=listed(path), default="cql,http", help="any of cql, cql-keys (which reads no rows) and http")
     add("--m", type=count, default=16, help="HNSW's connections for each node")
     add("--ef-construction", type=count, default=128, metavar="N", help="the beam's width when building")
     add("--ef-search", type=count, default=64, metavar="N", help="the width of Pilotfish's beam when searching")
@@ -78,10 +78,13 @@ def command_line() -> ArgumentParser:
     add("--pgvector", metavar="URL", help="also run the cases on this PostgreSQL")
     add("--pgvector-ef-search", type=count, metavar="N", help="instead of matching Pilotfish's recall in `plain`")
     add("--pgvector-build-memory", default="2GB", metavar="SIZE", help="maintenance_work_mem; it should hold the graph")
+    add("--redis", metavar="URL", help="also run the cases on the vector sets of this Redis")
+    add("--redis-ef-search", type=count, metavar="N", help="instead of matching Pilotfish's recall in `plain`")
     add("--dry-run", action="store_true", help="convert the data and list the cases, but run none")
 
     add = command("sai", "Compare Pilotfish with Cassandra's built-in index, through CQL").add_argument
     add("dataset", help="a folder made by make_dataset.py")
+    add("--index-first-only", action="store_true", help="skip the loads that make the index afterwards")
     add("--pilotfish", default="pilotfish", metavar="PROGRAM", help="sends the searches; use a release build")
     return parser
 

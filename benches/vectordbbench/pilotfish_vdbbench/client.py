@@ -18,7 +18,7 @@ SIMILARITIES = {MetricType.COSINE: "cosine", MetricType.L2: "euclidean", MetricT
 class PilotfishConfig(DBConfig):  # type: ignore[misc]
     """Rows are always written through CQL; `path` is the way that searches take."""
 
-    path: Literal["cql", "http"]
+    path: Literal["cql", "cql-keys", "http"]
     url: str
     address: str
     user: str | None = None
@@ -46,7 +46,7 @@ class PilotfishIndexConfig(BaseModel, DBCaseConfig):  # type: ignore[misc]
         }
 
     def search_param(self) -> dict[str, object]:
-        """CQL has no settings for one search."""
+        """Every search takes the index's own settings."""
         return {}
 
 
@@ -119,8 +119,8 @@ class Pilotfish(VectorDB):  # type: ignore[misc]
         self._filter = {"restrictions": [restriction], "allow_filtering": True}
 
     def search_embedding(self, query: list[float], k: int = 100) -> list[int]:
-        if self._config["path"] == "cql":
-            return self._table.search(query, k, self._where)
+        if self._config["path"] != "http":
+            return self._table.search(query, k, self._where, read_rows=self._config["path"] == "cql")
         request: dict[str, object] = {"vector": query, "limit": k}
         if self._filter:
             request["filter"] = self._filter

@@ -9,7 +9,7 @@ from typing import Any
 
 from vectordb_bench.models import CaseResult, TestResult
 
-from . import peer, report
+from . import pgvector_peer, redis_sets, report
 from .cases import Choice, open_source
 from .client import PilotfishConfig, PilotfishIndexConfig
 from .task import LOAD, SEARCH, Task
@@ -34,6 +34,7 @@ class Run:
         label = f"{source.name}-{time.strftime('%H%M%S')}"
         self._results = TestResult(run_id=uuid.uuid4().hex, task_label=label, results=[])
         self._lines: list[report.Line] = []
+        self._peer_beam: int = args.ef_search
 
     def describe(self) -> None:
         for workload in self._choices:
@@ -43,27 +44,35 @@ class Run:
 
     def measure(self) -> None:
         paths = [self._pilotfish(path) for path in self._args.paths]
-        peers = [peer.connect(self._args.pgvector)] if self._args.pgvector else []
+        args, peers = self._args, []
+        if args.pgvector:
+            peers.append((pgvector_peer.connect(args.pgvector), args.pgvector_ef_search))
+        if args.redis:
+            peers.append((redis_sets.connect(args.redis), args.redis_ef_search))
         try:
-            if self._searches:
-                self._search(paths)
-            if self._searches and peers:
-                self._search(peers)
-            if STREAMING in self._choices:
-                for system in paths + peers:
-                    self._record(system, STREAMING, LOAD + SEARCH)
+            self._measure(paths, matches_recall=False)
+            for peer, beam in peers:
+                self._peer_beam = beam or args.ef_search
+                self._measure([peer], matches_recall=beam is None)
         finally:
             report.show(self._lines)
 
-    def _search(self, systems: list[Any]) -> None:
-        """Systems that share a table. One load serves every case, so it has labels if any needs them."""
+    def _measure(self, systems: list[Any], matches_recall: bool) -> None:
+        """Systems that share a table."""
+        if self._searches:
+            self._search(systems, matches_recall)
+        if STREAMING in self._choices:
+            for system in systems:
+                self._record(system, STREAMING, LOAD + SEARCH)
+
+    def _search(self, systems: list[Any], matches_recall: bool) -> None:
+        """One load serves every case, so it has labels if any needs them."""
         loaded = max(self._searches, key=lambda workload: workload.kind == Kind.LABEL)
         print(f"{report.name(systems[0])}: loading", file=sys.stderr)
         load = self._task(systems[0], loaded, LOAD).measure()
-        is_peer = not isinstance(systems[0], PilotfishConfig)
-        if is_peer and self._args.pgvector_ef_search is None and PLAIN in self._searches:
+        if matches_recall and PLAIN in self._searches:
             ours = next(line.metric.recall for line in self._lines if line.workload == PLAIN)
-            self._args.pgvector_ef_search = self._task(systems[0], PLAIN, SEARCH).beam_for(ours)
+            self._peer_beam = self._task(systems[0], PLAIN, SEARCH).beam_for(ours)
         self._task(systems[0], self._searches[0], SEARCH).warm_up(self._args.warm_up)
         for system in systems:
             for workload in self._searches:
@@ -97,8 +106,12 @@ class Run:
                 quantization=args.quantization,
                 create_index_before_load=index_first,
             )
+        elif isinstance(system, redis_sets.RedisConfig):
+            index = redis_sets.RedisIndexConfig(
+                m=args.m, ef_construction=args.ef_construction, ef_search=self._peer_beam
+            )
         else:
-            index = peer.index_config(args, index_first)
+            index = pgvector_peer.index_config(args, self._peer_beam, index_first)
         return Task.assemble(self._choices[workload], system, index, stages, args)
 
 

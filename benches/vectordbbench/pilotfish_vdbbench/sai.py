@@ -38,8 +38,9 @@ class Comparison:
 
     def run(self) -> None:
         self._load(PILOTFISH, index_first=True)  # warms the node's write path up for both
-        loads = [[NAMES[kind], self._load(kind, True), self._load(kind, False)] for kind in (PILOTFISH, SAI)]
-        report.table(["First insert to searchable, s", "Index made first", "Index made afterwards"], loads)
+        orders = {"Index made first": True} | ({} if self._args.index_first_only else {"Index made afterwards": False})
+        loads = [[NAMES[kind], *(self._load(kind, first) for first in orders.values())] for kind in (PILOTFISH, SAI)]
+        report.table(["First insert to searchable, s", *orders], loads)
 
         rows = []
         try:

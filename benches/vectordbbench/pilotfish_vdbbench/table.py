@@ -103,13 +103,16 @@ class Table:
         for write in pending:
             write.result()
 
-    def search(self, vector: Sequence[float], k: int, where: tuple[str, object] | None = None) -> list[int]:
+    def search(
+        self, vector: Sequence[float], k: int, where: tuple[str, object] | None = None, read_rows: bool = True
+    ) -> list[int]:
         """`where` is a condition with one marker, and the marker's value."""
         order = f"ORDER BY embedding ANN OF ? LIMIT {k}"
+        options = "" if read_rows else " WITH ann_options = {'read_rows': false}"
         if where is None:
-            select = self._bind(f"SELECT id FROM {TABLE} {order}", [None], vector)
+            select = self._bind(f"SELECT id FROM {TABLE} {order}{options}", [None], vector)
         else:
-            text = f"SELECT id FROM {TABLE} WHERE {where[0]} {order} ALLOW FILTERING"
+            text = f"SELECT id FROM {TABLE} WHERE {where[0]} {order} ALLOW FILTERING{options}"
             select = self._bind(text, [where[1], None], vector)
         return [key for (key,) in self._session.execute(select).current_rows]
 

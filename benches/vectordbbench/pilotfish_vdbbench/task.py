@@ -12,17 +12,21 @@ from vectordb_bench.interface import benchmark_runner
 from vectordb_bench.metric import Metric, calc_vector_metrics
 from vectordb_bench.models import CaseConfig, ConcurrencySearchConfig, TaskConfig, TaskStage
 
-from . import BenchError, peer
+from . import BenchError
 from .cases import Choice
 from .client import Pilotfish, PilotfishConfig, PilotfishIndexConfig
 from .recall import narrowest_beam
+from .redis_sets import RedisConfig, RedisIndexConfig, VectorSet
+
+# The most that pgvector's hnsw.ef_search takes.
+WIDEST_BEAM = 1000
 
 LOAD = [TaskStage.DROP_OLD, TaskStage.LOAD]
 SEARCH = [TaskStage.SEARCH_CONCURRENT, TaskStage.SEARCH_SERIAL]
 
 
 class Task(CaseRunner):  # type: ignore[misc]
-    """VectorDBBench's databases are a closed list. Pilotfish stands in for its spare one, `Test`."""
+    """VectorDBBench's databases are a closed list. Those that it lacks stand in for its spare one, `Test`."""
 
     @classmethod
     def assemble(cls, choice: Choice, db_config: Any, index_config: Any, stages: list[Any], args: Namespace) -> "Task":
@@ -30,7 +34,7 @@ class Task(CaseRunner):  # type: ignore[misc]
         case = CaseConfig(
             case_id=choice.case_type, custom_case=choice.parameters, k=args.k, concurrency_search_config=search
         )
-        db = DB.Test if isinstance(db_config, PilotfishConfig) else DB.PgVector
+        db = DB.Test if isinstance(db_config, PilotfishConfig | RedisConfig) else DB.PgVector
         config = TaskConfig(db=db, db_config=db_config, db_case_config=index_config, case_config=case, stages=stages)
         task = cls(**dict(Assembler.assemble("", config, benchmark_runner.dataset_source)))
         if choice.subclass:
@@ -39,9 +43,10 @@ class Task(CaseRunner):  # type: ignore[misc]
 
     def init_db(self, drop_old: bool = True) -> None:
         index = self.config.db_case_config
-        if isinstance(index, PilotfishIndexConfig):
+        if isinstance(index, PilotfishIndexConfig | RedisIndexConfig):
+            client = Pilotfish if isinstance(index, PilotfishIndexConfig) else VectorSet
             dimensions, labels = self.ca.dataset.data.dim, self.ca.with_scalar_labels
-            self.db = Pilotfish(dimensions, self.config.db_config.to_dict(), index, drop_old, labels)
+            self.db = client(dimensions, self.config.db_config.to_dict(), index, drop_old, labels)
         else:
             super().init_db(drop_old)
 
@@ -62,9 +67,9 @@ class Task(CaseRunner):  # type: ignore[misc]
                 self.db.search_embedding(next(queries), self.config.case_config.k)
 
     def beam_for(self, recall: float) -> int:
-        """The narrowest ef_search at which pgvector has that recall."""
+        """The narrowest ef_search at which a peer has that recall."""
         self._pre_run(drop_old=False)
-        return narrowest_beam(self._recall_at, recall, self.config.case_config.k, peer.WIDEST_BEAM)
+        return narrowest_beam(self._recall_at, recall, self.config.case_config.k, WIDEST_BEAM)
 
     def _recall_at(self, ef_search: int) -> float:
         self.config.db_case_config.ef_search = ef_search

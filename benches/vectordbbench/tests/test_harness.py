@@ -36,12 +36,13 @@ class Harness(unittest.TestCase):
         command = ["pilotfish-vdbbench", *arguments, *self.flags]
         return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
 
-    def test_every_case_finds_the_true_neighbours_by_both_paths(self) -> None:
-        self.bench("run", self.data, "--cases", "plain,label:1,int:1,streaming", "--insert-rate", "1000")
+    def test_every_case_finds_the_true_neighbours_by_every_path(self) -> None:
+        cases = ["--cases", "plain,label:1,int:1,streaming", "--paths", "cql,cql-keys,http"]
+        self.bench("run", self.data, *cases, "--insert-rate", "1000")
         [file] = self.folder.glob("results/test/*.json")
         metrics = [result["metrics"] for result in json.loads(file.read_text())["results"]]
         recalls = [(metric["st_recall_list"] or [metric["recall"]])[-1] for metric in metrics]
-        self.assertEqual(len(recalls), 8)
+        self.assertEqual(len(recalls), 12)
         self.assertGreater(min(recalls), 0.95, recalls)
 
     def test_the_drivers_sockets_have_tcp_nodelay(self) -> None:

@@ -7,9 +7,6 @@ from vectordb_bench.backend.clients.pgvector.config import PgVectorConfig, PgVec
 
 from . import BenchError
 
-# The most that hnsw.ef_search takes.
-WIDEST_BEAM = 1000
-
 
 def connect(url: str) -> PgVectorConfig:
     """Creates the extension, which the client needs before it gets to create it."""
@@ -35,12 +32,12 @@ def connect(url: str) -> PgVectorConfig:
         raise BenchError(f"cannot use the PostgreSQL that --pgvector names: {error}") from error
 
 
-def index_config(args: Namespace, before_load: bool) -> PgVectorHNSWConfig:
+def index_config(args: Namespace, ef_search: int, before_load: bool) -> PgVectorHNSWConfig:
     """Pilotfish's graph settings, and the means to build in memory on every core."""
     return PgVectorHNSWConfig(
         m=args.m,
         ef_construction=args.ef_construction,
-        ef_search=args.pgvector_ef_search or args.ef_search,
+        ef_search=ef_search,
         maintenance_work_mem=args.pgvector_build_memory,
         max_parallel_workers=os.cpu_count(),
         create_index_before_load=before_load,
