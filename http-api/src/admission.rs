@@ -12,6 +12,7 @@ use pilotfish_model::Filter;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, oneshot};
 
+use crate::answers::Answers;
 use crate::config::Threads;
 use crate::error::ApiError;
 use crate::limits;
@@ -29,6 +30,7 @@ pub(crate) struct Scheduler {
     parts: Semaphore,
     /// Shared, because a filter's permit goes with its search to another thread.
     filter_values: Arc<Semaphore>,
+    pub(crate) answers: Answers,
     short: Option<Pool>,
     long: Pool,
 }
@@ -44,6 +46,7 @@ impl Scheduler {
             searches: Semaphore::new(threads.max_searches),
             parts: Semaphore::new(threads.max_searches),
             filter_values: Arc::new(Semaphore::new(limits::ALL_FILTER_VALUES)),
+            answers: Answers::new(),
             short,
             long: Pool::new(
                 "long-search",

@@ -16,6 +16,7 @@
 //! | `config`, [`limits`], `pem` | settings, fixed limits, and certificate files |
 
 mod admission;
+mod answers;
 mod app;
 mod config;
 mod error;

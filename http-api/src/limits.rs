@@ -13,6 +13,9 @@ pub(crate) const FRAME_BYTES: usize = 64 << 20;
 /// The most bytes in all the large bodies that are held at one time.
 pub const ALL_BODIES_BYTES: usize = 64 << 20;
 
+/// The most bytes in all the large answers that wait to be sent at one time.
+pub const ALL_ANSWERS_BYTES: usize = 128 << 20;
+
 /// The most values in all the filters that are held at one time. Each takes many times its text.
 pub const ALL_FILTER_VALUES: usize = 1 << 20;
 

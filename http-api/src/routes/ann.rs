@@ -50,15 +50,21 @@ pub(super) async fn ann(
 ) -> Result<Response, ApiError> {
     let started = Instant::now();
     let _permit = app.scheduler.admit().await?;
-    let (handle, answer) =
-        search::find(&app, &path.into(), Body::Json(body), Purpose::Query, answer).await?;
+    let (handle, answer) = search::find(
+        &app,
+        &path.into(),
+        Body::Json(body),
+        Purpose::Query,
+        search::written(&app, answer),
+    )
+    .await?;
     app.metrics.searched(&handle, started.elapsed());
     let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
     Ok((json, answer).into_response())
 }
 
-fn answer(index: &IndexDefinition, hits: Vec<Hit>) -> Result<Vec<u8>, ApiError> {
-    response::write(index, &hits).map_err(|cause| {
+fn answer(index: &IndexDefinition, hits: &[Hit]) -> Result<Vec<u8>, ApiError> {
+    response::write(index, hits).map_err(|cause| {
         ApiError::Failed(format!("a row's key cannot be written as JSON: {cause}"))
     })
 }
@@ -100,7 +106,7 @@ pub(super) async fn shard_ann(
     path: IndexPath,
     part: ShardQuery,
     body: Bytes,
-) -> Result<Vec<u8>, ApiError> {
+) -> Result<Bytes, ApiError> {
     let _permit = app.scheduler.admit_part().await?;
     let serving = app.directory.serving(&path.into())?;
     part.check(definition(&serving.handle)?)?;

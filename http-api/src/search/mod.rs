@@ -37,6 +37,18 @@ pub(crate) async fn find<T: Send + 'static>(
     Ok((handle, found))
 }
 
+/// Makes a `finish` that writes the rows out, within the memory that answers share.
+pub(crate) fn written<W>(
+    app: &App,
+    write: W,
+) -> impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<Bytes, ApiError> + use<W>
+where
+    W: FnOnce(&IndexDefinition, &[Hit]) -> Result<Vec<u8>, ApiError>,
+{
+    let answers = app.scheduler.answers.clone();
+    move |index, hits| answers.write(&hits, || write(index, &hits))
+}
+
 /// Searches this node's shard for a peer, and returns the rows in their binary form. With `fresh`
 /// the search is fresh whatever its body says, and with `json_keys` the peer will write JSON.
 pub(crate) async fn find_part(
@@ -46,10 +58,10 @@ pub(crate) async fn find_part(
     purpose: Purpose,
     json_keys: bool,
     fresh: bool,
-) -> Result<Vec<u8>, ApiError> {
+) -> Result<Bytes, ApiError> {
     let mut search = Search::read(app, &Body::Json(body), purpose).await?;
     search.needs_json_keys = json_keys;
     search.body.fresh |= fresh;
     route(&[searcher.definition()], search.filter()).map_err(Unavailable::from)?;
-    search.run(app, &handle, searcher, |_, hits| Ok(hits::write(&hits))).await
+    search.run(app, &handle, searcher, written(app, |_, hits| Ok(hits::write(hits)))).await
 }

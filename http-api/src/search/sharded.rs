@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::future::{try_join, try_join_all};
+use futures::TryFutureExt;
+use futures::future::{ready, try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
 use pilotfish_model::{IndexDefinition, IndexName};
 use pilotfish_store::{Hit, Searcher, route, sort_hits};
@@ -39,7 +40,9 @@ pub(super) async fn find<T: Send + 'static>(
     let (inspect, json_keys) = (search.purpose == Purpose::Inspection, search.needs_json_keys);
     let operation = Operation::Search { body, inspect, fresh, json_keys, is_quick };
     let request = ShardRequest::new(&index, operation);
-    let theirs = try_join_all(owners.iter().map(|&shard| shards.call(shard, &request)));
+    let call = |&shard| shards.call(shard, &request).err_into();
+    let hold = |answer| ready(app.scheduler.answers.hold(answer));
+    let theirs = try_join_all(owners.iter().map(|shard| call(shard).and_then(hold)));
     let own = async {
         let Some(searcher) = searcher else { return Ok((Vec::new(), None)) };
         // Rows that are behind their table are searched only if no replica in step answers.

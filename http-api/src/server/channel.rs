@@ -52,8 +52,9 @@ pub(super) async fn serve(
     let mut answers = answers.ready_chunks(ANSWERS_PER_WRITE).boxed();
     while let Some(ready) = answers.next().await {
         let mut out = Vec::with_capacity(ready.iter().map(|(.., body)| body.len() + 16).sum());
-        for (number, status, body) in ready {
-            frame::write_answer(number, status, &body, &mut out);
+        // The bodies are kept until their copy is sent, so that it counts against their memory.
+        for (number, status, body) in &ready {
+            frame::write_answer(*number, *status, body, &mut out);
         }
         let writing = async {
             output.write_all(&out).await?;
@@ -97,7 +98,7 @@ async fn fill(
 async fn answer(
     app: &App,
     Frame { number, contents, _permit }: Frame<'_>,
-) -> (u32, StatusCode, Vec<u8>) {
+) -> (u32, StatusCode, Bytes) {
     let (status, body) = match search(app, contents).await {
         Ok(hits) => (StatusCode::OK, hits),
         Err(error) => refusal(&error),
@@ -106,11 +107,11 @@ async fn answer(
     (number, status, body)
 }
 
-async fn search(app: &App, contents: Bytes) -> Result<Vec<u8>, ApiError> {
+async fn search(app: &App, contents: Bytes) -> Result<Bytes, ApiError> {
     let started = Instant::now();
     let _permit = app.scheduler.admit().await?;
     let (patience, name, body) = frame::read_search(contents)?;
-    let write = |index: &_, hits: Vec<_>| Ok(frame::write_hits(index, &hits));
+    let write = search::written(app, |index, hits| Ok(frame::write_hits(index, hits)));
     // A caller that gives up keeps its channel, so only this drops its search from a queue.
     let finding = timeout(patience, search::find(app, &name, body, Purpose::Query, write));
     let (handle, hits) = finding.await.map_err(|_| ApiError::TimedOut(patience))??;
@@ -122,13 +123,13 @@ async fn search(app: &App, contents: Bytes) -> Result<Vec<u8>, ApiError> {
 }
 
 /// The status and the body that the route for JSON would give.
-fn refusal(error: &ApiError) -> (StatusCode, Vec<u8>) {
+fn refusal(error: &ApiError) -> (StatusCode, Bytes) {
     let message = error.to_string();
     match error.status() {
         Ok(status) => (status, message.into()),
         Err(reason) => {
             let body = serde_json::to_vec(&wire::Unavailable { reason, message });
-            (StatusCode::SERVICE_UNAVAILABLE, body.unwrap_or_default())
+            (StatusCode::SERVICE_UNAVAILABLE, body.unwrap_or_default().into())
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Limits the time that a request's header takes to arrive, without limiting idleness.
+//! Limits the time that a request's header takes to arrive, and an answer to be taken, without
+//! limiting idleness.
 //!
 //! Coordinators keep thousands of connections idle and may mark the node down when one is closed.
 //! So the clock starts with a request's first byte, and a header that comes in one piece, as nearly
-//! all do, never touches a timer.
+//! all do, never touches a timer. Nor does an answer that fits the socket's buffer.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -38,18 +39,20 @@ impl Drop for Answering<'_> {
     }
 }
 
-/// A stream whose reads fail once a header has taken too long.
+/// A stream whose reads fail once a header has taken too long, and whose writes once an answer has.
 pub(super) struct HeadTimer<'a, S> {
     stream: S,
     phase: &'a Phase,
     limit: Duration,
     deadline: Option<Pin<Box<Sleep>>>,
     timed_out: bool,
+    /// Set when a write has to wait, until all that was written has been flushed.
+    write_deadline: Option<Pin<Box<Sleep>>>,
 }
 
 impl<'a, S> HeadTimer<'a, S> {
     pub(super) fn new(stream: S, phase: &'a Phase, limit: Duration) -> Self {
-        Self { stream, phase, limit, deadline: None, timed_out: false }
+        Self { stream, phase, limit, deadline: None, timed_out: false, write_deadline: None }
     }
 
     pub(super) fn timed_out(&self) -> bool {
@@ -58,6 +61,19 @@ impl<'a, S> HeadTimer<'a, S> {
 
     pub(super) fn into_inner(self) -> S {
         self.stream
+    }
+
+    /// The outcome of a write or a flush, or an error if it has to wait past the deadline.
+    fn in_time<T>(
+        &mut self,
+        outcome: Poll<io::Result<T>>,
+        context: &mut Context<'_>,
+    ) -> Poll<io::Result<T>> {
+        if outcome.is_ready() {
+            return outcome;
+        }
+        let deadline = self.write_deadline.get_or_insert_with(|| Box::pin(sleep(self.limit)));
+        deadline.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 }
 
@@ -92,7 +108,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HeadTimer<'_, S> {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.in_time(written, context)
     }
 
     fn poll_write_vectored(
@@ -100,7 +117,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HeadTimer<'_, S> {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
+        self.in_time(written, context)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -108,7 +126,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HeadTimer<'_, S> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+        let flushed = Pin::new(&mut self.stream).poll_flush(context);
+        self.write_deadline.take_if(|_| flushed.is_ready());
+        self.in_time(flushed, context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

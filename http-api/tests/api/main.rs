@@ -1,5 +1,6 @@
 //! The routes, over real sockets, on indexes filled by hand. No database takes part.
 
+mod answers;
 mod browser;
 mod channel;
 mod connections;

@@ -256,6 +256,13 @@ impl Socket {
         timeout(DEADLINE, self.0.read_u8()).await.expect("it stayed open").is_err()
     }
 
+    /// The status of the next answer, of which nothing more is read.
+    pub(crate) async fn status(&mut self) -> u16 {
+        let mut line = String::new();
+        timeout(DEADLINE, self.0.read_line(&mut line)).await.expect("no answer came").unwrap();
+        line[9..12].parse().unwrap()
+    }
+
     pub(crate) async fn exchange(&mut self, request: &str) -> Answer {
         self.send(request).await;
         timeout(DEADLINE, self.answer()).await.expect("no answer came")
