@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pilotfish_read::ReadError;
+use pilotfish_read::{ReadError, Unread};
 use tokio::sync::oneshot;
 
 /// Why an index cannot do what was asked of it.
@@ -19,9 +19,17 @@ pub enum RequestError {
     Busy,
     #[error("cannot read from the database: {0}")]
     Read(#[from] ReadError),
+    #[error("{0}")]
+    Unread(Unread),
+    #[error(
+        "over {0} rows differ from the table or were written meanwhile; verify at a quieter time, or create the index again"
+    )]
+    TooManyFaults(usize),
     #[error("the log has not been read for {0:?}; `pilotfish status` says why")]
     LogStalled(Duration),
-    #[error("the index has left out rows for want of memory; raise --memory-limit")]
+    #[error(
+        "the index has left out rows for want of memory or disk; raise --memory-limit, or see `pilotfish status`"
+    )]
     ShortOfMemory,
 }
 

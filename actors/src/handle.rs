@@ -178,15 +178,19 @@ impl IndexHandle {
         }
         let now =
             state.build().map_or_else(Timestamp::now, |it| it.table.context.service.clock.wall());
-        status.lag = status.fine.read_until.map(|until| now.since(until));
+        // The merger has noted how long changes have waited since they were read.
+        let waited = status.lag.filter(|_| state.build().is_some()).unwrap_or_default();
+        status.lag = status.fine.read_until.map(|until| now.since(until).max(waited));
         status.problem = self.oldest_problem().map(|(_, text)| text);
+        let has_gaps = std::mem::take(&mut status.behind);
         if let Err(why) = &self.definition {
             (status.state, status.problem) = (IndexState::Refused, Some(why.to_string()));
         } else if let Some(searcher) = state.searcher() {
             (status.state, status.count) = (IndexState::Serving, searcher.store().count() as u64);
             (status.build_progress, status.time_left) = (100.0, None);
-            status.behind =
-                status.lag.is_some_and(|lag| lag > LAG_THAT_IS_BEHIND || !state.is_in_step());
+            status.behind = status
+                .lag
+                .is_some_and(|lag| lag > LAG_THAT_IS_BEHIND || has_gaps || !state.is_in_step());
         } else if !matches!(**state, State::Starting) {
             status.state = IndexState::Bootstrapping;
         }

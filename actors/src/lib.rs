@@ -25,6 +25,7 @@ mod snapshot;
 mod status;
 mod supervisor;
 mod table;
+mod trimmer;
 mod workers;
 
 pub use config::{Config, IndexSettings};

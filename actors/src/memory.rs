@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// The rest of the machine's memory is left for buffers, connections and the allocator's waste.
 const DEFAULT_PERCENT: u64 = 80;
@@ -14,17 +14,31 @@ const HEADROOM_PERCENT: u64 = 5;
 pub(crate) struct Budget {
     pub(crate) limit: u64,
     taken: AtomicU64,
+    /// What the edits that wait for all graphs take. They have a bound of their own.
+    pub(crate) backlog: AtomicUsize,
 }
 
 impl Budget {
     pub(crate) fn new(limit: Option<u64>) -> Arc<Self> {
         let default =
             || available(Path::new("/")).map_or(u64::MAX, |all| all / 100 * DEFAULT_PERCENT);
-        Arc::new(Self { limit: limit.unwrap_or_else(default), taken: AtomicU64::new(0) })
+        let (taken, backlog) = Default::default();
+        Arc::new(Self { limit: limit.unwrap_or_else(default), taken, backlog })
     }
 
     pub(crate) fn room(&self) -> u64 {
         self.limit.saturating_sub(self.taken.load(Relaxed))
+    }
+
+    pub(crate) fn taken(&self) -> u64 {
+        self.taken.load(Relaxed)
+    }
+
+    /// What a compaction's copy may take. It may pass the limit by a little, or an index at the
+    /// limit could never shrink.
+    pub(crate) fn room_to_compact(&self) -> u64 {
+        let allowed = self.limit.saturating_add(self.limit / 100 * HEADROOM_PERCENT);
+        allowed.saturating_sub(self.taken())
     }
 
     /// A share with nothing set aside.
@@ -74,6 +88,12 @@ impl Share {
         self.budget.taken.fetch_add(self.taken().wrapping_sub(before), Relaxed);
     }
 
+    /// Gives back what was set aside, now that the index is whole.
+    pub(crate) fn end_reservation(&mut self) {
+        self.budget.taken.fetch_sub(self.taken() - self.used, Relaxed);
+        self.reserved = 0;
+    }
+
     /// How much more the index may use.
     pub(crate) fn room(&self) -> u64 {
         self.budget.room().saturating_add(self.taken() - self.used)
@@ -104,14 +124,15 @@ fn available(root: &Path) -> Option<u64> {
     let total = memory.lines().find_map(|line| line.strip_prefix("MemTotal:")?.strip_suffix("kB"));
     let mut least = total?.trim().parse::<u64>().ok()? * 1024;
     for line in read(Path::new("proc/self/cgroup")).lines() {
-        let (mount, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
+        // Past `memory.high` a process is not killed, but slowed until it is of no use.
+        let (mount, files, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("sys/fs/cgroup", &["memory.max", "memory.high"][..], group),
+            [_, "memory", group] => ("sys/fs/cgroup/memory", &["memory.limit_in_bytes"][..], group),
             _ => continue,
         };
         for group in Path::new(group.trim_start_matches('/')).ancestors() {
-            let limit = read(&Path::new(mount).join(group).join(file));
-            least = least.min(limit.trim().parse().unwrap_or(u64::MAX));
+            let limits = files.iter().map(|file| read(&Path::new(mount).join(group).join(file)));
+            least = limits.filter_map(|limit| limit.trim().parse().ok()).fold(least, u64::min);
         }
     }
     Some(least)
@@ -160,6 +181,8 @@ mod tests {
         write("sys/fs/cgroup/system.slice/pilotfish.service/memory.max", "max\n");
         write("sys/fs/cgroup/system.slice/memory.max", "5000\n");
         assert_eq!(available(root.path()), Some(5000));
+        write("sys/fs/cgroup/system.slice/pilotfish.service/memory.high", "4000\n");
+        assert_eq!(available(root.path()), Some(4000));
         write("proc/self/cgroup", "4:memory:/docker/1f\n");
         write("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
         assert_eq!(available(root.path()), Some(3000));

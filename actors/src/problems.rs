@@ -95,7 +95,7 @@ pub(crate) struct Problem {
 }
 
 impl Problem {
-    fn set_text(&self, text: String) {
+    pub(crate) fn set_text(&self, text: String) {
         for list in &self.problems.0 {
             list.lock().oldest_first.insert(self.id, (self.since, text.clone()));
         }

@@ -58,6 +58,7 @@ impl Service {
             .build()
             .map_err(StartError::Threads)?;
         let budget = Budget::new(config.memory_limit);
+        runtime.spawn(crate::trimmer::run(budget.clone()));
         let directory = Directory::of_service(runtime.handle().clone(), budget.limit, config.shard);
         let stopping = CancellationToken::new();
         let (workers, clock) = (Arc::new(pool), Clock::system());

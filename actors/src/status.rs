@@ -20,7 +20,8 @@ pub struct IndexStatus {
     pub rows_scanned: u64,
     /// An estimate of when the first scan will end.
     pub time_left: Option<Duration>,
-    /// How long ago the log was last read to its end.
+    /// How long ago the log was last read to its end or, if that is longer, how long a change that
+    /// has been read has waited to be applied.
     pub lag: Option<Duration>,
     /// The index serves, but is known to differ from its table.
     pub behind: bool,

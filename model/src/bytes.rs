@@ -7,6 +7,8 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::heap;
+
 /// Enough for a packed uuid key, and what fits beside the tag and the length in 24 bytes.
 const INLINE: usize = 22;
 
@@ -25,7 +27,7 @@ impl SmallBytes {
     pub fn heap_bytes(&self) -> usize {
         match &self.0 {
             Repr::Inline { .. } => 0,
-            Repr::Shared(bytes) => 2 * size_of::<usize>() + bytes.len(),
+            Repr::Shared(bytes) => heap::of_arc(bytes.len()),
         }
     }
 }

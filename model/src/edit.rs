@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use crate::{PrimaryKey, RowId, SmallBytes};
 
+const NO_ROW: RowId = RowId(u32::MAX);
+
 /// One step that brings an index in line with its table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
@@ -15,10 +17,24 @@ pub struct Edit {
     pub put: Option<Put>,
 }
 
+impl Edit {
+    /// Gives all the rows of a partition these values in their static columns, and changes nothing
+    /// else. The values at other positions are ignored.
+    pub fn of_statics(partition: PrimaryKey, values: Vec<Option<SmallBytes>>) -> Self {
+        Self { row: NO_ROW, key: partition, put: Some(Put { values, vector: None }) }
+    }
+
+    /// Whether it was made by [`of_statics`](Self::of_statics).
+    pub fn is_of_statics(&self) -> bool {
+        self.row == NO_ROW
+    }
+}
+
 /// What an [`Edit`] gives a row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Put {
-    /// The wire bytes of the column of each of the store's fields, or `None` for a null.
+    /// The wire bytes of the column of each of the store's fields, or `None` for a null. Those of
+    /// static columns count only if the store has no other row of the partition.
     pub values: Vec<Option<SmallBytes>>,
     /// The row's new vector, or `None` to keep the one that it has.
     pub vector: Option<Arc<[f32]>>,

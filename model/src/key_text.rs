@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::{Column, CqlType, IndexDefinition, PrimaryKey, SmallBytes, ValueError};
+use crate::{Column, CqlType, IndexDefinition, PrimaryKey, SmallBytes, TableSchema, ValueError};
 
 /// Why a text is no key of a table.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,15 +22,26 @@ pub enum KeyError {
     },
 }
 
+impl TableSchema {
+    /// Like [`IndexDefinition::key_to_text`], for a row's key or a partition's.
+    pub fn key_to_text(&self, key: &PrimaryKey) -> String {
+        to_text(&self.key_columns, key)
+    }
+}
+
+fn to_text(columns: &[Column], key: &PrimaryKey) -> String {
+    let values: Vec<String> = columns.iter().zip(key.values()).map(to_json).collect();
+    match values.as_slice() {
+        [json] => serde_json::from_str(json).unwrap_or_else(|_| json.clone()),
+        _ => format!("[{}]", values.join(",")),
+    }
+}
+
 impl IndexDefinition {
     /// A single column's plain value, or a JSON array of several. A value that has no JSON
     /// form shows as its bytes, in hexadecimal.
     pub fn key_to_text(&self, key: &PrimaryKey) -> String {
-        let values: Vec<String> = self.key_columns.iter().zip(key.values()).map(to_json).collect();
-        match (self.key_columns.as_slice(), values.as_slice()) {
-            ([_], [json]) => serde_json::from_str(json).unwrap_or_else(|_| json.clone()),
-            _ => format!("[{}]", values.join(",")),
-        }
+        to_text(&self.key_columns, key)
     }
 
     /// The inverse of [`key_to_text`](Self::key_to_text). It also takes an object by column name.

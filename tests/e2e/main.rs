@@ -25,6 +25,7 @@ mod searching;
 mod secure;
 mod shards;
 mod snapshots;
+mod strain;
 mod topology;
 mod trust;
 mod unlogged;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pilotfish_merge::RowFacts;
+use pilotfish_merge::{Lag, RowFacts};
 use pilotfish_model::{Embedding, LiveCell, Observation, Projection, Rejection, Value};
 use pilotfish_store::{Held, Searcher};
 use tokio::sync::watch;
@@ -44,6 +44,10 @@ impl Build {
         let since = self.table.context.service.clock.wall() - reach;
         let began = Some((Instant::now(), self.standing.borrow().resets));
         self.table.refresher.refresh(self.port.id, since).await?;
+        // The writer may have found no room for the rows that were just read.
+        if self.standing.borrow().lag == Some(Lag::OutOfMemory) {
+            return Err(RequestError::ShortOfMemory);
+        }
         let mut refreshed = self.refreshed.lock();
         *refreshed = began.max(*refreshed);
         Ok(())

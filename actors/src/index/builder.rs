@@ -18,6 +18,7 @@ use super::build::Build;
 use super::gate::Gate;
 use super::memory_limit::{self, Shortfall};
 use super::saver::Saver;
+use super::stale;
 use super::writer::Writer;
 use crate::error::Stopped;
 use crate::groups::{Member, Members};
@@ -43,8 +44,6 @@ pub(super) enum Origin {
 pub(super) enum Exit {
     /// The service is stopping.
     Stopping,
-    /// So few rows are left that indexing them anew is quicker than removing the others.
-    Emptied,
     /// The first build needs more memory than there is.
     DoesNotFit(Shortfall),
     /// A fault that retrying a read cannot cure.
@@ -70,6 +69,14 @@ pub(super) struct Builder {
     shortage: Option<(Problem, Backoff)>,
 }
 
+impl Drop for Builder {
+    fn drop(&mut self) {
+        if !self.serving.borrow().0.is_empty() {
+            stale::count_until_freed(&self.store, &self.table.context.service.budget);
+        }
+    }
+}
+
 impl Builder {
     pub(super) async fn run(
         table: Arc<Table>,
@@ -92,13 +99,12 @@ impl Builder {
         let (port, store, problems) =
             (subscription.0.clone(), Arc::new(store), Problems::default());
         let report = port.clone();
-        let applied = move |edits| report.applied(edits);
         let (writer, writing) = Writer::new(
-            service.workers.clone(),
+            (service.workers.clone(), service.budget.clone()),
             index.clone(),
             store.clone(),
             problems.clone(),
-            applied,
+            move |progress| report.note(progress),
         );
         let mut writing = AbortOnDropHandle::new(tokio::spawn(writing.in_current_span()));
         let is_first_build =
@@ -153,7 +159,6 @@ impl Builder {
         };
         match writers_end.unwrap_or_else(|panic| Some(panic.to_string())) {
             Some(cause) => Exit::Failed(cause),
-            None if builder.standing.borrow().is_emptied => Exit::Emptied,
             // The table's actors have ended, and the follower is about to end this one too.
             None => std::future::pending().await,
         }
@@ -193,7 +198,9 @@ impl Builder {
         loop {
             let resets = standing.borrow_and_update().resets;
             let may_give_up = is_first_build && self.read_in_full.0.is_empty();
-            let is_full = move |now: &Standing| may_give_up && now.lag == Some(Lag::OutOfMemory);
+            let is_full = move |now: &Standing| {
+                may_give_up && now.lag == Some(Lag::OutOfMemory) && !now.is_disk_full
+            };
             // What a scan read before rows vanished is of no use, so a reset starts it afresh.
             let interrupted = async {
                 standing.wait_for(|now| now.resets != resets || is_full(now)).await.map(|now| *now)
@@ -358,11 +365,16 @@ impl Builder {
     }
 
     async fn pause_for_memory(&mut self) {
-        let (_, backoff) = self.shortage.get_or_insert_with(|| {
-            let text = memory_limit::limit_is_reached(self.table.context.service.budget.limit);
+        let text = match self.standing.borrow().is_disk_full {
+            true => memory_limit::DISK_IS_FULL.to_owned(),
+            false => memory_limit::limit_is_reached(self.table.context.service.budget.limit),
+        };
+        let (problem, backoff) = self.shortage.get_or_insert_with(|| {
             tracing::warn!("{text}");
-            (self.problems.show(text), MEMORY_RETRIES)
+            (self.problems.show(text.clone()), MEMORY_RETRIES)
         });
+        problem.set_text(text);
+        self.port.free_memory();
         tokio::time::sleep(backoff.peek()).await;
     }
 

@@ -52,7 +52,6 @@ impl Indexer {
         members.stop();
         match exit {
             Exit::Stopping => {}
-            Exit::Emptied => tracing::info!("most rows are gone; building the index anew"),
             Exit::Failed(cause) => {
                 members.pause_after_failure(&cause, began, &mut self.backoff).await
             }

@@ -90,3 +90,7 @@ pub(super) fn limit_is_reached(limit: u64) -> String {
         ByteSize(limit)
     )
 }
+
+/// What an index shows while the data folder has no room for its vectors.
+pub(super) const DISK_IS_FULL: &str = "the data folder has no room for more vectors, so new rows \
+    are left out for now; free some of its disk, or delete rows";

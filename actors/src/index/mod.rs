@@ -13,5 +13,6 @@ pub(crate) mod indexer;
 pub(crate) mod memory_limit;
 pub(crate) mod recall;
 mod saver;
+mod stale;
 pub(crate) mod verify;
 pub(crate) mod writer;

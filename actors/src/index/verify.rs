@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fixedbitset::FixedBitSet;
 use pilotfish_merge::{RowFacts, SETTLE};
 use pilotfish_model::{Observation, PrimaryKey, RowId};
 use pilotfish_store::Store;
@@ -23,6 +24,9 @@ use crate::workers::Work;
 /// How often a suspect that is being written is looked at again.
 const ROUNDS: usize = 3;
 const KEYS_NAMED: usize = 100;
+
+/// Each suspect's key is kept, outside the memory limit.
+const MOST_SUSPECTS: usize = 1_000_000;
 
 /// How long the table may keep failing, or the log stay unread, before the comparison is given up.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -124,17 +128,19 @@ struct Verifier<'a> {
 
 impl Verifier<'_> {
     /// Suspects the rows of the table that differ. Returns the index's entries that it met.
-    async fn scan(&mut self, problems: &Problems) -> Result<HashSet<RowId>, RequestError> {
-        let (mut pace, mut met) = (Pace::full(&self.settings), HashSet::new());
+    async fn scan(&mut self, problems: &Problems) -> Result<FixedBitSet, RequestError> {
+        let (mut pace, mut met) = (Pace::full(&self.settings), FixedBitSet::new());
         pace.patience = PATIENCE;
         let projection = self.comparer.projection.clone();
         let mut pages = Pages::start(&self.build.table.context, projection, pace, problems);
         while let Some(page) = pages.next().await? {
+            page.unread.map_or(Ok(()), |unread| Err(RequestError::Unread(unread)))?;
+            self.check_bound(0)?;
             let facts = self.facts(page.rows.iter().map(|row| &row.key)).await?;
             for (row, facts) in page.rows.into_iter().zip(facts) {
                 self.report.rows += u64::from(self.comparer.target(&row).is_some());
                 self.report.rejected += u64::from(self.comparer.rejection(&row).is_some());
-                met.extend(facts.as_ref().and_then(|facts| facts.row));
+                met.extend(facts.as_ref().and_then(|facts| Some(facts.row?.0 as usize)));
                 if self.comparer.fault(&row, facts.as_ref()).is_some() {
                     self.suspects.insert(row.key);
                 }
@@ -147,11 +153,14 @@ impl Verifier<'_> {
     /// accounts for even once the edits under way are applied, which no write can explain.
     async fn suspect_the_unmet(
         &mut self,
-        met: &HashSet<RowId>,
-    ) -> Result<Vec<(RowId, PrimaryKey)>, Stopped> {
+        met: &FixedBitSet,
+    ) -> Result<Vec<(RowId, PrimaryKey)>, RequestError> {
         let store = self.build.searcher.store();
-        let unmet = self.list(Store::rows).await?.into_iter().filter(|row| !met.contains(row));
-        let mut orphans: Vec<_> = unmet.filter_map(|row| Some((row, store.key(row)?))).collect();
+        let mut unmet = self.list(Store::rows).await?;
+        unmet.retain(|row| !met.contains(row.0 as usize));
+        self.check_bound(unmet.len())?;
+        let mut orphans: Vec<_> =
+            unmet.into_iter().filter_map(|row| Some((row, store.key(row)?))).collect();
         for _ in 0..2 {
             let mut facts = self.facts(orphans.iter().map(|(_, key)| key)).await?.into_iter();
             let is_known = |(row, _): &mut (RowId, _)| {
@@ -166,6 +175,12 @@ impl Verifier<'_> {
         Ok(orphans)
     }
 
+    /// Fails if there would be too many suspects with so many more.
+    fn check_bound(&self, more: usize) -> Result<(), RequestError> {
+        let is_within = self.suspects.len() + more <= MOST_SUSPECTS;
+        is_within.then_some(()).ok_or(RequestError::TooManyFaults(MOST_SUSPECTS))
+    }
+
     /// Moves the suspects that surely differ to the faults, and keeps those that are being written.
     async fn try_suspects(&mut self) -> Result<(), RequestError> {
         if self.suspects.is_empty() {
@@ -176,9 +191,9 @@ impl Verifier<'_> {
         self.catch_up_in_full().await?;
         let mut differing = Vec::new();
         for keys in Vec::from_iter(std::mem::take(&mut self.suspects)).chunks(READ_BATCH) {
-            let (found, failure) =
+            let (found, mut failures) =
                 context.read_rows(&self.comparer.projection, keys.to_vec()).await;
-            failure.map_or(Ok(()), Err)?;
+            failures.pop().map_or(Ok(()), |(_, error)| Err(error))?;
             let facts = self.facts(found.iter().map(|row| &row.key)).await?;
             for (row, facts) in found.into_iter().zip(facts) {
                 if let Some(fault) = self.comparer.fault(&row, facts.as_ref()) {

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use pilotfish_model::{
 };
 use pilotfish_read::{
     Clock, Cursor, Database, Detail, Entry, HistoryRow, Page, Query, ReadError, Select, StreamId,
+    TokenRange,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -39,6 +41,8 @@ pub(super) struct State {
     pub(super) allows_reconciliation: bool,
     /// A column that the log lacks.
     pub(super) unlogged_column: Option<&'static str>,
+    /// A partition, and clustering values at which it has tombstones. No read gets past over half.
+    pub(super) tombstones: Option<(i32, Range<i64>)>,
     pub(super) counts: Counts,
     /// A hash of the time of every read.
     pub(super) trace: DefaultHasher,
@@ -71,7 +75,8 @@ impl State {
         now: Timestamp,
     ) -> Vec<(Vec<u8>, WireRow)> {
         let mut entries = match select {
-            Select::Tokens(range, detail) => {
+            Select::Tokens(_, detail) | Select::Slice(_, _, detail) => {
+                let (range, within) = extent(select).unwrap();
                 let tokens =
                     self.table.partitions().into_iter().map(|p| (token([&wire("p", p)[..]]), p));
                 let mut partitions: Vec<_> =
@@ -80,6 +85,9 @@ impl State {
                 let keys = partitions.into_iter().flat_map(|(token, p)| {
                     self.table.rows(p, now).into_iter().map(move |key| (token, key))
                 });
+                let is_sliced = matches!(select, Select::Slice(..));
+                let keys =
+                    keys.filter(|(_, (_, c))| c.map_or(!is_sliced, |c| within.contains(&c.into())));
                 let cursor = |token: i64, c: Option<i32>| {
                     [&(token ^ i64::MIN).to_be_bytes()[..], &wire("c", c.map_or(0, |c| c + 1))]
                         .concat()
@@ -160,6 +168,24 @@ impl State {
     }
 }
 
+/// The tokens and the clustering values that a read of the table covers.
+fn extent(select: Select) -> Option<(TokenRange, Range<i64>)> {
+    let number = |wire: &[u8]| i64::from(i32::from_be_bytes(wire.try_into().unwrap()));
+    let one = |token| TokenRange { first: token, last: token };
+    Some(match select {
+        Select::Tokens(range, _) => (range, i32::MIN.into()..i32::MAX.into()),
+        Select::Slice(token, slice, _) => {
+            let [from, to] = [&slice.from, &slice.to].map(|it| it.values().next().map(number));
+            (one(token), from.unwrap_or(i32::MIN.into())..to.unwrap_or(i32::MAX.into()))
+        }
+        Select::Key(key) => {
+            let c = key.values().nth(1).map_or(0, number);
+            (one(token(key.values().take(1))), c..c + 1)
+        }
+        _ => return None,
+    })
+}
+
 impl Model {
     pub(super) fn new(seed: u64, clock: Clock) -> Self {
         let state = State {
@@ -171,6 +197,7 @@ impl Model {
             failure_rate: 0.0,
             allows_reconciliation: false,
             unlogged_column: None,
+            tombstones: None,
             counts: Counts::default(),
             trace: DefaultHasher::new(),
         };
@@ -267,7 +294,16 @@ impl Database for Model {
             return std::future::pending().await;
         }
         self.round_trip(|state| {
-            let is_of_log = !matches!(query.select, Select::Tokens(..) | Select::Key(_));
+            let is_of_log = extent(query.select).is_none();
+            if let Some(((p, dead), (tokens, read))) =
+                state.tombstones.as_ref().zip(extent(query.select))
+                && tokens.contains(token([&wire("p", *p)[..]]))
+                && 2 * (read.end.min(dead.end) - read.start.max(dead.start)) > dead.end - dead.start
+            {
+                return Err(ReadError::TooLarge(Arc::new(io::Error::other(
+                    "READ_TOO_MANY_TOMBSTONES",
+                ))));
+            }
             if is_of_log
                 && state.unlogged_column.is_some_and(|it| query.projection.id_of(it).is_some())
             {

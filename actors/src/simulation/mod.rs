@@ -8,6 +8,7 @@ mod database;
 mod histories;
 mod log;
 mod scenarios;
+mod strain;
 mod table;
 mod workers;
 mod world;

@@ -10,10 +10,10 @@ use super::table::{Mutation, ROWS_PER_PARTITION, vector};
 use super::world::{MEMORY_LIMIT, VALUES, World, is_distance, search};
 use crate::status::IndexState;
 
-const ROWS: i32 = 400;
+pub(super) const ROWS: i32 = 400;
 
 /// A table of [`ROWS`] rows with these indexes, all serving.
-async fn serving(names: &[&str]) -> World {
+pub(super) async fn serving(names: &[&str]) -> World {
     serving_with_backlog(names, 1 << 20).await
 }
 
@@ -30,12 +30,12 @@ async fn serving_with_backlog(names: &[&str], bytes: usize) -> World {
     world
 }
 
-fn key(row: i32) -> (i32, Option<i32>) {
+pub(super) fn key(row: i32) -> (i32, Option<i32>) {
     (row / ROWS_PER_PARTITION, Some(row % ROWS_PER_PARTITION))
 }
 
 impl World {
-    fn put(&self, row: i32, number: i32, ttl: Option<u32>) {
+    pub(super) fn put(&self, row: i32, number: i32, ttl: Option<u32>) {
         let cells = [("v", number), ("w", number), ("f", number % VALUES), ("g", row % VALUES)];
         let write = Mutation::Write {
             key: key(row),

@@ -35,21 +35,23 @@ impl TableContext {
         read_row(&*self.service.db, &self.service.clock, projection, key).await
     }
 
-    /// The rows that could be read, and one of the failures.
+    /// The rows that could be read, and why each of the others could not.
     pub(crate) async fn read_rows(
         &self,
         projection: &Projection,
         keys: Vec<PrimaryKey>,
-    ) -> (Vec<Observation>, Option<ReadError>) {
-        let reads = stream::iter(keys).map(|key| self.read_row(projection, key));
+    ) -> (Vec<Observation>, Vec<(PrimaryKey, ReadError)>) {
+        let reads = stream::iter(keys).map(|key| async move {
+            self.read_row(projection, key.clone()).await.map_err(|error| (key, error))
+        });
         let mut reads = reads.buffer_unordered(READ_PARALLELISM);
-        let (mut found, mut failure) = (Vec::new(), None);
+        let (mut found, mut failures) = (Vec::new(), Vec::new());
         while let Some(result) = reads.next().await {
             match result {
                 Ok(row) => found.push(row),
-                Err(error) => failure = Some(error),
+                Err(failure) => failures.push(failure),
             }
         }
-        (found, failure)
+        (found, failures)
     }
 }

@@ -13,6 +13,7 @@ use tracing::Instrument;
 
 use super::actors::Actors;
 use super::context::TableContext;
+use super::gap_filler::GapFiller;
 use super::handles::Table;
 use super::merger::Merger;
 use super::reconciler::Reconciler;
@@ -123,6 +124,7 @@ impl Follower {
         let refresher = Refresher::spawn(&mut actors, merger.clone(), tailer.clone());
         Rereader::spawn(&mut actors, context.clone(), merger.clone());
         let table = Arc::new(Table { context, merger, tailer, scanner, reconciler, refresher });
+        GapFiller::spawn(&mut actors, table.clone());
         Watchdog::spawn(&mut actors, table.clone());
         Ok((Self { table, members, actors, indexers: GroupTasks::default() }, restored))
     }

@@ -14,6 +14,7 @@
 mod actors;
 pub(crate) mod context;
 pub(crate) mod follower;
+mod gap_filler;
 pub(crate) mod handles;
 pub(crate) mod merger;
 pub(crate) mod pages;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pilotfish_model::{Observation, Projection};
-use pilotfish_read::{Detail, ReadError, Scan, TokenRange};
+use pilotfish_read::{Detail, ReadError, Scan, TokenRange, Unread};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -48,9 +48,12 @@ pub(crate) struct Page {
     pub(crate) rows: Vec<Observation>,
     /// The share of this node's shard that they stand for, from 0 to 1.
     pub(crate) share: f64,
+    /// A partition that the scan has just passed over, in whole or in part.
+    pub(crate) unread: Option<Unread>,
 }
 
-/// A scan that gives every row of this node's shard at least once. Dropping it ends the scan.
+/// A scan that gives every row of this node's shard at least once, or names its partition as
+/// unread. Dropping it ends the scan.
 ///
 /// Each reader is a task of its own, so pages are decoded in parallel.
 pub(crate) struct Pages {
@@ -65,7 +68,18 @@ impl Pages {
         pace: Pace,
         problems: &Problems,
     ) -> Self {
-        let mut ranges = table.service.config.shard.range().split(pace.readers * RANGES_PER_READER);
+        Self::of(table, table.service.config.shard.range(), projection, pace, problems)
+    }
+
+    /// A scan of just part of the shard.
+    pub(super) fn of(
+        table: &Arc<TableContext>,
+        range: TokenRange,
+        projection: Projection,
+        pace: Pace,
+        problems: &Problems,
+    ) -> Self {
+        let mut ranges = range.split(pace.readers * RANGES_PER_READER);
         ranges.reverse();
         let (sender, pages) = mpsc::channel(1);
         let reader = Arc::new(Reader {
@@ -145,7 +159,7 @@ impl Reader {
             let cost =
                 rows_per_second.map(|rate| Duration::from_secs(rows.len() as u64) / rate.max(1));
             let share = (left - scan.share_left()) / service.config.shard.range().share();
-            _ = self.pages.send(Ok(Page { rows, share })).await;
+            _ = self.pages.send(Ok(Page { rows, share, unread: scan.take_unread() })).await;
             if let Some(cost) = cost {
                 tokio::time::sleep_until(self.spend(cost)).await;
             }

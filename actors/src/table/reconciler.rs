@@ -45,7 +45,7 @@ impl Actor {
                 Pages::start(&self.table, projection, pace, &self.table.report.problems);
             // With endless patience, no read fails a scan.
             while let Some(page) = pages.next().await.map_err(|_| Stopped)? {
-                self.merger.page(None, page.rows).await?;
+                self.merger.page(None, page).await?;
             }
             self.merger.end_reconciliation();
         }

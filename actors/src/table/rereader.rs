@@ -18,19 +18,20 @@ impl Rereader {
 
     async fn run(self) -> Ending {
         let mut retry = self.table.report.problems.retry("read a row from the table");
-        let mut due = self.merger.next_rereads(Vec::new()).await?;
+        let mut due = self.merger.next_rereads(Vec::new(), Vec::new()).await?;
         loop {
             let (projection, keys) = due;
-            // A row that cannot be read stays due, and does not hold back the rest of its batch.
-            let (found, failure) = self.table.read_rows(&projection, keys).await;
-            let Some(error) = failure else {
-                retry.succeeded();
-                due = self.merger.next_rereads(found).await?;
-                continue;
+            let (found, mut failures) = self.table.read_rows(&projection, keys).await;
+            // Any other row that could not be read stays due.
+            let unreadable = failures.extract_if(.., |(_, error)| error.is_of_the_rows());
+            let next = self.merger.next_rereads(found, unreadable.map(|(key, _)| key).collect());
+            due = match failures.pop() {
+                Some((_, error)) => tokio::join!(biased; next, retry.failed(error)).0?,
+                None => {
+                    retry.succeeded();
+                    next.await?
+                }
             };
-            let (next, ()) =
-                tokio::join!(biased; self.merger.next_rereads(found), retry.failed(error));
-            due = next?;
         }
     }
 }

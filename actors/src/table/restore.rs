@@ -62,7 +62,10 @@ pub(crate) async fn start(
             .run(Work::Blocking, move || span.in_scope(|| load(&context, graph, log_start)))
     });
     let loaded = try_join_all(loads).await.map_err(|panic| panic.to_string())?;
-    let (context, rows) = (service.clone(), Rows::new(schema, settings.horizon()));
+    let (context, rows) = (
+        service.clone(),
+        Rows::new(schema, settings.horizon()).with_late_horizon(settings.horizon()),
+    );
     let merging = move || merge(&context, rows, loaded.into_iter().flatten().collect());
     service.workers.run(Work::Blocking, merging).await.map_err(|panic| panic.to_string())?
 }
@@ -139,7 +142,8 @@ fn merge(service: &Context, mut rows: Rows, mut loaded: Vec<Loaded>) -> Result<S
         }
     }
     let (mut restored, mut misfits) = (Vec::new(), Vec::new());
-    for (&subscriber, Loaded { members, store, memory, .. }) in subscribers.iter().zip(loaded) {
+    for (&subscriber, Loaded { members, mut store, memory, .. }) in subscribers.iter().zip(loaded) {
+        store.keys_mut().for_each(|key| rows.share_key(key));
         let claim = |row, key: &_| rows.claim(subscriber, row, key);
         let (store, keys) = store.restore(claim).map_err(|error| error.to_string())?;
         misfits.extend(keys.into_iter().map(|key| (subscriber, key)));

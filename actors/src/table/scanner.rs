@@ -113,7 +113,7 @@ impl Actor {
             waiting.retain(|(_, done)| !done.is_closed());
             progress.show(&page, waiting.iter().map(|(request, _)| request));
             let subscribers = waiting.iter().map(|(request, _)| request.subscriber).collect();
-            self.merger.page(Some(subscribers), page.rows).await?;
+            self.merger.page(Some(subscribers), page).await?;
         }
         waiting.into_iter().for_each(|(_, done)| _ = done.send(()));
         Ok(())

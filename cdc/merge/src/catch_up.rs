@@ -1,6 +1,8 @@
 //! How a subscriber that lacks something gets it, and passes over the whole table.
 
-use pilotfish_model::{ColumnId, Edit, Now, PrimaryKey, Projection, RowId};
+use std::collections::BTreeSet;
+
+use pilotfish_model::{ColumnId, Edit, Now, PrimaryKey, Projection, RowId, token};
 
 use crate::column::Trust;
 use crate::row_set::RowSet;
@@ -85,12 +87,33 @@ impl Rows {
     /// Ends a pass that has read every token range: a subscriber's, or with `None` the
     /// reconciliation. Returns how many rows had values that it showed to be gone.
     pub fn end_pass(&mut self, owner: Option<Subscriber>, now: Now) -> u64 {
+        self.end_pass_without(&BTreeSet::new(), owner, now)
+    }
+
+    /// Like [`end_pass`](Self::end_pass), for a pass that could not read the partitions with the
+    /// `unread` tokens. What is known of their rows stands.
+    pub fn end_pass_without(
+        &mut self,
+        unread: &BTreeSet<i64>,
+        owner: Option<Subscriber>,
+        now: Now,
+    ) -> u64 {
         let Some(Pass { started, columns, met }) = self.passes.remove(&owner) else { return 0 };
         let has_value = |id| columns.iter().any(|it| self.table.columns[it].header(id).is_live());
         let unmet: Vec<_> =
             self.table.ids().filter(|&id| !met.contains(id) && has_value(id)).collect();
         let mut gone = 0;
         for id in unmet {
+            let length = self.table.schema.partition_key_length();
+            if !unread.is_empty()
+                && unread.contains(&token(self.table.key(id).values().take(length)))
+            {
+                // No scan will bring its vector by, so an index that lacks it would scan for ever.
+                if self.subscriptions.values().any(|it| it.dirty.contains(id)) {
+                    self.rereads.push(id, now.moment);
+                }
+                continue;
+            }
             let effect = self.change(id, now, |row| {
                 for &column in &columns {
                     row.merge(column, |cell, horizon| cell.miss(started, horizon, now.moment));
@@ -118,6 +141,17 @@ impl Rows {
         }
         self.reread(key, now);
         self.reread(&self.table.partition_of(key), now);
+    }
+
+    /// Notes that a subscriber's index found no room for a row, which is then left out like one
+    /// that is past the memory limit.
+    pub fn leave_out(&mut self, subscriber: Subscriber, key: &PrimaryKey) {
+        let found = self.table.find(key).zip(self.subscriptions.get_mut(&subscriber));
+        if let Some((id, subscription)) = found.filter(|(id, it)| it.numbers.of(*id).is_some()) {
+            subscription.remove(&self.table, id);
+            subscription.mark_dirty(id);
+            subscription.is_out_of_memory = true;
+        }
     }
 
     /// Removes entries that a subscriber's index holds, unless a row accounts for them.

@@ -37,6 +37,8 @@ impl From<&Value> for Content {
 pub(crate) struct Cell {
     pub(crate) value: Option<Content>,
     pub(crate) expires: Option<NonZeroU32>,
+    /// The value lasts until `expires` at least, and only the table knows how much longer.
+    pub(crate) may_outlast: bool,
     pub(crate) written: Timestamp,
     /// When the cell's state was learnt. A read sent earlier may not show it.
     pub(crate) learnt: Moment,
@@ -91,24 +93,42 @@ pub(crate) struct Merged {
 
 impl Merged {
     pub(crate) const REREAD: Self = Self { changed: false, reread: true };
+
+    pub(crate) fn both(self, other: Self) -> Self {
+        Self { changed: self.changed || other.changed, reread: self.reread || other.reread }
+    }
 }
 
 impl Default for Cell {
     fn default() -> Self {
         let (value, expires, learnt, shape) = Default::default();
-        Self { value, expires, written: Timestamp::MIN, learnt, shape }
+        Self { value, expires, may_outlast: false, written: Timestamp::MIN, learnt, shape }
     }
 }
 
 impl Cell {
-    /// Merges a logged write. Tombstones up to `floor` may be unknown.
-    pub(crate) fn write(&mut self, new: Version, floor: Timestamp, now: Moment) -> Merged {
-        if self.is(&new) && new.written > floor {
+    /// Merges a logged write, whose expiry `is_exact` or else the earliest possible. Tombstones up
+    /// to `floor` may be unknown.
+    pub(crate) fn write(
+        &mut self,
+        new: Version,
+        is_exact: bool,
+        floor: Timestamp,
+        now: Moment,
+    ) -> Merged {
+        // A write that is sent again starts its TTL anew, so a repeat can only make a cell last.
+        let may_prolong = !is_exact && self.expires.is_some() && self.has_value_of(&new);
+        if (self.is(&new) || may_prolong) && new.written > floor {
+            if may_prolong {
+                (self.expires, self.may_outlast) = (self.expires.min(new.expires), true);
+            }
             self.learnt = now;
             Merged::default()
         } else if new.written > self.written.max(floor) {
             self.shape = self.shape.or_single(Shape::Uniform);
-            Merged { changed: self.replace(Some(new), now), reread: false }
+            let changed = self.replace(Some(new), now);
+            self.may_outlast = !is_exact;
+            Merged { changed, reread: false }
         } else {
             // Only the table knows who wins a tie, what lies below the floor, and whether the
             // newer state that this write lost to has been truncated away.
@@ -161,10 +181,11 @@ impl Cell {
         let is_mixed = self.shape == Shape::Mixed;
         let least = if is_mixed { self.written } else { Timestamp::MIN };
         let found = found.map(|found| Version { written: found.written.max(least), ..found });
-        let agrees = found.as_ref().map_or(self.value.is_none(), |found| self.is(found));
+        let outlasts = |found: &Version| self.may_outlast && self.has_value_of(found);
+        let agrees = found.as_ref().map_or(self.value.is_none(), |it| self.is(it) || outlasts(it));
         if agrees {
             if let Some(found) = found.filter(|_| started > self.learnt) {
-                self.expires = found.expires;
+                (self.expires, self.may_outlast) = (found.expires, false);
             }
             return Merged::default();
         }
@@ -196,7 +217,7 @@ impl Cell {
             return Merged::default();
         }
         self.learnt = now.moment;
-        if self.shape == Shape::Mixed {
+        if self.shape == Shape::Mixed || self.may_outlast {
             self.expires = None;
             return Merged::REREAD;
         }
@@ -210,12 +231,17 @@ impl Cell {
             (Some(ours), Some(theirs)) => ours.get().abs_diff(theirs.get()) <= EXPIRY_SLACK,
             (ours, theirs) => ours == theirs,
         };
-        self.written == other.written && self.value.as_ref() == Some(&other.value) && same_expiry
+        self.has_value_of(other) && same_expiry
+    }
+
+    /// Whether the cell holds this version's value under its timestamp, whenever that expires.
+    pub(crate) fn has_value_of(&self, other: &Version) -> bool {
+        self.written == other.written && self.value.as_ref() == Some(&other.value)
     }
 
     /// A null has no timestamp of its own, so it keeps the last one known.
     fn replace(&mut self, new: Option<Version>, now: Moment) -> bool {
-        self.learnt = now;
+        (self.learnt, self.may_outlast) = (now, false);
         self.expires = new.as_ref().and_then(|new| new.expires);
         self.written = new.as_ref().map_or(self.written, |new| new.written);
         let value = new.map(|new| new.value);

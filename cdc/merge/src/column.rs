@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use pilotfish_model::{Column, Moment, SmallBytes, Timestamp};
+use pilotfish_model::{Column, Moment, SmallBytes, Timestamp, heap};
 
 use crate::cell::{Cell, Content, Shape};
 use crate::row_set::{Id, RowSet};
@@ -50,14 +50,16 @@ pub(crate) struct ColumnCells {
     values: Vec<SmallBytes>,
     /// The rows whose cells are [`Shape::Mixed`].
     mixed: RowSet,
+    /// The rows whose cells [may outlast](Cell::may_outlast) their expiry.
+    may_outlast: RowSet,
     /// What the values that are too long to be inline take.
     heap_bytes: usize,
 }
 
 impl ColumnCells {
     pub(crate) fn new(column: Column, trust: Trust) -> Self {
-        let (headers, values, mixed) = Default::default();
-        Self { column, trust, headers, values, mixed, heap_bytes: 0 }
+        let (headers, values, mixed, may_outlast) = Default::default();
+        Self { column, trust, headers, values, mixed, may_outlast, heap_bytes: 0 }
     }
 
     /// The timestamp up to which a logged change to this column proves nothing.
@@ -85,14 +87,17 @@ impl ColumnCells {
             true if self.mixed.contains(id) => Shape::Mixed,
             true => Shape::Uniform,
         };
-        Cell { value, expires, written, learnt, shape }
+        Cell { value, expires, may_outlast: self.may_outlast(id), written, learnt, shape }
     }
 
-    pub(crate) fn set(&mut self, id: Id, Cell { value, expires, written, learnt, shape }: Cell) {
-        match shape {
-            Shape::Mixed => self.mixed.insert(id),
-            Shape::Single | Shape::Uniform => self.mixed.remove(id),
-        }
+    pub(crate) fn may_outlast(&self, id: Id) -> bool {
+        self.may_outlast.contains(id)
+    }
+
+    pub(crate) fn set(&mut self, id: Id, cell: Cell) {
+        let Cell { value, expires, may_outlast, written, learnt, shape } = cell;
+        self.mixed.set(id, shape == Shape::Mixed);
+        self.may_outlast.set(id, may_outlast);
         let at = id.0 as usize;
         if self.headers.len() <= at {
             self.headers.resize(at + 1, Header::UNKNOWN);
@@ -133,7 +138,7 @@ impl ColumnCells {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        size_of_val(&*self.headers) + size_of_val(&*self.values) + self.heap_bytes
+        heap::of_vec(&self.headers) + heap::of_vec(&self.values) + self.heap_bytes
     }
 }
 

@@ -1,7 +1,7 @@
 //! Questions about the rows, for status, verification and noticing a TRUNCATE.
 
 use pilotfish_model::{
-    ColumnId, IndexDefinition, Moment, Now, PrimaryKey, Rejection, RowId, Timestamp,
+    ColumnId, IndexDefinition, Moment, Now, PrimaryKey, Rejection, RowId, Timestamp, heap,
 };
 
 use crate::column::ColumnCells;
@@ -127,10 +127,9 @@ impl Rows {
         )
     }
 
-    /// How many rows a subscriber has ever held at once, and how many of their numbers are vacant.
-    pub fn slots(&self, of: Subscriber) -> (u64, u64) {
-        let numbers = self.subscriptions.get(&of).map(|subscription| &subscription.numbers);
-        numbers.map_or((0, 0), |numbers| (numbers.span().into(), numbers.vacancies() as u64))
+    /// How many rows a subscriber holds once it has applied its edits.
+    pub fn held(&self, of: Subscriber) -> usize {
+        self.subscriptions.get(&of).map_or(0, |subscription| subscription.numbers.len())
     }
 
     /// What each row takes for an index that is alone on its table, leaving out long values.
@@ -147,11 +146,15 @@ impl Rows {
 
     /// The memory in use, near enough.
     pub fn memory_bytes(&self) -> usize {
-        const QUEUE_ENTRY_BYTES: usize = 16;
         const TOMBSTONE_BYTES: usize = 256;
+        let of_subscriber = |it: &Subscription| {
+            it.numbers.memory_bytes() + heap::of_b_tree::<(Id, Rejection)>(it.rejected.len())
+        };
         self.table.memory_bytes()
-            + self.subscriptions.values().map(|it| it.numbers.memory_bytes()).sum::<usize>()
-            + (self.deadlines.len() + self.graveyard.len()) * QUEUE_ENTRY_BYTES
+            + self.subscriptions.values().map(of_subscriber).sum::<usize>()
+            + heap::of_b_tree::<(u32, Id)>(self.deadlines.len())
+            + self.graveyard.len() * size_of::<(Moment, Id)>()
             + self.tombstones.len() * TOMBSTONE_BYTES
+            + self.rereads.memory_bytes()
     }
 }

@@ -16,6 +16,7 @@
 mod catch_up;
 mod cell;
 mod column;
+mod compaction;
 mod expiry;
 mod facts;
 mod log;

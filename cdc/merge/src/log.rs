@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU32;
 use std::ops::Range;
+use std::time::Duration;
 
 use pilotfish_model::{Action, Change, ColumnId, Moment, Now, PrimaryKey, Timestamp, Value};
 
-use crate::cell::SETTLE;
+use crate::cell::{Merged, SETTLE};
 use crate::column::Trust;
 use crate::position::{self, Position};
 use crate::row_set::Id;
@@ -93,20 +94,16 @@ impl Rows {
         if cells.is_empty() || (sets_a_cell && self.passes_over(key, at, concerns, now)) {
             return;
         }
-        // A TTL counts from the write's arrival, which the log does not record. A write read
-        // within a moment of its timestamp arrived then. For any other, the table must say.
-        let prompt = now.wall.since(at).max(at.since(now.wall)) <= SETTLE;
-        let arrived = if prompt { at.min(now.wall) } else { now.wall };
-        let expires = ttl.and_then(|ttl| NonZeroU32::new(arrived.seconds().saturating_add(ttl)));
-
+        let (expires, is_exact) = self.expiry(at, ttl, now);
         let id = self.find_or_add(key);
         self.change(id, now, |row| {
-            row.effect.reread = sets_a_cell && ttl.is_some() && !prompt;
             for (column, value) in cells {
                 match value {
                     Some(value) => {
                         row.merge_value(column, value, (at, expires), |cell, new, horizon| {
-                            cell.write(new, horizon.floor, now.moment)
+                            let written = cell.write(new, is_exact, horizon.floor, now.moment);
+                            // So that a row that has come and gone is never indexed.
+                            Merged::both(written, cell.expire(now))
                         })
                     }
                     None => {
@@ -117,6 +114,22 @@ impl Rows {
         });
     }
 
+    /// When a write's cells expire, and whether that is known or only the earliest that they can.
+    ///
+    /// A TTL counts from the write's arrival, which the log does not record. A write that is read
+    /// within a moment of its timestamp arrived then. For any other the table must say, but not
+    /// before the earliest time comes, and by then a scan has usually said it.
+    fn expiry(&self, at: Timestamp, ttl: Option<u32>, now: Now) -> (Option<NonZeroU32>, bool) {
+        let Some(ttl) = ttl else { return (None, true) };
+        let from = |arrival: Timestamp| NonZeroU32::new(arrival.seconds().saturating_add(ttl));
+        let (age, life) = (now.wall.since(at), Duration::from_secs(ttl.into()) + SETTLE);
+        if age.max(at.since(now.wall)) <= SETTLE || age > self.late_horizon.saturating_add(life) {
+            (from(at.min(now.wall)), true)
+        } else {
+            (from(at.min(now.wall) - Timestamp::FUTURE_LIMIT), false)
+        }
+    }
+
     fn delete(&mut self, id: Id, at: Timestamp, now: Now) {
         self.change(id, now, |row| {
             row.merge_all(|cell, horizon| cell.delete(at, horizon.floor, now.moment));
@@ -124,8 +137,8 @@ impl Rows {
     }
 
     fn delete_range(&mut self, range: Range<Position>, key: PrimaryKey, at: Timestamp, now: Now) {
-        // Backwards, so that the static cells go last and are not first spread over dying rows.
-        for id in self.table.within(&range).into_iter().rev() {
+        // Backwards, so that the static cells go last, when no row is left to be told.
+        for id in Vec::from_iter(self.table.within(&range)).into_iter().rev() {
             // A dead row is left to grow old, or a delete that is repeated would keep it for ever.
             if !self.table.is_blank(id) {
                 self.delete(id, at, now);

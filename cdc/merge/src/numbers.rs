@@ -3,7 +3,7 @@
 //! An index takes memory for every number up to the highest, so only indexed rows get one:
 //! tombstones, static cells and rows without a vector do not.
 
-use pilotfish_model::RowId;
+use pilotfish_model::{Numbering, RowId, heap};
 
 use crate::row_set::Id;
 
@@ -12,9 +12,7 @@ const NONE: RowId = RowId(u32::MAX);
 #[derive(Default)]
 pub(crate) struct Numbers {
     of_row: Vec<RowId>,
-    vacant: Vec<RowId>,
-    /// One more than the highest number ever given.
-    span: u32,
+    numbering: Numbering,
 }
 
 impl Numbers {
@@ -23,29 +21,41 @@ impl Numbers {
     }
 
     pub(crate) fn give(&mut self, id: Id) -> RowId {
-        let number = self.vacant.pop().unwrap_or(RowId(self.span));
-        self.set(id, number);
+        let number = RowId(self.numbering.take());
+        self.assign(id, number);
         number
     }
 
     pub(crate) fn take_back(&mut self, id: Id) -> Option<RowId> {
         let number = self.of(id)?;
-        self.of_row[id.0 as usize] = NONE;
-        self.vacant.push(number);
+        self.assign(id, NONE);
+        self.numbering.free(number.0);
         Some(number)
     }
 
-    /// Gives a row the number that it had in a snapshot. [`find_vacancies`](Self::find_vacancies) must follow.
-    pub(crate) fn set(&mut self, id: Id, number: RowId) {
-        self.of_row.resize(self.of_row.len().max(id.0 as usize + 1), NONE);
-        self.of_row[id.0 as usize] = number;
-        self.span = self.span.max(number.0.saturating_add(1));
+    /// Gives a row the number that it had in a snapshot.
+    pub(crate) fn restore(&mut self, id: Id, number: RowId) {
+        self.numbering.claim(number.0);
+        self.assign(id, number);
     }
 
-    pub(crate) fn find_vacancies(&mut self) {
-        let used = self.in_use();
-        let numbers = (0..self.span).rev().map(RowId);
-        self.vacant = numbers.filter(|number| used.binary_search(number).is_err()).collect();
+    /// Follows a row to its new id.
+    pub(crate) fn follow(&mut self, from: Id, to: Id) {
+        if let Some(number) = self.of(from) {
+            self.assign(from, NONE);
+            self.assign(to, number);
+        }
+    }
+
+    fn assign(&mut self, id: Id, number: RowId) {
+        self.of_row.resize(self.of_row.len().max(id.0 as usize + 1), NONE);
+        self.of_row[id.0 as usize] = number;
+    }
+
+    /// Frees the memory of the ids from `span` on, which must have no numbers.
+    pub(crate) fn shrink_to(&mut self, span: usize) {
+        self.of_row.truncate(span);
+        self.of_row.shrink_to_fit();
     }
 
     /// The numbers that rows have, in ascending order.
@@ -55,15 +65,11 @@ impl Numbers {
         used
     }
 
-    pub(crate) fn span(&self) -> u32 {
-        self.span
-    }
-
-    pub(crate) fn vacancies(&self) -> usize {
-        self.vacant.len()
+    pub(crate) fn len(&self) -> usize {
+        self.numbering.len()
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        size_of_val(&*self.of_row) + size_of_val(&*self.vacant)
+        heap::of_vec(&self.of_row) + self.numbering.memory_bytes()
     }
 }

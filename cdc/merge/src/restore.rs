@@ -81,6 +81,14 @@ impl Rows {
             .and_modify(|it| _ = it.claimable.get_or_insert(with_target));
     }
 
+    /// Has a long key of a saved index share its bytes with the one here, as an edit's key does.
+    pub fn share_key(&self, key: &mut PrimaryKey) {
+        let known = (key.packed().heap_bytes() > 0).then(|| self.table.find(key)).flatten();
+        if let Some(known) = known.map(|id| self.table.key(id)).filter(|known| *known == key) {
+            *key = known.clone();
+        }
+    }
+
     /// Notes that a subscriber's saved index has a vector for `key` under this number, and gives
     /// the row's values. `None` means that the index must drop it.
     pub fn claim(
@@ -96,7 +104,7 @@ impl Rows {
         // A row that was deleted during the save may be back, with another vector, in a later one.
         let was_saved = subscription.claimable.as_ref().is_some_and(|rows| rows.contains(id));
         (is_live && is_free && was_saved).then(|| {
-            subscription.numbers.set(id, row);
+            subscription.numbers.restore(id, row);
             subscription.values_of(&self.table, id)
         })
     }
@@ -105,7 +113,6 @@ impl Rows {
     pub fn end_restoring(&mut self, restored: &[Subscriber]) {
         for (subscriber, subscription) in &mut self.subscriptions {
             subscription.claimable = None;
-            subscription.numbers.find_vacancies();
             subscription.find_missing(&self.table);
             if restored.contains(subscriber) {
                 let trust = |column: &ColumnId| self.table.columns[column].trust;

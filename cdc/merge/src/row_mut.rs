@@ -51,7 +51,7 @@ impl RowMut<'_> {
         let mut holds = false;
         self.merge(column, |cell, horizon| {
             let merged = rule(cell, version.clone(), horizon);
-            holds = cell.is(&version);
+            holds = cell.has_value_of(&version);
             merged
         });
         if let (true, Value::Embedding(embedding)) = (holds, value) {

@@ -34,6 +34,16 @@ impl RowSet {
         }
     }
 
+    pub(crate) fn set(&mut self, id: Id, is_in: bool) {
+        if is_in { self.insert(id) } else { self.remove(id) }
+    }
+
+    /// Follows a row to its new id.
+    pub(crate) fn follow(&mut self, from: Id, to: Id) {
+        self.set(to, self.contains(from));
+        self.remove(from);
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = Id> {
         self.bits.ones().map(|id| Id(id as u32))
     }

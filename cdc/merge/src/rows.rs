@@ -32,6 +32,8 @@ pub struct Rows {
     /// Rows that were left with only tombstones, oldest first.
     pub(crate) graveyard: VecDeque<(Moment, Id)>,
     pub(crate) keep_tombstones: Duration,
+    /// How long after its timestamp a logged write is taken to have arrived at the latest.
+    pub(crate) late_horizon: Duration,
     /// Holds for all columns. Each may have a higher floor of its own.
     pub(crate) horizon: Horizon,
     /// The latest timestamp that the log has shown.
@@ -61,10 +63,17 @@ impl Rows {
             deadlines: BTreeSet::new(),
             graveyard: VecDeque::new(),
             keep_tombstones,
+            late_horizon: Duration::MAX,
             horizon: Horizon { floor: Timestamp::MIN, blind_until: Moment::default() },
             latest: Timestamp::MIN,
             passes: BTreeMap::new(),
         }
+    }
+
+    /// Takes it that no logged write arrived longer than this after its timestamp. A write whose
+    /// TTL has run out even so is then not re-read.
+    pub fn with_late_horizon(self, late_horizon: Duration) -> Self {
+        Self { late_horizon, ..self }
     }
 
     /// Adds a subscriber, or changes the value columns of one. Its target must stay the same.
@@ -96,9 +105,14 @@ impl Rows {
             let current = held.filter(|&id| !subscription.dirty.contains(id));
             current.for_each(|id| subscription.to_backfill.insert(id));
         }
+        let adds_statics = added.iter().any(|&column| table.is_static(column));
         subscription.unscanned.extend(added.into_iter().map(|column| (column, now.moment)));
         subscription.unscanned.retain(|&it, _| it == target || values.contains(&Some(it)));
         (subscription.values, subscription.export) = (values, None);
+        if adds_statics {
+            let partitions = table.ids().filter(|&id| table.is_partition_key(table.key(id)));
+            partitions.for_each(|id| subscription.update_statics(table, id));
+        }
         self.drop_unwanted_columns(now);
     }
 
@@ -146,12 +160,17 @@ impl Rows {
                 self.graveyard.push_back((now.moment, id));
             }
         }
-        self.table.shrink();
+        self.shrink();
     }
 
     /// The columns that some subscriber wants, which the log and re-reads must be read with.
     pub fn projection(&self) -> Projection {
         self.table.projection()
+    }
+
+    /// The table and its key.
+    pub fn schema(&self) -> &TableSchema {
+        &self.table.schema
     }
 
     /// Tells what a subscriber can take from now on.
@@ -195,6 +214,21 @@ impl Rows {
     /// How many rows wait for a re-read, now or later.
     pub fn queued_rereads(&self) -> usize {
         self.rereads.len()
+    }
+
+    /// When the re-read that has waited longest fell due, if one is due.
+    pub fn overdue_since(&self, now: Moment) -> Option<Moment> {
+        self.rereads.first_due().filter(|due| *due <= now)
+    }
+
+    /// Puts off the re-read of a row that the database refuses to read. Nobody waits for it then.
+    pub fn postpone_reread(&mut self, key: &PrimaryKey, now: Moment) {
+        self.table.find(key).into_iter().for_each(|id| self.rereads.postpone(id, now));
+    }
+
+    /// One of the rows whose re-reads are put off.
+    pub fn unreadable(&self) -> Option<&PrimaryKey> {
+        self.rereads.unreadable().map(|id| self.table.key(id))
     }
 
     /// Makes every queued re-read due. Once [`awaits_rereads`](Self::awaits_rereads) is false, the
@@ -264,13 +298,13 @@ impl Rows {
             self.rereads.push(id, now.moment);
         }
 
-        let mut update = |id| {
-            self.subscriptions.values_mut().for_each(|it| it.update(table, id, &effect));
-        };
-        if !effect.changed.is_empty() && table.is_partition_key(table.key(id)) {
-            table.within(&position::of_partition(table.key(id))).into_iter().for_each(update);
-        } else {
-            update(id);
+        let is_of_statics = !effect.changed.is_empty() && table.is_partition_key(table.key(id));
+        for subscription in self.subscriptions.values_mut() {
+            if !is_of_statics {
+                subscription.update(table, id, &effect);
+            } else if subscription.columns().any(|column| effect.changed.contains(&column)) {
+                subscription.update_statics(table, id);
+            }
         }
         effect
     }

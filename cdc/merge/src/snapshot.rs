@@ -112,8 +112,9 @@ impl Rows {
             return Ok(());
         }
         let rejection = subscription.rejected.get(&id);
+        let is_expiry_unknown = values.clone().chain([target]).any(|cells| cells.may_outlast(id));
         let flags = [
-            (AWAITS_REREAD, self.rereads.contains(id)),
+            (AWAITS_REREAD, self.rereads.contains(id) || is_expiry_unknown),
             (REJECTED, rejection.is_some()),
             (DIRTY, export.edited.contains(id) || subscription.dirty.contains(id)),
         ];

@@ -7,6 +7,7 @@ use pilotfish_model::{
 };
 
 use crate::numbers::Numbers;
+use crate::position;
 use crate::row_set::{Id, RowSet};
 use crate::table::Table;
 
@@ -41,7 +42,7 @@ pub enum Lag {
     Unscanned,
     /// Edits were withheld while it was congested.
     Dirty,
-    /// Rows were left out for want of memory.
+    /// Rows were left out for want of memory, or of room on disk.
     OutOfMemory,
 }
 
@@ -94,6 +95,8 @@ pub(crate) struct Subscription {
     pub(crate) lost_track: Option<Moment>,
     /// A row was left out for want of memory, and no catching up has begun since.
     pub(crate) is_out_of_memory: bool,
+    /// It has been told to remove a row at some time.
+    has_removed: bool,
     pub(crate) capacity: Capacity,
     pub(crate) export: Option<Export>,
     /// While it is restored: the rows that had a target according to its index's own snapshot.
@@ -114,6 +117,7 @@ impl Subscription {
             unscanned: BTreeMap::new(),
             lost_track: None,
             is_out_of_memory: false,
+            has_removed: false,
             capacity: Capacity { rows: u64::MAX, is_congested: false },
             export: None,
             claimable: None,
@@ -183,6 +187,26 @@ impl Subscription {
         }
     }
 
+    /// Passes on the static cells of a partition, which its rows share in the index. That is never
+    /// withheld, since no row could be marked as dirty for it.
+    pub(crate) fn update_statics(&mut self, table: &Table, id: Id) {
+        let (key, is_held) = (table.key(id), |row| self.numbers.of(row).is_some());
+        // A row whose removal has yet to be applied would hand the old cells down to the next.
+        if self.has_removed || table.within(&position::of_partition(key)).any(is_held) {
+            self.output.edits.push(Edit::of_statics(key.clone(), self.values_of(table, id)));
+        }
+    }
+
+    /// Follows a row to its new id.
+    pub(crate) fn follow(&mut self, from: Id, to: Id) {
+        self.numbers.follow(from, to);
+        self.dirty.follow(from, to);
+        self.to_backfill.follow(from, to);
+        if let Some(rejection) = self.rejected.remove(&from) {
+            self.rejected.insert(to, rejection);
+        }
+    }
+
     fn judge(&mut self, table: &Table, id: Id, embedding: &Embedding) {
         match embedding.rejection(&self.options) {
             Some(rejection) => {
@@ -215,6 +239,7 @@ impl Subscription {
     /// Takes the row out of the index, if it is there.
     pub(crate) fn remove(&mut self, table: &Table, id: Id) {
         if let Some(row) = self.numbers.take_back(id) {
+            self.has_removed = true;
             self.output.removes += 1;
             self.output.edits.push(Edit { row, key: table.key(id).clone(), put: None });
         }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use pilotfish_model::{
-    Column, ColumnId, ColumnKind, Moment, PrimaryKey, Projection, SmallBytes, TableSchema,
-    Timestamp,
+    Column, ColumnId, ColumnKind, Moment, Numbering, PrimaryKey, Projection, SmallBytes,
+    TableSchema, Timestamp, heap,
 };
 
 use crate::cell::Cell;
@@ -17,8 +17,7 @@ use crate::column::{ColumnCells, Header, Trust};
 use crate::position::{self, Position};
 use crate::row_set::Id;
 
-/// What a B-tree spends on one entry, with its nodes about two-thirds full.
-const ORDERED_ENTRY_BYTES: usize = 44;
+const ORDERED_ENTRY_BYTES: usize = heap::of_b_tree::<(SmallBytes, Id)>(1);
 
 enum Lookup {
     /// Without clustering columns no delete covers more than one row, and a hash is far smaller.
@@ -32,7 +31,7 @@ pub(crate) struct Table {
     next_column: ColumnId,
     /// The key of an unused id is empty.
     keys: Vec<PrimaryKey>,
-    unused: Vec<Id>,
+    ids: Numbering,
     lookup: Lookup,
     /// What the keys that are too long to be inline take.
     heap_bytes: usize,
@@ -45,8 +44,8 @@ impl Table {
         } else {
             Lookup::Hashed(HashTable::new(), DefaultHashBuilder::default())
         };
-        let (columns, keys, unused) = Default::default();
-        Self { schema, columns, next_column: ColumnId(0), keys, unused, lookup, heap_bytes: 0 }
+        let (columns, keys, ids) = Default::default();
+        Self { schema, columns, next_column: ColumnId(0), keys, ids, lookup, heap_bytes: 0 }
     }
 
     /// The column's id. One that is not followed yet is added, with nothing known of its cells.
@@ -67,12 +66,17 @@ impl Table {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.keys.len() - self.unused.len()
+        self.ids.len()
     }
 
     /// One more than the highest id in use.
     pub(crate) fn span(&self) -> u32 {
-        self.keys.len() as u32
+        self.ids.span()
+    }
+
+    /// How many rows there is memory for.
+    pub(crate) fn capacity(&self) -> usize {
+        self.keys.len()
     }
 
     pub(crate) fn contains(&self, id: Id) -> bool {
@@ -97,22 +101,21 @@ impl Table {
     }
 
     /// The rows of a clustered table at these positions.
-    pub(crate) fn within(&self, range: &Range<Position>) -> Vec<Id> {
-        match &self.lookup {
+    pub(crate) fn within(&self, range: &Range<Position>) -> impl Iterator<Item = Id> + use<'_> {
+        let entries = match &self.lookup {
             Lookup::Ordered(map) if !range.is_empty() => {
                 let bounds = (Bound::Included(&range.start[..]), Bound::Excluded(&range.end[..]));
-                map.range::<[u8], _>(bounds).map(|(_, &id)| id).collect()
+                map.range::<[u8], _>(bounds)
             }
-            _ => Vec::new(),
-        }
+            _ => Default::default(),
+        };
+        entries.map(|(_, &id)| id)
     }
 
     /// Adds a row of which nothing is known. The key must be new.
     pub(crate) fn add(&mut self, key: PrimaryKey) -> Id {
-        let id = self.unused.pop().unwrap_or_else(|| {
-            self.keys.push(PrimaryKey::default());
-            Id(self.span() - 1)
-        });
+        let id = Id(self.ids.take());
+        self.keys.resize(self.keys.len().max(id.0 as usize + 1), PrimaryKey::default());
         self.heap_bytes += key.packed().heap_bytes();
         match &mut self.lookup {
             Lookup::Hashed(table, hasher) => {
@@ -144,17 +147,25 @@ impl Table {
                 self.heap_bytes -= entry.map_or(0, |(position, _)| position.heap_bytes());
             }
         }
-        self.unused.push(id);
+        self.ids.free(id.0);
+    }
+
+    /// Gives a row the lowest unused id in place of its own.
+    pub(crate) fn renumber(&mut self, from: Id) -> Id {
+        let cells: Vec<_> = self.columns.values().map(|cells| cells.get(from)).collect();
+        let key = self.key(from).clone();
+        self.remove(from);
+        let to = self.add(key);
+        self.columns.values_mut().zip(cells).for_each(|(cells, cell)| cells.set(to, cell));
+        to
     }
 
     /// Frees the memory of the unused ids that are higher than every used one.
     pub(crate) fn shrink(&mut self) {
-        while self.keys.pop_if(|key| key.packed().is_empty()).is_some() {}
+        let span = self.span() as usize;
+        self.keys.truncate(span);
         self.keys.shrink_to_fit();
-        let span = self.span();
-        self.unused.retain(|id| id.0 < span);
-        self.unused.shrink_to_fit();
-        self.columns.values_mut().for_each(|cells| cells.shrink_to(span as usize));
+        self.columns.values_mut().for_each(|cells| cells.shrink_to(span));
         if let Lookup::Hashed(table, hasher) = &mut self.lookup {
             table.shrink_to_fit(|id| hasher.hash_one(&self.keys[id.0 as usize]));
         }
@@ -219,6 +230,6 @@ impl Table {
             Lookup::Ordered(map) => map.len() * ORDERED_ENTRY_BYTES,
         };
         let cells: usize = self.columns.values().map(ColumnCells::memory_bytes).sum();
-        size_of_val(&*self.keys) + lookup + self.heap_bytes + cells
+        heap::of_vec(&self.keys) + self.ids.memory_bytes() + lookup + self.heap_bytes + cells
     }
 }

@@ -41,7 +41,7 @@ impl Tombstones {
     /// Remembers a tombstone, and returns the one that had to make room for it.
     pub(crate) fn add(&mut self, partition: PrimaryKey, tombstone: Tombstone) -> Option<Tombstone> {
         self.by_age.push_back((tombstone.learnt, partition.clone()));
-        let kept = self.by_partition.entry(partition).or_default();
+        let kept = self.by_partition.entry(partition).or_insert_with(|| VecDeque::with_capacity(1));
         // A partition that is cleared and filled again and again then keeps just one.
         kept.retain(|earlier| !tombstone.supersedes(earlier));
         kept.push_back(tombstone);
@@ -50,6 +50,14 @@ impl Tombstones {
 
     pub(crate) fn of(&self, partition: &PrimaryKey) -> impl Iterator<Item = &Tombstone> + use<'_> {
         self.by_partition.get(partition).into_iter().flatten()
+    }
+
+    /// Frees what a burst of deletes has left, once most of them are forgotten.
+    pub(crate) fn shrink(&mut self) {
+        if self.len() <= self.by_age.capacity() / 8 {
+            self.by_age.shrink_to_fit();
+            self.by_partition.shrink_to_fit();
+        }
     }
 
     /// Removes the oldest tombstone, if `is_old` says so of when it was learnt.

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use crate::entry::{Entry, StreamId};
 use crate::page::{Cursor, Page};
+use crate::slice::Slice;
 use crate::tokens::TokenRange;
 
 /// A database that can only be read. Each call is about one round trip.
@@ -64,6 +65,8 @@ pub enum Select<'a> {
     /// time and TTL. [`Detail::Timestamps`] leaves out the values of vectors. A multi-cell column
     /// has a list of write times and one of TTLs.
     Tokens(TokenRange, Detail),
+    /// Some rows of the partition with this token, laid out as for [`Tokens`](Self::Tokens).
+    Slice(i64, &'a Slice, Detail),
     /// The first row of the table that has this key or partition key: each column's value, write
     /// time and TTL.
     Key(&'a PrimaryKey),

@@ -17,6 +17,7 @@ mod log;
 mod page;
 mod scan;
 mod shard;
+mod slice;
 mod table;
 mod tokens;
 
@@ -28,7 +29,8 @@ pub use entry::{Entry, StreamId};
 pub use history::{History, News};
 pub use log::{Found, LogReader, MalformedRows, Sink};
 pub use page::{Cursor, Page};
-pub use scan::Scan;
+pub use scan::{Scan, Unread};
 pub use shard::{BadShard, Shard};
+pub use slice::Slice;
 pub use table::read_row;
 pub use tokens::TokenRange;

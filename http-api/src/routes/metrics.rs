@@ -59,7 +59,7 @@ const OF_INDEX: &[Series<IndexStatus>] = &[
         |index| flag(index.problem.is_some())),
     ("pilotfish_index_build_progress_ratio", GAUGE, "The share of the table that is scanned.",
         |index| Some(index.build_progress / 100.0)),
-    ("pilotfish_index_lag_seconds", GAUGE, "The time since its log was last read to the end.",
+    ("pilotfish_index_lag_seconds", GAUGE, "The time since its log was last read to the end, or that a change has waited to be applied.",
         |index| index.lag.map(|lag| lag.as_secs_f64())),
     ("pilotfish_index_memory_bytes", GAUGE, "The memory that it takes.",
         |index| Some(index.memory_bytes as f64)),

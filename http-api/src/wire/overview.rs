@@ -69,7 +69,8 @@ pub struct IndexOverview {
     pub build_progress: f64,
     /// An estimate of the rest of the scan.
     pub seconds_left: Option<f64>,
-    /// The time since the index's log was last read to the end.
+    /// The time since the index's log was last read to the end or, if that is longer, the time that
+    /// a change has waited to be applied.
     pub lag_seconds: Option<f64>,
     /// Whether the index serves, but is known to differ from its table.
     pub behind: bool,

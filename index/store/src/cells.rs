@@ -1,6 +1,6 @@
 //! One column of byte strings, by slot, laid out to suit their length.
 
-use pilotfish_model::SmallBytes;
+use pilotfish_model::{SmallBytes, heap};
 use pilotfish_vector::Slot;
 
 pub(crate) enum Cells {
@@ -77,11 +77,15 @@ impl Cells {
         }
     }
 
-    /// Spare capacity is left out: the system provides it only when it is touched.
+    /// What the strings that are too long to be inline take, of the memory in use.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        if let Self::Long { heap_bytes, .. } = self { *heap_bytes } else { 0 }
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         match self {
-            Self::Short { bytes, .. } => bytes.len(),
-            Self::Long { cells, heap_bytes } => cells.len() * self.bytes_per_slot() + heap_bytes,
+            Self::Short { bytes, .. } => heap::of_vec(bytes),
+            Self::Long { cells, heap_bytes } => heap::of_vec(cells) + heap_bytes,
             Self::Same(cell) => cell.as_ref().map_or(0, SmallBytes::heap_bytes),
             Self::Dropped => 0,
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pilotfish_model::{Field, SmallBytes};
+use pilotfish_model::{ColumnKind, Field, SmallBytes, heap};
 use pilotfish_vector::Slot;
 
 use crate::cells::Cells;
@@ -12,6 +12,8 @@ use crate::terms::{self, Signature};
 pub(crate) struct Column {
     cells: Cells,
     is_plural: bool,
+    /// It has a slot for each [group](crate::groups) of rows, and not for each row.
+    is_static: bool,
     /// By slot, for a plural field.
     signatures: Vec<Signature>,
     index: Option<Box<dyn Index>>,
@@ -126,12 +128,27 @@ impl Column {
     pub(crate) fn new(field: Option<&Field>) -> Self {
         let cells = field.map_or(Cells::Dropped, |field| Cells::new(longest(field.column())));
         let is_plural = field.is_some_and(|it| it.view().part.is_plural());
-        Self { cells, is_plural, signatures: Vec::new(), index: None }
+        let is_static = field.is_some_and(|it| it.column().kind == ColumnKind::Static);
+        Self { is_plural, is_static, ..Self::of(cells) }
     }
 
     /// An empty column in which all rows will agree.
     pub(crate) fn uniform() -> Self {
-        Self { cells: Cells::Same(None), is_plural: false, signatures: Vec::new(), index: None }
+        Self::of(Cells::Same(None))
+    }
+
+    /// An empty column of strings of this length.
+    pub(crate) fn of_width(bytes: usize) -> Self {
+        Self::of(Cells::new(Some(bytes)))
+    }
+
+    fn of(cells: Cells) -> Self {
+        Self { cells, is_plural: false, is_static: false, signatures: Vec::new(), index: None }
+    }
+
+    #[inline]
+    pub(crate) fn is_static(&self) -> bool {
+        self.is_static
     }
 
     pub(crate) fn is_dropped(&self) -> bool {
@@ -146,6 +163,10 @@ impl Column {
     #[inline]
     pub(crate) fn get(&self, slot: Slot) -> Option<&[u8]> {
         self.cells.get(slot)
+    }
+
+    pub(crate) fn share(&self, slot: Slot) -> Option<SmallBytes> {
+        self.cells.share(slot)
     }
 
     #[inline]
@@ -189,7 +210,7 @@ impl Column {
     /// What a row of a large table takes, if it has one short term.
     pub(crate) fn bytes_per_row(&self) -> usize {
         match self.cells.bytes_per_slot() {
-            0 => 0,
+            bytes if bytes == 0 || self.is_static => 0,
             bytes if self.is_plural => bytes + size_of::<Signature>() + size_of::<(Slot, u32)>(),
             bytes => bytes + size_of::<Slot>(),
         }
@@ -197,7 +218,7 @@ impl Column {
 
     pub(crate) fn memory_bytes(&self) -> usize {
         self.cells.memory_bytes()
-            + size_of_val(&*self.signatures)
+            + heap::of_vec(&self.signatures)
             + self.index().map_or(0, Index::memory_bytes)
     }
 }

@@ -1,6 +1,6 @@
 //! Which fields a store's tables have, and in what positions.
 
-use pilotfish_model::{Column, Field, IndexDefinition};
+use pilotfish_model::{Column, ColumnKind, Field, IndexDefinition};
 
 /// The key columns, and then every field that the store has ever been given.
 ///
@@ -50,6 +50,13 @@ impl Layout {
     /// The field at each position, or `None` where it is not wanted.
     pub(crate) fn fields(&self) -> impl Iterator<Item = Option<&Field>> {
         self.fields.iter().zip(&self.is_kept).map(|(field, is_kept)| is_kept.then_some(field))
+    }
+
+    /// How many key columns make the table's partition key, if a static field is wanted.
+    pub(crate) fn static_scope(&self) -> Option<usize> {
+        let has_statics = self.fields().flatten().any(|it| it.column().kind == ColumnKind::Static);
+        has_statics
+            .then(|| self.key_columns().filter(|it| it.kind == ColumnKind::Partition).count())
     }
 
     pub(crate) fn key_columns(&self) -> impl ExactSizeIterator<Item = &Column> {

@@ -10,8 +10,10 @@
 
 mod cells;
 mod column;
+mod compacting;
 mod condition;
 mod error;
+mod groups;
 mod layout;
 mod local;
 mod partition;
@@ -26,13 +28,15 @@ mod row;
 mod searcher;
 mod snapshot;
 mod store;
+mod stripes;
 mod suggestion;
 mod table;
 mod terms;
+mod upkeep;
 mod yielding;
 
 pub use error::{ApplyError, FilterError, SearchError};
-pub use pilotfish_vector::{Backend, IndexError, LoadError};
+pub use pilotfish_vector::{Backend, IndexError, LoadError, allocator};
 pub use plan::Plan;
 pub use request::{Hit, Request, sort_hits};
 pub use route::route;

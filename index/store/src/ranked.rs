@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use pilotfish_model::heap;
+
 /// A block is split when it is longer, and two are joined when together they are half as long.
 const BLOCK: usize = 1024;
 
@@ -92,8 +94,12 @@ impl<T: Copy> Ranked<T> {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let per_block = size_of::<Vec<T>>() + size_of::<u32>() + SLACK * size_of::<T>();
-        self.len() * size_of::<T>() + self.blocks.len() * per_block
+        let spare = heap::allocated(SLACK / 2 * size_of::<T>());
+        heap::allocated(size_of::<Self>())
+            + heap::of_vec(&self.blocks)
+            + heap::of_vec(&self.ends)
+            + self.len() * size_of::<T>()
+            + self.blocks.len() * spare
     }
 
     fn start(&self, block: usize) -> usize {

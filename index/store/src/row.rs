@@ -1,6 +1,6 @@
 //! A row as a table takes it: checked, and with its values turned into sort keys.
 
-use pilotfish_model::{PrimaryKey, SmallBytes};
+use pilotfish_model::{ColumnKind, PrimaryKey, SmallBytes};
 
 use crate::error::ApplyError;
 use crate::layout::Layout;
@@ -47,6 +47,24 @@ impl Row {
         }
         drop(wires);
         Ok(Self { key, cells })
+    }
+
+    /// A partition's static cells, under its key. Every other cell is null, and so is one whose
+    /// value cannot be held. The error tells of one such value.
+    pub(crate) fn of_statics(
+        layout: &Layout,
+        key: PrimaryKey,
+        values: &[Option<SmallBytes>],
+    ) -> (Self, Result<(), ApplyError>) {
+        let keys = layout.key_columns().map(|_| None);
+        let (mut wires, mut outcome) = (keys.chain(values.iter().map(Option::as_ref)), Ok(()));
+        let cells = layout.fields().map(|field| {
+            let (wire, field) = (wires.next()??, field?);
+            let cell =
+                (field.column().kind == ColumnKind::Static).then(|| terms::cell(field, wire))?;
+            cell.map_err(|error| outcome = Err(error)).ok()
+        });
+        (Self { key, cells: cells.collect() }, outcome)
     }
 
     /// The name of the row's partition in a local index: the sort keys of the partition columns,

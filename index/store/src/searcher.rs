@@ -9,6 +9,7 @@ use crate::error::SearchError;
 use crate::plan::Plan;
 use crate::positions::Positions;
 use crate::request::{Hit, Request};
+use crate::row::Tested;
 use crate::store::Store;
 use crate::terms;
 
@@ -81,8 +82,7 @@ impl Searcher {
                 && self.positions.fields[key_length..].iter().all(|it| {
                     let wire = values[it.in_index - key_length].as_ref();
                     let expected = wire.map(|wire| terms::cell(&it.field, wire)).transpose();
-                    expected
-                        .is_ok_and(|cell| cell.as_deref() == table.column(it.in_layout).get(slot))
+                    expected.is_ok_and(|cell| cell.as_deref() == table.row(slot).cell(it.in_layout))
                 });
             drop(table);
             Some(has_row && partition.vectors().holds(slot, vector))

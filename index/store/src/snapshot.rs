@@ -15,15 +15,16 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
 use byteorder::{LE, ReadBytesExt, WriteBytesExt};
-use parking_lot::RwLock;
 use pilotfish_model::{Column, IndexDefinition, IndexOptions, PrimaryKey, RowId, SmallBytes};
 use pilotfish_vector::{Backend, IndexError, LoadError, Slot, VectorIndex};
 
+use crate::compacting::Compacting;
 use crate::layout::Layout;
 use crate::local::{self, Local};
 use crate::partition::Partition;
 use crate::row::Row;
 use crate::store::{Partitions, Store};
+use crate::upkeep::Agenda;
 
 const NULL: u32 = u32::MAX;
 
@@ -37,13 +38,13 @@ impl Store {
     /// `out` should be buffered. It gets no version and no checksum, and is not flushed.
     pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         let members = match &self.partitions {
-            Partitions::Global(partition) => return save_partition(partition, out),
+            Partitions::Global(partition) => return save_partition(&partition.current(), out),
             Partitions::Local(local) => local.members(),
         };
         out.write_u32::<LE>(members.len() as u32)?;
         for member in &members {
             write_string(out, Some(&member.name))?;
-            save_partition(&member.partition, out)?;
+            save_partition(&member.partition.current(), out)?;
         }
         out.write_u32::<LE>(0)
     }
@@ -117,6 +118,11 @@ impl SavedStore {
         self.layout.keep(indexes)
     }
 
+    /// The keys, so that long ones can be made to share their bytes with equal ones elsewhere.
+    pub fn keys_mut(&mut self) -> impl Iterator<Item = &mut PrimaryKey> {
+        self.partitions.values_mut().flat_map(|partition| &mut partition.keys).flatten()
+    }
+
     /// Makes a store of the rows that `claim` gives values for, under the numbers that it is told.
     ///
     /// Also returns the keys that were claimed and yet left out, because those values do not fit
@@ -130,11 +136,16 @@ impl SavedStore {
         let (mut global, mut misfits, mut claimed) = (None, Vec::new(), 0);
         for (name, SavedPartition { mut keys, vectors }) in saved {
             let (mut table, mut rows) = (local::table_of(&name, &layout), Vec::new());
+            let mut unwanted = Vec::new();
             for slot in vectors.slots() {
                 let id = RowId(if is_global { slot.0 } else { claimed });
-                let key = keys.get_mut(slot.0 as usize).and_then(Option::take);
-                let Some((values, key)) = key.and_then(|key| Some((claim(id, &key)?, key))) else {
+                // The table must not grow to a slot that only the vectors claim.
+                let Some(key) = keys.get_mut(slot.0 as usize).map(Option::take) else {
                     vectors.remove(slot)?;
+                    continue;
+                };
+                let Some((values, key)) = key.and_then(|key| Some((claim(id, &key)?, key))) else {
+                    unwanted.push(slot);
                     continue;
                 };
                 claimed += 1;
@@ -144,21 +155,26 @@ impl SavedStore {
                         rows.push((id, slot));
                     }
                     _ => {
-                        vectors.remove(slot)?;
+                        unwanted.push(slot);
                         misfits.push(key);
                     }
                 }
             }
+            unwanted.iter().for_each(|&slot| table.extend_to(slot));
             table.build_indexes();
             let partition = Partition::new(backend, table, vectors);
+            unwanted.into_iter().try_for_each(|slot| partition.discard_vector(slot))?;
             if is_global {
-                global = Some(partition);
+                global = Some(Compacting::new(partition));
             } else if !rows.is_empty() {
-                local.restore(name, partition, rows);
+                local.restore(&layout, name, partition, rows);
             }
         }
         let partitions = global.map_or(Partitions::Local(local), Partitions::Global);
-        Ok((Store { options, layout: RwLock::new(layout), partitions }, misfits))
+        let (layout, agenda) = (layout.into(), Agenda::default());
+        let store = Store { backend, options, layout, partitions, agenda };
+        store.schedule_upkeep(false);
+        Ok((store, misfits))
     }
 }
 

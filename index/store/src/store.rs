@@ -2,16 +2,19 @@
 
 use parking_lot::RwLock;
 use pilotfish_model::{
-    Column, Edit, IndexDefinition, IndexOptions, PrimaryKey, Put, RowId, first_not_finite,
+    Column, Edit, IndexDefinition, IndexOptions, PrimaryKey, Put, RowId, SmallBytes,
+    first_not_finite,
 };
 use pilotfish_vector::{Backend, IndexError, Slot};
 
+use crate::compacting::Compacting;
 use crate::error::ApplyError;
 use crate::layout::Layout;
 use crate::local::Local;
 use crate::partition::Partition;
 use crate::row::Row;
 use crate::table::Table;
+use crate::upkeep::Agenda;
 use crate::yielding::yield_to_searches;
 
 /// The keys, filter columns and vectors of the indexes that share one graph.
@@ -19,15 +22,16 @@ use crate::yielding::yield_to_searches;
 /// The methods that name a [`RowId`] may be called at any time, but describe a row exactly only
 /// while no [`apply`](Self::apply) is changing it.
 pub struct Store {
+    pub(crate) backend: Backend,
     pub(crate) options: IndexOptions,
     /// Read throughout each edit, so that every table fits it. Searches never take it.
     pub(crate) layout: RwLock<Layout>,
     pub(crate) partitions: Partitions,
+    pub(crate) agenda: Agenda,
 }
 
 pub(crate) enum Partitions {
-    /// A row's slot is its number.
-    Global(Partition),
+    Global(Compacting),
     Local(Local),
 }
 
@@ -36,13 +40,22 @@ impl Store {
     pub fn new(definition: &IndexDefinition, backend: Backend) -> Result<Self, IndexError> {
         let (options, layout) = (definition.options, Layout::new(definition));
         // Made for a local index too, so that bad options are refused now and not at the first row.
-        let vectors = backend.create(&options)?;
+        let partition = Self::global_partition(backend, &options, &layout)?;
         let partitions = if layout.local.is_empty() {
-            Partitions::Global(Partition::new(backend, Table::new(&layout, &[]), vectors))
+            Partitions::Global(Compacting::new(partition))
         } else {
             Partitions::Local(Local::new(backend, options))
         };
-        Ok(Self { options, layout: RwLock::new(layout), partitions })
+        Ok(Self { backend, options, layout: layout.into(), partitions, agenda: Agenda::default() })
+    }
+
+    /// An empty partition for a global index.
+    pub(crate) fn global_partition(
+        backend: Backend,
+        options: &IndexOptions,
+        layout: &Layout,
+    ) -> Result<Partition, IndexError> {
+        Ok(Partition::new(backend, Table::new(layout, &[]), backend.create(options)?))
     }
 
     /// The memory that each row of a large index takes, leaving out text and blobs over 20 bytes.
@@ -73,12 +86,21 @@ impl Store {
     /// How many rows a search can return. It leaves out rows with a null local partition column.
     pub fn count(&self) -> usize {
         match &self.partitions {
-            Partitions::Global(partition) => partition.vectors().count(),
+            Partitions::Global(partition) => partition.current().count(),
             Partitions::Local(local) => local.count(),
         }
     }
 
-    /// The memory in use.
+    /// How many rows it can hold with no more memory. A local index's vacant slots are of use to
+    /// their own partitions alone, so they do not count.
+    pub fn capacity(&self) -> usize {
+        match &self.partitions {
+            Partitions::Global(partition) => partition.current().table().span() as usize,
+            Partitions::Local(local) => local.held(),
+        }
+    }
+
+    /// The resident memory, but for the bytes of long keys, which it shares with its edits.
     pub fn memory_bytes(&self) -> usize {
         match &self.partitions {
             Partitions::Global(partition) => partition.memory_bytes(),
@@ -86,11 +108,16 @@ impl Store {
         }
     }
 
-    /// Applies an edit. Any number of threads may do so at once, to different numbers and keys.
+    /// Applies an edit. Any number of threads may do so at once, to different numbers and keys. An
+    /// edit of static cells must not overlap another edit of its partition.
+    ///
+    /// A removed row leaves the results at once, and the rest is left to [`tend`](Self::tend).
     ///
     /// A row whose values cannot be held is taken out, rather than left in its earlier state.
-    pub fn apply(&self, Edit { row: id, key, put }: Edit) -> Result<(), ApplyError> {
+    pub fn apply(&self, edit: Edit) -> Result<(), ApplyError> {
+        let (is_of_statics, Edit { row: id, key, put }) = (edit.is_of_statics(), edit);
         let outcome = match put {
+            Some(put) if is_of_statics => self.put_statics(key, &put),
             Some(put) => self.put(id, key, put),
             None => self.remove(id).map_err(ApplyError::from),
         };
@@ -119,25 +146,37 @@ impl Store {
             self.remove(id)?;
         }
         match &self.partitions {
-            Partitions::Global(partition) => {
-                Ok(partition.put(Slot(id.0), &row, vector.as_ref())?)
-            }
-            Partitions::Local(local) => local.put(&layout, id, row, vector),
+            Partitions::Global(partition) => Ok(partition.put(id.0, &row, vector.as_ref())?),
+            Partitions::Local(local) => local.put(&layout, &self.agenda, id, row, vector),
         }
+    }
+
+    fn put_statics(&self, key: PrimaryKey, put: &Put) -> Result<(), ApplyError> {
+        let layout = self.layout.read();
+        let (statics, outcome) = Row::of_statics(&layout, key, &put.values);
+        match &self.partitions {
+            Partitions::Global(partition) => partition.put_statics(&statics),
+            Partitions::Local(local) => local.put_statics(&statics),
+        }
+        outcome
     }
 
     fn remove(&self, id: RowId) -> Result<(), IndexError> {
         match &self.partitions {
             Partitions::Global(_) if self.key(id).is_none() => Ok(()),
-            Partitions::Global(partition) => partition.remove(Slot(id.0)),
-            Partitions::Local(local) => local.remove(id),
+            Partitions::Global(partition) => {
+                partition.remove(id.0)?;
+                self.agenda.note_removal(&SmallBytes::default(), partition);
+                Ok(())
+            }
+            Partitions::Local(local) => local.remove(&self.agenda, id),
         }
     }
 
     /// Every row that is held, searchable or not, in ascending order.
     pub fn rows(&self) -> Vec<RowId> {
         match &self.partitions {
-            Partitions::Global(partition) => numbers(partition.slots()),
+            Partitions::Global(partition) => ids(partition.numbers(Partition::slots)),
             Partitions::Local(local) => local.rows_where(|_| true),
         }
     }
@@ -165,7 +204,7 @@ impl Store {
     /// The searchable rows that no walk of the graph can reach. It reads the whole graph.
     pub fn unreachable(&self) -> Vec<RowId> {
         match &self.partitions {
-            Partitions::Global(partition) => numbers(partition.vectors().unreachable()),
+            Partitions::Global(partition) => ids(partition.numbers(Partition::unreachable)),
             Partitions::Local(local) => local.unreachable(),
         }
     }
@@ -175,12 +214,11 @@ impl Store {
         row: RowId,
         read: impl FnOnce(&Partition, Slot) -> Option<T>,
     ) -> Option<T> {
-        match &self.partitions {
-            Partitions::Global(partition) => read(partition, Slot(row.0)),
-            Partitions::Local(local) => {
-                local.location(row).and_then(|it| read(&it.member.partition, it.slot))
-            }
-        }
+        let (partition, slot) = match &self.partitions {
+            Partitions::Global(partition) => partition.locate(row.0),
+            Partitions::Local(local) => local.location(row)?.locate(),
+        }?;
+        read(&partition, slot)
     }
 }
 
@@ -189,6 +227,6 @@ pub(crate) fn check_length(options: &IndexOptions, vector: &[f32]) -> Result<(),
     if expected == found { Ok(()) } else { Err(IndexError::WrongDimension { expected, found }) }
 }
 
-fn numbers(slots: Vec<Slot>) -> Vec<RowId> {
-    slots.into_iter().map(|slot| RowId(slot.0)).collect()
+fn ids(numbers: Vec<u32>) -> Vec<RowId> {
+    numbers.into_iter().map(RowId).collect()
 }

@@ -70,7 +70,7 @@ pub(crate) fn take_accepted<T>(
 }
 
 /// Why an index could not do what was asked.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum IndexError {
     /// The vector is of another length than the index's.
@@ -86,7 +86,8 @@ pub enum IndexError {
     NotFinite,
     /// The system refused the memory for more rows.
     #[error(
-        "the index cannot get {bytes} bytes to grow; add memory, or use a smaller quantization"
+        "the index cannot get {bytes} bytes to grow; add memory, use a smaller quantization, or \
+         raise vm.max_map_count"
     )]
     OutOfMemory {
         /// How much was asked for.
@@ -127,6 +128,13 @@ pub enum IndexError {
     /// The crate was built without its `usearch` feature.
     #[error("this build has no USearch; build with the `usearch` feature")]
     UsearchLeftOut,
+}
+
+impl IndexError {
+    /// Whether the system refused room for another vector, which leaves the index as it was.
+    pub fn is_lack_of_room(&self) -> bool {
+        matches!(self, Self::OutOfMemory { .. } | Self::OutOfDisk { .. })
+    }
 }
 
 /// A set of vectors that any number of threads search and change at once.
@@ -173,7 +181,7 @@ pub trait VectorIndex: Send + Sync {
     /// How many slots are filled.
     fn count(&self) -> usize;
 
-    /// The memory in use.
+    /// The resident memory.
     fn memory_bytes(&self) -> usize;
 
     /// Streams out what [`Backend::load`](crate::Backend::load) reads. It adds no checksum, and does

@@ -3,6 +3,8 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use pilotfish_model::heap;
+
 use crate::exact::ExactQuery;
 use crate::format::VectorFormat;
 use crate::kernels::Word;
@@ -11,9 +13,6 @@ use crate::{LoadError, Neighbour, Query, Slot};
 
 /// The most rows in a list. Up to about this many, a scan is as quick as a graph search.
 const MOST_ROWS: usize = 256;
-
-/// The two counts at the start of an `Arc`'s allocation.
-pub(crate) const ARC_HEADER: usize = 2 * size_of::<usize>();
 
 /// Rows in the order of their slots. A clone shares them.
 #[derive(Clone, Default)]
@@ -39,19 +38,24 @@ impl Flat {
     pub(crate) fn put(&mut self, slot: Slot, row: Arc<[Word]>) {
         match self.position(slot) {
             Ok(position) => self.0[position].1 = row,
-            Err(position) => self.0.insert(position, (slot, row)),
+            Err(position) => {
+                // Most lists stay as short as they are, so spare room would never be used.
+                self.0.reserve_exact(1);
+                self.0.insert(position, (slot, row));
+            }
         }
     }
 
     pub(crate) fn remove(&mut self, slot: Slot) {
         if let Ok(position) = self.position(slot) {
             self.0.remove(position);
+            self.0.shrink_to_fit();
         }
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let rows: usize = self.rows().map(|(_, row)| ARC_HEADER + size_of_val(row)).sum();
-        size_of::<Self>() + rows + self.0.capacity() * size_of::<(Slot, Arc<[Word]>)>()
+        let each = self.rows().next().map_or(0, |(_, row)| heap::of_arc(size_of_val(row)));
+        heap::of_arc(size_of::<Self>()) + heap::of_vec(&self.0) + self.len() * each
     }
 
     pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -7,10 +7,10 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use parking_lot::{RwLock, RwLockWriteGuard};
-use pilotfish_model::IndexOptions;
+use pilotfish_model::{IndexOptions, heap};
 
 use crate::api::take_accepted;
-use crate::flat::{self, ARC_HEADER, Flat};
+use crate::flat::{self, Flat};
 use crate::format::VectorFormat;
 use crate::native::Native;
 use crate::stream::{Reader, Writer};
@@ -257,8 +257,7 @@ impl VectorIndex for Growing {
     }
 
     fn memory_bytes(&self) -> usize {
-        size_of::<Self>()
-            + ARC_HEADER
+        heap::allocated(size_of::<Self>())
             + match self.stage() {
                 Stage::Graph(graph) => graph.memory_bytes(),
                 Stage::Flat(flat) => flat.memory_bytes(),

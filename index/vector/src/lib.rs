@@ -3,6 +3,7 @@
 //! [`Backend::create`] makes a [`VectorIndex`]. It starts as a plain list that is scanned, and moves
 //! its vectors into the backend's graph when there are enough of them.
 
+pub mod allocator;
 mod api;
 mod backend;
 mod exact;

@@ -1,7 +1,8 @@
 //! The edits that wait for one store, and which of them may run side by side.
 //!
 //! Edits start in order. One that concerns the number or the key of an edit that is running waits
-//! for it, and so does all that follows. Nothing else waits, so there is no barrier between batches.
+//! for it, and so does all that follows. An edit of static cells concerns every key of its partition.
+//! Nothing else waits, so there is no barrier between batches.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -21,11 +22,17 @@ pub(super) struct Queue {
     running: BTreeMap<Sequence, Vec<(RowId, PrimaryKey)>>,
     busy_rows: HashSet<RowId>,
     busy_keys: HashSet<PrimaryKey>,
+    /// The partitions whose static cells are being edited, and the jobs that do it.
+    busy_statics: Vec<(Sequence, PrimaryKey)>,
 }
 
 impl Queue {
     /// Returns false if the edit was folded into one that waits, so that a hot row costs one edit.
     pub(super) fn push(&mut self, edit: Edit) -> bool {
+        if edit.is_of_statics() {
+            self.waiting.push_back(edit);
+            return true;
+        }
         let last = self.last_puts.get(&edit.row).map(|sequence| (sequence - self.head) as usize);
         let earlier =
             last.map(|at| &mut self.waiting[at]).filter(|earlier| earlier.key == edit.key);
@@ -63,12 +70,17 @@ impl Queue {
     /// Takes about `size` edits that may run now, in order, beside those that are running.
     pub(super) fn start(&mut self, size: usize) -> Option<(Sequence, Vec<Edit>)> {
         let (first, mut edits) = (self.head, Vec::<Edit>::new());
-        while let Some(edit) = self.waiting.pop_front_if(|next| {
-            // A number is often removed and given again at once. Parting those would stall the queue.
+        let mut statics = Vec::new();
+        while let Some(next) = self.waiting.front() {
+            // A number is often removed and given again at once, and static cells come with their
+            // rows. Parting those would stall the queue.
             let is_wanted = edits.len() < size
-                || edits.last().is_some_and(|last| last.row == next.row && last.put.is_none());
-            is_wanted && !self.busy_rows.contains(&next.row) && !self.busy_keys.contains(&next.key)
-        }) {
+                || edits.last().is_some_and(|last| last.row == next.row && last.put.is_none())
+                || (edits.len() < 2 * size
+                    && statics.last().is_some_and(|it| is_in(&next.key, it)));
+            let may_start = is_wanted && !self.must_wait(next);
+            let Some(edit) = self.waiting.pop_front_if(|_| may_start) else { break };
+            statics.extend(edit.is_of_statics().then(|| edit.key.clone()));
             if self.last_puts.get(&edit.row) == Some(&self.head) {
                 self.last_puts.remove(&edit.row);
             }
@@ -78,10 +90,29 @@ impl Queue {
         if edits.is_empty() {
             return None;
         }
+        self.busy_statics.extend(statics.into_iter().map(|partition| (first, partition)));
         self.busy_rows.extend(edits.iter().map(|edit| edit.row));
         self.busy_keys.extend(edits.iter().map(|edit| edit.key.clone()));
         self.running.insert(first, edits.iter().map(|edit| (edit.row, edit.key.clone())).collect());
         Some((first, edits))
+    }
+
+    fn must_wait(&self, edit: &Edit) -> bool {
+        if edit.is_of_statics() {
+            return self.busy_keys.iter().any(|key| is_in(key, &edit.key));
+        }
+        self.busy_rows.contains(&edit.row)
+            || self.busy_keys.contains(&edit.key)
+            || self.busy_statics.iter().any(|(_, partition)| is_in(&edit.key, partition))
+    }
+
+    /// Frees what a burst of edits has left, once they are done.
+    pub(super) fn shrink(&mut self) {
+        const KEPT: usize = 1024;
+        if self.waiting.is_empty() {
+            self.waiting.shrink_to(KEPT);
+            self.last_puts.shrink_to(KEPT);
+        }
     }
 
     /// Ends the job that [`start`](Self::start) gave this sequence. Returns how many edits it had.
@@ -91,8 +122,13 @@ impl Queue {
             self.busy_rows.remove(row);
             self.busy_keys.remove(key);
         }
+        self.busy_statics.retain(|(of, _)| *of != job);
         edited.len()
     }
+}
+
+fn is_in(key: &PrimaryKey, partition: &PrimaryKey) -> bool {
+    key.packed().starts_with(partition.packed())
 }
 
 #[cfg(test)]
@@ -132,6 +168,27 @@ mod tests {
             assert_eq!(queue.start(2), None);
             queue.finish(job);
             assert_eq!(queue.start(2), Some((2, vec![later])));
+        }
+    }
+
+    #[test]
+    fn static_cells_are_edited_apart_from_their_own_rows_alone() {
+        let row = |p: u8, c: u8| Edit {
+            key: PrimaryKey::new([&[p][..], &[c]]),
+            ..edit(c.into(), 0, None)
+        };
+        let statics = |p: u8| Edit::of_statics(PrimaryKey::new([&[p][..]]), vec![]);
+        for (first, second, waits) in [
+            (row(1, 1), statics(1), true),
+            (statics(1), row(1, 1), true),
+            (statics(1), statics(1), true),
+            (statics(1), statics(2), false),
+            (statics(1), row(2, 1), false),
+        ] {
+            let mut queue = queue([first]);
+            queue.start(1).unwrap();
+            queue.push(second);
+            assert_eq!(queue.start(1).is_none(), waits);
         }
     }
 

@@ -1,17 +1,19 @@
 //! The merger's loop.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_merge::{Lag, Need, RowFacts, Rows, SETTLE, Subscriber};
+use pilotfish_merge::{Need, RowFacts, Rows, SETTLE, Subscriber};
 use pilotfish_model::Now;
 use tokio::sync::{mpsc, oneshot};
 
 use super::feed::Feed;
 use super::flushes::Flushes;
+use super::gaps::Gaps;
 use super::message::{Message, Request, RereadsReply};
 use crate::error::Stopped;
+use crate::index::writer::Progress;
 use crate::table::actors::Ending;
 use crate::table::context::{READ_BATCH, TableContext};
 
@@ -26,6 +28,9 @@ pub(super) struct Actor {
     rows: Rows,
     feeds: BTreeMap<Subscriber, Feed>,
     flushes: Flushes,
+    gaps: Gaps,
+    /// What the reader of the log took when it was last asked.
+    log_bytes: usize,
     /// Readers that wait until a subscriber that they read for has room. `None` stands for all.
     readers: Vec<(Option<Vec<Subscriber>>, oneshot::Sender<()>)>,
     /// The re-reader, while no row is due.
@@ -34,12 +39,27 @@ pub(super) struct Actor {
     scanner: Option<oneshot::Sender<()>>,
     /// The watchdog, while there can be no witness.
     watchdog: Option<oneshot::Sender<Option<RowFacts>>>,
+    /// The gap filler, while every partition can be read.
+    gap_filler: Option<oneshot::Sender<BTreeSet<i64>>>,
 }
 
 impl Actor {
     pub(super) fn new(table: Arc<TableContext>, rows: Rows) -> Self {
-        let (feeds, flushes, readers, rereader, scanner, watchdog) = Default::default();
-        Self { table, rows, feeds, flushes, readers, rereader, scanner, watchdog }
+        let (feeds, flushes, readers, rereader, scanner, watchdog, gap_filler) = Default::default();
+        let gaps = Gaps::new(table.report.problems.clone());
+        Self {
+            table,
+            rows,
+            feeds,
+            flushes,
+            gaps,
+            log_bytes: 0,
+            readers,
+            rereader,
+            scanner,
+            watchdog,
+            gap_filler,
+        }
     }
 
     pub(super) async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> Ending {
@@ -49,8 +69,9 @@ impl Actor {
             tokio::select! {
                 biased;
                 () = &mut tick => {
-                    tick.set(service.next_tick(TICK));
                     self.rows.tick(service.clock.now());
+                    let is_compacting = self.rows.compact(service.clock.moment());
+                    tick.set(service.next_tick(if is_compacting { TICK / 10 } else { TICK }));
                     self.pass_on_edits();
                     self.measure();
                 }
@@ -72,12 +93,19 @@ impl Actor {
                 changes.into_iter().for_each(|change| rows.apply(change, now));
                 self.readers.push((None, ack));
             }
-            Message::Page { of, rows: found, ack } => {
-                let differed = found.into_iter().map(|row| u64::from(rows.observe(row, now))).sum();
+            Message::Page { of, page, ack } => {
+                if let Some(unread) = &page.unread {
+                    self.gaps.open(unread, now.moment);
+                }
+                let differed =
+                    page.rows.into_iter().map(|row| u64::from(rows.observe(row, now))).sum();
                 self.table.report.status.lock().reconciled += of.as_ref().map_or(differed, |_| 0);
                 self.readers.push((of, ack));
             }
-            Message::Rereads { found, reply } => {
+            Message::Gaps(reply) => self.gap_filler = Some(reply),
+            Message::GapRead { token, began } => self.gaps.close(token, began),
+            Message::Rereads { found, unreadable, reply } => {
+                unreadable.iter().for_each(|key| rows.postpone_reread(key, now.moment));
                 found.into_iter().for_each(|row| _ = rows.observe(row, now));
                 self.rereader = Some(reply);
             }
@@ -117,8 +145,24 @@ impl Actor {
                 self.pass_on_edits();
                 _ = done.send(());
             }
-            Request::Applied(edits) => feed.backlog -= edits,
+            Request::Progress(Progress::Applied(edits)) => {
+                feed.backlog.applied(edits);
+                self.measure_memory();
+            }
+            Request::Progress(Progress::Refused { keys, cause, noted }) => {
+                keys.iter().for_each(|key| rows.leave_out(id, key));
+                if feed.refusal.replace(cause.clone()).is_none() {
+                    tracing::warn!("{cause}");
+                }
+                self.pass_on_edits();
+                _ = noted.send(());
+            }
+            Request::FreeMemory => feed.writer.free_memory(),
             Request::CatchUp(reply) => {
+                // Only another attempt can tell whether the system has room by now.
+                if feed.refusal.take().is_some() {
+                    feed.update(rows, id, true);
+                }
                 let need = rows.catch_up(id, now);
                 feed.is_scanning = matches!(need, Need::Scan(_));
                 self.pass_on_edits();
@@ -151,22 +195,11 @@ impl Actor {
         self.measure();
     }
 
-    /// Returns how many rows the pass showed to be gone. It can empty any graph on its columns.
+    /// Returns how many rows the pass showed to be gone.
     fn end_pass(&mut self, owner: Option<Subscriber>, now: Now) -> u64 {
-        let gone = self.rows.end_pass(owner, now);
-        let mut emptied = Vec::new();
-        for (&id, feed) in &mut self.feeds {
-            let output = self.rows.take_output(id);
-            if Feed::is_emptied_by(&output, &self.rows, id) {
-                feed.standing
-                    .send_modify(|it| (it.is_emptied, it.lag) = (true, Some(Lag::Unscanned)));
-                emptied.push(id);
-            } else {
-                feed.send(output, &self.rows, id);
-            }
-        }
-        emptied.into_iter().for_each(|id| self.unsubscribe(id, now));
+        let gone = self.rows.end_pass_without(&self.gaps.tokens(), owner, now);
         self.pass_on_edits();
+        self.measure();
         gone
     }
 
@@ -174,15 +207,24 @@ impl Actor {
         for (&id, feed) in &mut self.feeds {
             feed.send(self.rows.take_output(id), &self.rows, id);
         }
-        let least = self.feeds.values().map(|feed| feed.backlog).min();
+        let least = self.feeds.values().map(|feed| feed.backlog.len()).min();
         for (&id, feed) in &mut self.feeds {
-            feed.update(&mut self.rows, id, Some(feed.backlog) == least);
+            feed.update(&mut self.rows, id, Some(feed.backlog.len()) == least);
         }
     }
 
+    /// It is done whenever edits have been applied, since a row can take far more than is estimated.
+    fn measure_memory(&mut self) {
+        let shared_bytes = (self.rows.memory_bytes() + self.log_bytes) / self.feeds.len().max(1);
+        self.feeds.values_mut().for_each(|feed| feed.measure(shared_bytes));
+    }
+
     fn measure(&mut self) {
-        let shared_bytes = self.rows.memory_bytes() / self.feeds.len().max(1);
-        self.feeds.iter_mut().for_each(|(&id, feed)| feed.measure(&self.rows, id, shared_bytes));
+        self.log_bytes = self.table.log.memory_bytes();
+        self.measure_memory();
+        self.gaps.update(&self.rows);
+        let (has_gaps, now) = (!self.gaps.is_empty(), self.table.service.clock.moment());
+        self.feeds.values_mut().for_each(|feed| feed.report(&self.rows, has_gaps, now));
     }
 
     fn answer_those_that_wait(&mut self, now: Now) {
@@ -200,7 +242,7 @@ impl Actor {
             let may_go_on = |(of, _): &mut (Option<Vec<Subscriber>>, _)| {
                 let is_for = |id| of.as_ref().is_none_or(|of| of.contains(id));
                 let mut feeds = self.feeds.iter().filter(|(id, _)| is_for(*id)).peekable();
-                feeds.peek().is_none() || feeds.any(|(_, feed)| feed.has_room())
+                feeds.peek().is_none() || feeds.any(|(_, feed)| feed.backlog.has_room())
             };
             self.readers.extract_if(.., may_go_on).for_each(|(_, ack)| _ = ack.send(()));
         }
@@ -216,6 +258,9 @@ impl Actor {
             self.scanner.take_if(|_| !self.feeds.values().any(Feed::is_due_for_scan))
         {
             _ = scanner.send(());
+        }
+        if let Some(gap_filler) = self.gap_filler.take_if(|_| self.gaps.has_partitions()) {
+            _ = gap_filler.send(self.gaps.tokens());
         }
         if let Some(watchdog) = self.watchdog.take_if(|_| !self.rows.has_lost_track()) {
             _ = watchdog.send(self.rows.witness(None, now));

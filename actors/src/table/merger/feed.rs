@@ -1,12 +1,14 @@
 //! The merger's side of one subscription: where its edits go, and how much it can take.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use pilotfish_merge::{Capacity, Lag, Output, Rows, Subscriber};
-use pilotfish_model::IndexDefinition;
-use pilotfish_store::Store;
+use pilotfish_model::{IndexDefinition, Moment};
+use pilotfish_store::{IndexError, Store};
 use tokio::sync::watch;
 
+use super::backlog::Backlog;
 use super::meter::Meter;
 use crate::context::Context;
 use crate::index::memory_limit::bytes_per_row;
@@ -19,24 +21,14 @@ const REJECTIONS_SHOWN: usize = 10;
 /// Of a table full of bad vectors, the log gets only so many a tick.
 const REJECTIONS_LOGGED: usize = 100;
 
-/// Readers wait once this many edits for each build thread are waiting.
-const EDITS_PER_THREAD: usize = 512;
-
-/// What an edit takes beside its vector, about.
-const EDIT_BYTES: usize = 200;
-
-/// Fewer rows than this are quickly removed one by one.
-const MANY_ROWS: u64 = 2000;
-
 /// How a graph stands with its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Standing {
     pub(crate) lag: Option<Lag>,
     /// How often the merger has lost track of the table. A scan that began before is of no use.
     pub(crate) resets: u64,
-    /// So few rows are left that indexing them anew is quicker than removing the others. The
-    /// subscription has ended.
-    pub(crate) is_emptied: bool,
+    /// If rows are left out, it is the disk that has no room for them.
+    pub(crate) is_disk_full: bool,
     /// The memory that the graph took when its lag last changed.
     pub(crate) used_bytes: u64,
 }
@@ -53,30 +45,26 @@ pub(crate) struct Feed {
     is_first_build: bool,
     /// A pass has begun for the graph, and the merger has not lost track since.
     pub(super) is_scanning: bool,
-    /// Edits that the writer has been given and has not applied.
-    pub(super) backlog: usize,
-    /// The backlog at which readers wait for this graph.
-    full_backlog: usize,
-    /// The backlog at which the graph is left behind, unless it sets the pace.
-    congested_backlog: usize,
+    pub(super) backlog: Backlog,
+    /// Why the system gave no room for a row, until the graph next tries to catch up.
+    pub(super) refusal: Option<IndexError>,
     /// Rejections logged in this tick.
     logged: usize,
 }
 
 impl Feed {
     pub(crate) fn new(
-        service: &Context,
+        service: &Arc<Context>,
         index: Arc<IndexDefinition>,
         (store, memory): (Arc<Store>, Share),
         writer: Writer,
         is_first_build: bool,
     ) -> (Self, watch::Receiver<Standing>) {
         let first =
-            Standing { lag: Some(Lag::Unscanned), resets: 0, is_emptied: false, used_bytes: 0 };
+            Standing { lag: Some(Lag::Unscanned), resets: 0, is_disk_full: false, used_bytes: 0 };
         let (standing, changes) = watch::channel(first);
-        let most = service.config.backlog_limit / (4 * index.options.dimensions + EDIT_BYTES);
-        let full_backlog = (EDITS_PER_THREAD * service.workers.threads()).min(most / 4).max(1);
-        let meter = Meter::new(memory, bytes_per_row(&index, service.config.backend));
+        let each = bytes_per_row(&index, service.config.backend);
+        let meter = Meter::new(memory, each, index.local_partition.is_empty());
         let reports = Vec::new();
         let feed = Self {
             index,
@@ -87,28 +75,16 @@ impl Feed {
             meter,
             is_first_build,
             is_scanning: false,
-            backlog: 0,
-            full_backlog,
-            congested_backlog: most,
+            backlog: Backlog::new(service.clone()),
+            refusal: None,
             logged: 0,
         };
         (feed, changes)
     }
 
-    /// Whether readers may go on, as far as this graph is concerned.
-    pub(super) fn has_room(&self) -> bool {
-        self.backlog < self.full_backlog
-    }
-
     /// Whether the graph is about to ask for a scan.
     pub(super) fn is_due_for_scan(&self) -> bool {
         !self.is_scanning && self.standing.borrow().lag == Some(Lag::Unscanned)
-    }
-
-    /// Whether so much of the graph is to be removed that it had better be built anew.
-    pub(super) fn is_emptied_by(output: &Output, rows: &Rows, id: Subscriber) -> bool {
-        let (slots, vacant) = rows.slots(id);
-        output.removes >= MANY_ROWS && output.removes > 3 * (slots - vacant)
     }
 
     /// Counts what merging has produced, and gives the edits to the writer.
@@ -134,7 +110,7 @@ impl Feed {
             }
         }
         if !output.edits.is_empty() {
-            self.backlog += output.edits.len();
+            self.backlog.add(&output.edits);
             self.writer.apply(output.edits);
         }
     }
@@ -146,25 +122,40 @@ impl Feed {
             return;
         }
         let lag = rows.lag(id);
-        self.is_first_build &= lag.is_some();
-        let is_congested = self.backlog > self.congested_backlog && !sets_the_pace;
-        let room = self.meter.room(rows.slots(id), self.is_first_build);
+        if lag.is_none() {
+            self.is_first_build = false;
+            self.meter.settle();
+        }
+        let is_congested = self.backlog.is_congested() && !sets_the_pace;
+        let room = self.meter.room(rows.held(id) as u64, self.is_first_build);
+        let room = if self.refusal.is_some() { 0 } else { room };
         rows.set_capacity(id, Capacity { rows: room, is_congested });
         if self.standing.borrow().lag != lag {
-            self.standing.send_modify(|it| (it.lag, it.used_bytes) = (lag, self.meter.used()));
+            let is_disk_full = matches!(self.refusal, Some(IndexError::OutOfDisk { .. }));
+            let used_bytes = self.meter.used();
+            self.standing.send_modify(|it| *it = Standing { lag, is_disk_full, used_bytes, ..*it });
         }
     }
 
     /// Measures the graph's memory, given its part of what the table's rows take.
-    pub(super) fn measure(&mut self, rows: &Rows, id: Subscriber, shared_bytes: usize) {
-        let bytes = (shared_bytes + self.store.memory_bytes()) as u64;
-        self.meter.measured(bytes, rows.slots(id).0, self.backlog > 0);
+    pub(super) fn measure(&mut self, shared_bytes: usize) {
+        // In this order, a row that is added in between is counted twice rather than not at all.
+        let capacity = self.store.capacity() as u64;
+        self.meter.measure((shared_bytes + self.store.memory_bytes()) as u64, capacity);
+    }
+
+    /// Brings up to date what the graph's indexes show. `has_gaps` says that part of the table
+    /// cannot be read.
+    pub(super) fn report(&mut self, rows: &Rows, has_gaps: bool, now: Moment) {
+        let waiting_since = self.backlog.since().into_iter().chain(rows.overdue_since(now)).min();
         self.logged = 0;
         for report in &self.reports {
             let mut status = report.status.lock();
             status.count = self.store.count() as u64;
             status.remembered = rows.remembered() as u64;
-            status.memory_bytes = bytes / self.reports.len() as u64;
+            status.memory_bytes = self.meter.measured_bytes() / self.reports.len() as u64;
+            status.lag = Some(waiting_since.map_or(Duration::ZERO, |since| now.since(since)));
+            status.behind = has_gaps;
         }
     }
 }

@@ -1,23 +1,30 @@
 //! What the merger can be sent. Its handles say what each message means.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pilotfish_merge::{Interest, Need, RowFacts, Subscriber};
-use pilotfish_model::{Change, Column, Observation, PrimaryKey, Projection, RowId, Timestamp};
+use pilotfish_model::{
+    Change, Column, Moment, Observation, PrimaryKey, Projection, RowId, Timestamp,
+};
 use tokio::sync::oneshot::Sender;
 
 use super::feed::Feed;
 use super::flushes::Flush;
 use crate::error::FlushReply;
+use crate::index::writer::Progress;
 use crate::status::IndexReport;
+use crate::table::pages::Page;
 
 /// The columns to read, and the rows that are due.
 pub(super) type RereadsReply = Sender<(Arc<Projection>, Vec<PrimaryKey>)>;
 
 pub(super) enum Message {
     Changes { changes: Vec<Change>, ack: Sender<()> },
-    Page { of: Option<Vec<Subscriber>>, rows: Vec<Observation>, ack: Sender<()> },
-    Rereads { found: Vec<Observation>, reply: RereadsReply },
+    Page { of: Option<Vec<Subscriber>>, page: Page, ack: Sender<()> },
+    Gaps(Sender<BTreeSet<i64>>),
+    GapRead { token: i64, began: Moment },
+    Rereads { found: Vec<Observation>, unreadable: Vec<PrimaryKey>, reply: RereadsReply },
     GatherScans(Sender<()>),
     BeginReconciliation(Sender<Option<Projection>>),
     EndReconciliation,
@@ -37,7 +44,8 @@ pub(super) enum Request {
         reports: Vec<Arc<IndexReport>>,
         done: Sender<()>,
     },
-    Applied(usize),
+    Progress(Progress),
+    FreeMemory,
     CatchUp(Sender<Need>),
     EndPass(Sender<()>),
     Flush(Flush),

@@ -4,16 +4,21 @@
 //! than a few bytes waits for the reply, and the merger holds replies back to slow the readers.
 
 mod actor;
+mod backlog;
 mod feed;
 mod flushes;
+mod gaps;
 mod message;
 mod meter;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pilotfish_merge::{Interest, Need, RowFacts, Rows, Subscriber};
-use pilotfish_model::{Change, Column, Observation, PrimaryKey, Projection, RowId, Timestamp};
+use pilotfish_model::{
+    Change, Column, Moment, Observation, PrimaryKey, Projection, RowId, Timestamp,
+};
 use pilotfish_read::Sink;
 use tokio::sync::{mpsc, oneshot};
 
@@ -23,7 +28,9 @@ use self::flushes::Flush;
 use self::message::{Message, Request};
 use super::actors::Actors;
 use super::context::TableContext;
+use super::pages::Page;
 use crate::error::{FlushReply, RequestError, Stopped};
+use crate::index::writer::Progress;
 use crate::status::IndexReport;
 
 /// A name that no other subscription of this process has.
@@ -57,17 +64,28 @@ impl Merger {
     pub(super) async fn page(
         &self,
         of: Option<Vec<Subscriber>>,
-        rows: Vec<Observation>,
+        page: Page,
     ) -> Result<(), Stopped> {
-        self.ask(|ack| Message::Page { of, rows, ack }).await
+        self.ask(|ack| Message::Page { of, page, ack }).await
     }
 
-    /// Merges the rows that were re-read, and waits until more are due.
+    /// Waits until there are partitions that a scan could not read, and gives their tokens.
+    pub(super) async fn gaps(&self) -> Result<BTreeSet<i64>, Stopped> {
+        self.ask(Message::Gaps).await
+    }
+
+    /// Notes that a scan that `began` then has read all of such a partition.
+    pub(super) fn gap_read(&self, token: i64, began: Moment) {
+        self.tell(Message::GapRead { token, began });
+    }
+
+    /// Merges the rows that were re-read, puts off the `unreadable` ones, and waits until more are due.
     pub(super) async fn next_rereads(
         &self,
         found: Vec<Observation>,
+        unreadable: Vec<PrimaryKey>,
     ) -> Result<(Arc<Projection>, Vec<PrimaryKey>), Stopped> {
-        self.ask(|reply| Message::Rereads { found, reply }).await
+        self.ask(|reply| Message::Rereads { found, unreadable, reply }).await
     }
 
     /// Waits until every subscriber that needs a scan has begun its pass.
@@ -165,9 +183,14 @@ impl IndexPort {
         self.ask(|done| Request::Want { interest, doubted, reports, done })
     }
 
-    /// Notes that the writer has got through this many edits.
-    pub(crate) fn applied(&self, edits: usize) {
-        self.tell(Request::Applied(edits));
+    /// Notes what the subscriber's writer has done.
+    pub(crate) fn note(&self, progress: Progress) {
+        self.tell(Request::Progress(progress));
+    }
+
+    /// Has the subscriber's store give back what memory it can.
+    pub(crate) fn free_memory(&self) {
+        self.tell(Request::FreeMemory);
     }
 
     /// Begins the next step by which the subscriber catches up with the table.

@@ -1,5 +1,6 @@
 //! The merge, against hand-made histories and against a plain model of CQL.
 
+mod costs;
 mod cql;
 mod histories;
 mod mirror;

@@ -64,6 +64,7 @@ impl Mirror {
     pub(crate) fn wait(&mut self, time: Duration) -> Now {
         self.clock = Now { wall: self.clock.wall + time, moment: self.clock.moment + time };
         self.rows.tick(self.clock);
+        self.rows.compact(self.clock.moment);
         self.clock
     }
 
@@ -87,8 +88,13 @@ impl Mirror {
 
     /// What an index holds that has applied every edit so far.
     pub(crate) fn contents(&mut self) -> Contents {
-        for Edit { row, key, put } in self.output().edits {
+        for edit in self.output().edits {
+            let (is_of_statics, Edit { row, key, put }) = (edit.is_of_statics(), edit);
             match put {
+                Some(Put { values, .. }) if is_of_statics => {
+                    let rows = self.index.values_mut().filter(|row| row.0.prefix(1) == key);
+                    rows.for_each(|row| row.2[1].clone_from(&values[1]));
+                }
                 None => assert_eq!(self.index.remove(&row).map(|old| old.0), Some(key)),
                 Some(Put { values, vector }) => {
                     let old = self.index.remove(&row);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pilotfish_merge::{Capacity, Lag, Need, Subscriber, TargetState};
-use pilotfish_model::{Action, Bound, Change, Rejection};
+use pilotfish_model::{Action, Bound, Change, Rejection, RowId};
 
 use crate::cql::{F, S, Table, V, int, key, number, vector};
 use crate::mirror::{INDEX, KEEP_TOMBSTONES, Mirror, START};
@@ -204,11 +204,11 @@ fn only_indexed_rows_take_slots_and_a_late_vector_needs_room_too() {
     mirror.apply(put(&[1, 8, 0], 20, [1.0, 0.0]));
     mirror.apply(change(&[1, 8, 0], 30, Action::DeleteRow));
     mirror.apply(put(&[1, 7, 0], 20, [1.0, 0.0]));
-    assert_eq!(mirror.rows.slots(INDEX), (1, 0));
+    assert!(mirror.output().edits.iter().all(|edit| edit.row == RowId(0)));
 
     mirror.rows.set_capacity(INDEX, FULL);
     mirror.apply(put(&[1, 6, 0], 20, [1.0, 0.0]));
-    assert_eq!(mirror.rows.slots(INDEX), (1, 0));
+    assert_eq!(mirror.rows.held(INDEX), 1);
     assert_eq!(mirror.rows.lag(INDEX), Some(Lag::OutOfMemory));
 }
 

@@ -95,6 +95,12 @@ fn bind(select: Select<'_>) -> (Box<dyn SerializeRow + Send + Sync + '_>, usize)
     let time = |at| CqlTimeuuid::from_bytes(least_time(at));
     match select {
         Select::Tokens(range, _) => (Box::new((range.first, range.last)), 0),
+        Select::Slice(token, slice, _) => {
+            let bounds =
+                slice.from.values().chain(slice.to.values()).map(|it| Box::new(Raw(it)) as _);
+            let tokens = [token; 2].map(|it| Box::new(it) as Box<dyn SerializeValue + Send + Sync>);
+            (Box::new(tokens.into_iter().chain(bounds).collect::<Vec<_>>()), 0)
+        }
         Select::Key(key) => (Box::new(key.values().map(Raw).collect::<Vec<_>>()), 0),
         Select::LogWindow(streams, &Range { start, end })
         | Select::LogNames(streams, &Range { start, end }) => {

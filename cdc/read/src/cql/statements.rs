@@ -2,9 +2,10 @@
 //!
 //! All are within ScyllaDB's `VECTOR_SEARCH_INDEXING` grant.
 
-use pilotfish_model::{Column, Projection, quote};
+use pilotfish_model::{Column, PrimaryKey, Projection, quote};
 
 use crate::database::{Detail, Query, Select};
+use crate::slice::Slice;
 
 pub(super) fn history(count: usize) -> String {
     format!(
@@ -39,11 +40,15 @@ const ENTRIES: &str = r#""cdc$stream_id" = ? AND "cdc$time" IN ?"#;
 pub(super) fn text(Query { projection, select, .. }: Query<'_>) -> String {
     let (table, key) = (&projection.table.name, &projection.table.key_columns);
     let (columns, table, condition) = match select {
-        Select::Tokens(_, detail) => {
-            let token =
-                format!("token({})", names(&key[..projection.table.partition_key_length()]));
+        Select::Tokens(_, detail) | Select::Slice(_, _, detail) => {
+            let (partition, clustering) = key.split_at(projection.table.partition_key_length());
+            let token = format!("token({})", names(partition));
             let columns = [vec![token.clone(), names(key)], cells(projection, detail)].concat();
-            (columns, table.quoted(), format!("{token} >= ? AND {token} <= ?"))
+            let mut condition = format!("{token} >= ? AND {token} <= ?");
+            if let Select::Slice(_, slice, _) = select {
+                condition += &bounds(slice, clustering);
+            }
+            (columns, table.quoted(), condition)
         }
         Select::Key(given) => {
             let equal = |column: &Column| format!("{} = ?", quote(&column.name));
@@ -61,6 +66,21 @@ pub(super) fn text(Query { projection, select, .. }: Query<'_>) -> String {
         }
     };
     format!("SELECT {} FROM {table} WHERE {condition} BYPASS CACHE", columns.join(", "))
+}
+
+/// The partition is named by its token alone, and then CQL counts a slice as filtering.
+fn bounds(slice: &Slice, clustering: &[Column]) -> String {
+    let bound = |(prefix, operator): (&PrimaryKey, &str)| match prefix.values().count() {
+        0 => String::new(),
+        count => {
+            format!(
+                " AND ({}) {operator} ({})",
+                names(&clustering[..count]),
+                ["?"].repeat(count).join(", ")
+            )
+        }
+    };
+    [(&slice.from, ">="), (&slice.to, "<")].map(bound).concat() + " ALLOW FILTERING"
 }
 
 fn cells(projection: &Projection, detail: Detail) -> Vec<String> {

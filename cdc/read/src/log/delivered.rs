@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pilotfish_model::{Projection, Timestamp};
+use pilotfish_model::{Projection, Timestamp, heap};
 
 use crate::entry::Entry;
 
@@ -31,6 +31,10 @@ impl Delivered {
             state.entries.split_off(&Entry::first_at(since));
         }
         state.projection = Arc::new(projection);
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        heap::of_b_tree::<Entry>(self.0.lock().entries.len())
     }
 
     pub(super) fn contains(&self, entry: &Entry) -> bool {

@@ -108,6 +108,11 @@ impl LogReader {
         self.delivered.projection()
     }
 
+    /// What the names of the entries that have been delivered take.
+    pub fn memory_bytes(&self) -> usize {
+        self.delivered.memory_bytes()
+    }
+
     /// Changes the columns that are followed. If any is new, the entries stamped from `since` on
     /// are delivered again by the next read that meets them.
     pub fn follow(&self, projection: Projection, since: Timestamp) {

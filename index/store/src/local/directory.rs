@@ -6,20 +6,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, RwLock};
-use pilotfish_model::SmallBytes;
+use pilotfish_model::{Numbering, SmallBytes, heap};
 use pilotfish_vector::{IndexError, Slot};
 
+use crate::compacting::Compacting;
 use crate::partition::Partition;
 
-/// What a partition costs in the directory, and in the allocator's own records.
-const MEMBER_OVERHEAD: usize = 160;
+/// What a partition costs in the directory.
+const MEMBER_BYTES: usize =
+    heap::of_b_tree::<(SmallBytes, Arc<Member>)>(1) + heap::of_arc(size_of::<Member>());
 
 #[derive(Default)]
 pub(super) struct Directory {
-    /// A B-tree never pauses to grow. A slot is given out only while this is locked.
+    /// A B-tree never pauses to grow. A number is given out only while this is locked.
     members: RwLock<BTreeMap<SmallBytes, Arc<Member>>>,
     /// Totals over the partitions, which would take too long to add up when asked.
     count: AtomicUsize,
+    held: AtomicUsize,
     bytes: AtomicUsize,
 }
 
@@ -29,17 +32,15 @@ pub(crate) struct Member {
     /// are *set aside* under the empty name, which no filter can give: an edit may yet move them
     /// to a partition without bringing their vector.
     pub(crate) name: SmallBytes,
-    pub(crate) partition: Partition,
-    allocator: Mutex<SlotAllocator>,
+    pub(crate) partition: Compacting,
+    ledger: Mutex<Ledger>,
 }
 
-/// Which of a partition's slots are free, and the partition's shares of the totals.
+/// The numbers of a partition's rows, and its shares of the totals.
 #[derive(Default)]
-struct SlotAllocator {
-    /// One more than the highest slot given out.
-    span: u32,
-    free: Vec<Slot>,
-    count: usize,
+struct Ledger {
+    numbering: Numbering,
+    held: usize,
     bytes: usize,
 }
 
@@ -47,13 +48,19 @@ struct SlotAllocator {
 #[derive(Clone)]
 pub(crate) struct Location {
     pub(crate) member: Arc<Member>,
-    pub(crate) slot: Slot,
+    /// The row's number in its partition.
+    pub(crate) number: u32,
 }
 
 impl Directory {
     /// How many rows a search can return.
     pub(super) fn count(&self) -> usize {
         self.count.load(Relaxed)
+    }
+
+    /// How many rows there are, those that are set aside included.
+    pub(super) fn held(&self) -> usize {
+        self.held.load(Relaxed)
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -74,18 +81,15 @@ impl Directory {
 
     /// Adds a partition that holds rows already, in place of any of its name.
     pub(super) fn insert(&self, name: SmallBytes, partition: Partition) -> Arc<Member> {
-        let table = partition.table();
-        let free = (0..table.span()).map(Slot).filter(|&slot| !table.is_filled(slot)).collect();
-        let allocator = SlotAllocator { span: table.span(), free, ..SlotAllocator::default() };
-        drop(table);
-        let member =
-            Arc::new(Member { name: name.clone(), partition, allocator: allocator.into() });
+        let mut ledger = Ledger::default();
+        partition.table().slots().for_each(|slot| ledger.numbering.claim(slot.0));
+        let member = Member::new(name.clone(), partition, ledger);
         self.members.write().insert(name, member.clone());
         self.update_totals(&member);
         member
     }
 
-    /// A free slot in the partition of that name, which is made if it does not exist.
+    /// A vacant number in the partition of that name, which is made if it does not exist.
     pub(super) fn allocate(
         &self,
         name: &SmallBytes,
@@ -94,20 +98,20 @@ impl Directory {
         if let Some(member) = self.members.read().get(name) {
             return Ok(member.allocate());
         }
-        let new = Member { name: name.clone(), partition: create()?, allocator: Mutex::default() };
-        Ok(self.members.write().entry(name.clone()).or_insert_with(|| Arc::new(new)).allocate())
+        let new = Member::new(name.clone(), create()?, Ledger::default());
+        Ok(self.members.write().entry(name.clone()).or_insert(new).allocate())
     }
 
-    /// Takes back an empty slot, and drops its partition if that was the last.
-    pub(super) fn free(&self, Location { member, slot }: Location) {
-        let mut allocator = member.allocator.lock();
-        allocator.free.push(slot);
-        let was_last = allocator.is_empty();
-        drop(allocator);
+    /// Takes back the number of a row that has gone, and drops its partition if that was the last.
+    pub(super) fn free(&self, Location { member, number }: Location) {
+        let mut ledger = member.ledger.lock();
+        ledger.numbering.free(number);
+        let was_last = ledger.numbering.is_empty();
+        drop(ledger);
         if was_last {
             let mut members = self.members.write();
             let is_listed = members.get(&member.name).is_some_and(|it| Arc::ptr_eq(it, &member));
-            if is_listed && member.allocator.lock().is_empty() {
+            if is_listed && member.ledger.lock().numbering.is_empty() {
                 members.remove(&member.name);
             }
         }
@@ -116,36 +120,38 @@ impl Directory {
 
     /// Brings the totals up to date with a partition that has changed.
     pub(super) fn update_totals(&self, member: &Member) {
-        let mut allocator = member.allocator.lock();
-        let (mut count, mut bytes) = (0, 0);
-        if !allocator.is_empty() {
-            count = if member.is_set_aside() { 0 } else { member.partition.vectors().count() };
-            bytes = MEMBER_OVERHEAD + size_of::<Member>() + member.name.heap_bytes();
-            bytes += size_of_val(&*allocator.free) + member.partition.memory_bytes();
+        let mut ledger = member.ledger.lock();
+        let (mut held, mut bytes) = (0, 0);
+        if !ledger.numbering.is_empty() {
+            held = member.partition.current().count();
+            bytes = MEMBER_BYTES + member.name.heap_bytes() + ledger.numbering.memory_bytes();
+            bytes += member.partition.memory_bytes();
         }
-        self.count.fetch_add(count.wrapping_sub(allocator.count), Relaxed);
-        self.bytes.fetch_add(bytes.wrapping_sub(allocator.bytes), Relaxed);
-        (allocator.count, allocator.bytes) = (count, bytes);
+        let added = held.wrapping_sub(ledger.held);
+        self.held.fetch_add(added, Relaxed);
+        self.count.fetch_add(if member.is_set_aside() { 0 } else { added }, Relaxed);
+        self.bytes.fetch_add(bytes.wrapping_sub(ledger.bytes), Relaxed);
+        (ledger.held, ledger.bytes) = (held, bytes);
     }
 }
 
 impl Member {
+    fn new(name: SmallBytes, partition: Partition, ledger: Ledger) -> Arc<Self> {
+        Arc::new(Self { name, partition: Compacting::new(partition), ledger: ledger.into() })
+    }
+
     pub(crate) fn is_set_aside(&self) -> bool {
         self.name.is_empty()
     }
 
     fn allocate(self: &Arc<Self>) -> Location {
-        let mut allocator = self.allocator.lock();
-        let slot = allocator.free.pop().unwrap_or_else(|| {
-            allocator.span += 1;
-            Slot(allocator.span - 1)
-        });
-        Location { member: self.clone(), slot }
+        Location { member: self.clone(), number: self.ledger.lock().numbering.take() }
     }
 }
 
-impl SlotAllocator {
-    fn is_empty(&self) -> bool {
-        self.free.len() == self.span as usize
+impl Location {
+    /// The row's slot, and the partition that it is one of for now.
+    pub(crate) fn locate(&self) -> Option<(Arc<Partition>, Slot)> {
+        self.member.partition.locate(self.number)
     }
 }

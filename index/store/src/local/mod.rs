@@ -1,18 +1,21 @@
 //! A local index: one partition for each value of its partition columns.
 
 mod directory;
+mod holders;
 mod moves;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use pilotfish_model::{IndexOptions, RowId, SmallBytes};
+use pilotfish_model::{IndexOptions, RowId, SmallBytes, heap};
 use pilotfish_vector::{Backend, IndexError, Slot};
 
 use self::directory::Directory;
 pub(crate) use self::directory::{Location, Member};
+use self::holders::Holders;
 use self::moves::Moves;
+use crate::compacting::{Compacting, Step};
 use crate::condition::Conjunction;
 use crate::error::ApplyError;
 use crate::layout::Layout;
@@ -21,6 +24,7 @@ use crate::planner::{Search, Strategy};
 use crate::request::{Hit, keep_nearest};
 use crate::row::Row;
 use crate::table::Table;
+use crate::upkeep::Agenda;
 
 /// A search that names more partitions than this is long, and each is planned only when it is read.
 const MOST_PLANNED: usize = 256;
@@ -32,6 +36,7 @@ pub(crate) struct Local {
     /// Where each row is, by its number. Searches never look here.
     locations: RwLock<Vec<Option<Location>>>,
     moves: Moves,
+    holders: Holders,
 }
 
 /// Which partitions a search reads.
@@ -67,21 +72,37 @@ pub(crate) fn options_of(name: &[u8], options: IndexOptions) -> IndexOptions {
     }
 }
 
+/// An empty partition of that name.
+pub(crate) fn empty_partition(
+    name: &[u8],
+    backend: Backend,
+    options: IndexOptions,
+    layout: &Layout,
+) -> Result<Partition, IndexError> {
+    Ok(Partition::new(backend, table_of(name, layout), backend.create(&options_of(name, options))?))
+}
+
 impl Local {
     /// What a row's location takes, beyond the row itself.
     pub(crate) const BYTES_PER_ROW: usize = size_of::<Option<Location>>();
 
     pub(crate) fn new(backend: Backend, options: IndexOptions) -> Self {
-        let (directory, locations, moves) = Default::default();
-        Self { backend, options, directory, locations, moves }
+        let (directory, locations, moves, holders) = Default::default();
+        Self { backend, options, directory, locations, moves, holders }
     }
 
     pub(crate) fn count(&self) -> usize {
         self.directory.count()
     }
 
+    /// How many rows there are, those that are set aside included.
+    pub(crate) fn held(&self) -> usize {
+        self.directory.held()
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.directory.memory_bytes() + size_of_val(&**self.locations.read())
+        let locations = heap::of_vec(&self.locations.read());
+        self.directory.memory_bytes() + self.holders.memory_bytes() + locations
     }
 
     pub(crate) fn members(&self) -> Vec<Arc<Member>> {
@@ -101,13 +122,16 @@ impl Local {
     pub(crate) fn unreachable(&self) -> Vec<RowId> {
         let mut lost = HashSet::new();
         for member in self.members().iter().filter(|member| !member.is_set_aside()) {
-            let slots = member.partition.vectors().unreachable();
-            lost.extend(slots.into_iter().map(|slot| (Arc::as_ptr(member), slot)));
+            let numbers = member.partition.numbers(Partition::unreachable);
+            lost.extend(numbers.into_iter().map(|number| (Arc::as_ptr(member), number)));
         }
-        self.rows_where(|it| lost.contains(&(Arc::as_ptr(&it.member), it.slot)))
+        self.rows_where(|it| lost.contains(&(Arc::as_ptr(&it.member), it.number)))
     }
 
     pub(crate) fn fit_to(&self, layout: &Layout) {
+        if layout.static_scope().is_none() {
+            self.holders.clear();
+        }
         for member in self.members() {
             member.partition.fit_to(layout);
             self.directory.update_totals(&member);
@@ -115,10 +139,22 @@ impl Local {
     }
 
     /// Adds a partition from a snapshot, given the number of the row in each filled slot.
-    pub(crate) fn restore(&self, name: SmallBytes, partition: Partition, rows: Vec<(RowId, Slot)>) {
+    pub(crate) fn restore(
+        &self,
+        layout: &Layout,
+        name: SmallBytes,
+        partition: Partition,
+        rows: Vec<(RowId, Slot)>,
+    ) {
         let member = self.directory.insert(name, partition);
         for (row, slot) in rows {
-            self.set_location(row, Some(Location { member: member.clone(), slot }));
+            let location = Location { member: member.clone(), number: slot.0 };
+            if let Some(key) =
+                layout.static_scope().and_then(|_| member.partition.current().key(slot))
+            {
+                self.holders.update(&member, &key);
+            }
+            self.set_location(row, Some(location));
         }
     }
 
@@ -126,46 +162,73 @@ impl Local {
     pub(crate) fn put(
         &self,
         layout: &Layout,
+        agenda: &Agenda,
         id: RowId,
         row: Row,
         vector: Option<Arc<[f32]>>,
     ) -> Result<(), ApplyError> {
         let (name, old) = (row.partition_name(layout), self.location(id));
-        if let Some(Location { member, slot }) = old.as_ref().filter(|old| old.member.name == name)
+        if let Some(Location { member, number }) =
+            old.as_ref().filter(|old| old.member.name == name)
         {
-            member.partition.put(*slot, &row, vector.as_ref())?;
+            member.partition.put(*number, &row, vector.as_ref())?;
+            self.holders.update(member, &row.key);
             self.directory.update_totals(member);
             return Ok(());
         }
-        let held = |old: &Location| old.member.partition.vectors().vector(old.slot).map(Arc::from);
-        let vector = vector.or_else(|| held(old.as_ref()?)).ok_or(ApplyError::NoVector(id))?;
-        let new = self.directory.allocate(&name, || {
-            let vectors = self.backend.create(&options_of(&name, self.options))?;
-            Ok(Partition::new(self.backend, table_of(&name, layout), vectors))
-        })?;
-        if let Err(error) = new.member.partition.put(new.slot, &row, Some(&vector)) {
+        let held = |(partition, slot): (Arc<Partition>, _)| {
+            partition.vectors().vector(slot).map(Arc::from)
+        };
+        let vector =
+            vector.or_else(|| held(old.as_ref()?.locate()?)).ok_or(ApplyError::NoVector(id))?;
+        let new = self
+            .directory
+            .allocate(&name, || empty_partition(&name, self.backend, self.options, layout))?;
+        if let Err(error) = new.member.partition.put(new.number, &row, Some(&vector)) {
             self.directory.free(new);
             return Err(error.into());
         }
+        self.holders.update(&new.member, &row.key);
         self.directory.update_totals(&new.member);
         self.set_location(id, Some(new));
         if let Some(old) = old {
             if !name.is_empty() {
                 self.moves.announce(&Arc::new((row, vector)));
             }
-            self.vacate(old)?;
+            self.vacate(agenda, old)?;
         }
         Ok(())
     }
 
-    pub(crate) fn remove(&self, id: RowId) -> Result<(), IndexError> {
-        let Some(location) = self.location(id) else { return Ok(()) };
-        self.set_location(id, None);
-        self.vacate(location)
+    pub(crate) fn put_statics(&self, statics: &Row) {
+        for member in self.holders.of(&statics.key).iter().filter_map(|it| self.directory.get(it)) {
+            member.partition.put_statics(statics);
+            self.directory.update_totals(&member);
+        }
     }
 
-    fn vacate(&self, location: Location) -> Result<(), IndexError> {
-        location.member.partition.remove(location.slot)?;
+    /// Has `step` do some upkeep of the partition of that name, if there still is one.
+    pub(crate) fn tend(
+        &self,
+        name: &[u8],
+        step: impl FnOnce(&Compacting) -> Result<Step, IndexError>,
+    ) -> Result<Step, IndexError> {
+        let Some(member) = self.directory.get(name) else { return Ok(Step::Nothing) };
+        step(&member.partition).inspect(|_| self.directory.update_totals(&member))
+    }
+
+    pub(crate) fn remove(&self, agenda: &Agenda, id: RowId) -> Result<(), IndexError> {
+        let Some(location) = self.location(id) else { return Ok(()) };
+        self.set_location(id, None);
+        self.vacate(agenda, location)
+    }
+
+    fn vacate(&self, agenda: &Agenda, location: Location) -> Result<(), IndexError> {
+        let Location { member, number } = &location;
+        let key = location.locate().and_then(|(partition, slot)| partition.key(slot));
+        member.partition.remove(*number)?;
+        key.iter().for_each(|key| self.holders.update(member, key));
+        agenda.note_removal(&member.name, &member.partition);
         self.directory.free(location);
         Ok(())
     }
@@ -176,6 +239,10 @@ impl Local {
             locations.resize(at + 1, None);
         }
         locations[at] = location;
+        while locations.pop_if(|last| last.is_none()).is_some() {}
+        if locations.len() < locations.capacity() / 4 {
+            locations.shrink_to_fit();
+        }
     }
 
     /// Finds the partitions that `conditions` name by the columns at `positions`, and plans each.
@@ -203,7 +270,7 @@ impl Local {
         hits: &mut Vec<Hit>,
     ) -> Result<(), IndexError> {
         let search_one = |member: &Member, strategy: Option<Strategy>, hits: &mut Vec<Hit>| {
-            let partition = &member.partition;
+            let partition = member.partition.current();
             if member.is_set_aside() || !scope.conditions.passes(&partition.table().row(Slot(0))) {
                 return Ok(());
             }

@@ -4,9 +4,11 @@
 //! holds for one row and never while it changes a vector. Three rules make each result a state
 //! that its row really had:
 //!
-//! - A row enters the table before its vector goes in, and leaves after its vector is out.
-//! - A slot remembers the partition's *version* at which it last lost its row or changed its values.
-//!   If its vector changes with them, the table holds the new one until the vector index does.
+//! - A row enters the table before its vector goes in. It is removed by leaving the table, and its
+//!   vector is taken out later, but before the slot gets another row.
+//! - A slot remembers the partition's *version* at which it last lost its row or its vector, or
+//!   changed its values. If its vector changes with them, the table holds the new one until the
+//!   vector index does.
 //! - A search ends by reading its keys under the lock. A result that has changed since the search
 //!   began is tested and scored again, and the search is repeated if that leaves it short.
 
@@ -14,21 +16,32 @@
 mod tests;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use pilotfish_model::PrimaryKey;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use pilotfish_model::{PrimaryKey, heap};
 use pilotfish_vector::{Backend, IndexError, Neighbour, Query, Slot, VectorIndex};
 
 use crate::layout::Layout;
 use crate::planner::{Search, Strategy};
 use crate::request::{Hit, keep_nearest};
 use crate::row::Row;
+use crate::stripes::Stripes;
 use crate::table::Table;
 
 /// A thread keeps room for this many results between searches.
 const KEPT_RESULTS: usize = 4096;
+
+/// With at most this many slots there is no graph to repair, so a vector is taken out at once.
+const MOST_WITHOUT_GRAPH: u32 = 256;
+
+/// With at most this many slots, vacancies take less memory than a compacted copy would.
+const SMALL: u32 = 16;
+
+/// Held to take a removed row's vector out.
+static REPAIRS: Stripes = Stripes::new();
 
 thread_local! {
     static FOUND: Cell<Vec<Neighbour>> = const { Cell::new(Vec::new()) };
@@ -41,11 +54,25 @@ pub(crate) struct Partition {
     /// Counts the changes that a search must notice. It moves only under the table's write lock,
     /// and wraps.
     version: AtomicU32,
+    /// How many rows have both their key and their vector in.
+    count: AtomicU32,
+    /// The slots of removed rows whose vectors are still in the graph.
+    unrepaired: Mutex<BTreeSet<Slot>>,
 }
 
 impl Partition {
     pub(crate) fn new(backend: Backend, table: Table, vectors: Box<dyn VectorIndex>) -> Self {
-        Self { backend, vectors, table: RwLock::new(table), version: AtomicU32::new(0) }
+        let (count, (version, unrepaired)) = ((table.len() as u32).into(), Default::default());
+        Self { backend, vectors, table: table.into(), version, count, unrepaired }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.count.load(Ordering::Relaxed) as usize
+    }
+
+    /// Whether it is too small ever to need upkeep.
+    pub(crate) fn is_small(&self) -> bool {
+        self.table.read().span() <= SMALL
     }
 
     pub(crate) fn vectors(&self) -> &dyn VectorIndex {
@@ -59,7 +86,7 @@ impl Partition {
 
     pub(crate) fn memory_bytes(&self) -> usize {
         let table = self.table.read().memory_bytes();
-        table + self.vectors.memory_bytes()
+        table + self.vectors.memory_bytes() + heap::of_b_tree::<Slot>(self.unrepaired.lock().len())
     }
 
     /// The slots that have a key.
@@ -71,6 +98,12 @@ impl Partition {
             table.is_filled(*slot)
         };
         (0..span).map(Slot).filter(is_filled).collect()
+    }
+
+    /// The slots of the rows that no walk of the graph can reach.
+    pub(crate) fn unreachable(&self) -> Vec<Slot> {
+        let slots = self.vectors.unreachable().into_iter();
+        slots.filter(|&slot| self.table.read().is_filled(slot)).collect()
     }
 
     pub(crate) fn key(&self, slot: Slot) -> Option<PrimaryKey> {
@@ -98,10 +131,13 @@ impl Partition {
             return upsert();
         }
         if is_new {
+            self.repair(slot)?;
             let mut table = self.table.write();
             table.put(slot, row);
             RwLockWriteGuard::unlock_fair(table);
-            return upsert().inspect_err(|_| self.change(slot, |table| table.remove(slot)));
+            upsert().inspect_err(|_| self.change(slot, |table| table.remove(slot)))?;
+            self.count.fetch_add(1, Ordering::Relaxed);
+            return Ok(());
         }
         self.change(slot, |table| {
             table.put(slot, row);
@@ -115,11 +151,50 @@ impl Partition {
         Ok(())
     }
 
+    pub(crate) fn put_statics(&self, statics: &Row) {
+        let mut table = self.table.write();
+        table.put_statics(statics);
+        RwLockWriteGuard::unlock_fair(table);
+    }
+
     /// Empties a slot that is filled.
     pub(crate) fn remove(&self, slot: Slot) -> Result<(), IndexError> {
-        self.vectors.remove(slot)?;
         self.change(slot, |table| table.remove(slot));
+        self.count.fetch_sub(1, Ordering::Relaxed);
+        self.discard_vector(slot)
+    }
+
+    /// Has the vector of a slot without a row taken out, now or by [`Self::repair_next`].
+    pub(crate) fn discard_vector(&self, slot: Slot) -> Result<(), IndexError> {
+        if self.table.read().span() <= MOST_WITHOUT_GRAPH {
+            return self.take_vector_out(slot);
+        }
+        self.unrepaired.lock().insert(slot);
         Ok(())
+    }
+
+    /// Takes the vector of some removed row out of the graph. Returns false if none is left.
+    pub(crate) fn repair_next(&self) -> Result<bool, IndexError> {
+        let mut unrepaired = self.unrepaired.lock();
+        // From the highest, since new rows take the lowest slots and repair those themselves.
+        let Some(&slot) = unrepaired.last() else { return Ok(false) };
+        // Whoever has the lock may be waiting for the set. The next step tries again.
+        let Some(_alone) = REPAIRS.of(self, slot.0).try_lock() else { return Ok(true) };
+        unrepaired.remove(&slot);
+        drop(unrepaired);
+        self.take_vector_out(slot).map(|()| true)
+    }
+
+    /// Makes sure that a slot without a row has no vector either.
+    fn repair(&self, slot: Slot) -> Result<(), IndexError> {
+        let _alone = REPAIRS.of(self, slot.0).lock();
+        let is_due = self.unrepaired.lock().remove(&slot);
+        if is_due { self.take_vector_out(slot) } else { Ok(()) }
+    }
+
+    fn take_vector_out(&self, slot: Slot) -> Result<(), IndexError> {
+        // A search that has found the vector must not take it for that of the slot's next row.
+        self.vectors.remove(slot).map(|()| self.change(slot, |_| ()))
     }
 
     fn change(&self, slot: Slot, change: impl FnOnce(&mut Table)) {

@@ -16,7 +16,7 @@ pub(super) struct Candidates {
     pub(super) condition: usize,
     column: usize,
     ranks: Vec<Range<usize>>,
-    /// A row with several terms in the ranges counts for each.
+    /// A row with several terms in the ranges counts for each. For a static column it is an estimate.
     pub(super) count: usize,
     /// Whether a row can be in the ranges more than once.
     has_repeats: bool,
@@ -40,7 +40,22 @@ impl Candidates {
         let ranks: Vec<_> = ranks.flatten().filter(|ranks| !ranks.is_empty()).collect();
         let has_repeats = table.column(column).is_plural() && ranges.only().is_none();
         let count = ranks.iter().map(Range::len).sum();
-        Some(Self { condition: position, column, ranks, count, has_repeats })
+        let mut candidates = Self { condition: position, column, ranks, count, has_repeats };
+        if table.column(column).is_static() {
+            let sizes: Vec<_> = candidates.sample(table).map(|(rows, _)| rows).collect();
+            candidates.count = count * sizes.iter().sum::<usize>() / sizes.len().max(1);
+        }
+        Some(candidates)
+    }
+
+    /// Some of the index's entries, evenly spread: how many rows each stands for, and one of those.
+    fn sample<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = (usize, Slot)> {
+        let column = table.column(self.column);
+        let step = self.ranks.iter().map(Range::len).sum::<usize>().div_ceil(SAMPLE).max(1);
+        self.ranks.iter().flat_map(Range::clone).step_by(step).filter_map(move |rank| {
+            let slot = column.index()?.slot(rank);
+            if column.is_static() { table.groups()?.sample(slot) } else { Some((1, slot)) }
+        })
     }
 
     pub(super) fn list(&self, table: &Table) -> Vec<Slot> {
@@ -52,17 +67,20 @@ impl Candidates {
             slots.sort_unstable();
             slots.dedup();
         }
+        if let Some(groups) = table.groups().filter(|_| table.column(self.column).is_static()) {
+            let passing = std::mem::take(&mut slots);
+            passing.into_iter().for_each(|group| groups.append_rows(group, &mut slots));
+        }
         slots
     }
 
     /// Estimates the share that passes every condition. A sample sees columns that go together,
     /// which multiplying each condition's own share would not.
     pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {
-        let index = table.column(self.column).index().filter(|_| conditions.0.len() > 1);
-        let Some(index) = index else { return 1.0 };
-        let ranks = self.ranks.iter().flat_map(Range::clone);
-        let sample = ranks.step_by(self.count.div_ceil(SAMPLE)).map(|rank| index.slot(rank));
-        share_passing(table, conditions, sample)
+        if conditions.0.len() == 1 {
+            return 1.0;
+        }
+        share_passing(table, conditions, self.sample(table).map(|(_, row)| row))
     }
 }
 

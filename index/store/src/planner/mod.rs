@@ -24,6 +24,9 @@ const TEST_COST: f64 = 0.5;
 /// What it costs to compare the query with a stored vector, in place of its code.
 const EXACT_COST: usize = 4;
 
+/// Up to one vector of a removed row for every so many rows, a walk does not test for them.
+const FEW_REMOVED: usize = 32;
+
 /// What each partition of one search is asked.
 #[derive(Clone, Copy)]
 pub(crate) struct Search<'a> {
@@ -43,6 +46,8 @@ pub(crate) struct Strategy {
     walk: Option<Walk>,
     /// The condition whose column index lists the rows for a scan. Without one, all are tested.
     narrowest: Option<usize>,
+    /// Nothing is tested: there are no conditions, and few vectors of removed rows.
+    takes_any: bool,
 }
 
 impl Strategy {
@@ -50,21 +55,28 @@ impl Strategy {
         let Search { options, query, conditions, .. } = search;
         let scan = |rows: usize, narrowest| {
             let cost = rows.saturating_mul(if query.exact { EXACT_COST } else { 1 });
-            Self { cost, walk: None, narrowest }
+            Self { cost, walk: None, narrowest, takes_any: false }
         };
-        if conditions.is_empty() {
+        let stored = vectors.count();
+        let table = table.read();
+        // A search that meets a few removed rows is repeated with a higher limit.
+        if conditions.is_empty() && stored <= table.len() + table.len() / FEW_REMOVED {
             let beam = query.beam.unwrap_or(options.search_beam).max(query.limit);
             let visited =
                 if query.exact { usize::MAX } else { beam.saturating_mul(options.connections) };
-            return scan(vectors.count().min(visited), None);
+            return Self { takes_any: true, ..scan(stored.min(visited), None) };
         }
-        let table = table.read();
         let candidates = Candidates::narrowest(&table, conditions);
         let narrowest = candidates.as_ref().map(|candidates| candidates.condition);
         let rows = candidates.as_ref().map_or(table.len(), |it| it.count.min(table.len()));
-        match plan_walk(&table, candidates.as_ref(), rows, search) {
+        match plan_walk(&table, candidates.as_ref(), (rows, stored), search) {
             // A walk is seldom given up, but a vast scan behind it must still count for something.
-            Some(walk) => Self { cost: walk.cost.max(rows / 16), walk: Some(walk), narrowest },
+            Some(walk) => Self {
+                cost: walk.cost.max(rows / 16),
+                walk: Some(walk),
+                narrowest,
+                takes_any: false,
+            },
             None => scan(rows, narrowest),
         }
     }
@@ -77,7 +89,7 @@ impl Strategy {
         Search { options, query, conditions, .. }: Search,
         found: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        if conditions.is_empty() {
+        if self.takes_any {
             let beam = query.beam.or(Some(options.search_beam));
             return vectors.search(&Query { beam, ..query }, None, found);
         }
@@ -115,18 +127,18 @@ impl Strategy {
 }
 
 /// A walk that should cost less than a scan of `rows` rows, if there is one. Without `candidates`
-/// those are all the table's.
+/// those are all the table's. The graph has `stored` vectors, those of removed rows included.
 fn plan_walk(
     table: &Table,
     candidates: Option<&Candidates>,
-    rows: usize,
+    (rows, stored): (usize, usize),
     search: Search,
 ) -> Option<Walk> {
     let Search { options, query, conditions, .. } = search;
     let plan = |matches: f64| {
         let tested = if conditions.0.len() > 1 || candidates.is_none() { rows } else { 0 };
         let scan_cost = matches + TEST_COST * tested as f64;
-        Walk::plan(options, &query, matches / table.len() as f64, scan_cost)
+        Walk::plan(options, &query, matches / stored.max(table.len()) as f64, scan_cost)
     };
     // If a scan would win even with every candidate passing, there is no need for a sample.
     plan(rows as f64)?;
@@ -156,7 +168,11 @@ impl Accept for WalkFilter<'_> {
         }
         let table = self.guard.get_or_insert_with(|| self.table.read());
         RwLockReadGuard::bump(table);
-        let passes = self.conditions.passes(&table.row(slot));
+        // A removed row is null in every column, so it fails any condition.
+        let passes = match self.conditions.is_empty() {
+            true => table.is_filled(slot),
+            false => self.conditions.passes(&table.row(slot)),
+        };
         self.walk.note(passes);
         passes
     }

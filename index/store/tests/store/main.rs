@@ -11,3 +11,5 @@ mod planning;
 mod predicates;
 mod routing;
 mod snapshots;
+mod statics;
+mod upkeep;

@@ -1,30 +1,39 @@
 //! Rows of words that grow without moving, so that growth never stops a search.
 //!
-//! Each chunk is twice the one before. Large ones come from the system untouched, and take up
-//! memory only as their rows are written.
+//! Each chunk is twice the one before. Large ones are mapped, so they take up memory only as their
+//! rows are written, and go straight back to the system.
 
 #![expect(unsafe_code, reason = "rows are found through raw pointers")]
 
-use std::alloc::{self, Layout};
 use std::path::Path;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
 use std::{ptr, slice};
 
+use memmap2::MmapMut;
 use parking_lot::Mutex;
+use pilotfish_model::heap;
 
-use super::mapped;
+use super::mapped::{self, HUGE_PAGE, PAGE};
 use crate::IndexError;
 use crate::kernels::{self, LINE, Word};
 
 /// Rows in the first chunk.
 const FIRST: usize = 8;
 const LARGEST: usize = 1 << (usize::BITS - 1);
-const HUGE_PAGE: usize = 2 << 20;
 
-/// Chunks of fewer bytes stay in memory. A process may have only so many maps, and a local index
-/// has a graph for each large partition.
-const SMALLEST_FILE: usize = 256 << 10;
+/// Chunks of fewer bytes come from the heap. A process may have only so many maps, and a local
+/// index has a graph for each large partition.
+const SMALLEST_MAP: usize = 256 << 10;
+
+/// Chunks of fewer rows have small pages. The huge page that an array ends in is resident however
+/// little of it is used, which would more than double the memory of a small graph.
+const FEWEST_ROWS_ON_HUGE_PAGES: usize = 8192;
+
+/// How long a failure to grow is repeated without another attempt. A file system can take as long
+/// to refuse a large file as to make it.
+const REFUSAL_TIME: Duration = Duration::from_millis(250);
 
 /// A growing array of rows, each of which starts as zeros.
 pub(super) struct Chunks {
@@ -32,8 +41,16 @@ pub(super) struct Chunks {
     width: usize,
     /// Chunk `n` has `LARGEST >> n` rows. It is null until it is allocated, and then never changes.
     starts: [AtomicPtr<Word>; usize::BITS as usize],
-    owned: Mutex<Vec<Backing>>,
+    owned: Mutex<Owned>,
     folder: Option<&'static Path>,
+}
+
+#[derive(Default)]
+struct Owned {
+    /// From the smallest chunk to the largest.
+    chunks: Vec<Backing>,
+    /// When the next chunk was last refused, and why.
+    refused: Option<(Instant, IndexError)>,
 }
 
 impl Chunks {
@@ -73,25 +90,59 @@ impl Chunks {
             return Ok(());
         }
         let mut owned = self.owned.lock();
-        for chunk in (last..=locate(0).0 - owned.len()).rev() {
-            let bytes = (self.width * size_of::<Word>()).saturating_mul(LARGEST >> chunk);
-            let (backing, start) = self.allocate(bytes)?;
-            owned.push(backing);
+        let Owned { chunks, refused } = &mut *owned;
+        for chunk in (last..=locate(0).0 - chunks.len()).rev() {
+            if let Some((_, error)) = refused.as_ref().filter(|it| it.0.elapsed() < REFUSAL_TIME) {
+                return Err(error.clone());
+            }
+            let (backing, start) = self
+                .allocate(LARGEST >> chunk)
+                .inspect_err(|error| *refused = Some((Instant::now(), error.clone())))?;
+            chunks.push(backing);
             self.starts[chunk].store(start, Release);
         }
         Ok(())
     }
 
-    fn allocate(&self, bytes: usize) -> Result<(Backing, *mut Word), IndexError> {
-        if let Some(folder) = self.folder.filter(|_| bytes >= SMALLEST_FILE) {
+    /// Zeroed memory for a chunk, and the aligned address in it at which the rows begin.
+    fn allocate(&self, rows: usize) -> Result<(Backing, *mut Word), IndexError> {
+        let bytes = (self.width * size_of::<Word>()).saturating_mul(rows);
+        let aligned = |start: *mut Word, to| start.map_addr(|it| it.next_multiple_of(to));
+        if bytes < SMALLEST_MAP {
+            let mut words: Vec<_> = (0..self.width * rows + LINE).map(|_| Word::new(0)).collect();
+            let start = aligned(words.as_mut_ptr(), LINE * size_of::<Word>());
+            return Ok((Backing::Heap(words), start));
+        }
+        if let Some(folder) = self.folder {
             let failed =
                 |error: std::io::Error| IndexError::OutOfDisk { bytes, cause: error.kind() };
-            let mut map = mapped::zeroed(folder, bytes).map_err(failed)?;
+            let mut map = mapped::in_file(folder, bytes).map_err(failed)?;
             let start = map.as_mut_ptr().cast();
             return Ok((Backing::File(map), start));
         }
-        let (block, start) = Allocation::zeroed(bytes).ok_or(IndexError::OutOfMemory { bytes })?;
-        Ok((Backing::Memory(block), start))
+        // A walk touches a new page with nearly every node, and is a quarter quicker on huge ones.
+        let is_huge = rows >= FEWEST_ROWS_ON_HUGE_PAGES && bytes >= HUGE_PAGE / 2;
+        let page = if is_huge { HUGE_PAGE } else { PAGE };
+        let mut map = mapped::in_memory(bytes, page).ok_or(IndexError::OutOfMemory { bytes })?;
+        let start = aligned(map.as_mut_ptr().cast(), page);
+        Ok((Backing::Memory { map, page }, start))
+    }
+
+    /// The resident memory, if the rows before this one have been written.
+    pub(super) fn memory_bytes(&self, mut written: usize) -> usize {
+        let chunks = &self.owned.lock().chunks;
+        let each = chunks.iter().enumerate().map(|(number, backing)| {
+            let rows = written.min(FIRST << number);
+            written -= rows;
+            match backing {
+                Backing::Heap(words) => heap::of_vec(words),
+                Backing::Memory { page, .. } => {
+                    (rows * self.width * size_of::<Word>()).next_multiple_of(*page)
+                }
+                Backing::File(_) => 0,
+            }
+        });
+        heap::of_vec(chunks) + each.sum::<usize>()
     }
 
     /// A row's words.
@@ -122,48 +173,15 @@ fn locate(row: usize) -> (usize, usize) {
     (chunk, position & ((LARGEST - 1) >> chunk))
 }
 
-#[expect(dead_code, reason = "each is held only to be freed")]
+#[expect(dead_code, reason = "a map is held only to be freed")]
 enum Backing {
-    Memory(Allocation),
-    File(memmap2::MmapMut),
-}
-
-struct Allocation {
-    /// Atomic only so that it may cross threads.
-    block: AtomicPtr<u8>,
-    layout: Layout,
-}
-
-impl Allocation {
-    /// Allocates zeroed memory. Also returns an aligned address in it with `bytes` after it.
-    fn zeroed(bytes: usize) -> Option<(Self, *mut Word)> {
-        // A walk touches a new page with nearly every node, and is a quarter quicker on huge ones.
-        let huge = bytes >= HUGE_PAGE / 2;
-        let bytes = if huge { bytes.checked_next_multiple_of(HUGE_PAGE)? } else { bytes };
-        let alignment = if huge { HUGE_PAGE } else { LINE * size_of::<Word>() };
-        // Asked for a large alignment, the allocator would write all the zeros itself.
-        let layout = Layout::from_size_align(bytes.checked_add(alignment)?, 1).ok()?;
-        // SAFETY: the layout's size is not zero.
-        let block = unsafe { alloc::alloc_zeroed(layout) };
-        if block.is_null() {
-            return None;
-        }
-        let start = block.map_addr(|address| address.next_multiple_of(alignment));
-        #[cfg(target_os = "linux")]
-        if huge {
-            // SAFETY: the range is within the block, and this advice changes no contents. If it
-            // is refused, the chunk has small pages.
-            unsafe { libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE) };
-        }
-        Some((Self { block: AtomicPtr::new(block), layout }, start.cast()))
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: `zeroed` got the block with this layout, and no row outlives its `Chunks`.
-        unsafe { alloc::dealloc(*self.block.get_mut(), self.layout) };
-    }
+    Heap(Vec<Word>),
+    /// Each `page` bytes of it become resident together.
+    Memory {
+        map: MmapMut,
+        page: usize,
+    },
+    File(MmapMut),
 }
 
 #[cfg(test)]

@@ -138,6 +138,11 @@ pub(super) struct Codes {
 }
 
 impl Codes {
+    /// What the centre and the rotation take.
+    pub(super) fn fixed_bytes(&self) -> usize {
+        size_of_val(&*self.centre) + self.rotation.memory_bytes()
+    }
+
     pub(super) fn new(format: VectorFormat, layout: CodeLayout, centre: Box<[f32]>) -> Self {
         Self {
             format,

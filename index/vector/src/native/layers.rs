@@ -34,6 +34,11 @@ impl Layers {
         (0..LAYERS).try_for_each(|layer| self.rows[layer].reserve(node.row_in(layer)))
     }
 
+    /// The resident memory, if the nodes up to `last` have been written.
+    pub(super) fn memory_bytes(&self, last: Node) -> usize {
+        (0..LAYERS).map(|layer| self.rows[layer].memory_bytes(last.row_in(layer) + 1)).sum()
+    }
+
     #[inline]
     pub(super) fn row(&self, layer: usize, node: Node) -> &[Word] {
         self.rows[layer].row(node.row_in(layer))

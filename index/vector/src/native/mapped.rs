@@ -1,4 +1,4 @@
-//! Memory that is backed by a file, so that the system keeps in RAM only the parts in use.
+//! Memory that the system provides only as it is used: anonymous, or backed by a file.
 
 #![expect(unsafe_code, reason = "a file is mapped")]
 
@@ -9,8 +9,22 @@ use memmap2::{Advice, MmapMut};
 
 use crate::kernels::Word;
 
+pub(super) const PAGE: usize = 4 << 10;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
+/// Zeros on pages of this size, which have room for `bytes` from their first boundary on.
+pub(super) fn in_memory(bytes: usize, page: usize) -> Option<MmapMut> {
+    let length = bytes.checked_next_multiple_of(page)?.checked_add(page - PAGE)?;
+    let map = MmapMut::map_anon(length).ok()?;
+    // A system without transparent huge pages refuses either advice, and gives small ones.
+    #[cfg(target_os = "linux")]
+    let _advised =
+        map.advise(if page == HUGE_PAGE { Advice::HugePage } else { Advice::NoHugePage });
+    Some(map)
+}
+
 /// Zeros in a file without a name, which goes when the map does, however the process ends.
-pub(super) fn zeroed(folder: &Path, bytes: usize) -> io::Result<MmapMut> {
+pub(super) fn in_file(folder: &Path, bytes: usize) -> io::Result<MmapMut> {
     let file = tempfile::tempfile_in(folder)?;
     // A write to a map cannot fail except by a signal, so the space is claimed now.
     #[cfg(target_os = "linux")]

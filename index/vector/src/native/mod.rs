@@ -45,7 +45,7 @@ use std::io::{self, Write};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use pilotfish_model::IndexOptions;
+use pilotfish_model::{IndexOptions, heap};
 
 use self::codes::{CodeLayout, Codes};
 use self::layers::Layers;
@@ -256,8 +256,13 @@ impl VectorIndex for Native {
     }
 
     fn memory_bytes(&self) -> usize {
-        let rows = self.bound() as usize * Self::bytes_per_row(&self.options, &self.points.format);
-        size_of::<Self>() + rows
+        let (bound, codes) = (self.bound(), self.points.codes.iter());
+        let arrays = codes.clone().flat_map(|codes| [&codes.levels, &codes.factors]);
+        let arrays = arrays.chain([&self.points.vectors.rows, &self.tree.parents]);
+        heap::of_arc(size_of::<Self>())
+            + codes.map(Codes::fixed_bytes).sum::<usize>()
+            + self.layers.memory_bytes(Node(bound - 1))
+            + arrays.map(|array| array.memory_bytes(bound as usize)).sum::<usize>()
     }
 
     fn save(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -29,6 +29,10 @@ impl Rotation {
         Self { rounds: firsts.repeat(2).into_iter().enumerate().map(round).collect() }
     }
 
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.rounds.iter().map(|(_, signs)| size_of_val(&**signs)).sum()
+    }
+
     #[inline(always)]
     pub(super) fn apply(&self, vector: &mut [f32]) {
         for (first, signs) in &self.rounds {
