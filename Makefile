@@ -8,7 +8,7 @@ DEMO := --locked --no-default-features --profile demo
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint soak stress bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 # The pipe carries nothing. It has Maven download Cassandra while Cargo compiles, and lets Ctrl-C
@@ -41,6 +41,11 @@ soak: tools
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
 		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: replicas:: shards:: topology::
 	$(MAVEN) --activate-profiles cluster verify
+
+# Each kind of heavy use at two sizes, in about twenty minutes: make stress FLAGS='--cases tenants'
+stress: tools $(VENV)/installed
+	cargo build --locked --release
+	$(VENV)/bin/python benches/stress/run.py $(FLAGS)
 
 # The index beside its peers, on the real data sets and on a million synthetic rows.
 bench: tools
@@ -95,5 +100,5 @@ $(VENV)/installed: tests/requirements.txt
 $(BENCH_VENV)/installed: benches/vectordbbench/pyproject.toml
 	@docker/scripts/install-tools python
 	python3 -m venv $(BENCH_VENV)
-	$(BENCH_VENV)/bin/pip install --quiet --editable './benches/vectordbbench[pgvector]'
+	$(BENCH_VENV)/bin/pip install --quiet --editable './benches/vectordbbench[pgvector,redis]'
 	touch $@
