@@ -1,6 +1,7 @@
 //! The work that removals leave for later: repairing graphs, and compacting partitions.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pilotfish_model::SmallBytes;
@@ -8,6 +9,7 @@ use pilotfish_vector::IndexError;
 
 use crate::compacting::{Compacting, Policy, Step};
 use crate::local;
+use crate::partition::Partition;
 use crate::store::{Partitions, Store};
 use crate::yielding::yield_to_searches;
 
@@ -17,6 +19,10 @@ const VACANT_EIGHTHS: usize = 4;
 
 /// Short of memory, it is worth seven inserts to free a row's.
 const VACANT_EIGHTHS_IF_SHORT: usize = 1;
+
+/// Replaced partitions are freed together once they take this much, or upkeep is done. Freed one by
+/// one, their blocks would go to the next copy, and the pages around those could never be returned.
+const RETIRED_BYTES: usize = 8 << 20;
 
 /// The partitions that may need upkeep, by name. A global store's only one has the empty name.
 #[derive(Default)]
@@ -28,6 +34,8 @@ struct Due {
     /// How often each has been added, which tells whether that happened during a step.
     additions: HashMap<SmallBytes, u64>,
     is_short_of_memory: bool,
+    /// Partitions that their copies have replaced, and the memory that they take.
+    retired: (Vec<Arc<Partition>>, usize),
 }
 
 impl Due {
@@ -44,6 +52,14 @@ impl Agenda {
         if !partition.current().is_small() {
             self.0.lock().add(name);
         }
+    }
+
+    fn retire(&self, partition: Arc<Partition>) {
+        let (bytes, mut due) = (partition.memory_bytes(), self.0.lock());
+        due.retired.0.push(partition);
+        due.retired.1 += bytes;
+        let freed = (due.retired.1 >= RETIRED_BYTES).then(|| std::mem::take(&mut due.retired));
+        drop((due, freed));
     }
 
     /// The partition whose turn it is, its count of additions, and how vacant it must be.
@@ -88,9 +104,13 @@ impl Store {
             Partitions::Global(partition) => partition
                 .tend(policy, || Self::global_partition(self.backend, &self.options, &layout)),
             Partitions::Local(local) => local.tend(&name, |partition| {
-                partition.tend(policy, || {
-                    local::empty_partition(&name, self.backend, self.options, &layout)
-                })
+                let before = partition.current();
+                let empty = || local::empty_partition(&name, self.backend, self.options, &layout);
+                let step = partition.tend(policy, empty);
+                if !Arc::ptr_eq(&before, &partition.current()) {
+                    self.agenda.retire(before);
+                }
+                step
             }),
         };
         drop(layout);

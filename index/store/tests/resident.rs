@@ -76,6 +76,7 @@ fn stores_of_every_shape_count_their_resident_memory_and_give_it_back() {
             store.tend(usize::MAX).unwrap();
         }
         let left = resident_bytes().saturating_sub(before);
+        println!("{left} are left");
         assert!(left < resident / 2, "{shape}: {left} of {resident} are left");
     }
 }
