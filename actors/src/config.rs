@@ -87,6 +87,10 @@ pub struct IndexSettings {
     pub reconcile_rate: u32,
     /// The share of one core spent on measuring live recall.
     pub recall_budget: f64,
+    /// Rows a second that may be read from the table to measure a quantized index's recall.
+    pub recall_read_rate: u32,
+    /// The recall that the index chooses its beam for, unless its own options name one.
+    pub target_recall: Option<f64>,
 }
 
 impl Default for IndexSettings {
@@ -105,6 +109,8 @@ impl Default for IndexSettings {
             reconcile_interval: Duration::from_mins(10),
             reconcile_rate: 5000,
             recall_budget: 0.01,
+            recall_read_rate: 200,
+            target_recall: None,
         }
     }
 }

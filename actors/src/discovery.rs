@@ -5,7 +5,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{DefinitionError, IndexDefinition, IndexName, Moment, SaiIndex, TableName};
+use pilotfish_model::{
+    DeclaredOptions, DefinitionError, IndexDefinition, IndexName, Moment, SaiIndex, TableName,
+};
 use pilotfish_read::{Clock, Database, History, ReadError};
 use tokio::sync::watch;
 
@@ -31,6 +33,7 @@ pub(crate) struct Catalog {
 pub(crate) struct Found {
     pub(crate) table: TableName,
     pub(crate) definition: Result<Arc<IndexDefinition>, DefinitionError>,
+    pub(crate) declared: DeclaredOptions,
 }
 
 /// What the cluster's history suggests that the actors of each table look into.
@@ -148,7 +151,11 @@ async fn read(db: &dyn Database) -> Result<Catalog, ReadError> {
     let sai = all.iter().filter_map(SaiIndex::from_schema).collect();
     let indexes = all.into_iter().filter_map(|index| {
         let definition = IndexDefinition::from_schema(&index).transpose()?.map(Arc::new);
-        Some((index.name, Found { table: index.table, definition }))
+        let (definition, declared) = match DeclaredOptions::from_schema(&index) {
+            Ok(declared) => (definition, declared),
+            Err(why) => (definition.and(Err(why)), DeclaredOptions::default()),
+        };
+        Some((index.name, Found { table: index.table, definition, declared }))
     });
     Ok(Catalog { indexes: indexes.collect(), sai })
 }

@@ -1,11 +1,13 @@
 //! One index, as the rest of the process sees it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use pilotfish_model::{
-    DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp, excerpt,
+    DeclaredOptions, DefinitionError, IndexDefinition, IndexName, PrimaryKey, TableName, Timestamp,
+    excerpt,
 };
 use pilotfish_store::{Request, Searcher};
 use tokio::sync::{Mutex, Notify};
@@ -19,7 +21,6 @@ use crate::index::recall::{RecallMeter, Sampler};
 use crate::index::verify::{self, Verification};
 use crate::problems::Problems;
 use crate::status::{IndexReport, IndexState, IndexStatus, TableReport};
-use crate::workers::Workers;
 
 /// Well above an idle poll's period and a database's ordinary pauses.
 const LAG_THAT_IS_BEHIND: Duration = Duration::from_secs(5);
@@ -29,12 +30,15 @@ pub struct IndexHandle {
     name: IndexName,
     table: TableName,
     definition: Result<Arc<IndexDefinition>, DefinitionError>,
+    declared: DeclaredOptions,
     settings: IndexSettings,
+    /// The beam of searches that name none.
+    search_beam: AtomicUsize,
     state: ArcSwap<State>,
     state_changed: Notify,
     pub(crate) report: Arc<IndexReport>,
     table_report: ArcSwapOption<TableReport>,
-    sampler: Arc<Sampler>,
+    pub(crate) sampler: Sampler,
     verifying: Mutex<()>,
 }
 
@@ -84,6 +88,11 @@ impl IndexHandle {
         Self::of(definition.name.clone(), definition.table.clone(), Ok(definition), settings)
     }
 
+    /// The same index, with the options that its definition leaves out.
+    pub fn declaring(self, declared: DeclaredOptions) -> Self {
+        Self { declared, ..self }
+    }
+
     /// An index that will never be built.
     pub fn refused(name: IndexName, table: TableName, why: DefinitionError) -> Self {
         Self::of(name, table, Err(why), IndexSettings::default())
@@ -106,6 +115,8 @@ impl IndexHandle {
         Self {
             name,
             table,
+            search_beam: definition.as_ref().map_or(0, |it| it.options.search_beam).into(),
+            declared: DeclaredOptions::default(),
             definition,
             settings,
             state,
@@ -135,6 +146,27 @@ impl IndexHandle {
     /// The settings in force for the index.
     pub fn settings(&self) -> &IndexSettings {
         &self.settings
+    }
+
+    /// The index's options as they were typed.
+    pub fn declared(&self) -> &DeclaredOptions {
+        &self.declared
+    }
+
+    /// The recall that the index chooses its beam for.
+    pub fn target_recall(&self) -> Option<f64> {
+        self.declared.target_recall().or(self.settings.target_recall)
+    }
+
+    /// The beam of searches that name none: `search_beam_width`, or the one chosen for the target.
+    pub fn search_beam(&self) -> usize {
+        self.search_beam.load(Relaxed)
+    }
+
+    /// Measures live recall on the searches that are [noted](Self::note_search), and keeps the beam
+    /// fitted to the target, until it is dropped.
+    pub async fn measure_recall(self: Arc<Self>) {
+        RecallMeter::new(self).run().await;
     }
 
     /// What answers the index's searches, once it is built. Its definition also has the fields that
@@ -181,7 +213,9 @@ impl IndexHandle {
         // The merger has noted how long changes have waited since they were read.
         let waited = status.lag.filter(|_| state.build().is_some()).unwrap_or_default();
         status.lag = status.fine.read_until.map(|until| now.since(until).max(waited));
-        status.problem = self.oldest_problem().map(|(_, text)| text);
+        status.problem = self.oldest_problem().map(|(_, text)| text).or(status.problem);
+        status.search_beam = self.definition.is_ok().then(|| self.search_beam());
+        status.target_recall = self.target_recall();
         let has_gaps = std::mem::take(&mut status.behind);
         if let Err(why) = &self.definition {
             (status.state, status.problem) = (IndexState::Refused, Some(why.to_string()));
@@ -252,11 +286,13 @@ impl IndexHandle {
         Problems::of_all(others.into_iter().flatten().chain([&self.report.problems])).oldest()
     }
 
-    /// The actor that measures the index's live recall, unless that is turned off.
-    pub(crate) fn recall_meter(&self, workers: &Arc<dyn Workers>) -> Option<RecallMeter> {
-        let (sampler, report) = (self.sampler.clone(), self.report.clone());
-        let (budget, workers) = (self.settings.recall_budget, workers.clone());
-        (budget > 0.0).then_some(RecallMeter { sampler, report, workers, budget })
+    /// The build under way, or the one that serves.
+    pub(crate) fn build(&self) -> Option<Arc<Build>> {
+        self.state.load().build().cloned()
+    }
+
+    pub(crate) fn set_search_beam(&self, beam: usize) {
+        self.search_beam.store(beam, Relaxed);
     }
 
     pub(crate) fn set_table_report(&self, report: Arc<TableReport>) {

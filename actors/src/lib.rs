@@ -33,6 +33,7 @@ pub use directory::{Directory, NodeStatus, Serving, Unavailable};
 pub use error::RequestError;
 pub use handle::IndexHandle;
 pub use index::explain::{Explanation, Verdict};
+pub use index::recall::RecallEstimate;
 pub use index::verify::{Findings, Verification};
 pub use pilotfish_read::Shard;
 pub use service::{Service, StartError};

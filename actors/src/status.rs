@@ -5,6 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pilotfish_model::Timestamp;
 
+use crate::index::recall::RecallEstimate;
 use crate::problems::Problems;
 
 /// An index's state and health at one moment.
@@ -28,9 +29,13 @@ pub struct IndexStatus {
     /// The memory that the index takes. What indexes share is divided evenly among them.
     pub memory_bytes: u64,
     /// The share of true neighbours found by a sample of real searches.
-    pub recall: Option<f64>,
-    /// How many searches the recall is the mean of.
-    pub recall_samples: usize,
+    pub recall: Option<RecallEstimate>,
+    /// How many searches have been sampled in all.
+    pub recall_trials: u64,
+    /// The beam of searches that name none, unless the index is refused.
+    pub search_beam: Option<usize>,
+    /// The recall that the index chooses that beam for.
+    pub target_recall: Option<f64>,
     /// Rows whose vectors cannot be indexed.
     pub rejected: u64,
     /// The first few rows whose vectors cannot be indexed.

@@ -146,6 +146,7 @@ impl Supervisor {
         let handle = Arc::new(match &found.definition {
             Ok(definition) => {
                 IndexHandle::new(definition.clone(), self.context.config.settings_of(name))
+                    .declaring(found.declared.clone())
             }
             Err(why) => {
                 tracing::warn!("index {name} cannot be served: {why}");
@@ -158,10 +159,8 @@ impl Supervisor {
             handle,
             host: None,
         });
-        let measuring =
-            member.as_ref().and_then(|it| it.handle.recall_meter(&self.context.workers));
-        let _measuring_recall =
-            measuring.map(|meter| AbortOnDropHandle::new(tokio::spawn(meter.run())));
+        let measuring = member.as_ref().map(|it| it.handle.clone().measure_recall());
+        let _measuring_recall = measuring.map(|meter| AbortOnDropHandle::new(tokio::spawn(meter)));
         Listed { found: found.clone(), member, adoptions: Vec::new(), _measuring_recall }
     }
 }

@@ -64,6 +64,16 @@ pub(crate) struct IndexArgs {
     #[arg(long, env = "PILOTFISH_RECALL_BUDGET", value_name = "SHARE")]
     #[arg(value_parser = values::share, default_value_t = default().recall_budget)]
     recall_budget: f64,
+
+    /// Rows a second that may be read from the table to measure a quantized index's recall
+    #[arg(long, env = "PILOTFISH_RECALL_READ_RATE", value_name = "ROWS")]
+    #[arg(value_parser = value_parser!(u32).range(1..), default_value_t = default().recall_read_rate)]
+    recall_read_rate: u32,
+
+    /// The recall to choose the beam for, unless the index's own options name one [default: none]
+    #[arg(long, env = "PILOTFISH_TARGET_RECALL", value_name = "RECALL")]
+    #[arg(value_parser = values::target_recall)]
+    target_recall: Option<f64>,
 }
 
 impl IndexArgs {
@@ -79,6 +89,8 @@ impl IndexArgs {
             reconcile_interval: self.reconcile_interval,
             reconcile_rate: self.reconcile_rate,
             recall_budget: self.recall_budget,
+            recall_read_rate: self.recall_read_rate,
+            target_recall: self.target_recall,
         }
     }
 }

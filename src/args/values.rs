@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use ipnet::IpNet;
 use pilotfish_http_api::Token;
-use pilotfish_model::IndexName;
+use pilotfish_model::{IndexName, TARGET_RECALLS};
 use reqwest::Url;
 
 /// Far beyond any use, and far short of overflowing a clock that it is added to.
@@ -51,6 +51,13 @@ pub(crate) fn size(text: &str) -> Result<u64, String> {
 pub(crate) fn share(text: &str) -> Result<f64, String> {
     let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
     share.ok_or_else(|| "write a number from 0 to 1".into())
+}
+
+/// A recall that an index can aim at.
+pub(crate) fn target_recall(text: &str) -> Result<f64, String> {
+    let (low, high) = TARGET_RECALLS.into_inner();
+    let target = text.parse().ok().filter(|target| TARGET_RECALLS.contains(target));
+    target.ok_or_else(|| format!("write a number from {low} to {high}, like 0.95"))
 }
 
 /// A whole number from `least` to `most`.

@@ -88,6 +88,7 @@ fn print(overview: &Overview, json: bool) -> io::Result<()> {
         ("LAG", Right),
         ("MEMORY", Right),
         ("RECALL", Right),
+        ("BEAM", Right),
         ("SEARCHES", Right),
         ("REJECTED", Right),
     ]);
@@ -99,7 +100,8 @@ fn print(overview: &Overview, json: bool) -> io::Result<()> {
             thousands(index.count),
             index.lag_seconds.map_or_else(unknown, seconds),
             ByteSize(index.memory_bytes).to_string(),
-            index.recall.map_or_else(unknown, |recall| format!("{recall:.3}")),
+            recall(index).unwrap_or_else(unknown),
+            beam(index).unwrap_or_else(unknown),
             thousands(index.searches),
             thousands(index.rejected),
         ]);
@@ -150,6 +152,17 @@ fn state(index: &IndexOverview) -> String {
         _ if index.behind => format!("{status}, behind"),
         _ => status.to_string(),
     }
+}
+
+fn recall(index: &IndexOverview) -> Option<String> {
+    let recall = index.recall?;
+    let with_margin = |margin| format!("{recall:.3} ±{margin:.3}");
+    Some(index.recall_margin.map_or_else(|| "too few samples".to_owned(), with_margin))
+}
+
+fn beam(index: &IndexOverview) -> Option<String> {
+    let beam = index.search_beam?;
+    Some(index.target_recall.map_or_else(|| beam.to_string(), |it| format!("{beam}, for {it}")))
 }
 
 fn print_notes(out: &mut impl Write, index: &IndexOverview) -> io::Result<()> {

@@ -108,7 +108,8 @@ impl Search {
                 handle.note_key_without_json(|| index.key_to_text(&hit.key));
                 let writable = Predicate::Key(KeyTest::HasJsonForm(index.key_columns.clone()));
                 let predicate = Predicate::And(vec![self.predicate(index)?, writable]);
-                searcher.search(&self.request(&predicate), &mut hits)?;
+                let request = self.request(&predicate);
+                searcher.prepare_with_beam(&request, handle.search_beam())?.run(&mut hits)?;
             }
             finish(index, hits)
         };
@@ -131,6 +132,6 @@ impl Search {
         if self.purpose == Purpose::Query {
             handle.note_search(searcher, &request);
         }
-        Ok(searcher.prepare(&request)?)
+        Ok(searcher.prepare_with_beam(&request, handle.search_beam())?)
     }
 }

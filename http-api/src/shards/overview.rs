@@ -71,7 +71,7 @@ impl Shards {
     fn add_parts(&self, whole: &mut IndexOverview, mut parts: Vec<Part>) {
         parts.sort_by_key(|part| part.index.status != IndexState::Serving);
         let mut counted = BTreeSet::from([self.own()]);
-        let mut recalls = Vec::from_iter(whole.recall);
+        let mut recalls = Vec::from_iter(whole.recall.map(|mean| (mean, whole.recall_margin)));
         for Part { peer, shard, index: part } in parts {
             if counted.insert(shard) {
                 whole.count += part.count;
@@ -90,14 +90,14 @@ impl Shards {
             whole.reconciled += part.reconciled;
             whole.behind |= part.behind;
             whole.lag_seconds = longer(whole.lag_seconds, part.lag_seconds);
-            recalls.extend(part.recall);
+            recalls.extend(part.recall.map(|mean| (mean, part.recall_margin)));
+            whole.recall_samples += part.recall_samples;
             if let (None, Some(problem)) = (&whole.problem, &part.problem) {
                 whole.problem = Some(format!("on {peer}, of shard {shard}: {problem}"));
             }
         }
         whole.rejected_sample.truncate(REJECTIONS_SHOWN);
-        whole.recall =
-            (!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64);
+        (whole.recall, whole.recall_margin) = mean_of(recalls);
         if let Some(shard) = self.others().find(|shard| !counted.contains(shard)) {
             let left_out = format!("these figures leave out shard {shard}, which gave none");
             whole.problem = Some(match whole.problem.take() {
@@ -106,6 +106,18 @@ impl Shards {
             });
         }
     }
+}
+
+/// The mean of the nodes' recalls, and its margin. A node with too few samples for a margin counts
+/// only if all are like that.
+fn mean_of(mut recalls: Vec<(f64, Option<f64>)>) -> (Option<f64>, Option<f64>) {
+    if recalls.iter().any(|(_, margin)| margin.is_some()) {
+        recalls.retain(|(_, margin)| margin.is_some());
+    }
+    let nodes = recalls.len() as f64;
+    let sum = recalls.iter().map(|(mean, _)| *mean).reduce(|sum, mean| sum + mean);
+    let margin = recalls.iter().filter_map(|(_, margin)| *margin).reduce(f64::hypot);
+    (sum.map(|sum| sum / nodes), margin.map(|margin| margin / nodes))
 }
 
 fn longer(one: Option<f64>, other: Option<f64>) -> Option<f64> {

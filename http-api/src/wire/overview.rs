@@ -78,6 +78,15 @@ pub struct IndexOverview {
     pub memory_bytes: u64,
     /// The share of the true neighbours that a sample of recent searches found.
     pub recall: Option<f64>,
+    /// Half the width of the recall's 95% confidence interval; null with too few samples to tell.
+    pub recall_margin: Option<f64>,
+    /// How many searches the recall is the mean of.
+    #[serde(default)]
+    pub recall_samples: usize,
+    /// The beam of searches that name none, on the node that answers.
+    pub search_beam: Option<usize>,
+    /// The recall that the index chooses that beam for.
+    pub target_recall: Option<f64>,
     /// The searches that the index has answered.
     pub searches: u64,
     /// The searches by latency: a count for each of `latency_bounds`, then one for the rest.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pilotfish_model::{IndexDefinition, PrimaryKey, RowId, SmallBytes};
+use pilotfish_model::{IndexDefinition, IndexOptions, PrimaryKey, RowId, SmallBytes};
 use pilotfish_vector::{Backend, IndexError};
 
 use crate::error::SearchError;
@@ -59,7 +59,18 @@ impl Searcher {
 
     /// Checks a request, compiles its predicate, and chooses how to answer it.
     pub fn prepare(&self, request: &Request<'_>) -> Result<Plan, SearchError> {
-        Plan::new(self.store.clone(), self.definition.options, &self.positions, request)
+        self.prepare_with_beam(request, self.definition.options.search_beam)
+    }
+
+    /// Prepares a request as if this were the index's `search_beam_width`. Unlike a request's own
+    /// beam, that is narrowed under a filter.
+    pub fn prepare_with_beam(
+        &self,
+        request: &Request<'_>,
+        search_beam: usize,
+    ) -> Result<Plan, SearchError> {
+        let options = IndexOptions { search_beam, ..self.definition.options };
+        Plan::new(self.store.clone(), options, &self.positions, request)
     }
 
     /// Prepares a search and [runs](Plan::run) it.
