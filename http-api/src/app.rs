@@ -7,6 +7,7 @@ use pilotfish_actors::{Directory, NodeStatus};
 use crate::admission::Scheduler;
 use crate::config::{ServerConfig, Token};
 use crate::metrics::Metrics;
+use crate::metrics::history::History;
 use crate::serve_error::ServeError;
 use crate::shards::Shards;
 
@@ -21,6 +22,7 @@ pub(crate) struct App {
     pub(crate) shards: Option<Arc<Shards>>,
     pub(crate) scheduler: Scheduler,
     pub(crate) metrics: Metrics,
+    pub(crate) history: History,
     pub(crate) token: Option<Token>,
     pub(crate) guards_searches: bool,
     /// The name of the index back end.
@@ -36,6 +38,7 @@ impl App {
             id,
             scheduler: Scheduler::new(config.threads).map_err(ServeError::Threads)?,
             metrics: Metrics::default(),
+            history: History::default(),
             token: config.token.clone(),
             guards_searches: config.guards_searches,
             backend: config.engine.clone(),

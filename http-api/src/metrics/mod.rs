@@ -3,6 +3,7 @@
 //! Nothing is registered. Each scrape walks the indexes that exist, so the series of a dropped
 //! index are gone with it.
 
+pub(crate) mod history;
 pub(crate) mod text;
 
 use std::collections::{BTreeMap, HashMap};

@@ -2,8 +2,10 @@
 
 mod access;
 mod ann;
+mod details;
 mod errors;
 mod indexes;
+mod inspect;
 mod metrics;
 mod node;
 mod operator;
@@ -36,7 +38,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route(&index("/status"), get(indexes::index_status))
         .route(&index("/verify"), post(operator::verify))
         .route(&index("/explain"), get(operator::explain))
-        .route(&index("/similar"), get(operator::similar))
+        .route(&index("/similar"), get(inspect::similar))
+        .route(&index("/inspect"), post(inspect::inspect))
+        .route(&index("/details"), get(details::details))
         .route(&part("/ann"), post(ann::shard_ann))
         .route(&part("/verify"), post(shard::shard_verify))
         .route(&part("/explain"), get(shard::shard_explain))
@@ -65,17 +69,19 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         ann::ann,
         ann::channel,
         ann::shard_ann,
+        details::details,
         indexes::bm25,
         indexes::index_info,
         indexes::index_status,
         indexes::list,
+        inspect::inspect,
+        inspect::similar,
         metrics::metrics,
         node::health,
         node::info,
         node::readiness,
         node::status,
         operator::explain,
-        operator::similar,
         operator::verify,
         overview::overview,
         shard::shard,

@@ -7,9 +7,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use pilotfish_actors::{Findings, IndexHandle};
-use pilotfish_model::{IndexDefinition, PrimaryKey, Timestamp};
-use pilotfish_store::Hit;
-use serde_json::json;
+use pilotfish_model::{PrimaryKey, Timestamp};
 use tokio::sync::SemaphorePermit;
 
 use super::access::Operator;
@@ -18,12 +16,8 @@ use super::indexes::definition;
 use super::params::{IndexPath, KeyQuery};
 use crate::app::App;
 use crate::error::ApiError;
-use crate::search::{self, Purpose};
 use crate::wire::request::BadRequest;
-use crate::wire::request::Body;
-use crate::wire::{self, SimilarRow, Verification, VerifyRequest};
-
-const SIMILAR_ROWS: usize = 10;
+use crate::wire::{self, Verification, VerifyRequest};
 
 /// Compare an index with its table, row by row
 ///
@@ -100,7 +94,7 @@ pub(super) async fn explain(
     Ok(Json(explain_anywhere(&app, &index, &key).await?))
 }
 
-async fn explain_anywhere(
+pub(super) async fn explain_anywhere(
     app: &App,
     index: &IndexHandle,
     key: &PrimaryKey,
@@ -126,44 +120,7 @@ pub(super) async fn explain_here(
     })
 }
 
-/// Find the ten rows nearest to a row
-///
-/// A local index must be partitioned by key columns, and is searched within the row's partition.
-#[utoipa::path(
-    get,
-    path = "/api/v1/indexes/{keyspace}/{index}/similar",
-    tag = "operators",
-    security((), ("token" = [])),
-    params(IndexPath, KeyQuery),
-    responses((status = 200, description = "Nearest first", body = Vec<SimilarRow>), NotAnOperator, OperatorErrors)
-)]
-pub(super) async fn similar(
-    _: Operator,
-    State(app): State<Arc<App>>,
-    path: IndexPath,
-    row: Result<Query<KeyQuery>, QueryRejection>,
-) -> Result<Json<Vec<SimilarRow>>, ApiError> {
-    let (_permit, index, key) = look_up(&app, path, row).await?;
-    // The vector comes from the table, which any shard can read.
-    let Some(vector) = index.explain(key.clone()).await?.vector else {
-        return Err(ApiError::NotIndexed(explain_anywhere(&app, &index, &key).await?.detail));
-    };
-    let filter = partition_of(definition(&index)?, &key);
-    let body = json!({"vector": vector, "limit": SIMILAR_ROWS + 1, "filter": filter});
-    let describe = move |index: &IndexDefinition, hits: Vec<Hit>| {
-        let describe = |Hit { key, distance }| SimilarRow {
-            key: index.key_to_text(&key),
-            distance,
-            similarity_score: index.options.score(distance),
-        };
-        let others = hits.into_iter().filter(|hit| hit.key != key);
-        Ok(Json(others.take(SIMILAR_ROWS).map(describe).collect()))
-    };
-    let body = Body::Json(body.to_string().into());
-    Ok(search::find(&app, index.name(), body, Purpose::Inspection, describe).await?.1)
-}
-
-async fn look_up(
+pub(super) async fn look_up(
     app: &App,
     path: IndexPath,
     row: Result<Query<KeyQuery>, QueryRejection>,
@@ -173,20 +130,6 @@ async fn look_up(
     let index = app.directory.index(&path.into())?;
     let key = definition(&index)?.key_from_text(&key)?;
     Ok((permit, index, key))
-}
-
-/// A filter with the equalities that the key gives on a local index's partition columns.
-fn partition_of(index: &IndexDefinition, key: &PrimaryKey) -> Option<serde_json::Value> {
-    let mut restrictions = Vec::new();
-    for (column, wire) in index.key_columns.iter().zip(key.values()) {
-        if index.local_partition.contains(&column.name) {
-            let mut value = Vec::new();
-            column.cql_type.write_json(wire, &mut value).ok()?;
-            let value: serde_json::Value = serde_json::from_slice(&value).ok()?;
-            restrictions.push(json!({"type": "==", "lhs": column.name, "rhs": value}));
-        }
-    }
-    Some(json!({"restrictions": restrictions}))
 }
 
 /// `USING TIMESTAMP` can give any number, so one that is no date stays a number.

@@ -1,4 +1,4 @@
-//! The status page: three files inside the binary, which read `/api/v1/overview`.
+//! The status page: files inside the binary, which call the operators' routes.
 
 use std::sync::Arc;
 
@@ -12,10 +12,16 @@ use crate::app::App;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-const FILES: [(&str, &str, &str); 3] = [
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+const FILES: [(&str, &str, &str); 7] = [
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
     ("/page.css", "text/css; charset=utf-8", include_str!("../../page/page.css")),
-    ("/page.js", "text/javascript; charset=utf-8", include_str!("../../page/page.js")),
+    ("/page.js", SCRIPT, include_str!("../../page/page.js")),
+    ("/parts.js", SCRIPT, include_str!("../../page/parts.js")),
+    ("/list.js", SCRIPT, include_str!("../../page/list.js")),
+    ("/view.js", SCRIPT, include_str!("../../page/view.js")),
+    ("/search.js", SCRIPT, include_str!("../../page/search.js")),
 ];
 
 pub(super) fn routes() -> Router<Arc<App>> {

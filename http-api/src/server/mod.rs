@@ -85,6 +85,8 @@ impl Server {
         if let Some(shards) = &shared.app.shards {
             handle.spawn(shards.clone().watch());
         }
+        let app = shared.app.clone();
+        handle.spawn(async move { app.history.record(&app.directory, &app.metrics).await });
         Ok(Self { address, mutual_address, certificates, shared, _workers: workers })
     }
 

@@ -1,5 +1,6 @@
 //! The bodies of requests and responses, for the server, its clients and the OpenAPI document.
 
+mod details;
 mod filter;
 pub(crate) mod frame;
 pub(crate) mod hits;
@@ -11,6 +12,8 @@ pub(crate) mod request;
 pub(crate) mod response;
 mod status;
 
+pub(crate) use self::details::InspectRequest;
+pub use self::details::{Details, FilterField, IndexColumn, Inspection, Reading};
 pub use self::operator::{Explanation, Findings, SimilarRow, Verification, VerifyRequest};
 pub use self::overview::{IndexOverview, NodeOverview, Overview, RejectedRow};
 pub use self::request::{AnnRequest, BadRequest};

@@ -82,6 +82,17 @@ impl Browser {
         self.on(selector, "click", json!({})).await;
     }
 
+    /// Types into whatever has the focus.
+    pub(crate) async fn press(&self, keys: &str) {
+        self.on(":focus", "value", json!({"text": keys})).await;
+    }
+
+    pub(crate) async fn resize(&self, width: u32, height: u32) {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", size).await;
+    }
+
     /// Script errors, and whatever the content security policy blocked.
     pub(crate) async fn errors(&self) -> Vec<Value> {
         let log = self.command("/se/log", json!({"type": "browser"})).await;

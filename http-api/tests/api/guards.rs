@@ -10,11 +10,13 @@ use crate::support::{ANN, Answer, Api};
 const SECRET: &str = "0123456789abcdef";
 
 /// Each route for operators. The index is unknown, so a 404 shows that the guard was passed.
-const GUARDED: [(Method, &str, u16); 7] = [
+const GUARDED: [(Method, &str, u16); 9] = [
     (Method::GET, "/api/v1/overview", 200),
     (Method::POST, "/api/v1/indexes/shop/none/verify", 404),
     (Method::GET, "/api/v1/indexes/shop/none/explain?key=1", 404),
     (Method::GET, "/api/v1/indexes/shop/none/similar?key=1", 404),
+    (Method::GET, "/api/v1/indexes/shop/none/details", 404),
+    (Method::POST, "/api/v1/indexes/shop/none/inspect", 404),
     (Method::GET, "/api/v1/shard/overview", 200),
     (Method::POST, "/api/v1/shard/indexes/shop/none/verify?shard=0/1&version=1", 404),
     (Method::GET, "/api/v1/shard/indexes/shop/none/explain?shard=0/1&version=1&key=1", 404),

@@ -7,8 +7,8 @@ use std::time::Duration;
 use pilotfish_actors::{Directory, IndexHandle, IndexSettings, NodeStatus};
 use pilotfish_http_api::{Server, ServerConfig};
 use pilotfish_model::{
-    Column, Edit, IndexDefinition, IndexName, PrimaryKey, Put, RowId, SchemaColumn, SchemaIndex,
-    SmallBytes, TableName,
+    Column, DeclaredOptions, Edit, IndexDefinition, IndexName, PrimaryKey, Put, RowId,
+    SchemaColumn, SchemaIndex, SmallBytes, TableName,
 };
 use pilotfish_store::{Backend, Searcher};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
@@ -70,7 +70,8 @@ impl Api {
         let schema = index.schema();
         let settings = index.settings.clone();
         let handle = Arc::new(match IndexDefinition::from_schema(&schema) {
-            Ok(definition) => IndexHandle::new(Arc::new(definition.unwrap()), settings),
+            Ok(definition) => IndexHandle::new(Arc::new(definition.unwrap()), settings)
+                .declaring(DeclaredOptions::from_schema(&schema).unwrap()),
             Err(why) => IndexHandle::refused(schema.name, schema.table, why),
         });
         self.directory.insert(handle.clone());
@@ -146,6 +147,11 @@ impl Index {
     pub(crate) fn named(mut self, keyspace: &str, index: &str) -> Self {
         self.schema.name = IndexName { keyspace: keyspace.into(), index: index.into() };
         self.schema.table.keyspace = keyspace.into();
+        self
+    }
+
+    pub(crate) fn on(mut self, table: &str) -> Self {
+        self.schema.table.table = table.into();
         self
     }
 

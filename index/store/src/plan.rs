@@ -70,6 +70,15 @@ impl Plan {
         cost.saturating_mul(self.options.dimensions.max(128)) > LONG_SEARCH
     }
 
+    /// How the search will be answered, in words.
+    pub fn describe(&self) -> String {
+        let search = self.search();
+        match &self.access {
+            Access::Global(strategy) => strategy.describe(search),
+            Access::Local(scope) => scope.describe(search),
+        }
+    }
+
     /// Replaces `hits` with the nearest `min(limit, matching rows)` rows, nearest first, each once.
     /// Rows at one distance come in key order.
     pub fn run(&self, hits: &mut Vec<Hit>) -> Result<(), SearchError> {

@@ -49,6 +49,18 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    /// Which partitions the search reads and how, in words.
+    pub(crate) fn describe(&self, search: Search) -> String {
+        match self.named.as_deref() {
+            Some([(_, Some(strategy))]) => {
+                format!("in one partition, {}", strategy.describe(search))
+            }
+            Some([(_, None)]) => "look in one partition, which has no rows".to_owned(),
+            Some(named) => format!("search each of {} partitions, and merge", named.len()),
+            None => "search each partition that passes the filter, and merge".to_owned(),
+        }
+    }
+
     /// About what the search costs, where comparing the query with one row's code costs 1.
     pub(crate) fn cost(&self) -> usize {
         let named = self.named.as_ref().filter(|named| named.len() <= MOST_PLANNED);

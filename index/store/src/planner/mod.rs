@@ -81,6 +81,21 @@ impl Strategy {
         }
     }
 
+    /// What [`run`](Self::run) will do, in words.
+    pub(crate) fn describe(self, Search { options, query, conditions, .. }: Search) -> String {
+        let (beam, rows) = (query.beam.unwrap_or(options.search_beam).max(query.limit), self.cost);
+        match (self.walk, self.narrowest) {
+            _ if query.exact => "compare the query with every matching row".to_owned(),
+            _ if conditions.is_empty() => format!("search all rows with a beam of {beam}"),
+            (Some(Walk { beam, .. }), _) => format!(
+                "walk the graph past the rows that fail the filter, with a beam of {beam}; \
+                 scan the matches instead if they are rare near the query"
+            ),
+            (None, Some(_)) => format!("scan the {rows} rows that a column's index lists"),
+            (None, None) => format!("test all {rows} rows, and scan those that pass"),
+        }
+    }
+
     /// Like [`run`](Self::run), but where the limit cuts through a tie, it keeps any of those rows.
     fn find(
         self,
