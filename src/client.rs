@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use pilotfish_http_api::Token;
 use pilotfish_http_api::wire::{Explanation, Overview, Unavailable, Verification, VerifyRequest};
 use pilotfish_model::IndexName;
@@ -29,6 +29,11 @@ impl ServiceUrl {
     /// The URL of a route under `/api/v1`.
     pub(crate) fn route(&self, segments: &[&str]) -> Url {
         self.at(&[&["api", "v1"], segments].concat())
+    }
+
+    /// A client that shows no token.
+    pub(crate) fn client(&self) -> anyhow::Result<Client> {
+        ClientArgs { service: self.clone(), token_file: None, ca_file: None }.client()
     }
 
     fn at(&self, segments: &[&str]) -> Url {
@@ -98,6 +103,23 @@ impl ClientArgs {
 impl Client {
     pub(crate) async fn overview(&self) -> Result<Overview, CallError> {
         self.call(self.http.get(self.service.route(&["overview"])).timeout(PATIENCE)).await
+    }
+
+    /// The index of this name, or else the only one on the table of this name.
+    pub(crate) async fn resolve(&self, name: IndexName) -> anyhow::Result<IndexName> {
+        let mut indexes = self.overview().await?.indexes;
+        indexes.retain(|it| it.keyspace == name.keyspace);
+        if indexes.iter().any(|it| it.index == name.index) {
+            return Ok(name);
+        }
+        let on_table = indexes.into_iter().filter(|it| it.table == name.index);
+        let mut names: Vec<_> =
+            on_table.map(|it| IndexName { keyspace: it.keyspace, index: it.index }).collect();
+        let listed: Vec<_> = names.iter().map(|it| printable(&it.to_string())).collect();
+        let several = listed.join(", ");
+        ensure!(names.len() < 2, "table {name} has several indexes; name one of: {several}");
+        // The service says best why it knows no such index.
+        Ok(names.pop().unwrap_or(name))
     }
 
     pub(crate) async fn verify(

@@ -11,14 +11,14 @@ use crate::output::{print_json, printable};
 
 const EXAMPLES: &str = "\
 Examples:
-  pilotfish explain shop.items_by_embedding 42
+  pilotfish explain shop.items 42
   pilotfish explain shop.items_by_embedding '[\"acme\", 3, 900]'";
 
 /// Say why a row is or is not found by searches
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The index, named as `pilotfish status` names it
+    /// The index, named as `pilotfish status` names it, or a table that has only one
     #[arg(value_name = "KEYSPACE.INDEX", value_parser = values::index_name)]
     index: IndexName,
 
@@ -35,7 +35,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let explanation = args.service.client()?.explain(&args.index, &args.key).await?;
+    let client = args.service.client()?;
+    let explanation = client.explain(&client.resolve(args.index).await?, &args.key).await?;
     if args.json {
         print_json(&explanation)?;
         return Ok(ExitCode::SUCCESS);

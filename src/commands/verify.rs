@@ -15,7 +15,7 @@ const KEYS_SHOWN: usize = 10;
 
 const EXAMPLES: &str = "\
 Examples:
-  pilotfish verify shop.items_by_embedding
+  pilotfish verify shop.items
   pilotfish verify shop.items_by_embedding --repair
 
 Exit status: 0 if the index equals the table, 1 if rows differed (even if repaired), 2 on an error.";
@@ -24,7 +24,7 @@ Exit status: 0 if the index equals the table, 1 if rows differed (even if repair
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The index, named as `pilotfish status` names it
+    /// The index, named as `pilotfish status` names it, or a table that has only one
     #[arg(value_name = "KEYSPACE.INDEX", value_parser = values::index_name)]
     index: IndexName,
 
@@ -41,11 +41,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let report = args.service.client()?.verify(&args.index, args.repair).await?;
+    let client = args.service.client()?;
+    let index = client.resolve(args.index).await?;
+    let report = client.verify(&index, args.repair).await?;
     if args.json {
         print_json(&report)?;
     } else {
-        print(&args.index, &report)?;
+        print(&index, &report)?;
     }
     Ok(if report.clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -39,6 +39,8 @@ async fn dev_serves_the_commands_that_inspect_and_measure_and_stops_on_sigterm()
 
     sandbox.run("status").await.assert(0, "rejected -1: component 0 is not a finite number");
     sandbox.run("verify shop.near").await.assert(0, "shop.near equals its table");
+    sandbox.run("verify shop.points").await.assert(0, "shop.near equals its table");
+    sandbox.run("explain shop.points 3").await.assert(0, "indexed: ");
     sandbox.run("verify shop.far").await.assert(2, "no vector index shop.far");
     sandbox.run("explain shop.near 3").await.assert(0, "\n  indexed at 2");
     sandbox.run("explain shop.near -1").await.assert(0, "rejected: ");
@@ -48,7 +50,7 @@ async fn dev_serves_the_commands_that_inspect_and_measure_and_stops_on_sigterm()
 
     write_dataset(&sandbox);
     let briefly = ". -k 2 --concurrency 1,2 --warm-up 500ms --duration 1s";
-    for target in ["http --index shop.near", "cql --table shop.points"] {
+    for target in ["http --index shop.points", "cql --table shop.points"] {
         let report = sandbox.run(&format!("bench {target} {briefly} --json")).await.json();
         assert_eq!(report["points"][1]["recall"], 0.5, "{report}");
     }

@@ -9,7 +9,7 @@ use pilotfish_model::IndexName;
 
 use super::sweep::SweepArgs;
 use crate::args::values;
-use crate::client::ServiceUrl;
+use crate::client::{CallError, ServiceUrl};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +21,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The index, named as `pilotfish status` names it
+    /// The index, named as `pilotfish status` names it, or a table that has only one
     #[arg(long, value_name = "KEYSPACE.INDEX", value_parser = values::index_name)]
     index: IndexName,
 
@@ -45,7 +45,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let url = args.service.route(&["indexes", &args.index.keyspace, &args.index.index, "ann"]);
+    // Only an operator may list the indexes, but anyone may search the one that they name.
+    let index = match args.service.client()?.resolve(args.index.clone()).await {
+        Err(error) if error.is::<CallError>() => args.index.clone(),
+        resolved => resolved?,
+    };
+    let url = args.service.route(&["indexes", &index.keyspace, &index.index, "ann"]);
     ensure!(
         url.scheme() == "http",
         "this benchmark speaks plain HTTP; give --url an http:// address"
