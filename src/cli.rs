@@ -9,7 +9,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::bench;
 use crate::commands::{completions, demo, dev, explain, serve, status, verify};
 #[cfg(feature = "loader")]
-use crate::commands::{load, query};
+use crate::commands::{load, query, tune};
 use crate::settings::Extras;
 
 const EXAMPLES: &str = "\
@@ -18,6 +18,7 @@ Examples:
   pilotfish dev                        a local Cassandra and Pilotfish to develop against
   pilotfish load v.npy --table ks.t    a file of embeddings into an indexed table
   pilotfish query ks.t --like 42       the rows nearest to one of them
+  pilotfish tune ks.t                  the recall, speed and memory that each option would give
   pilotfish serve --db 10.0.0.5:9042   the service, beside your database
   pilotfish status --watch             what it is doing";
 
@@ -42,6 +43,8 @@ enum Command {
     Load(Box<load::Args>),
     #[cfg(feature = "loader")]
     Query(Box<query::Args>),
+    #[cfg(feature = "loader")]
+    Tune(Box<tune::Args>),
     Status(status::Args),
     Verify(verify::Args),
     Explain(explain::Args),
@@ -49,7 +52,7 @@ enum Command {
     Bench(bench::Args),
     Completions(completions::Args),
     #[cfg(not(feature = "loader"))]
-    #[command(visible_alias = "query")]
+    #[command(visible_aliases = ["query", "tune"])]
     Load(crate::left_out::Args),
     #[cfg(not(feature = "bench"))]
     Bench(crate::left_out::Args),
@@ -65,6 +68,8 @@ impl Cli {
             Command::Load(args) => block_on(load::run(*args)),
             #[cfg(feature = "loader")]
             Command::Query(args) => block_on(query::run(*args)),
+            #[cfg(feature = "loader")]
+            Command::Tune(args) => block_on(tune::run(*args)),
             Command::Status(args) => block_on(status::run(args)),
             Command::Verify(args) => block_on(verify::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),

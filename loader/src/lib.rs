@@ -37,7 +37,7 @@ pub use limits::MAX_DIMENSIONS;
 pub use literal::DecimalMark;
 pub use load::{Event, Load, LoadError, LoadOptions, LoadStats, Rejection, Row, dry_run};
 pub use names::printable;
-pub use plan::{Plan, PlanError, first_vector};
+pub use plan::{Plan, PlanError, first_vectors};
 pub use query::{Answer, Condition, Hit, Query, QueryError, Target, WhereError};
 pub use read::{FileError, Format, LineCounts, Quoting, ReadError, ReadOptions, UnknownFormat};
 pub use record::Origin;

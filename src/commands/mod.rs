@@ -12,4 +12,6 @@ pub(crate) mod load;
 pub(crate) mod query;
 pub(crate) mod serve;
 pub(crate) mod status;
+#[cfg(feature = "loader")]
+pub(crate) mod tune;
 pub(crate) mod verify;

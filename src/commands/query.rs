@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use pilotfish_loader::{
-    Answer, Condition, Hit, Input, Query, ReadOptions, Target, VectorError, first_vector,
+    Answer, Condition, Hit, Input, Query, ReadOptions, Target, VectorError, first_vectors,
     parse_table_name, parse_vector, printable,
 };
 use pilotfish_model::TableName;
@@ -113,8 +113,9 @@ fn read_vector(source: impl Read, regular_file: Option<&Path>) -> anyhow::Result
     if let Some(Ok(vector)) = plain {
         return Ok(vector);
     }
-    let first_of =
-        |file: &Path| Ok(first_vector(&Input::open(&[file.into()], ReadOptions::default())?)?);
+    let first_of = |file: &Path| {
+        Ok(first_vectors(&Input::open(&[file.into()], ReadOptions::default())?, 1)?.concat())
+    };
     let first: anyhow::Result<_> = match regular_file {
         Some(file) => first_of(file),
         None => {

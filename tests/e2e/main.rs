@@ -19,6 +19,7 @@ mod loading;
 mod memory;
 mod options;
 mod querying;
+mod recall;
 mod replicas;
 mod restarts;
 mod searching;

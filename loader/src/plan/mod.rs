@@ -11,7 +11,7 @@ use self::columns::Mapper;
 pub(crate) use self::columns::{Mapping, Source};
 pub use self::error::PlanError;
 pub(crate) use self::index::IndexPlan;
-pub use self::infer::first_vector;
+pub use self::infer::first_vectors;
 use self::infer::{InferredSchema, VectorSource};
 use crate::choices::{Choices, IdChoice};
 use crate::cql::{identifier, identifiers, table_name};

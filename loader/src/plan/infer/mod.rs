@@ -182,13 +182,14 @@ impl InferredSchema {
     }
 }
 
-/// The first vector of the input, for a search.
-pub fn first_vector(input: &Input) -> Result<Vec<f32>, PlanError> {
+/// The vectors of the input's first rows, for searches: at least one, and at most `most`.
+pub fn first_vectors(input: &Input, most: usize) -> Result<Vec<Vec<f32>>, PlanError> {
     let sample = sample(input)?;
     let (source, _, float_bits) =
         find_vector(input, &sample, &sample.candidates(&[]), &Choices::default())?;
-    let vector = source.read(&sample.rows[0], float_bits);
-    vector.map_err(|error| PlanError::UnreadableVectors { place: source.to_string(), error })
+    let vectors = sample.rows.iter().take(most).map(|row| source.read(row, float_bits));
+    let unreadable = |error| PlanError::UnreadableVectors { place: source.to_string(), error };
+    vectors.collect::<Result<_, _>>().map_err(unreadable)
 }
 
 fn sample(input: &Input) -> Result<Sample, PlanError> {
