@@ -48,9 +48,7 @@ fn canonical_text(
         TinyInt | SmallInt | Int | BigInt | VarInt | Float | Double | Decimal => {
             match literal::number(text, notation.mark) {
                 Some(plain) if matches!(cql_type, Float | Double | Decimal) => Some(plain.into()),
-                Some(plain) if !literal::is_rounded(&plain) => {
-                    Some(literal::whole(&plain).unwrap_or_else(|| plain.into()))
-                }
+                Some(plain) if !literal::is_rounded(&plain) => Some(plain.into()),
                 None if !text.contains([',', '.']) => None,
                 _ => return Err(ConvertError::Number(text.to_owned())),
             }

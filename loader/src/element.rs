@@ -3,7 +3,7 @@
 use half::f16;
 
 /// How one number is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
     pub(crate) class: Class,
     /// In bytes: 1, 2, 4 or 8, and never 1 for a float.
@@ -11,7 +11,7 @@ pub struct Element {
     pub(crate) big_endian: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Class {
     Float,
     Signed,
@@ -49,12 +49,8 @@ impl Element {
 
     pub(crate) fn floats(self, bytes: &[u8]) -> Vec<f64> {
         if self == Self::F32 {
-            return bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|word| f32::from_le_bytes(*word).into())
-                .collect();
+            let words = bytes.as_chunks().0.iter();
+            return words.map(|word| f32::from_le_bytes(*word).into()).collect();
         }
         bytes.chunks_exact(self.size).map(|bytes| self.float(bytes)).collect()
     }

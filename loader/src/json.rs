@@ -2,7 +2,7 @@
 //!
 //! `jsonc-parser` reads them because `serde_json` refuses the `NaN` that Python writes.
 
-use jsonc_parser::ast::Array;
+use itertools::Itertools;
 pub(crate) use jsonc_parser::ast::Value as Node;
 pub(crate) use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind::{UnterminatedArray, UnterminatedObject};
@@ -40,11 +40,8 @@ pub(crate) fn compact(node: &Node<'_>, text: &str) -> String {
     };
     match node {
         Node::StringLit(literal) => string(node.text(text), &literal.value),
-        Node::Array(Array { elements, .. }) => {
-            format!(
-                "[{}]",
-                Vec::from_iter(elements.iter().map(|item| compact(item, text))).join(",")
-            )
+        Node::Array(array) => {
+            format!("[{}]", array.elements.iter().map(|item| compact(item, text)).join(","))
         }
         Node::Object(object) => {
             let members = object.properties.iter().map(|member| {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use pilotfish_model::CqlType;
 
 /// What parts a number's fraction from its whole. The other of the two may group thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,14 +44,6 @@ pub(crate) fn is_missing(text: &str) -> bool {
     MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
 }
 
-pub(crate) fn is_infinite(text: &str) -> bool {
-    ["inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(text.trim_start_matches('-')))
-}
-
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    text.trim().to_ascii_lowercase().parse().ok()
-}
-
 /// The number in the plain form that Rust and CQL both read.
 pub(crate) fn number(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     let text = text.trim();
@@ -87,25 +80,11 @@ fn is_plain_number(text: &str) -> bool {
 pub(crate) fn whole(plain: &str) -> Option<String> {
     /// A spreadsheet shows longer numbers as `1.23457E+11`, and saves them so, rounded.
     const LONGEST_UNROUNDED: usize = 11;
-    let (sign, unsigned) = match plain.strip_prefix('-') {
-        Some(rest) => ("-", rest),
-        None => ("", plain.trim_start_matches('+')),
-    };
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let length = before.len().saturating_add_signed(exponent.parse().ok()?);
-    let mut digits = [before, after].concat();
-    if length > digits.len() {
-        if length > LONGEST_UNROUNDED {
-            return None;
-        }
-        digits.push_str(&"0".repeat(length - digits.len()));
-    }
-    let (kept, dropped) = digits.split_at_checked(length)?;
-    dropped.bytes().all(|digit| digit == b'0').then(|| match kept.trim_start_matches('0') {
-        "" => "0".to_owned(),
-        kept => format!("{sign}{kept}"),
-    })
+    let (wire, mut json) = (CqlType::VarInt.parse_text(plain).ok()?, Vec::new());
+    CqlType::VarInt.write_json(&wire, &mut json).ok()?;
+    let digits: String = serde_json::from_slice(&json).ok()?;
+    let written = plain.split(['e', 'E']).next()?.matches(char::is_numeric).count();
+    (digits.trim_start_matches('-').len() <= written.max(LONGEST_UNROUNDED)).then_some(digits)
 }
 
 /// Whether the text is a long whole number that has lost its last digits, as `1.23457E+17` has.
@@ -117,8 +96,8 @@ pub(crate) fn is_rounded(text: &str) -> bool {
         && whole(&plain).is_none()
 }
 
-/// The date at the start of a text, and what follows it. The year must have four digits.
-fn split_date(text: &str, order: Option<DateOrder>) -> Option<(NaiveDate, &str)> {
+/// A date, with or without a time. The year must have four digits. Without a zone it is UTC.
+pub(crate) fn instant(text: &str, order: Option<DateOrder>) -> Option<NaiveDateTime> {
     const UNAMBIGUOUS: [&str; 6] =
         ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y"];
     const LONGEST: usize = 48;
@@ -129,19 +108,10 @@ fn split_date(text: &str, order: Option<DateOrder>) -> Option<(NaiveDate, &str)>
     };
     let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
     text.split(|letter: char| !letter.is_ascii_digit()).find(|digits| digits.len() == 4)?;
-    UNAMBIGUOUS.iter().chain(ordered).find_map(|format| {
+    let (date, time) = UNAMBIGUOUS.iter().chain(ordered).find_map(|format| {
         let parsed = NaiveDate::parse_and_remainder(text, format).ok();
         parsed.filter(|(date, _)| (1000..10_000).contains(&date.year()))
-    })
-}
-
-pub(crate) fn date(text: &str, order: Option<DateOrder>) -> Option<NaiveDate> {
-    split_date(text, order).filter(|(_, rest)| rest.is_empty()).map(|(date, _)| date)
-}
-
-/// A date, with or without a time. Without a zone it is UTC.
-pub(crate) fn instant(text: &str, order: Option<DateOrder>) -> Option<NaiveDateTime> {
-    let (date, time) = split_date(text, order)?;
+    })?;
     if time.is_empty() {
         return Some(date.into());
     }
@@ -209,7 +179,7 @@ mod tests {
                 instant(text, Some(DateOrder::MonthFirst)).map(|time| time.and_utc().timestamp());
             assert_eq!(seconds, Some(1_706_783_400), "{text}");
         }
-        assert_eq!(date("01/02/2024", None), None);
-        assert_eq!(date("24-02-01", None), None);
+        assert_eq!(instant("01/02/2024", None), None);
+        assert_eq!(instant("24-02-01", None), None);
     }
 }

@@ -1,7 +1,10 @@
 //! Column names: tidied as they are read, and matched however they are spelled.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 /// The name given to pandas' index, which it saves under no name or a made-up one.
 pub(crate) const PANDAS_INDEX: &str = "__index_level_0__";
@@ -11,42 +14,36 @@ pub(crate) const VECTOR_COLUMN: &str = "embedding";
 
 /// The names of a row's fields, each distinct and none empty. Rows of one file share it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Header(Arc<(Vec<String>, HashMap<String, usize>)>);
+pub(crate) struct Header(Arc<IndexSet<String>>);
 
 impl Header {
     pub(crate) fn new(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let written: Vec<String> = names.into_iter().map(|name| trim(name.as_ref())).collect();
-        let mut spellings: HashMap<String, HashSet<&str>> = HashMap::new();
-        for name in &written {
-            spellings.entry(fold(name)).or_default().insert(name);
-        }
-        let mut taken = HashSet::new();
-        let mut copies: HashMap<String, usize> = HashMap::new();
-        let tidy = written.iter().enumerate().map(|(position, name)| {
+        let spellings = written.iter().unique().counts_by(|name| fold(name));
+        let (mut tidy, mut copies) = (IndexSet::new(), HashMap::new());
+        for (position, name) in written.iter().enumerate() {
             let base = match name.as_str() {
                 "" | "Unnamed: 0" if position == 0 => PANDAS_INDEX.to_owned(),
                 "" => unnamed(position),
-                _ if spellings[&fold(name)].len() > 1 => name.clone(),
+                _ if spellings[&fold(name)] > 1 => name.clone(),
                 _ => fold(name),
             };
             let mut name = base.clone();
-            while !taken.insert(name.clone()) {
+            while !tidy.insert(name) {
                 let copy = copies.entry(base.clone()).or_insert(1);
                 *copy += 1;
                 name = format!("{base}_{copy}");
             }
-            name
-        });
-        let names: Vec<_> = tidy.collect();
-        Self(Arc::new((names.clone(), names.into_iter().zip(0..).collect())))
+        }
+        Self(tidy.into())
     }
 
-    pub(crate) fn names(&self) -> &[String] {
-        &self.0.0
+    pub(crate) fn names(&self) -> indexmap::set::Iter<'_, String> {
+        self.0.iter()
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.0.1.get(name).copied()
+        self.0.get_index_of(name)
     }
 
     /// A quick test for what can be worked out once per header.
@@ -64,23 +61,17 @@ pub(crate) fn unnamed(position: usize) -> String {
 fn trim(name: &str) -> String {
     let is_gap =
         |letter: char| letter.is_whitespace() || letter.is_control() || letter == '\u{feff}';
-    name.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    name.split(is_gap).filter(|word| !word.is_empty()).join(" ")
 }
 
 /// CQL reads `Title` and `TITLE` as `title`, so that is the name under which both can be typed.
 /// In `releaseYear` the case parts the words, and stays.
 fn fold(name: &str) -> String {
-    let is_camel = name
-        .as_bytes()
-        .windows(2)
-        .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    if is_plain(name) && !is_camel { name.to_ascii_lowercase() } else { name.to_owned() }
-}
-
-/// Whether CQL would take the name without quotes, reserved words aside.
-pub(crate) fn is_plain(name: &str) -> bool {
-    name.starts_with(|letter: char| letter.is_ascii_alphabetic())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    let is_hump = |(one, next): (char, char)| one.is_lowercase() && next.is_uppercase();
+    let is_camel = name.chars().tuple_windows().any(is_hump);
+    let is_plain = name.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if is_plain && !is_camel { name.to_ascii_lowercase() } else { name.to_owned() }
 }
 
 /// The name without case or word separators: the same for `Movie ID` and `movie_id`.
@@ -89,16 +80,9 @@ pub(crate) fn normalized(name: &str) -> String {
 }
 
 /// The item called `wanted`, or else the only one whose name is loosely the same.
-pub(crate) fn find<'a, T>(
-    items: &'a [T],
-    name: impl Fn(&T) -> &str,
-    wanted: &str,
-) -> Option<&'a T> {
-    items.iter().find(|item| name(item) == wanted).or_else(|| {
-        let wanted = normalized(wanted);
-        let mut alike = items.iter().filter(|item| normalized(name(item)) == wanted);
-        alike.next().filter(|_| alike.next().is_none())
-    })
+pub(crate) fn find<'a, T>(items: &'a [T], name: fn(&T) -> &str, wanted: &str) -> Option<&'a T> {
+    let alike = items.iter().filter(|item| normalized(name(item)) == normalized(wanted));
+    items.iter().find(|item| name(item) == wanted).or_else(|| alike.exactly_one().ok())
 }
 
 /// Names for a message, cut short when there are many.
@@ -119,18 +103,9 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// At most `width` characters of the text, with control characters spelled out.
 pub fn printable(text: &str, width: usize) -> String {
-    let mut shown = String::new();
-    for (count, letter) in text.chars().enumerate() {
-        if count == width {
-            shown.push('…');
-            break;
-        } else if letter.is_control() {
-            shown.extend(letter.escape_default());
-        } else {
-            shown.push(letter);
-        }
-    }
-    shown
+    let spell = |it: char| if it.is_control() { it.escape_default().collect() } else { vec![it] };
+    let ellipsis = text.chars().nth(width).map(|_| '…');
+    text.chars().take(width).flat_map(spell).chain(ellipsis).collect()
 }
 
 #[cfg(test)]
@@ -140,13 +115,19 @@ mod tests {
     #[test]
     fn names_are_folded_only_where_cql_would_fold_them() {
         let header = Header::new([" ID ", "Title", "releaseYear", "Box Office", "A", "a"]);
-        assert_eq!(header.names(), ["id", "title", "releaseYear", "Box Office", "A", "a"]);
+        itertools::assert_equal(
+            header.names(),
+            ["id", "title", "releaseYear", "Box Office", "A", "a"],
+        );
     }
 
     #[test]
     fn empty_and_repeated_names_become_distinct() {
         let header = Header::new(["", "x", "x", "", "x_2", "x"]);
-        assert_eq!(header.names(), [PANDAS_INDEX, "x", "x_2", "column_4", "x_2_2", "x_3"]);
+        itertools::assert_equal(
+            header.names(),
+            [PANDAS_INDEX, "x", "x_2", "column_4", "x_2_2", "x_3"],
+        );
     }
 
     #[test]

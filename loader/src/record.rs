@@ -1,12 +1,13 @@
 //! A row as a file holds it, whatever the file's format.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::json::{self, Node, Ranged};
+use crate::literal::is_missing;
 use crate::names::Header;
 use crate::row_error::RowError;
 
@@ -59,6 +60,19 @@ impl Value {
         }
     }
 
+    /// An object's members by name, or an array's items by their position. Other values have none.
+    pub(crate) fn children(&self) -> Vec<(String, Self)> {
+        let Self::Scalar(Kind::Json, text) = self else { return Vec::new() };
+        let Ok(node) = json::parse(text) else { return Vec::new() };
+        let children = json::children(&node).into_iter();
+        children.map(|(name, child)| (name, Self::from_json(child, text))).collect()
+    }
+
+    /// False for a null, and for a cell such as `NA`.
+    pub(crate) fn is_filled(&self) -> bool {
+        !matches!(self, Self::Scalar(_, text) if is_missing(text)) && *self != Self::Null
+    }
+
     /// The value as a text column would hold it.
     pub(crate) fn to_text(&self) -> String {
         match self {
@@ -72,10 +86,7 @@ impl Value {
 
 /// Bytes as CQL writes a blob.
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold("0x".to_owned(), |mut text, byte| {
-        _ = write!(text, "{byte:02x}");
-        text
-    })
+    format!("0x{}", hex::encode(bytes))
 }
 
 /// A row's named values.
@@ -86,17 +97,19 @@ pub(crate) struct Fields {
     pub(crate) values: Vec<Value>,
     /// Set when the row could not be split into fields.
     pub(crate) error: Option<RowError>,
+    /// The line on which the row starts, if its file is text.
+    pub(crate) line: Option<u64>,
 }
 
 impl Fields {
     pub(crate) fn new(header: &Header, values: Vec<Value>) -> Self {
-        Self { header: header.clone(), values, error: None }
+        Self { header: header.clone(), values, error: None, line: None }
     }
 
     /// A row that could not be read. Its text is kept for the rejects file.
     pub(crate) fn broken(text: impl ToString, error: RowError) -> Self {
         let values = vec![Value::scalar(Kind::Text, text)];
-        Self { header: Header::new(["unread"]), values, error: Some(error) }
+        Self { error: Some(error), ..Self::new(&Header::new(["unread"]), values) }
     }
 
     /// Roughly the memory that the values take.
@@ -110,8 +123,8 @@ impl Fields {
         self.values.iter().map(|value| size_of::<Value>() + bytes(value)).sum()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.header.names().iter().map(String::as_str).zip(&self.values)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Value)> + Clone {
+        self.header.names().map(String::as_str).zip(&self.values)
     }
 
     /// A column's value, or the one at a dotted path into a column's JSON. Null if there is none.
@@ -145,24 +158,20 @@ impl Fields {
 }
 
 /// Where a row is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin {
-    /// The file that holds it.
-    pub file: Arc<Path>,
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub(crate) file: Arc<Path>,
     /// The row's number among the file's data rows, from 1.
-    pub row: u64,
-    /// The line on which it starts, if the file is text.
-    pub line: Option<u64>,
+    pub(crate) row: u64,
+    pub(crate) line: Option<u64>,
     /// The rows of other files that gave it more columns.
-    pub joined: Vec<Origin>,
+    pub(crate) joined: Vec<Origin>,
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}, row {}", self.file.display(), self.row)?;
-        if let Some(line) = self.line {
-            write!(formatter, " (line {line})")?;
-        }
+        self.line.iter().try_for_each(|line| write!(formatter, " (line {line})"))?;
         self.joined.iter().try_for_each(|other| write!(formatter, " with {other}"))
     }
 }

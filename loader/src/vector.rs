@@ -12,14 +12,16 @@ use crate::row_error::VectorError;
 
 /// The components, every one finite. `float_bits` is the width of floats that are written as bytes.
 pub(crate) fn parse(value: &Value, float_bits: usize) -> Result<Vec<f32>, VectorError> {
-    match (value, packed(value)) {
+    let numbers = match (value, packed(value)) {
         (_, Some(bytes)) => {
-            narrow(&unpack(&bytes, float_bits).ok_or(VectorError::NotFloats(float_bits))?)
+            &unpack(&bytes, float_bits).ok_or(VectorError::NotFloats(float_bits))?
         }
-        (Value::Scalar(_, text), _) => parse_list(text),
-        (Value::Floats(floats), _) => narrow(floats),
-        _ => Err(VectorError::Missing),
-    }
+        (Value::Scalar(_, text), _) => return parse_list(text),
+        (Value::Floats(floats), _) => floats,
+        _ => return Err(VectorError::Missing),
+    };
+    numbers.first().ok_or(VectorError::Missing)?;
+    numbers.iter().copied().enumerate().map(narrow).collect()
 }
 
 /// Reads JSON, what Python, numpy, PyTorch and Postgres print, bare numbers, and base64.
@@ -34,32 +36,18 @@ fn parse_list(text: &str) -> Result<Vec<f32>, VectorError> {
         return Err(VectorError::Missing);
     }
     let not_a_vector = || VectorError::NotAVector(text.to_owned());
+    let is_bare = text.starts_with(|first: char| first.is_ascii_digit() || "-+.−".contains(first));
     let list = match inside_brackets(text) {
-        Some(list) => list,
+        Some(list) => list.trim().trim_end_matches(','),
         None if text.starts_with('[') && is_elision(text) => return Err(VectorError::Elided),
-        None if text.contains([',', ';', ' ', '\t', '\n']) && starts_like_a_number(text) => text,
+        None if is_bare && text.contains([',', ';', ' ', '\t', '\n']) => text.trim_end_matches(','),
         None => return Err(not_a_vector()),
     };
-    let list = list.trim().trim_end_matches(',');
-    if list.is_empty() {
-        Err(VectorError::Missing)
-    } else if list.contains(['[', '{']) {
-        Err(not_a_vector())
-    } else if list.contains(';') {
-        list.split(';').enumerate().map(component).collect()
-    } else if list.contains(',') {
-        list.split(',').enumerate().map(component).collect()
-    } else {
-        list.split_whitespace().enumerate().map(component).collect()
-    }
-}
-
-/// A test that is far quicker than parsing, and passes whatever parses.
-pub(crate) fn may_be_one(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Scalar(_, text) => !is_missing(text),
-        Value::Bytes(_) | Value::Floats(_) => true,
+    match [';', ','].into_iter().find(|separator| list.contains(*separator)) {
+        _ if list.is_empty() => Err(VectorError::Missing),
+        _ if list.contains(['[', '{']) => Err(not_a_vector()),
+        Some(separator) => list.split(separator).enumerate().map(component).collect(),
+        None => list.split_whitespace().enumerate().map(component).collect(),
     }
 }
 
@@ -76,10 +64,6 @@ pub(crate) fn inside_brackets(text: &str) -> Option<&str> {
         found = Some(list);
     }
     found
-}
-
-fn starts_like_a_number(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_digit() || "-+.−".contains(first))
 }
 
 fn is_elision(token: &str) -> bool {
@@ -103,7 +87,7 @@ pub(crate) fn component((position, token): (usize, &str)) -> Result<f32, VectorE
     let plain = bare.trim_matches(['"', '\'']).replace('−', "-").replace(',', ".");
     let number =
         plain.parse().map_err(|_| VectorError::NotANumber { position, value: token.to_owned() })?;
-    narrow_one((position, number))
+    narrow((position, number))
 }
 
 /// The bytes of a blob, or of base64.
@@ -148,13 +132,7 @@ pub(crate) fn float_bits(
     }
 }
 
-fn narrow(numbers: &[f64]) -> Result<Vec<f32>, VectorError> {
-    let vector: Vec<f32> =
-        numbers.iter().copied().enumerate().map(narrow_one).collect::<Result<_, _>>()?;
-    if vector.is_empty() { Err(VectorError::Missing) } else { Ok(vector) }
-}
-
-fn narrow_one((position, number): (usize, f64)) -> Result<f32, VectorError> {
+fn narrow((position, number): (usize, f64)) -> Result<f32, VectorError> {
     match number as f32 {
         narrow if narrow.is_finite() => Ok(narrow),
         _ if number.is_finite() => {

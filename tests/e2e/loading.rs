@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-use crate::harness::{Proxy, Ran, Shell, becomes, free_port, project_file, shared};
+use crate::harness::{Proxy, Ran, Shell, becomes, free_port, project_file, shared, shared_default};
 
 const LOAD: &str = "pilotfish load rows.csv --table ks.t";
 
@@ -243,6 +243,32 @@ async fn nested_rows_load_with_a_filter_on_a_path_a_map_and_a_second_vector() {
     assert_eq!(shell.run(query).await.json()["hits"][0]["row"], row);
     let by_entry = "SELECT title_vector FROM ks.t WHERE payload['genre'] = 'war' ALLOW FILTERING";
     assert_eq!(shell.ks.select(by_entry).await, Ok(vec![(vec![0.5_f32, 2.0],)]));
+}
+
+#[tokio::test]
+async fn lists_and_maps_are_filtered_on_and_a_second_embedding_is_searched() {
+    let shell = Shell::on(shared_default().await).await;
+    let rows = [
+        json!({"id": 1, "tags": ["a", "b"], "size": {"w": 1}, "v": [1, 0, 0], "title_vec": [0.5, 0]}),
+        json!({"id": 2, "tags": ["b", "c"], "size": {"h": 2}, "v": [1, 1, 0], "title_vec": [0, 0.5]}),
+        json!({"id": 3, "tags": [], "size": {"w": 3}, "v": [0, 1, 0], "title_vec": [0.5, 0.1]}),
+    ];
+    shell.write("a.jsonl", rows.map(|row| row.to_string()).join("\n"));
+    let load = "pilotfish load a.jsonl --table ks.t --vector-column";
+    shell.run(&format!("{load} v --filter-columns tags,size")).await.ends(0, &["(v, tags, size)"]);
+    shell.run(&format!("{load} title_vec")).await.ends(0, &["t_title_vec_idx"]);
+
+    for (flags, expected) in [
+        ("v --where 'tags contains b'", json!([1, 2])),
+        ("v --where 'size CONTAINS KEY w'", json!([1, 3])),
+        ("v --where 'size CONTAINS 2'", json!([2])),
+        ("title_vec", json!([1, 3, 2])),
+    ] {
+        let query = format!("pilotfish query ks.t --like 1 --json --vector-column {flags}");
+        let answer = shell.run(&query).await.ends(0, &[]).json();
+        let ids = answer["hits"].as_array().unwrap().iter().map(|hit| &hit["row"]["id"]);
+        assert_eq!(json!(Vec::from_iter(ids)), expected, "{flags}");
+    }
 }
 
 #[tokio::test]

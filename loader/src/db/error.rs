@@ -1,6 +1,9 @@
 //! The driver's errors, sorted by whether a retry can help.
 
-use scylla::errors::{self, ExecutionError, PrepareError, RequestAttemptError};
+use scylla::errors;
+use scylla::errors::ExecutionError::{self, BadQuery, LastAttemptError, PrepareError};
+use scylla::errors::PrepareError::AllAttemptsFailed;
+use scylla::errors::RequestAttemptError::DbError as Answer;
 
 use crate::names::printable;
 
@@ -26,39 +29,20 @@ impl DbError {
 
 impl From<ExecutionError> for DbError {
     fn from(error: ExecutionError) -> Self {
-        match error {
-            ExecutionError::LastAttemptError(attempt) => attempt.into(),
-            ExecutionError::PrepareError(error) => error.into(),
-            ExecutionError::BadQuery(_) => Self::Invalid(error.to_string()),
-            _ => Self::Transient(error.to_string()),
-        }
-    }
-}
-
-impl From<PrepareError> for DbError {
-    fn from(error: PrepareError) -> Self {
-        match error {
-            PrepareError::AllAttemptsFailed { first_attempt } => first_attempt.into(),
-            _ => Self::Transient(error.to_string()),
-        }
-    }
-}
-
-impl From<RequestAttemptError> for DbError {
-    fn from(error: RequestAttemptError) -> Self {
         use errors::DbError::*;
-        match error {
-            RequestAttemptError::DbError(Invalid, message) => Self::Invalid(message),
-            RequestAttemptError::DbError(
-                SyntaxError
-                | Unauthorized
-                | AuthenticationError
-                | ConfigError
-                | AlreadyExists { .. },
-                message,
-            ) => Self::Failed(message),
-            RequestAttemptError::DbError(_, message) => Self::Transient(message),
-            _ => Self::Transient(error.to_string()),
+        let (cause, message) = match error {
+            LastAttemptError(Answer(cause, message))
+            | PrepareError(AllAttemptsFailed { first_attempt: Answer(cause, message) }) => {
+                (cause, message)
+            }
+            BadQuery(_) => return Self::Invalid(error.to_string()),
+            _ => return Self::Transient(error.to_string()),
+        };
+        match cause {
+            Invalid => Self::Invalid(message),
+            SyntaxError | ConfigError | AlreadyExists { .. } => Self::Failed(message),
+            Unauthorized | AuthenticationError => Self::Failed(message),
+            _ => Self::Transient(message),
         }
     }
 }

@@ -3,9 +3,7 @@
 mod error;
 mod schema;
 mod select;
-mod value;
 
 pub use self::error::DbError;
 pub use self::schema::{Destination, Table};
-pub(crate) use self::select::{Select, Term};
-pub(crate) use self::value::{Bound, Cell};
+pub(crate) use self::select::{Cell, Raw, Select, Term};

@@ -1,11 +1,11 @@
 //! What already exists, from `system_schema`.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 
-use futures::TryStreamExt;
+use itertools::Itertools;
 use pilotfish_model::{
-    Column, ColumnKind, CqlType, IndexDefinition, IndexName, SchemaColumn, SchemaIndex, TableName,
-    UserTypes,
+    Column, ColumnKind, IndexDefinition, IndexName, SchemaColumn, SchemaIndex, TableName, UserTypes,
 };
 use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
@@ -23,10 +23,12 @@ pub struct Destination {
     pub name: TableName,
     /// The table, if it exists.
     pub table: Option<Table>,
-    pub(crate) keyspace_exists: bool,
+    /// Whether the database is ScyllaDB, whose indexes filter on no collection.
+    pub is_scylladb: bool,
+    /// The usual replication factor, if the keyspace is missing.
+    pub(crate) new_replication: Option<usize>,
     /// Every index of the keyspace.
     pub(crate) index_names: Vec<String>,
-    pub(crate) usual_replication: usize,
 }
 
 /// A table that exists.
@@ -41,18 +43,45 @@ pub struct Table {
 }
 
 impl Table {
-    pub(crate) fn key(&self) -> &[Column] {
-        &self.columns[..self.columns.partition_point(|column| column.kind.is_key())]
+    /// Asks the database.
+    pub async fn read(session: &Session, name: &TableName) -> Result<Option<Self>, DbError> {
+        let key = &[&name.keyspace, &name.table];
+        let Some((id,)) = rows(session, "id", "tables", key).await?.pop() else { return Ok(None) };
+        let indexes: Vec<(String, BTreeMap<String, String>)> =
+            rows(session, "index_name, options", "indexes", key).await?;
+        let types: Vec<(String, Vec<String>, Vec<String>)> =
+            rows(session, "type_name, field_names, field_types", "types", &key[..1]).await?;
+        let types = types.into_iter().map(|(name, fields, of)| (name, zip(fields, of).collect()));
+        let user_types: UserTypes = types.collect();
+        let selected = "column_name, kind, position, clustering_order, type";
+        let mut columns = Vec::new();
+        for (name, kind, position, clustering_order, type_text) in
+            rows(session, selected, "columns", key).await?
+        {
+            columns.push(SchemaColumn { name, kind, position, clustering_order, type_text });
+        }
+        columns
+            .sort_by_key(|it| (it.kind != "partition_key", it.kind != "clustering", it.position));
+
+        let custom = indexes.into_iter().filter(|(_, options)| options.contains_key("class_name"));
+        let schemas = custom.map(|(index, options)| SchemaIndex {
+            name: IndexName { keyspace: name.keyspace.clone(), index },
+            table: name.clone(),
+            table_id: id,
+            created: None,
+            options,
+            columns: columns.clone(),
+            user_types: user_types.clone(),
+        });
+        let indexes = schemas.filter_map(|it| IndexDefinition::from_schema(&it).ok()?).collect();
+        let columns = columns.iter().map(|column| column.to_column(&user_types)).try_collect();
+        Ok(Some(Self { id, columns: columns.map_err(DbError::unreadable)?, indexes }))
     }
 
-    /// Each column of float vectors, with its dimensions.
-    pub(crate) fn vector_columns(&self) -> impl Iterator<Item = (&Column, usize)> {
-        self.columns.iter().filter_map(|column| match &column.cql_type {
-            CqlType::Vector(element, length) if **element == CqlType::Float => {
-                (column.kind == ColumnKind::Regular).then_some((column, *length))
-            }
-            _ => None,
-        })
+    /// Each column that an index could search, with its dimensions.
+    pub fn vector_columns(&self) -> impl Iterator<Item = (&Column, usize)> {
+        let regular = self.columns.iter().filter(|column| column.kind == ColumnKind::Regular);
+        regular.filter_map(|column| Some((column, column.dimensions()?)))
     }
 }
 
@@ -62,105 +91,41 @@ impl Destination {
         Self {
             name,
             table: None,
-            keyspace_exists: false,
-            index_names: Vec::new(),
-            usual_replication: 1,
+            is_scylladb: false,
+            new_replication: Some(1),
+            index_names: vec![],
         }
     }
 
     /// Asks the database.
     pub async fn read(session: &Session, name: &TableName) -> Result<Self, DbError> {
-        let (keyspace, table) = (&[&name.keyspace], &[&name.keyspace, &name.table]);
-        let keyspaces: Vec<(String,)> =
-            rows(session, "keyspace_name", "keyspaces", keyspace).await?;
-        let indexes: Vec<(String, String, BTreeMap<String, String>)> =
-            rows(session, "table_name, index_name, options", "indexes", keyspace).await?;
-        let types: Vec<(String, Vec<String>, Vec<String>)> =
-            rows(session, "type_name, field_names, field_types", "types", keyspace).await?;
-        let ids: Vec<(Uuid,)> = rows(session, "id", "tables", table).await?;
-        let columns: Vec<(String, String, i32, String, String)> =
-            rows(session, "column_name, kind, position, clustering_order, type", "columns", table)
-                .await?;
-
-        let fields = |(name, fields, types): (String, Vec<String>, Vec<String>)| {
-            (name, fields.into_iter().zip(types).collect())
-        };
-        let user_types: UserTypes = types.into_iter().map(fields).collect();
-        let column = |(name, kind, position, clustering_order, type_text)| SchemaColumn {
-            name,
-            kind,
-            position,
-            clustering_order,
-            type_text,
-        };
-        let columns: Vec<_> = columns.into_iter().map(column).collect();
-        let existing = |&(table_id,): &(Uuid,)| {
-            let own = indexes.iter().filter(|(table, ..)| *table == name.table);
-            let definitions = own.filter_map(|(_, index, options)| {
-                let schema = SchemaIndex {
-                    name: IndexName { keyspace: name.keyspace.clone(), index: index.clone() },
-                    table: name.clone(),
-                    table_id,
-                    created: None,
-                    options: options.clone(),
-                    columns: columns.clone(),
-                    user_types: user_types.clone(),
-                };
-                IndexDefinition::from_schema(&schema)
-                    .ok()?
-                    .filter(|_| options.contains_key("class_name"))
-            });
-            let indexes = definitions.collect();
-            Ok::<_, DbError>(Table {
-                id: table_id,
-                columns: in_order(&columns, &user_types)?,
-                indexes,
-            })
-        };
+        let keyspace = &[&name.keyspace];
+        let found: Vec<(String,)> = rows(session, "keyspace_name", "keyspaces", keyspace).await?;
+        let names: Vec<(String,)> = rows(session, "index_name", "indexes", keyspace).await?;
+        let cluster = session.get_cluster_state();
+        let nodes = cluster.get_nodes_info();
+        let datacenters = nodes.iter().counts_by(|node| &node.datacenter);
+        let usual = datacenters.into_values().fold(USUAL_REPLICATION, usize::min);
         Ok(Self {
             name: name.clone(),
-            table: ids.first().map(existing).transpose()?,
-            keyspace_exists: !keyspaces.is_empty(),
-            index_names: indexes.iter().map(|(_, index, _)| index.clone()).collect(),
-            usual_replication: smallest_datacenter(session).min(USUAL_REPLICATION),
+            table: Table::read(session, name).await?,
+            is_scylladb: nodes.iter().any(|node| node.sharder().is_some()),
+            new_replication: found.is_empty().then_some(usual),
+            index_names: names.into_iter().map(|(name,)| name).collect(),
         })
     }
 }
 
-fn in_order(rows: &[SchemaColumn], user_types: &UserTypes) -> Result<Vec<Column>, DbError> {
-    let mut rows: Vec<_> = rows.iter().collect();
-    rows.sort_by_key(|row| (row.kind != "partition_key", row.kind != "clustering", row.position));
-    rows.into_iter().map(|row| row.to_column(user_types).map_err(DbError::unreadable)).collect()
-}
-
-fn smallest_datacenter(session: &Session) -> usize {
-    let mut nodes: BTreeMap<Option<String>, usize> = BTreeMap::new();
-    for node in session.get_cluster_state().get_nodes_info() {
-        *nodes.entry(node.datacenter.clone()).or_default() += 1;
-    }
-    nodes.into_values().min().unwrap_or(1)
-}
-
 /// The rows of a schema table for a keyspace, or for a keyspace and a table.
-async fn rows<Row>(
+async fn rows<Row: for<'page> DeserializeRow<'page, 'page>>(
     session: &Session,
     columns: &str,
     table: &str,
     key: &[&String],
-) -> Result<Vec<Row>, DbError>
-where
-    Row: for<'frame, 'metadata> DeserializeRow<'frame, 'metadata> + 'static,
-{
+) -> Result<Vec<Row>, DbError> {
     let terms = ["keyspace_name = ?", "table_name = ?"][..key.len()].join(" AND ");
     let select = format!("SELECT {columns} FROM system_schema.{table} WHERE {terms}");
-    let pager = session
-        .query_iter(select, key)
-        .await
-        .map_err(|error| DbError::Failed(error.to_string()))?;
-    pager
-        .rows_stream()
-        .map_err(DbError::unreadable)?
-        .try_collect()
-        .await
-        .map_err(DbError::unreadable)
+    let result = session.query_unpaged(select, key).await?;
+    let result = result.into_rows_result().map_err(DbError::unreadable)?;
+    result.rows().map_err(DbError::unreadable)?.try_collect().map_err(DbError::unreadable)
 }

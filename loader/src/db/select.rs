@@ -1,19 +1,37 @@
-//! One SELECT: of a row by its key, or of the rows nearest to a vector.
+//! One SELECT, of a row by its key or of the rows nearest to a vector, in wire bytes.
 
-use pilotfish_model::TableName;
+use itertools::Itertools;
+use pilotfish_model::{TableName, identifier, identifiers, table_name};
 use scylla::client::session::Session;
 use scylla::deserialize::row::ColumnIterator;
-use scylla::statement::Statement;
+use scylla::errors::SerializationError;
+use scylla::frame::response::result::ColumnType;
+use scylla::serialize::value::SerializeValue;
+use scylla::serialize::writers::{CellWriter, WrittenCellProof};
 
 use super::error::DbError;
-use super::value::{Bound, Cell};
-use crate::cql::{identifier, identifiers, table_name};
+
+/// A value's wire bytes, or null.
+pub(crate) type Cell = Option<Vec<u8>>;
+
+/// A bound value that is already serialized.
+pub(crate) struct Raw<'a>(pub(crate) &'a [u8]);
+
+impl SerializeValue for Raw<'_> {
+    fn serialize<'b>(
+        &self,
+        _: &ColumnType<'_>,
+        writer: CellWriter<'b>,
+    ) -> Result<WrittenCellProof<'b>, SerializationError> {
+        writer.set_value(self.0).map_err(SerializationError::new)
+    }
+}
 
 /// One comparison of a WHERE clause.
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
     pub(crate) column: String,
-    /// `=`, `<`, `<=`, `>`, `>=` or `IN`.
+    /// `=`, `<`, `<=`, `>`, `>=`, `IN`, `CONTAINS` or `CONTAINS KEY`.
     pub(crate) operator: &'static str,
     pub(crate) values: Vec<Vec<u8>>,
 }
@@ -22,57 +40,34 @@ impl Term {
     pub(crate) fn equal(column: &str, value: &[u8]) -> Self {
         Self { column: column.to_owned(), operator: "=", values: vec![value.to_owned()] }
     }
-
-    fn to_cql(&self) -> String {
-        let (column, markers) = (identifier(&self.column), vec!["?"; self.values.len()].join(", "));
-        match self.operator {
-            "IN" => format!("{column} IN ({markers})"),
-            operator => format!("{column} {operator} {markers}"),
-        }
-    }
 }
 
 pub(crate) struct Select<'a> {
     pub(crate) table: &'a TableName,
     pub(crate) columns: Vec<&'a str>,
     pub(crate) terms: &'a [Term],
+    /// For a search: the column, the vector and the limit.
+    pub(crate) near: Option<(&'a str, &'a [u8], usize)>,
 }
 
 impl Select<'_> {
-    /// The row, if the terms give a whole key and it is there.
-    pub(crate) async fn row(&self, session: &Session) -> Result<Option<Vec<Cell>>, DbError> {
-        Ok(self.run(session, self.to_cql(), None).await?.pop())
-    }
-
-    /// The rows nearest to a vector, the nearest first.
-    pub(crate) async fn nearest(
-        &self,
-        session: &Session,
-        (column, vector): (&str, &[u8]),
-        limit: usize,
-    ) -> Result<Vec<Vec<Cell>>, DbError> {
-        let (select, column) = (self.to_cql(), identifier(column));
-        let filtering = if self.terms.is_empty() { "" } else { " ALLOW FILTERING" };
-        let select = format!("{select} ORDER BY {column} ANN OF ? LIMIT {limit}{filtering}");
-        self.run(session, select, Some(vector)).await
-    }
-
-    fn to_cql(&self) -> String {
-        let select =
+    pub(crate) async fn run(&self, session: &Session) -> Result<Vec<Vec<Cell>>, DbError> {
+        let mut cql =
             format!("SELECT {} FROM {}", identifiers(&self.columns), table_name(self.table));
-        let terms: Vec<_> = self.terms.iter().map(Term::to_cql).collect();
-        if terms.is_empty() { select } else { format!("{select} WHERE {}", terms.join(" AND ")) }
-    }
-
-    async fn run(
-        &self,
-        session: &Session,
-        select: String,
-        vector: Option<&[u8]>,
-    ) -> Result<Vec<Vec<Cell>>, DbError> {
-        let values = self.terms.iter().flat_map(|term| &term.values).map(Vec::as_slice);
-        let values: Vec<_> = values.chain(vector).map(Bound::Value).collect();
-        let result = session.query_unpaged(Statement::new(select), values).await?;
+        let mut values = Vec::new();
+        for Term { column, operator, values: compared } in self.terms {
+            let keyword = if values.is_empty() { "WHERE" } else { "AND" };
+            let markers = compared.iter().map(|_| "?").join(", ");
+            let markers = if *operator == "IN" { format!("({markers})") } else { markers };
+            cql += &format!(" {keyword} {} {operator} {markers}", identifier(column));
+            values.extend(compared.iter().map(|value| Raw(value)));
+        }
+        if let Some((column, vector, limit)) = self.near {
+            let filtering = if self.terms.is_empty() { "" } else { " ALLOW FILTERING" };
+            cql += &format!(" ORDER BY {} ANN OF ? LIMIT {limit}{filtering}", identifier(column));
+            values.push(Raw(vector));
+        }
+        let result = session.query_unpaged(cql, values).await?;
         let result = result.into_rows_result().map_err(DbError::unreadable)?;
         let rows = result.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)?;
         let cells = |row: ColumnIterator<'_, '_>| {

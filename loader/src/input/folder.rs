@@ -25,7 +25,8 @@ pub(super) fn shards(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Shard>, ReadError> {
     let shard = |file: &Path| {
-        Ok(Shard { file: DataFile::inspect(file, options)?, constants: constants(file, path) })
+        let inspected = DataFile::inspect(file, options).map_err(|error| error.in_file(file))?;
+        Ok(Shard { file: inspected, constants: constants(file, path) })
     };
     if !path.is_dir() {
         return Ok(vec![shard(path)?]);

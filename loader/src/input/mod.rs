@@ -9,11 +9,11 @@ mod records;
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use self::folder::Shard;
-pub use self::records::InputError;
-pub(crate) use self::records::Records;
 use crate::choices::Choices;
-use crate::read::{DataFile, Format, Quoting, ReadError, ReadLog, ReadOptions};
+use crate::read::{DataFile, Format, Quoting, ReadError, ReadLog, ReadOptions, Records};
 use crate::record::Value;
 
 /// The files to load.
@@ -26,7 +26,7 @@ pub struct Input {
 }
 
 /// What a file holds. Files that hold the same are shards of one chain.
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, Hash)]
 enum Content {
     Vectors,
     List(Vec<String>),
@@ -35,22 +35,18 @@ enum Content {
 
 impl Input {
     /// Looks into each file and folder.
-    pub fn open(paths: &[PathBuf], options: ReadOptions) -> Result<Self, InputError> {
+    pub fn open(paths: &[PathBuf], options: ReadOptions) -> Result<Self, ReadError> {
         let (mut notes, mut shards) = (Vec::new(), Vec::new());
         for path in paths {
             shards.extend(folder::shards(path, &options, &mut notes)?);
         }
         let is_text = |shard: &Shard| matches!(shard.file.format, Format::Csv | Format::Json);
-        let (is_all_text, mut chains) =
-            (shards.iter().all(is_text), vec![(Content::Vectors, vec![])]);
+        let is_all_text = shards.iter().all(is_text);
+        let mut chains = IndexMap::from([(Content::Vectors, Vec::new())]);
         for shard in &shards {
-            let content = content(&shard.file, &options, is_all_text)?;
-            match chains.iter_mut().find(|(other, _)| *other == content) {
-                Some((_, chain)) => chain.push(shard.clone()),
-                None => chains.push((content, vec![shard.clone()])),
-            }
+            chains.entry(content(&shard.file, is_all_text)?).or_default().push(shard.clone());
         }
-        let mut chains: Vec<_> = chains.into_iter().map(|(_, chain)| chain).collect();
+        let mut chains = Vec::from_iter(chains.into_values());
         if chains[0].is_empty() {
             chains = vec![shards];
         }
@@ -70,8 +66,8 @@ impl Input {
     }
 
     /// Reads from the start. `skipped` names a column of vectors that need not be read.
-    pub(crate) fn records<'a>(&'a self, skipped: Option<&'a str>) -> Records<'a> {
-        Records::new(&self.chains, &self.options, skipped)
+    pub(crate) fn records<'a>(&'a self, skipped: Option<&'a str>, log: &ReadLog) -> Records<'a> {
+        records::of(&self.chains, skipped, log)
     }
 
     /// A hash of all that would change if the same command wrote other rows.
@@ -89,16 +85,11 @@ impl Input {
 }
 
 /// Text with nothing but numbers counts as an array of vectors unless a binary file is given too.
-fn content(
-    file: &DataFile,
-    options: &ReadOptions,
-    is_all_text: bool,
-) -> Result<Content, ReadError> {
-    let log = &mut ReadLog::default();
+fn content(file: &DataFile, is_all_text: bool) -> Result<Content, ReadError> {
     Ok(match file.format {
-        Format::Npy => match file.open(options, None, log)?.read(log)? {
+        Format::Npy => match file.records(None, ReadLog::default()).next().transpose()? {
             Some(first) if !matches!(first.fields.values[..], [Value::Floats(_)]) => {
-                Content::List(first.fields.header.names().to_vec())
+                Content::List(first.fields.header.names().cloned().collect())
             }
             _ => Content::Vectors,
         },

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use super::throttle::RETRY_TIMEOUT;
 use crate::db::DbError;
-use crate::input::InputError;
+use crate::read::ReadError;
 
 /// Why a load stopped. The rows written so far stay.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says it")]
 pub enum LoadError {
     #[error(transparent)]
-    Input(#[from] InputError),
+    Input(#[from] ReadError),
     #[error("the input changed while it was being read; run the command again when it is complete")]
     InputChanged,
     #[error("cannot keep the keys in a temporary file ({0}); set TMPDIR to a folder with room")]

@@ -1,6 +1,5 @@
 //! What a load reports while it runs.
 
-use super::rejects::Rejection;
 use super::rows::Row;
 
 /// What the user may be shown while a load runs.
@@ -14,8 +13,8 @@ pub enum Event<'a> {
     Settled(u64),
     /// A row was loaded, or in a dry run would be.
     Loaded(&'a Row),
-    /// A row was rejected.
-    Rejected(&'a Rejection),
+    /// Where a rejected row is, and what is wrong with it.
+    Rejected(&'a str),
     /// Something is likely to be a mistake.
     Warning(&'a str),
     /// Why searches do not find the rows yet.

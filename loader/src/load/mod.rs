@@ -20,19 +20,21 @@ use std::path::PathBuf;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use scylla::client::session::Session;
+use scylla::errors::ExecutionError;
 use scylla::statement::prepared::PreparedStatement;
+use scylla::value::MaybeUnset;
 use tokio::sync::mpsc;
 
 use self::checkpoint::{Checkpoint, Progress};
 pub use self::error::LoadError;
 pub use self::event::Event;
-pub use self::rejects::Rejection;
 use self::rejects::RejectsFile;
 pub use self::rows::Row;
-use self::rows::{Item, Items, key_terms};
+use self::rows::{Item, items};
 pub use self::stats::LoadStats;
 use self::throttle::Throttle;
-use crate::db::{Bound, Cell, DbError, Destination, Select};
+pub use self::wait::until_searchable;
+use crate::db::{Cell, DbError, Raw, Select, Table, Term};
 use crate::plan::Plan;
 use crate::row_error::RowError;
 
@@ -47,9 +49,6 @@ const MAX_CONSECUTIVE_REFUSALS: usize = 1000;
 
 /// How many of the first row numbers are checked against rows already in the table.
 const CHECKED_NUMBERS: u64 = 1000;
-
-/// Enough of the last rows to have some in each of the log's streams.
-const PROBED_ROWS: usize = 64;
 
 /// How a load is run.
 #[derive(Clone, Debug)]
@@ -66,80 +65,76 @@ pub struct LoadOptions {
 
 /// Converts every row, and writes nothing anywhere.
 pub fn dry_run(plan: &Plan, on_event: &mut dyn FnMut(Event<'_>)) -> Result<LoadStats, LoadError> {
-    let (mut stats, mut items) = (LoadStats::default(), Items::new(plan)?);
-    while let Some(item) = items.read()? {
-        stats.add(plan, &item, on_event);
+    let mut stats = LoadStats::default();
+    for item in items(plan)? {
+        stats.add(plan, &item?, on_event);
     }
     Ok(stats)
 }
 
-/// A load under way. Dropping it saves how far it came.
-pub struct Load<'a> {
-    /// What became of the rows so far.
-    pub stats: LoadStats,
-    session: &'a Session,
+/// Creates the keyspace and the table, writes the rows, and creates the index. If it fails or is
+/// dropped, it saves how far it came.
+pub async fn load(
+    session: &Session,
+    plan: &Plan,
+    options: &LoadOptions,
+    on_event: &mut dyn FnMut(Event<'_>),
+) -> Result<LoadStats, LoadError> {
+    if let Ok(rejects) = options.rejects.canonicalize()
+        && plan.input.files().any(|file| file.canonicalize().is_ok_and(|file| file == rejects))
+    {
+        return Err(LoadError::RejectsIsInput(options.rejects.clone()));
+    }
+    for statement in plan.statements_before() {
+        define(session, statement, on_event).await?;
+    }
+    let table = Table::read(session, &plan.table).await?.ok_or(LoadError::TableGone)?;
+    let mut checkpoint =
+        Checkpoint::open(options.state_folder.as_deref(), table.id, plan.fingerprint);
+    let key = &checkpoint.progress.last_key;
+    if options.restart || key.is_empty() || stored_vector(session, plan, key).await?.is_none() {
+        checkpoint.progress = Progress::default();
+    } else {
+        on_event(Event::Resuming(checkpoint.progress.settled));
+    }
+
+    let (stats, rejects) = (LoadStats::default(), RejectsFile::new(options.rejects.clone()));
+    let mut ledger = Ledger { plan, stats, checkpoint, rejects, consecutive_refusals: 0 };
+    let prepared = session.prepare(plan.insert()).await.map_err(ExecutionError::from);
+    let mut insert = prepared.map_err(DbError::from)?;
+    insert.set_is_idempotent(true);
+    let writer = Writer { session, plan, insert, throttle: Throttle::new(options.concurrency) };
+    ledger.send_all(&writer, on_event).await?;
+    if ledger.stats.loaded + ledger.stats.rejected != plan.rows {
+        return Err(LoadError::InputChanged);
+    }
+    if let Some(statement) = plan.statement_after() {
+        define(session, statement, on_event).await?;
+    }
+    ledger.checkpoint.remove();
+    Ok(ledger.stats)
+}
+
+/// Keeps the account of a load: the counts, the checkpoint and the rejected rows.
+struct Ledger<'a> {
     plan: &'a Plan,
-    concurrency: usize,
+    stats: LoadStats,
     checkpoint: Checkpoint,
     rejects: RejectsFile,
-    last_rows: VecDeque<Row>,
     consecutive_refusals: usize,
 }
 
 /// An item, and the database's answer if it was sent.
 type Outcome = (Item, Option<Result<(), DbError>>);
 
-impl<'a> Load<'a> {
-    /// Creates the keyspace and the table, and looks for an interrupted run of the same load.
-    pub async fn begin(
-        session: &'a Session,
-        plan: &'a Plan,
-        options: LoadOptions,
+impl Ledger<'_> {
+    async fn send_all(
+        &mut self,
+        writer: &Writer<'_>,
         on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<Self, LoadError> {
-        if let Ok(rejects) = options.rejects.canonicalize()
-            && plan.input.files().any(|file| file.canonicalize().is_ok_and(|file| file == rejects))
-        {
-            return Err(LoadError::RejectsIsInput(options.rejects));
-        }
-        for statement in plan.statements_before() {
-            define(session, statement, on_event).await?;
-        }
-        let table =
-            Destination::read(session, &plan.table).await?.table.ok_or(LoadError::TableGone)?;
-        let mut checkpoint =
-            Checkpoint::open(options.state_folder.as_deref(), table.id, plan.fingerprint);
-        let last_key = &checkpoint.progress.last_key;
-        if options.restart
-            || last_key.is_empty()
-            || stored_vector(session, plan, last_key).await?.is_none()
-        {
-            checkpoint.progress = Progress::default();
-        } else {
-            on_event(Event::Resuming(checkpoint.progress.settled));
-        }
-        Ok(Self {
-            stats: LoadStats::default(),
-            session,
-            plan,
-            concurrency: options.concurrency,
-            checkpoint,
-            rejects: RejectsFile::new(options.rejects),
-            last_rows: VecDeque::new(),
-            consecutive_refusals: 0,
-        })
-    }
-
-    /// Writes the rows, then creates the index.
-    pub async fn write(&mut self, on_event: &mut dyn FnMut(Event<'_>)) -> Result<(), LoadError> {
-        let (session, plan) = (self.session, self.plan);
-        let mut insert = session.prepare(plan.insert()).await.map_err(DbError::from)?;
-        insert.set_is_idempotent(true);
-        let (throttle, earlier) =
-            (Throttle::new(self.concurrency), self.checkpoint.progress.clone());
-        let writer = Writer { session, plan, insert, throttle };
-
-        let (mut chunks, mut waiting) = (read_ahead(plan.clone()), VecDeque::<Item>::new());
+    ) -> Result<(), LoadError> {
+        let earlier = self.checkpoint.progress.clone();
+        let (mut chunks, mut waiting) = (read_ahead(self.plan.clone()), VecDeque::<Item>::new());
         let (mut in_flight, mut bytes_in_flight) = (FuturesOrdered::new(), 0);
         loop {
             while in_flight.len() < writer.throttle.window()
@@ -157,25 +152,9 @@ impl<'a> Load<'a> {
                     bytes_in_flight -= outcome.0.record.fields.heap_bytes();
                     self.settle(outcome, on_event)?;
                 }
-                else => break,
+                else => return Ok(()),
             }
         }
-        if self.stats.loaded + self.stats.rejected != plan.rows {
-            return Err(LoadError::InputChanged);
-        }
-        if let Some(statement) = plan.statement_after() {
-            define(session, statement, on_event).await?;
-        }
-        self.checkpoint.remove();
-        Ok(())
-    }
-
-    /// Waits until searches through CQL find the rows.
-    pub async fn until_searchable(
-        &self,
-        on_event: &mut dyn FnMut(Event<'_>),
-    ) -> Result<(), LoadError> {
-        wait::until_searchable(self.session, self.plan, self.last_rows.iter(), on_event).await
     }
 
     fn settle(
@@ -204,22 +183,7 @@ impl<'a> Load<'a> {
                 "cannot save progress ({error}), so this load cannot be resumed"
             )));
         }
-        match item.row {
-            // Under cosine, no search finds a vector of zeros.
-            Ok(row) if row.length == 0.0 => {}
-            Ok(row) => {
-                self.last_rows.truncate(PROBED_ROWS - 1);
-                self.last_rows.push_front(row);
-            }
-            Err(error) => {
-                let added = self.rejects.add(&item.record, &error);
-                added.map_err(|cause| LoadError::Rejects {
-                    path: self.rejects.path.clone(),
-                    cause,
-                })?;
-            }
-        }
-        Ok(())
+        item.row.err().map_or(Ok(()), |error| self.rejects.add(&item.record, &error))
     }
 }
 
@@ -235,10 +199,9 @@ impl Writer<'_> {
         let (Ok(row), false) = (&item.row, is_written) else { return Ok((item, None)) };
         self.check_number(item.number, row).await?;
         let bind = |cell| match cell {
-            Some(wire) => Bound::Value(wire),
-            // In a new table an empty cell has no older value to erase.
-            None if self.plan.creates_table => Bound::Unset,
-            None => Bound::Null,
+            // In a new table an empty cell has no older value to erase, and so needs no tombstone.
+            None if self.plan.creates_table => MaybeUnset::Unset,
+            cell => MaybeUnset::Set(Option::map(cell, Raw)),
         };
         let values: Vec<_> = row.cells.iter().map(Cell::as_deref).map(bind).collect();
         let send = async || Ok(_ = self.session.execute_unpaged(&self.insert, &values).await?);
@@ -268,8 +231,9 @@ fn read_ahead(plan: Plan) -> mpsc::Receiver<Result<Vec<Item>, LoadError>> {
     let (sender, receiver) = mpsc::channel(CHUNKS_AHEAD);
     std::thread::spawn(move || {
         let read = || {
-            let (mut items, mut chunk, mut bytes) = (Items::new(&plan)?, Vec::new(), 0);
-            while let Some(item) = items.read()? {
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            for item in items(&plan)? {
+                let item = item?;
                 bytes += item.record.fields.heap_bytes();
                 chunk.push(item);
                 if chunk.len() == CHUNK_ROWS || bytes >= CHUNK_BYTES {
@@ -299,7 +263,8 @@ async fn define(
 }
 
 async fn stored_vector(session: &Session, plan: &Plan, key: &[Vec<u8>]) -> Result<Cell, DbError> {
-    let (columns, terms) = (vec![plan.vector_column.name.as_str()], &key_terms(plan, key));
-    let row = Select { table: &plan.table, columns, terms }.row(session).await?;
-    Ok(row.and_then(|mut cells| cells.pop()?))
+    let terms = plan.columns().zip(key).map(|(column, value)| Term::equal(&column.name, value));
+    let (columns, terms) = (vec![plan.vector_column.name.as_str()], &Vec::from_iter(terms));
+    let rows = Select { table: &plan.table, columns, terms, near: None }.run(session).await?;
+    Ok(rows.concat().pop().flatten())
 }

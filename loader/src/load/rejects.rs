@@ -1,6 +1,5 @@
 //! The file of rejected rows: a JSON object a line, with the row's origin, the reason and its data.
 
-use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -8,27 +7,13 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::record::{Fields, Kind, Origin, Record, Value};
+use super::error::LoadError;
+use crate::record::{Fields, Kind, Record, Value};
 use crate::row_error::RowError;
-
-/// A row that was not loaded.
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    /// Where the row is.
-    pub origin: Origin,
-    /// What is wrong with the row.
-    pub error: RowError,
-}
-
-impl fmt::Display for Rejection {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", self.origin, self.error)
-    }
-}
 
 /// Created at the first rejection, so that a clean load leaves nothing behind.
 pub(super) struct RejectsFile {
-    pub(super) path: PathBuf,
+    path: PathBuf,
     file: Option<File>,
 }
 
@@ -48,11 +33,12 @@ impl RejectsFile {
         Self { path, file: None }
     }
 
-    pub(super) fn add(
-        &mut self,
-        Record { origin, fields }: &Record,
-        error: &RowError,
-    ) -> io::Result<()> {
+    pub(super) fn add(&mut self, record: &Record, error: &RowError) -> Result<(), LoadError> {
+        let written = self.write(record, error);
+        written.map_err(|cause| LoadError::Rejects { path: self.path.clone(), cause })
+    }
+
+    fn write(&mut self, Record { origin, fields }: &Record, error: &RowError) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(File::create(&self.path)?),

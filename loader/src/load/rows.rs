@@ -1,14 +1,15 @@
 //! The second reading: each record as the cells of a row, or the reason why not.
 
+use itertools::Itertools;
 use pilotfish_model::{Column, CqlType};
 
 use super::error::LoadError;
 use super::seen::SeenKeys;
-use crate::db::{Cell, Term};
-use crate::input::Records;
+use crate::db::Cell;
 use crate::limits::MAX_ROW_BYTES;
 use crate::literal::Notation;
 use crate::plan::{Mapping, Plan, Source};
+use crate::read::ReadLog;
 use crate::record::{Fields, Kind, Record, Value};
 use crate::row_error::RowError;
 use crate::{convert, literal, vector};
@@ -36,11 +37,6 @@ impl Row {
         }
     }
 
-    /// The vector.
-    pub fn vector(&self) -> Vec<f32> {
-        vector::from_wire(self.vector_wire())
-    }
-
     pub(super) fn vector_wire(&self) -> &[u8] {
         self.cells.last().and_then(Option::as_deref).unwrap_or_default()
     }
@@ -48,15 +44,6 @@ impl Row {
     pub(super) fn key(&self, plan: &Plan) -> Vec<Vec<u8>> {
         self.cells[..plan.key().len()].iter().flatten().cloned().collect()
     }
-}
-
-/// The WHERE clause that finds one row.
-pub(super) fn key_terms(plan: &Plan, key: &[Vec<u8>]) -> Vec<Term> {
-    plan.key()
-        .iter()
-        .zip(key)
-        .map(|(mapping, value)| Term::equal(&mapping.column.name, value))
-        .collect()
 }
 
 /// A record and what came of it.
@@ -67,66 +54,44 @@ pub(super) struct Item {
     pub(super) row: Result<Row, RowError>,
 }
 
-/// The items of a plan. Stop at its first error.
-pub(super) struct Items<'a> {
-    plan: &'a Plan,
-    records: Records<'a>,
-    number: u64,
-    /// Finds repeated keys. `None` where the key holds the row's number.
-    seen: Option<SeenKeys>,
-}
-
-impl<'a> Items<'a> {
-    pub(super) fn new(plan: &'a Plan) -> Result<Self, LoadError> {
-        let can_repeat =
-            plan.key().iter().all(|mapping| matches!(mapping.source, Source::Field(..)));
-        let seen = can_repeat.then(|| SeenKeys::new(plan.rows)).transpose();
-        Ok(Self {
-            plan,
-            records: plan.input.records(None),
-            number: 0,
-            seen: seen.map_err(LoadError::TempFile)?,
-        })
-    }
-
-    pub(super) fn read(&mut self) -> Result<Option<Item>, LoadError> {
-        let record = match (self.records.read()?, self.number < self.plan.rows) {
-            (Some(record), true) => record,
-            (None, false) => return Ok(None),
-            _ => return Err(LoadError::InputChanged),
-        };
-        let mut row = self.convert(&record.fields);
-        if let (Ok(Row { cells, .. }), Some(seen)) = (&row, &mut self.seen)
-            && !seen.insert(&cells[..self.plan.key().len()]).map_err(LoadError::TempFile)?
+/// The items of a plan. Stop at the first error.
+pub(super) fn items(
+    plan: &Plan,
+) -> Result<impl Iterator<Item = Result<Item, LoadError>>, LoadError> {
+    let can_repeat = plan.key().iter().all(|mapping| matches!(mapping.source, Source::Field(..)));
+    let seen = can_repeat.then(|| SeenKeys::new(plan.rows));
+    let mut seen = seen.transpose().map_err(LoadError::TempFile)?;
+    let records = plan.input.records(None, &ReadLog::default());
+    Ok(records.zip_longest(0..plan.rows).map(move |pair| {
+        let (record, number) = pair.both().ok_or(LoadError::InputChanged)?;
+        let record = record?;
+        let mut row = to_row(plan, &record.fields, number);
+        if let (Ok(Row { cells, .. }), Some(seen)) = (&row, &mut seen)
+            && !seen.insert(&cells[..plan.key().len()]).map_err(LoadError::TempFile)?
         {
             row = Err(RowError::RepeatedKey);
         }
-        self.number += 1;
-        Ok(Some(Item { number: self.number - 1, record, row }))
-    }
+        Ok(Item { number, record, row })
+    }))
+}
 
-    fn convert(&self, fields: &Fields) -> Result<Row, RowError> {
-        if let Some(error) = &fields.error {
-            return Err(error.clone());
-        }
-        let Plan { vector_source, float_bits, dimensions, mappings, .. } = self.plan;
-        let vector = vector::of_length(vector_source.read(fields, *float_bits)?, *dimensions)?;
-        let (fields, mut cells) = (vector_source.remainder(fields), Vec::new());
-        for Mapping { column, source } in mappings {
-            cells.push(match source {
-                Source::Field(name, notation) => cell(&fields.get(name), column, *notation),
-                Source::RowNumber { first } => {
-                    let number = Value::scalar(Kind::Integer, u64::from(*first) + self.number);
-                    cell(&number, column, Notation::PLAIN)
-                }
-            }?);
-        }
-        cells.push(Some(vector::to_wire(&vector)));
-        if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
-            return Err(RowError::TooLarge);
-        }
-        Ok(Row { cells, length: vector::length(&vector) })
+fn to_row(plan: &Plan, fields: &Fields, number: u64) -> Result<Row, RowError> {
+    if let Some(error) = &fields.error {
+        return Err(error.clone());
     }
+    let vector = vector::of_length(plan.vector_source.read(fields)?, plan.dimensions)?;
+    let fields = plan.vector_source.remainder(fields);
+    let cells = plan.mappings.iter().map(|Mapping { column, source }| match source {
+        Source::Field(name, notation) => cell(&fields.get(name), column, *notation),
+        Source::RowNumber { first } => {
+            cell(&Value::scalar(Kind::Integer, u64::from(*first) + number), column, Notation::PLAIN)
+        }
+    });
+    let cells: Vec<_> = cells.chain([Ok(Some(vector::to_wire(&vector)))]).try_collect()?;
+    if cells.iter().flatten().map(Vec::len).sum::<usize>() > MAX_ROW_BYTES {
+        return Err(RowError::TooLarge);
+    }
+    Ok(Row { cells, length: vector::length(&vector) })
 }
 
 fn cell(value: &Value, column: &Column, notation: Notation) -> Result<Cell, RowError> {

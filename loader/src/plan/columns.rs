@@ -1,13 +1,14 @@
 //! Which field fills which column: of a table designed here, or of one that exists.
 
+use itertools::{Itertools, chain};
 use pilotfish_model::{Column, ColumnKind, CqlType};
 
-use super::error::PlanError;
+use super::error::{PlanError, resolve};
 use super::infer::{Field, InferredSchema};
 use crate::choices::{Choices, IdChoice};
-use crate::db::Table;
+use crate::db::{Destination, Table};
 use crate::literal::Notation;
-use crate::names::{self, PANDAS_INDEX, listed, normalized};
+use crate::names::{self, PANDAS_INDEX, excerpt, listed, normalized};
 
 /// A column and what fills it.
 #[derive(Clone, Debug)]
@@ -29,53 +30,49 @@ impl From<&Field> for Source {
 }
 
 /// The key's columns in its order and then the others, and the vector's column.
-pub(super) type Layout = (Vec<Mapping>, Column);
+type Layout = (Vec<Mapping>, Column);
 
-pub(super) struct Mapper<'a> {
+/// Fits the fields to the destination's table, or designs one for them.
+pub(super) fn lay_out(
+    inferred: &InferredSchema,
+    choices: &Choices,
+    destination: &Destination,
+    notes: &mut Vec<String>,
+) -> Result<Layout, PlanError> {
+    let mut fields = Vec::from_iter(inferred.fields.values());
+    let skipped = resolve("--skip-columns", &choices.skipped, &fields, |field| &field.name)?;
+    let skipped = Vec::from_iter(skipped.into_iter().map(|field| field.name.clone()));
+    fields.retain(|Field { name, profile, .. }| {
+        let is_index = name == PANDAS_INDEX;
+        let is_counter =
+            is_index && inferred.id.as_ref() != Some(name) && profile.key_type() == CqlType::BigInt;
+        let is_padding = profile.is_empty() && (is_index || name.starts_with("column_"));
+        !is_counter && !is_padding && !skipped.contains(name)
+    });
+    let mut mapper = Mapper { inferred, choices, destination, fields, notes };
+    match &destination.table {
+        Some(table) => mapper.fit(table),
+        None => mapper.design(),
+    }
+}
+
+struct Mapper<'a> {
     inferred: &'a InferredSchema,
     choices: &'a Choices,
+    destination: &'a Destination,
     /// The fields that are to be stored.
     fields: Vec<&'a Field>,
-    pub(super) notes: Vec<String>,
-    /// The columns whose type `--type` gives.
-    pub(super) typed: Vec<String>,
+    notes: &'a mut Vec<String>,
 }
 
 impl<'a> Mapper<'a> {
-    pub(super) fn new(
-        inferred: &'a InferredSchema,
-        choices: &'a Choices,
-    ) -> Result<Self, PlanError> {
-        let fields = inferred.fields.iter().collect();
-        let mut mapper = Self { inferred, choices, fields, notes: Vec::new(), typed: Vec::new() };
-        let skipped = mapper.named("--skip-columns", &choices.skipped)?;
-        mapper.fields.retain(|field| {
-            let is_counter = field.name == PANDAS_INDEX
-                && inferred.id.as_ref() != Some(&field.name)
-                && field.profile.key_type() == CqlType::BigInt;
-            let is_padding = field.profile.is_empty()
-                && (field.name == PANDAS_INDEX || field.name.starts_with("column_"));
-            !is_counter && !is_padding && !skipped.iter().any(|other| other.name == field.name)
-        });
-        Ok(mapper)
-    }
-
     fn field(&self, name: &str) -> Option<&'a Field> {
         names::find(&self.fields, |field| &field.name, name).copied()
     }
 
     /// The fields that a flag names, each once.
     fn named(&self, flag: &'static str, names: &[String]) -> Result<Vec<&'a Field>, PlanError> {
-        let mut found: Vec<&Field> = Vec::new();
-        for name in names {
-            let known = self.fields.iter().map(|field| &field.name);
-            let field =
-                self.field(name).ok_or_else(|| PlanError::unknown_column(flag, name, known))?;
-            if !found.iter().any(|other| other.name == field.name) {
-                found.push(field);
-            }
-        }
-        Ok(found)
+        Ok(resolve(flag, names, &self.fields, |field| &field.name)?.into_iter().copied().collect())
     }
 
     fn guessed_id(&self) -> Option<&'a Field> {
@@ -92,37 +89,31 @@ impl<'a> Mapper<'a> {
         name
     }
 
-    pub(super) fn design(&mut self) -> Result<Layout, PlanError> {
+    fn design(&mut self) -> Result<Layout, PlanError> {
         let partition = self.named("--partition-by", &self.choices.partition_by)?;
         let (ids, first) = match &self.choices.id {
             IdChoice::Guess => (Vec::from_iter(self.guessed_id()), 0),
             IdChoice::Columns(names) => (self.named("--id-column", names)?, 0),
             IdChoice::RowNumbers(first) => (Vec::new(), *first),
         };
-        let is_among =
-            |field: &Field, all: &[&Field]| all.iter().any(|other| other.name == field.name);
         let id_kind = match partition[..] {
             [] => ColumnKind::Partition,
             _ => ColumnKind::Clustering { descending: false },
         };
-        let mut mappings = Vec::new();
-        for field in &partition {
-            mappings.push(self.mapping(field, ColumnKind::Partition)?);
-        }
-        for field in ids.iter().filter(|field| !is_among(field, &partition)) {
-            mappings.push(self.mapping(field, id_kind)?);
-        }
+        // Each field takes the first of these places that it is named for.
+        let places = chain!(
+            partition.iter().map(|field| (*field, ColumnKind::Partition)),
+            ids.iter().map(|field| (*field, id_kind)),
+            self.fields.clone().into_iter().map(|field| (field, ColumnKind::Regular)),
+        );
+        let places = places.unique_by(|(field, _)| field.name.clone());
+        let mut mappings: Vec<_> = places.map(|(it, kind)| self.mapping(it, kind)).try_collect()?;
         if ids.is_empty() {
-            let name = self.free_name("id", "row_number");
-            let column = Column::new(name, CqlType::BigInt, id_kind);
-            mappings.push(Mapping { column, source: Source::RowNumber { first } });
-        } else if mappings.len() == partition.len() {
+            let column = Column::new(self.free_name("id", "row_number"), CqlType::BigInt, id_kind);
+            let source = Source::RowNumber { first };
+            mappings.insert(partition.len(), Mapping { column, source });
+        } else if mappings.iter().all(|mapping| mapping.column.kind != id_kind) {
             return Err(PlanError::PartitionIsKey);
-        }
-        for field in self.fields.clone() {
-            if !is_among(field, &partition) && !is_among(field, &ids) {
-                mappings.push(self.mapping(field, ColumnKind::Regular)?);
-            }
         }
         let vector = Column::new(
             self.free_name(self.inferred.vector.name(), "vector"),
@@ -139,35 +130,36 @@ impl<'a> Mapper<'a> {
                 chosen = Some(cql_type.clone());
             }
         }
-        let is_key = kind.is_key();
-        let plain = field.profile.cql_type(field.notation.mark);
+        let (is_key, plain) = (kind.is_key(), field.profile.cql_type(field.notation.mark));
         let may_be_vector = matches!(plain, CqlType::Blob | CqlType::Text)
             || plain == CqlType::List(CqlType::Double.into());
         let mut filters = self.choices.filter_columns.iter().filter_map(|name| self.field(name));
         let is_filter = filters.any(|other| other.name == field.name);
-        let guessed = match field.dimensions {
-            _ if is_key => field.profile.key_type(),
-            _ if is_filter => field.profile.filter_type(field.notation.mark),
-            Some(length) if may_be_vector => CqlType::Vector(CqlType::Float.into(), length),
-            _ => plain,
+        let dimensions = field.dimensions.filter(|_| may_be_vector && !is_filter);
+        let guessed = if is_key {
+            field.profile.key_type()
+        } else if is_filter && self.destination.is_scylladb && !plain.is_native() {
+            let name = excerpt(&field.name);
+            self.notes.push(format!("ScyllaDB filters on no collection, so {name} is not one"));
+            CqlType::Text
+        } else {
+            dimensions.map_or(plain, |length| CqlType::Vector(CqlType::Float.into(), length))
         };
-        if chosen.is_some() {
-            self.typed.push(field.name.clone());
-        } else if guessed == CqlType::Text {
+        if chosen.is_none() && guessed == CqlType::Text {
             self.notes.extend(field.profile.why_text(&field.name, is_key));
         }
+        // CQL cannot compare one entry of a frozen map.
+        let is_multi_cell = chosen.is_none() && matches!(guessed, CqlType::Map(..));
         let name = match field.name.as_str() {
             PANDAS_INDEX if is_key => self.free_name("id", "row_label"),
             PANDAS_INDEX => self.free_name("row_label", "row_label"),
             name => name.to_owned(),
         };
-        Ok(Mapping {
-            column: Column::new(name, chosen.unwrap_or(guessed), kind),
-            source: field.into(),
-        })
+        let column = Column { name, cql_type: chosen.unwrap_or(guessed), kind, is_multi_cell };
+        Ok(Mapping { column, source: field.into() })
     }
 
-    pub(super) fn fit(&mut self, table: &Table) -> Result<Layout, PlanError> {
+    fn fit(&mut self, table: &Table) -> Result<Layout, PlanError> {
         let vector = self.vector_column(table)?;
         let columns: Vec<_> = table.columns.iter().filter(|column| **column != vector).collect();
         let by_name = |column: &Column| {
@@ -178,45 +170,36 @@ impl<'a> Mapper<'a> {
             owner.is_none_or(|owner| *owner == column).then(|| Source::from(field))
         };
         let mut sources: Vec<_> = columns.iter().map(|column| by_name(column)).collect();
-        self.fill_key(table.key(), &mut sources)?;
+        let key = columns.partition_point(|column| column.kind.is_key());
+        self.fill_key(&columns[..key], &mut sources)?;
 
-        let mappings = columns.into_iter().zip(sources);
-        let mappings = mappings.filter_map(|(column, source)| {
-            Some(Mapping { column: column.clone(), source: source? })
-        });
-        let mappings: Vec<_> = mappings.collect();
-        let is_used = |field: &&&Field| {
-            mappings.iter().any(|mapping| mapping.source == Source::from(**field))
-        };
-        let unused = self.fields.iter().filter(|field| !is_used(field)).map(|field| &field.name);
-        let unused = listed(unused);
+        let unused = self.fields.iter().filter(|it| !sources.contains(&Some(Source::from(**it))));
+        let unused = listed(unused.map(|field| &field.name));
         if !unused.is_empty() {
             self.notes.push(format!("left out {unused}, for which the table has no column"));
         }
         if !self.choices.types.is_empty() {
             self.notes.push("--type has no effect, since the table exists".to_owned());
         }
-        Ok((mappings, vector))
+        let mapping = |(it, source): (&Column, Option<_>)| {
+            Some(Mapping { column: it.clone(), source: source? })
+        };
+        Ok((columns.into_iter().zip(sources).filter_map(mapping).collect(), vector))
     }
 
     /// Gives the last key columns the id, where the user says so or no field has their name.
-    fn fill_key(&self, key: &[Column], sources: &mut [Option<Source>]) -> Result<(), PlanError> {
-        let is_whole = |column: &Column| {
-            matches!(column.cql_type, CqlType::Int | CqlType::BigInt | CqlType::VarInt)
-        };
+    fn fill_key(&self, key: &[&Column], sources: &mut [Option<Source>]) -> Result<(), PlanError> {
+        let whole = [CqlType::Int, CqlType::BigInt, CqlType::VarInt];
         let ids: Vec<Source> = match &self.choices.id {
             IdChoice::Columns(names) => {
                 self.named("--id-column", names)?.into_iter().map(Source::from).collect()
             }
             IdChoice::RowNumbers(first) => vec![Source::RowNumber { first: *first }],
             IdChoice::Guess if sources[..key.len()].last().is_some_and(Option::is_none) => {
-                let unused = self
-                    .guessed_id()
-                    .map(Source::from)
-                    .filter(|id| !sources.contains(&Some(id.clone())));
-                let numbers =
-                    key.last().is_some_and(is_whole).then_some(Source::RowNumber { first: 0 });
-                Vec::from_iter(unused.or(numbers))
+                let id = self.guessed_id().map(Source::from);
+                let unused = id.filter(|id| !sources.iter().flatten().contains(id));
+                let is_whole = key.last().is_some_and(|last| whole.contains(&last.cql_type));
+                Vec::from_iter(unused.or(is_whole.then_some(Source::RowNumber { first: 0 })))
             }
             IdChoice::Guess => Vec::new(),
         };
@@ -234,27 +217,16 @@ impl<'a> Mapper<'a> {
 
     fn vector_column(&self, table: &Table) -> Result<Column, PlanError> {
         let all: Vec<_> = table.vector_columns().collect();
-        let found = self.inferred.dimensions;
-        let named = all.iter().filter(|(column, _)| {
-            normalized(&column.name) == normalized(self.inferred.vector.name())
-        });
+        let (name, found) = (normalized(self.inferred.vector.name()), self.inferred.dimensions);
+        let named = all.iter().filter(|(column, _)| normalized(&column.name) == name);
         let fitting = all.iter().filter(|(_, dimensions)| *dimensions == found || all.len() == 1);
-        let (named, fitting): (Vec<_>, Vec<_>) = (named.collect(), fitting.collect());
-        let (column, expected) = match (&named[..], &fitting[..]) {
-            ([only], _) | (_, [only]) => **only,
-            _ if all.is_empty() => return Err(PlanError::NoVectorColumn),
-            _ => {
-                let names = all.iter().map(|(column, _)| &column.name);
-                return Err(PlanError::SeveralVectorColumns(listed(names)));
+        match named.exactly_one().ok().or(fitting.exactly_one().ok()).copied() {
+            Some((column, expected)) if expected == found => Ok(column.clone()),
+            Some((column, expected)) => {
+                Err(PlanError::OtherDimensions { column: column.name.clone(), found, expected })
             }
-        };
-        if found != expected {
-            return Err(PlanError::OtherDimensions {
-                column: column.name.clone(),
-                found,
-                expected,
-            });
+            None if all.is_empty() => Err(PlanError::NoVectorColumn),
+            None => Err(PlanError::SeveralVectorColumns(listed(all.iter().map(|it| &it.0.name)))),
         }
-        Ok(column.clone())
     }
 }

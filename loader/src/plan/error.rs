@@ -1,10 +1,11 @@
 //! Why nothing can be loaded. The database has not been touched yet.
 
+use itertools::Itertools;
 use pilotfish_model::CqlType;
 
-use crate::input::InputError;
 use crate::limits::{MAX_COLUMNS, MAX_DIMENSIONS};
-use crate::names::{excerpt, listed};
+use crate::names::{self, excerpt, listed};
+use crate::read::ReadError;
 use crate::row_error::{RowError, VectorError};
 
 /// Why the input does not make a table, or does not fit the one that exists.
@@ -12,7 +13,7 @@ use crate::row_error::{RowError, VectorError};
 #[expect(missing_docs, reason = "each message says it")]
 pub enum PlanError {
     #[error(transparent)]
-    Input(#[from] InputError),
+    Input(#[from] ReadError),
     #[error("the input has no rows")]
     NoRows,
     #[error("no row can be read; the first is {origin}: {error}")]
@@ -42,10 +43,10 @@ pub enum PlanError {
     #[error("{flag} names {}, which is not among the columns {known}", excerpt(.name))]
     UnknownColumn { flag: &'static str, name: String, known: String },
     #[error(
-        "column {} is a {cql_type}, which an index cannot filter or partition by; name one value \
+        "column {} is a {cql_type}, which {flag} cannot name here; name one value \
          inside it by its path, as in metadata.genre, or make it text with --type", excerpt(.name)
     )]
-    Unfilterable { name: String, cql_type: CqlType },
+    Unfilterable { flag: &'static str, name: String, cql_type: CqlType },
     #[error("the id and --partition-by are the same columns, so each partition would hold one row")]
     PartitionIsKey,
     #[error(
@@ -70,12 +71,15 @@ pub enum PlanError {
     IndexNameTaken(String),
 }
 
-impl PlanError {
-    pub(crate) fn unknown_column(
-        flag: &'static str,
-        name: &str,
-        known: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Self {
-        Self::UnknownColumn { flag, name: name.to_owned(), known: listed(known) }
-    }
+/// The items that a flag names, each once.
+pub(super) fn resolve<'a, T>(
+    flag: &'static str,
+    wanted: &[String],
+    items: &'a [T],
+    name_of: fn(&T) -> &str,
+) -> Result<Vec<&'a T>, PlanError> {
+    let known = || listed(items.iter().map(name_of));
+    let unknown = |name: &str| PlanError::UnknownColumn { flag, name: name.into(), known: known() };
+    let found = wanted.iter().map(|it| names::find(items, name_of, it).ok_or_else(|| unknown(it)));
+    found.process_results(|found| found.unique_by(|item| name_of(item)).collect())
 }

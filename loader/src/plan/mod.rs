@@ -5,16 +5,17 @@ mod error;
 mod index;
 mod infer;
 
-use pilotfish_model::{Column, ColumnKind, CqlType, IndexName, TableName};
+use itertools::Itertools;
+use pilotfish_model::{
+    Column, ColumnKind, CqlType, IndexName, TableName, identifier, identifiers, table_name,
+};
 
-use self::columns::Mapper;
 pub(crate) use self::columns::{Mapping, Source};
 pub use self::error::PlanError;
 pub(crate) use self::index::IndexPlan;
 pub use self::infer::first_vectors;
 use self::infer::{InferredSchema, VectorSource};
 use crate::choices::{Choices, IdChoice};
-use crate::cql::{identifier, identifiers, table_name};
 use crate::db::Destination;
 use crate::input::Input;
 use crate::names::{PANDAS_INDEX, excerpt};
@@ -38,18 +39,15 @@ pub struct Plan {
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) vector_column: Column,
     pub(crate) vector_source: VectorSource,
-    /// The width of the vector's floats, if they are written as bytes.
-    pub(crate) float_bits: usize,
     pub(crate) index: IndexPlan,
-    pub(crate) creates_table: bool,
+    /// Whether the table is new, and so has no older rows or indexes.
+    pub creates_table: bool,
     /// Whether rows are numbered only for want of an id.
     pub(crate) numbers_by_default: bool,
     /// The same for the same files read in the same way.
     pub(crate) fingerprint: u64,
     /// Set if the keyspace is to be created.
     replication_factor: Option<usize>,
-    /// The columns whose type `--type` gives.
-    typed: Vec<String>,
 }
 
 impl Plan {
@@ -62,30 +60,18 @@ impl Plan {
     ) -> Result<Self, PlanError> {
         let table = destination.table.as_ref();
         let inferred = InferredSchema::infer(&input, choices, table, progress)?;
-        let mut mapper = Mapper::new(&inferred, choices)?;
-        let (mappings, vector_column) = match table {
-            Some(table) => mapper.fit(table),
-            None => mapper.design(),
-        }?;
+        let mut notes = inferred.notes.clone();
+        let (mappings, vector_column) =
+            columns::lay_out(&inferred, choices, destination, &mut notes)?;
         let columns: Vec<_> = match table {
             Some(table) => table.columns.iter().collect(),
             None => mappings.iter().map(|mapping| &mapping.column).collect(),
         };
-        let index = IndexPlan::choose(destination, &columns, &vector_column.name, choices)?;
-        let mut notes = [inferred.notes.as_slice(), &mapper.notes].concat();
-        if destination.keyspace_exists && choices.replication_factor.is_some() {
+        let index =
+            IndexPlan::choose(destination, &columns, &vector_column.name, choices, &mut notes)?;
+        if destination.new_replication.is_none() && choices.replication_factor.is_some() {
             notes.push("--replication-factor has no effect, since the keyspace exists".to_owned());
         }
-        let others = table.iter().flat_map(|table| &table.indexes);
-        let mut others = others.filter(|other| other.vector_column == vector_column.name);
-        if let Some(other) = others.find(|other| other.options.similarity != index.similarity) {
-            notes.push(format!(
-                "{} measures this column by {}; a search goes to the newest index that can \
-                 answer it, so drop the one that is not wanted",
-                other.name, other.options.similarity
-            ));
-        }
-        let typed = mapper.typed;
         let is_numbered =
             mappings.iter().any(|mapping| matches!(mapping.source, Source::RowNumber { .. }));
         Ok(Self {
@@ -93,19 +79,17 @@ impl Plan {
             rows: inferred.rows,
             dimensions: inferred.dimensions,
             notes,
-            lines: inferred.lines,
+            lines: inferred.log.lines.take(),
             fingerprint: input.fingerprint(choices),
             input,
             mappings,
             vector_column,
             vector_source: inferred.vector,
-            float_bits: inferred.float_bits,
             index,
-            typed,
             creates_table: table.is_none(),
             numbers_by_default: is_numbered && choices.id == IdChoice::Guess,
-            replication_factor: (!destination.keyspace_exists)
-                .then(|| choices.replication_factor.unwrap_or(destination.usual_replication)),
+            replication_factor: (destination.new_replication)
+                .map(|usual| choices.replication_factor.unwrap_or(usual)),
         })
     }
 
@@ -120,26 +104,19 @@ impl Plan {
 
     /// The index that will find the rows.
     pub fn index_name(&self) -> IndexName {
-        IndexName { keyspace: self.table.keyspace.clone(), index: self.index.name.clone() }
-    }
-
-    /// Whether the table is new, and so has no older rows or indexes.
-    pub fn creates_table(&self) -> bool {
-        self.creates_table
+        let index = self.index.statement.name.clone().unwrap_or_default();
+        IndexName { keyspace: self.table.keyspace.clone(), index }
     }
 
     /// The two main guesses, in words.
     pub fn guesses(&self) -> String {
-        let key = self.key().iter().map(|mapping| match &mapping.source {
+        let mut key = self.key().iter().map(|mapping| match &mapping.source {
             Source::Field(name, _) if name == PANDAS_INDEX => "pandas' index".to_owned(),
             Source::Field(name, _) => excerpt(name),
             Source::RowNumber { first } => format!("the row number from {first}"),
         });
-        let key = key.collect::<Vec<_>>().join(" and ");
-        format!(
-            "the vector is {} ({} dimensions), the key is {key}",
-            self.vector_source, self.dimensions
-        )
+        let (Self { vector_source: vector, dimensions, .. }, key) = (self, key.join(" and "));
+        format!("the vector is {vector} ({dimensions} dimensions), the key is {key}")
     }
 
     /// Creates the keyspace and the table, where they are missing.
@@ -156,28 +133,22 @@ impl Plan {
     }
 
     fn create_table(&self) -> String {
-        let declare = |Column { name, cql_type, kind, .. }: &Column| match cql_type {
-            // CQL cannot compare one entry of a frozen map.
-            CqlType::Map(key, value) if !kind.is_key() && !self.typed.contains(name) => {
-                format!("  {} map<{key}, {value}>,\n", identifier(name))
+        let declare = |Column { name, cql_type, is_multi_cell, .. }: &Column| match cql_type {
+            CqlType::Map(key, value) if *is_multi_cell => {
+                format!("{} map<{key}, {value}>", identifier(name))
             }
-            _ => format!("  {} {cql_type},\n", identifier(name)),
+            _ => format!("{} {cql_type}", identifier(name)),
         };
-        let declared: String = self.columns().map(declare).collect();
-        let (partition, clustering): (Vec<&Column>, Vec<&Column>) = self
-            .key()
-            .iter()
-            .map(|mapping| &mapping.column)
-            .partition(|column| column.kind == ColumnKind::Partition);
-        let mut key = identifiers(partition.iter().map(|column| &column.name));
-        if partition.len() > 1 {
-            key = format!("({key})");
+        let (table, declared) =
+            (table_name(&self.table), self.columns().map(declare).join(",\n  "));
+        let mut key = Vec::from_iter(self.key().iter().map(|it| identifier(&it.column.name)));
+        let partition = self.columns().filter(|it| it.kind == ColumnKind::Partition).count();
+        if partition > 1 {
+            key[0].insert(0, '(');
+            key[partition - 1].push(')');
         }
-        key.extend(clustering.iter().map(|column| format!(", {}", identifier(&column.name))));
-        format!(
-            "CREATE TABLE IF NOT EXISTS {} (\n{declared}  PRIMARY KEY ({key})\n)",
-            table_name(&self.table)
-        )
+        let key = key.join(", ");
+        format!("CREATE TABLE IF NOT EXISTS {table} (\n  {declared},\n  PRIMARY KEY ({key})\n)")
     }
 
     /// Writes one row.
@@ -190,27 +161,14 @@ impl Plan {
     /// Creates the index, if it is missing. It comes after the rows, because an index turns the
     /// CDC log on, and each row would then be written twice.
     pub fn statement_after(&self) -> Option<String> {
-        let IndexPlan { name, exists: false, similarity, partition, filtering } = &self.index
-        else {
-            return None;
-        };
-        let mut target = identifiers([&self.vector_column.name].into_iter().chain(filtering));
-        if !partition.is_empty() {
-            target = format!("({}), {target}", identifiers(partition));
-        }
-        Some(format!(
-            "CREATE CUSTOM INDEX IF NOT EXISTS {} ON {} ({target})\n  \
-             USING 'vector_index' WITH OPTIONS = {{'similarity_function': '{similarity}'}}",
-            identifier(name),
-            table_name(&self.table)
-        ))
+        (!self.index.exists).then(|| self.index.statement.to_string())
     }
 
     /// A search as an application would prepare it.
     pub fn search(&self) -> String {
         let shown = identifiers(self.mappings.iter().take(4).map(|mapping| &mapping.column.name));
-        let partition = self.index.partition.iter().enumerate().map(|(position, name)| {
-            format!(" {} {} = ?", if position == 0 { "WHERE" } else { "AND" }, identifier(name))
+        let partition = self.index.statement.partition.iter().enumerate().map(|(at, name)| {
+            format!(" {} {} = ?", if at == 0 { "WHERE" } else { "AND" }, identifier(name))
         });
         let (table, partition) = (table_name(&self.table), partition.collect::<String>());
         let vector = identifier(&self.vector_column.name);

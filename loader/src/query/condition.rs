@@ -3,16 +3,8 @@
 use crate::names::excerpt;
 
 /// Longer operators come first, so that `<=` is not taken for `<`.
-const OPERATORS: [(&str, &str); 8] = [
-    ("<=", "<="),
-    (">=", ">="),
-    ("==", "="),
-    ("=", "="),
-    ("<", "<"),
-    (">", ">"),
-    (" in ", "IN"),
-    (" in(", "IN"),
-];
+const OPERATORS: [&str; 10] =
+    ["<=", ">=", "==", "=", "<", ">", " IN ", " IN(", " CONTAINS KEY ", " CONTAINS "];
 
 /// A comparison whose values are still text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,47 +18,38 @@ pub struct Condition {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{} is not a comparison; write it like price<10, category='food' or year IN (1999, 2004), \
-     with one of = < <= > >= IN, and join several with AND", excerpt(.0)
+     with one of = < <= > >= IN CONTAINS, and join several with AND", excerpt(.0)
 )]
 pub struct WhereError(String);
 
 impl Condition {
     /// Reads comparisons joined by `AND`. Quotes around a name or a value are optional.
     pub fn parse_all(text: &str) -> Result<Vec<Self>, WhereError> {
-        split(text, " and ").into_iter().map(Self::parse).collect()
+        split(text, " AND ").into_iter().map(Self::parse).collect()
     }
 
     fn parse(text: &str) -> Result<Self, WhereError> {
         let unreadable = || WhereError(text.to_owned());
         let masked = mask(text);
-        let found = OPERATORS
-            .iter()
-            .filter_map(|(typed, operator)| Some((masked.find(typed)?, *typed, *operator)));
-        let (start, typed, operator) =
-            found.min_by_key(|(start, ..)| *start).ok_or_else(unreadable)?;
+        let found = OPERATORS.into_iter().filter_map(|typed| Some((masked.find(typed)?, typed)));
+        let (start, typed) = found.min_by_key(|(start, _)| *start).ok_or_else(unreadable)?;
+        let operator = if typed == "==" { "=" } else { typed.trim_matches([' ', '(']) };
         let (column, rest) = (text[..start].trim(), text[start + typed.len()..].trim());
-        let has_or = split(rest, " or ").iter().skip(1).any(|part| part.contains(['=', '<', '>']));
-        if column.is_empty()
-            || column.ends_with('!')
-            || rest.is_empty()
-            || rest.starts_with('>')
-            || has_or
-        {
+        let has_or = split(rest, " OR ").iter().skip(1).any(|part| part.contains(['=', '<', '>']));
+        let is_unequal = column.ends_with('!') || rest.starts_with('>');
+        if column.is_empty() || rest.is_empty() || is_unequal || has_or {
             return Err(unreadable());
         }
         let values = match operator {
             "IN" => split(rest.trim_start_matches('(').trim_end_matches(')'), ","),
             _ => vec![rest],
         };
-        Ok(Self {
-            column: unquote(column),
-            operator,
-            values: values.into_iter().map(unquote).collect(),
-        })
+        let values = values.into_iter().map(unquote).collect();
+        Ok(Self { column: unquote(column), operator, values })
     }
 }
 
-/// The text in lower case, with what is in quotes blanked out. Every byte keeps its place.
+/// The text in upper case, with what is in quotes blanked out. Every byte keeps its place.
 fn mask(text: &str) -> String {
     let (mut open, mut last) = (None, b' ');
     let blank = |byte: u8| {
@@ -77,7 +60,7 @@ fn mask(text: &str) -> String {
             open = None;
         }
         last = byte;
-        if open.is_some() || !byte.is_ascii() { '_' } else { char::from(byte.to_ascii_lowercase()) }
+        if open.is_some() || !byte.is_ascii() { '_' } else { char::from(byte.to_ascii_uppercase()) }
     };
     text.bytes().map(blank).collect()
 }

@@ -2,13 +2,17 @@
 
 mod condition;
 
-use pilotfish_model::{Column, CqlType, IndexDefinition, KeyError, Similarity, TableName};
+use itertools::Itertools;
+use pilotfish_model::{
+    Column, CqlType, CreateIndex, IndexDefinition, IndexOptions, KeyError, Quantization, TableName,
+    table_name,
+};
+use pilotfish_vector::Backend;
 use scylla::client::session::Session;
 
 pub use self::condition::{Condition, WhereError};
 use crate::convert;
-use crate::cql::{identifier, table_name};
-use crate::db::{DbError, Destination, Select, Table, Term};
+use crate::db::{DbError, Select, Table, Term};
 use crate::literal::Notation;
 use crate::names::{self, excerpt, listed, printable};
 use crate::record::{Kind, Value};
@@ -65,10 +69,8 @@ pub struct Hit {
 pub enum QueryError {
     #[error("there is no table {}; `pilotfish load` makes one from a file", table_name(.0))]
     NoTable(TableName),
-    #[error(
-        "the table has no vector index; create one with\n  CREATE CUSTOM INDEX ON {table} ({column}) USING 'vector_index';"
-    )]
-    NoIndex { table: String, column: String },
+    #[error("the table has no vector index; create one with\n  {0};")]
+    NoIndex(String),
     #[error("the table has indexes on {0}; choose with --vector-column")]
     SeveralColumns(String),
     #[error("the table has no column {}; it has {known}", excerpt(.name))]
@@ -90,19 +92,16 @@ pub enum QueryError {
 impl Query {
     /// Runs the search.
     pub async fn run(&self, session: &Session) -> Result<Answer, QueryError> {
-        let table = Destination::read(session, &self.table).await?.table;
+        let table = Table::read(session, &self.table).await?;
         let table = table.ok_or_else(|| QueryError::NoTable(self.table.clone()))?;
         let index = self.index(&table)?;
+        let is_shown = |column: &&Column| !matches!(column.cql_type, CqlType::Vector(..));
         let shown: Vec<&Column> = match &self.columns[..] {
-            [] => table
-                .columns
-                .iter()
-                .filter(|column| !matches!(column.cql_type, CqlType::Vector(..)))
-                .collect(),
-            names => names.iter().map(|name| column(&table, name)).collect::<Result<_, _>>()?,
+            [] => table.columns.iter().filter(is_shown).collect(),
+            names => names.iter().map(|name| column(&table, name)).try_collect()?,
         };
         let terms = self.conditions.iter().map(|condition| term(&table, condition));
-        let mut terms = terms.collect::<Result<Vec<_>, _>>()?;
+        let mut terms: Vec<_> = terms.try_collect()?;
         let target = match &self.target {
             Target::Vector(vector) => vector::of_length(vector.clone(), index.options.dimensions)?,
             Target::Like(key) => like(session, index, key, &mut terms).await?,
@@ -110,15 +109,16 @@ impl Query {
 
         let names = shown.iter().map(|column| column.name.as_str());
         let columns = names.clone().chain([index.vector_column.as_str()]).collect();
-        let select = Select { table: &self.table, columns, terms: &terms };
-        let rows = select
-            .nearest(session, (&index.vector_column, &vector::to_wire(&target)), self.limit)
-            .await?;
+        let wire = vector::to_wire(&target);
+        let near = Some((&*index.vector_column, &*wire, self.limit));
+        let rows = Select { table: &self.table, columns, terms: &terms, near }.run(session).await?;
+        // Cassandra's own functions would fail the query on a vector of zeros.
+        let options = IndexOptions { quantization: Quantization::F32, ..index.options };
+        let distance = |wire: Vec<u8>| {
+            Backend::Native.distance(&options, &target, &vector::from_wire(&wire)).ok()
+        };
         let hits = rows.into_iter().map(|mut cells| Hit {
-            score: cells
-                .pop()
-                .flatten()
-                .map(|wire| score(index, &target, &vector::from_wire(&wire))),
+            score: cells.pop().flatten().and_then(distance).map(|it| options.score(it)),
             values: (cells.iter().zip(&shown))
                 .map(|(cell, column)| convert::to_json(cell.as_deref(), &column.cql_type))
                 .collect(),
@@ -129,24 +129,18 @@ impl Query {
     /// A global index of the column, if it has one, and of several the newest, as Pilotfish prefers it.
     fn index<'a>(&self, table: &'a Table) -> Result<&'a IndexDefinition, QueryError> {
         let wanted = self.vector_column.as_ref().map(|name| column(table, name)).transpose()?;
-        let indexes = table
-            .indexes
-            .iter()
-            .filter(|index| wanted.is_none_or(|column| column.name == index.vector_column));
-        let mut columns: Vec<_> = indexes.clone().map(|index| &index.vector_column).collect();
-        columns.sort();
-        columns.dedup();
-        if columns.len() > 1 {
+        let is_wanted =
+            |index: &&IndexDefinition| wanted.is_none_or(|it| it.name == index.vector_column);
+        let indexes = table.indexes.iter().filter(is_wanted);
+        let columns = indexes.clone().map(|index| &index.vector_column).sorted().dedup();
+        if columns.clone().count() > 1 {
             return Err(QueryError::SeveralColumns(listed(columns)));
         }
         let created = |index: &IndexDefinition| Some(index.version?.get_timestamp()?.to_unix());
-        indexes.max_by_key(|index| (index.local_partition.is_empty(), created(index))).ok_or_else(
-            || {
-                let column = wanted.or_else(|| Some(table.vector_columns().next()?.0));
-                let column = column.map_or("embedding", |column| &column.name);
-                QueryError::NoIndex { table: table_name(&self.table), column: identifier(column) }
-            },
-        )
+        let best = indexes.max_by_key(|index| (index.local_partition.is_empty(), created(index)));
+        let column = wanted.or_else(|| Some(table.vector_columns().next()?.0));
+        let missing = CreateIndex::on(&self.table, column.map_or("embedding", |it| &it.name));
+        best.ok_or_else(|| QueryError::NoIndex(missing.to_string().replace("\n ", "")))
     }
 }
 
@@ -159,6 +153,11 @@ fn column<'a>(table: &'a Table, name: &str) -> Result<&'a Column, QueryError> {
 
 fn term(table: &Table, condition: &Condition) -> Result<Term, QueryError> {
     let Column { name, cql_type, .. } = column(table, &condition.column)?;
+    let cql_type = match (condition.operator, cql_type) {
+        ("CONTAINS KEY", CqlType::Map(of, _)) => of,
+        ("CONTAINS", CqlType::List(of) | CqlType::Set(of) | CqlType::Map(_, of)) => of,
+        _ => cql_type,
+    };
     let wire = |text: &String| {
         convert::to_wire(&Value::scalar(Kind::Text, text), cql_type, Notation::PLAIN)
             .map_err(|cause| QueryError::Value { column: name.clone(), cause })?
@@ -180,8 +179,8 @@ async fn like(
     let by_key: Vec<_> = by_key.map(|(column, value)| Term::equal(&column.name, value)).collect();
     let columns =
         index.local_partition.iter().chain([&index.vector_column]).map(String::as_str).collect();
-    let select = Select { table: &index.table, columns, terms: &by_key };
-    let mut cells = select.row(session).await?.unwrap_or_default();
+    let select = Select { table: &index.table, columns, terms: &by_key, near: None };
+    let mut cells = select.run(session).await?.pop().unwrap_or_default();
     let wire = cells.pop().flatten().ok_or_else(|| QueryError::NoSuchRow(key.to_owned()))?;
     for (name, cell) in index.local_partition.iter().zip(cells) {
         if let Some(value) = cell.filter(|_| !terms.iter().any(|term| term.column == *name)) {
@@ -189,21 +188,4 @@ async fn like(
         }
     }
     Ok(vector::from_wire(&wire))
-}
-
-/// Worked out here, because Cassandra's own function fails the query on a vector of zeros.
-fn score(index: &IndexDefinition, target: &[f32], found: &[f32]) -> f32 {
-    let pairs = target.iter().zip(found).map(|(left, right)| (f64::from(*left), f64::from(*right)));
-    let dot: f64 = pairs.clone().map(|(left, right)| left * right).sum();
-    let score = match index.options.similarity {
-        Similarity::Cosine => {
-            (1.0 + dot / (vector::length(target) * vector::length(found)).max(f64::MIN_POSITIVE))
-                / 2.0
-        }
-        Similarity::DotProduct => (1.0 + dot) / 2.0,
-        Similarity::Euclidean => {
-            1.0 / (1.0 + pairs.map(|(left, right)| (left - right).powi(2)).sum::<f64>())
-        }
-    };
-    score as f32
 }

@@ -1,6 +1,8 @@
 //! CSV, TSV and word-vector text, as spreadsheets, databases and scripts write them.
 
+use std::iter;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::cells::{Row, Splitter};
 use super::dialect::{self, Dialect};
@@ -22,7 +24,7 @@ pub(super) fn inspect(file: &Path, options: &ReadOptions) -> Result<Dialect, Fil
     let start = stream::read_up_to(open()?, SNIFFED_BYTES)?;
     let split = |separator, quoting| {
         let mut splitter = Splitter::new(start.as_slice(), separator, quoting);
-        let rows = std::iter::from_fn(|| splitter.next().ok()?);
+        let rows = iter::from_fn(|| splitter.next().ok()?);
         let rows = rows.filter(|row| row.skip_reason().is_none()).take(200);
         let mut rows: Vec<_> = rows.map(|row| row.cells).collect();
         rows.truncate(rows.len() - usize::from(start.len() == SNIFFED_BYTES && rows.len() > 1));
@@ -46,22 +48,22 @@ pub(super) fn inspect(file: &Path, options: &ReadOptions) -> Result<Dialect, Fil
     Ok(dialect)
 }
 
-pub(super) fn open(text: Text, dialect: Dialect, log: &mut ReadLog) -> Rows {
+pub(super) fn open(file: Arc<Path>, text: Text, dialect: Dialect, log: ReadLog) -> Rows {
     if dialect.preamble > 0 {
-        log.notes.push(format!("passed over {} line(s) above the table", dialect.preamble));
+        log.note(&file, &format!("passed over {} line(s) above the table", dialect.preamble));
     }
     if dialect.header.is_none() && !dialect.names.is_empty() {
         let names = listed(&dialect.names);
-        log.notes.push(format!("it has no header, so its columns are called {names}"));
+        log.note(&file, &format!("it has no header, so its columns are called {names}"));
     }
     if dialect.quoting != Quoting::Csv && dialect.stated_rows.is_none() {
-        log.notes.push(format!("it is read as with --quoting {}", dialect.quoting.name()));
+        log.note(&file, &format!("it is read as with --quoting {}", dialect.quoting.name()));
     }
     let mut splitter = Splitter::new(text, dialect.separator, dialect.quoting);
     let (header, mut above, mut rows) = (Header::new(&dialect.names), dialect.rows_above(), 0);
     // Spaces around the names show that those around the values are padding too.
     let is_padded = dialect.names.iter().any(|name| name.trim() != name);
-    Box::new(move |log| {
+    let mut next = move || {
         while let Some(row) = splitter.next()? {
             let reason = match row.skip_reason() {
                 Some(reason) => reason,
@@ -73,21 +75,23 @@ pub(super) fn open(text: Text, dialect: Dialect, log: &mut ReadLog) -> Rows {
                 None if above > 0 && dialect.stated_rows.is_some() => "header",
                 None if above > 0 => "above the table",
                 None => {
-                    (rows, log.lines.rows) = (rows + 1, log.lines.rows + 1);
-                    log.lines.skip("inside a quoted cell", row.more_lines);
+                    rows += 1;
+                    log.lines.borrow_mut().rows += 1;
+                    log.skip("inside a quoted cell", row.more_lines);
                     let line = Some(row.line);
-                    return Ok(Some((fields(row, &dialect, &header, is_padded), line)));
+                    return Ok(Some(Fields { line, ..fields(row, &dialect, &header, is_padded) }));
                 }
             };
             above = above.saturating_sub(row.skip_reason().is_none().into());
-            log.lines.skip(reason, 1 + row.more_lines);
+            log.skip(reason, 1 + row.more_lines);
         }
-        log.lines.read += splitter.lines.count;
+        log.lines.borrow_mut().read += splitter.lines.count;
         if let Some(stated) = dialect.stated_rows.filter(|stated| *stated != rows) {
-            log.notes.push(format!("its header counts {stated} rows, but it holds {rows}"));
+            log.note(&file, &format!("its header counts {stated} rows, but it holds {rows}"));
         }
         Ok(None)
-    })
+    };
+    Box::new(iter::from_fn(move || next().transpose()))
 }
 
 fn fields(mut row: Row, dialect: &Dialect, header: &Header, is_padded: bool) -> Fields {

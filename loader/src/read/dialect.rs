@@ -1,5 +1,7 @@
 //! Works out from the start of a text table what parts its cells and where its header is.
 
+use itertools::Itertools;
+
 use super::format::{Quoting, word_vector_counts};
 use crate::literal::{self, DecimalMark};
 use crate::names::{normalized, unnamed};
@@ -79,13 +81,8 @@ pub(super) fn sniff(
     {
         let names = ["id".to_owned()].into_iter().chain((0..dimensions).map(|at| at.to_string()));
         let (quoting, names) = (quoting.unwrap_or(Quoting::None), names.collect());
-        return Dialect {
-            separator: b' ',
-            quoting,
-            names,
-            stated_rows: Some(rows),
-            ..Dialect::default()
-        };
+        let stated_rows = Some(rows);
+        return Dialect { separator: b' ', quoting, names, stated_rows, ..Dialect::default() };
     }
     let mut best = ((0, 0), separator.unwrap_or(b','), quoting.unwrap_or_default());
     for separator in separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator]) {
@@ -125,8 +122,8 @@ fn score(rows: &[Row], separator: u8) -> (usize, usize) {
 
 /// The commonest width; of two that are as common, the greater.
 fn usual_width(rows: &[Row]) -> usize {
-    let count = |width: &usize| rows.iter().filter(|row| row.len() == *width).count();
-    rows.iter().map(Vec::len).max_by_key(|width| (count(width), *width)).unwrap_or(0)
+    let widths = rows.iter().counts_by(Vec::len);
+    widths.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width)
 }
 
 fn find_header(rows: &[Row]) -> (usize, Option<Row>, Vec<String>) {
@@ -174,9 +171,8 @@ fn is_data(row: &Row) -> bool {
 
 /// pandas names columns that have no names 0, 1, 2 and so on.
 fn is_numbering(cells: &[&str]) -> bool {
-    let mut numbers: Vec<_> = cells.iter().map(|cell| cell.parse::<usize>().ok()).collect();
-    numbers.sort_unstable();
-    let counts_from = |first| numbers.iter().copied().eq((first..first + numbers.len()).map(Some));
+    let numbers = cells.iter().map(|cell| cell.parse::<usize>().ok()).sorted();
+    let counts_from = |first| numbers.clone().eq((first..first + numbers.len()).map(Some));
     numbers.len() > 1 && (counts_from(0) || counts_from(1))
 }
 

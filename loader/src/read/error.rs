@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 
 use crate::limits::{MAX_DIMENSIONS, MAX_ROW_BYTES};
 
-/// A file that cannot be read, and why.
+/// Why the files cannot be read as one table.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", file.display())]
-pub struct ReadError {
-    /// The file.
-    pub file: PathBuf,
-    /// What is wrong with the file.
-    pub problem: FileError,
+#[expect(missing_docs, reason = "each message says it")]
+pub enum ReadError {
+    #[error("{}: {problem}", file.display())]
+    File { file: PathBuf, problem: FileError },
+    #[error(
+        "{longer} has more rows than the {rows} of {shorter}; \
+         files that stand side by side need one row for each vector"
+    )]
+    Uneven { shorter: String, longer: String, rows: u64 },
 }
 
 /// What is wrong with a file.
@@ -65,7 +68,7 @@ pub enum FileError {
 
 impl FileError {
     pub(crate) fn in_file(self, file: &Path) -> ReadError {
-        ReadError { file: file.to_owned(), problem: self }
+        ReadError::File { file: file.to_owned(), problem: self }
     }
 
     pub(super) fn damaged(format: &'static str, why: impl ToString) -> Self {

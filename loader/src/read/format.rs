@@ -10,7 +10,7 @@ use super::stream;
 use crate::element::Element;
 
 /// A format that can be loaded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     /// Apache Parquet.
     Parquet,

@@ -1,10 +1,11 @@
 //! JSON Lines and JSON documents. A row is an object, an array of cells, or a bare vector.
 
 use std::io::{Cursor, Read};
+use std::iter;
 
 use super::document::Document;
 use super::error::FileError;
-use super::rows::Rows;
+use super::rows::{ReadLog, Rows};
 use super::stream::{self, Lines, Text};
 use crate::json::{self, Node};
 use crate::names::{Header, VECTOR_COLUMN, unnamed};
@@ -12,7 +13,7 @@ use crate::record::{Fields, Kind, Value};
 use crate::row_error::RowError;
 
 /// `rows` is the path of the array or object that holds the rows.
-pub(super) fn open(mut text: Text, rows: Option<String>) -> Result<Rows, FileError> {
+pub(super) fn open(mut text: Text, rows: Option<String>, log: ReadLog) -> Result<Rows, FileError> {
     let start = stream::read_up_to(&mut text, 4096)?;
     let mut lines = start.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
     let is_document = match lines.find(|line| skip_reason(line).is_none()).unwrap_or_default() {
@@ -22,31 +23,30 @@ pub(super) fn open(mut text: Text, rows: Option<String>) -> Result<Rows, FileErr
         }
         _ => false,
     };
-    let (text, mut last): (Text, _) =
-        (Box::new(Cursor::new(start).chain(text)), Default::default());
+    let text: Text = Box::new(Cursor::new(start).chain(text));
+    let mut last = Default::default();
+    let mut row =
+        move |key, bytes: Vec<u8>, line| Fields { line, ..fields(key, &bytes, &mut last) };
     if is_document || rows.is_some() {
         let (mut document, mut unmet) = (Document::new(text, rows.as_deref()), rows);
-        return Ok(Box::new(move |_| match (document.next()?, unmet.take()) {
+        let mut next = move || match (document.next()?, unmet.take()) {
             (None, Some(path)) => Err(FileError::NoRowsAt(path)),
-            (row, _) => {
-                Ok(row.map(|(key, text, line)| (fields(key, &text, &mut last), Some(line))))
-            }
-        }));
+            (found, _) => Ok(found.map(|(key, bytes, line)| row(key, bytes, Some(line)))),
+        };
+        return Ok(Box::new(iter::from_fn(move || next().transpose())));
     }
     // Each line is parsed alone, so that a bad one spoils no other.
     let mut lines = Lines::new(text);
-    Ok(Box::new(move |log| {
-        while let Some(bytes) = lines.next()? {
-            if let Some(reason) = skip_reason(bytes.trim_ascii()) {
-                log.lines.skip(reason, 1);
-                continue;
-            }
-            log.lines.rows += 1;
-            return Ok(Some((fields(None, &bytes, &mut last), Some(lines.count))));
+    let lines = iter::from_fn(move || lines.next().transpose()).zip(1..);
+    Ok(Box::new(lines.filter_map(move |(bytes, line)| {
+        log.lines.borrow_mut().read += 1;
+        if let Some(reason) = bytes.as_ref().ok().and_then(|it| skip_reason(it.trim_ascii())) {
+            log.skip(reason, 1);
+            return None;
         }
-        log.lines.read += lines.count;
-        Ok(None)
-    }))
+        log.lines.borrow_mut().rows += 1;
+        Some(bytes.map(|bytes| row(None, bytes, Some(line))))
+    })))
 }
 
 fn skip_reason(line: &[u8]) -> Option<&'static str> {

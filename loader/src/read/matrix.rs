@@ -1,10 +1,11 @@
 //! Binary files of vectors, row after row: fvecs, fbin and their kin, and the body of an npy file.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::iter;
 use std::path::Path;
 
 use super::error::FileError;
-use super::rows::{ReadLog, Rows, binary};
+use super::rows::{ReadLog, Rows};
 use super::stream;
 use crate::element::Element;
 use crate::limits::MAX_DIMENSIONS;
@@ -13,26 +14,30 @@ use crate::record::{Fields, Value, hex};
 use crate::row_error::RowError;
 
 pub(super) fn checked_dimensions(dimensions: u64) -> Result<usize, FileError> {
-    let allowed = usize::try_from(dimensions).ok();
-    allowed
-        .filter(|count| (1..=MAX_DIMENSIONS).contains(count))
-        .ok_or(FileError::Dimensions(dimensions))
+    let is_allowed = (1..=MAX_DIMENSIONS as u64).contains(&dimensions);
+    if is_allowed { Ok(dimensions as usize) } else { Err(FileError::Dimensions(dimensions)) }
 }
 
-/// A known number of rows of one length. `body` is `None` when only their number is wanted.
-pub(super) fn rows(
-    mut body: Option<Box<dyn Read>>,
-    element: Element,
+/// So many rows of one length.
+pub(super) fn cut(
+    mut body: impl Read,
     rows: u64,
-    dimensions: usize,
-) -> Rows {
-    let (header, mut rows) = (Header::new([VECTOR_COLUMN]), 0..rows);
-    let mut bytes = vec![0; if body.is_some() { dimensions * element.size } else { 0 }];
-    binary(move || {
-        let Some(_) = rows.next() else { return Ok(None) };
-        body.as_mut().map(|body| body.read_exact(&mut bytes)).transpose()?;
-        Ok(Some(Fields::new(&header, vec![Value::Floats(element.floats(&bytes))])))
+    length: usize,
+) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    (0..rows).map(move |_| {
+        let mut bytes = vec![0; length];
+        body.read_exact(&mut bytes).map(|()| bytes)
     })
+}
+
+pub(super) fn vectors(
+    rows: impl Iterator<Item = io::Result<Vec<u8>>> + 'static,
+    element: Element,
+) -> Rows {
+    let header = Header::new([VECTOR_COLUMN]);
+    Box::new(
+        rows.map(move |row| Ok(Fields::new(&header, vec![Value::Floats(element.floats(&row?))]))),
+    )
 }
 
 fn read_word(reader: &mut impl Read) -> Result<u64, FileError> {
@@ -45,7 +50,7 @@ pub(super) fn open_bin(
     file: &Path,
     element: Element,
     wants_vectors: bool,
-    log: &mut ReadLog,
+    log: &ReadLog,
 ) -> Result<Rows, FileError> {
     let stream::Bytes { mut reader, length } = stream::bytes(file)?;
     let claimed = read_word(&mut reader)?;
@@ -61,13 +66,15 @@ pub(super) fn open_bin(
     } else if body_bytes % row_bytes != 0 {
         return Err(FileError::Truncated);
     }
-    let body = (wants_vectors || length.is_none()).then_some(reader);
     // The billion-row sets are published to be downloaded in part, header and all.
     if rows < claimed {
-        log.notes
-            .push(format!("its header counts {claimed} rows, but it holds only the first {rows}"));
+        log.note(
+            file,
+            &format!("its header counts {claimed} rows, but it holds only the first {rows}"),
+        );
     }
-    Ok(self::rows(body, element, rows, dimensions))
+    let wanted = if wants_vectors || length.is_none() { row_bytes as usize } else { 0 };
+    Ok(vectors(cut(reader, rows, wanted), element))
 }
 
 /// Rows that each begin with their dimension.
@@ -75,7 +82,7 @@ pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Rows, FileError
     let first = checked_dimensions(read_word(&mut stream::bytes(file)?.reader)?)?;
     let (mut reader, header) = (stream::bytes(file)?.reader, Header::new([VECTOR_COLUMN]));
     let (length, mut row) = (4 + first * element.size, 0_u64);
-    Ok(binary(move || {
+    let mut next = move || {
         let bytes = stream::read_up_to(&mut reader, length)?;
         row += 1;
         if bytes.len() < length {
@@ -87,5 +94,6 @@ pub(super) fn open_vecs(file: &Path, element: Element) -> Result<Rows, FileError
             return Err(FileError::damaged("vecs", why));
         }
         Ok(Some(Fields::new(&header, vec![Value::Floats(element.floats(&bytes[4..]))])))
-    }))
+    };
+    Ok(Box::new(iter::from_fn(move || next().transpose())))
 }

@@ -1,14 +1,15 @@
 //! numpy's `.npy`: a matrix of vectors in either order, or a list of ids or labels.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
+use npyz::{DType, Deserialize, Endianness, NpyHeader, Order, TypeChar, TypeRead, TypeStr};
 
 use super::error::FileError;
-use super::matrix::{self, checked_dimensions};
-use super::rows::{Rows, binary};
+use super::matrix::{checked_dimensions, cut, vectors};
+use super::rows::Rows;
 use super::stream;
 use crate::element::{Class, Element};
 use crate::limits::MAX_ROW_BYTES;
@@ -18,6 +19,9 @@ use crate::row_error::RowError;
 
 /// numpy itself refuses longer headers.
 const MAX_HEADER_BYTES: usize = 10_000;
+
+/// A matrix in Fortran order is read this much at a time.
+const BLOCK_BYTES: usize = 8 << 20;
 
 pub(super) fn open(
     file: &Path,
@@ -43,8 +47,13 @@ pub(super) fn open(
         [dimensions] if is_vector => (1, checked_dimensions(dimensions)?),
         [rows, 1] if is_vector => (rows, 1),
         [rows] | [rows, 1] => {
-            let item = Item::of(&item, size).ok_or_else(unsupported)?;
-            return Ok(list(reader, Header::new([column_name(file)]), item, size, rows));
+            let value = scalar(&item).ok_or_else(unsupported)?;
+            let header = Header::new([column_name(file)]);
+            let fields = move |bytes: Vec<u8>| match value(&bytes) {
+                Some(value) => Fields::new(&header, vec![value]),
+                None => Fields::broken(hex(&bytes), RowError::NotUtf8),
+            };
+            return Ok(Box::new(cut(reader, rows, size).map(move |bytes| Ok(fields(bytes?)))));
         }
         [rows, dimensions]
         | [rows, 1, dimensions]
@@ -52,17 +61,13 @@ pub(super) fn open(
         | [rows, dimensions, 1] => (rows, checked_dimensions(dimensions)?),
         _ => return Err(FileError::Shape(header.shape().to_vec())),
     };
-    let Some(Item::Number(element)) = Item::of(&item, size) else { return Err(unsupported()) };
-    let body: Option<Box<dyn Read>> = match (header.order(), length) {
+    let element = element(&item).ok_or_else(unsupported)?;
+    Ok(match (header.order(), length) {
         (Order::Fortran, None) => return Err(FileError::NeedsSeeking("an array in Fortran order")),
-        (_, Some(_)) if !wants_vectors => None,
-        (Order::C, _) => Some(reader),
-        (Order::Fortran, _) => {
-            let (file, block) = (File::open(file)?, Cursor::default());
-            Some(Box::new(Transposed { file, start, rows, dimensions, size, next_row: 0, block }))
-        }
-    };
-    Ok(matrix::rows(body, element, rows, dimensions))
+        (_, Some(_)) if !wants_vectors => vectors(cut(reader, rows, 0), element),
+        (Order::C, _) => vectors(cut(reader, rows, dimensions * size), element),
+        _ => vectors(transposed(File::open(file)?, start, (rows, dimensions), size), element),
+    })
 }
 
 /// The header and its length. Its size and nesting are checked first, as npyz checks neither.
@@ -82,10 +87,7 @@ fn read_header(reader: &mut impl Read) -> Result<(NpyHeader, u64), FileError> {
     if bytes[12..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
         return Err(FileError::ItemType("record".to_owned()));
     }
-    let counts = String::from_utf8_lossy(&bytes[12..]).into_owned();
-    let counts =
-        counts.split(|letter: char| !letter.is_ascii_digit()).filter(|run| !run.is_empty());
-    if counts.map(str::len).sum::<usize>() > 18 {
+    if bytes[12..].iter().filter(|byte| byte.is_ascii_digit()).count() > 18 {
         return Err(damaged("its shape is impossibly large"));
     }
     let header = NpyHeader::from_reader(bytes.as_slice());
@@ -100,96 +102,50 @@ fn column_name(file: &Path) -> String {
     if name.is_empty() { "id".to_owned() } else { name }
 }
 
-enum Item {
-    Number(Element),
-    Boolean,
-    /// UTF-32 code points, padded with zeros.
-    Unicode(Element),
-    /// Bytes, padded with zeros.
-    Bytes,
+fn element(item: &TypeStr) -> Option<Element> {
+    let (size, big_endian) = (item.num_bytes()?, item.endianness() == Endianness::Big);
+    let class = match (item.type_char(), size) {
+        (TypeChar::Float, 2 | 4 | 8) => Class::Float,
+        (TypeChar::Int, 1 | 2 | 4 | 8) => Class::Signed,
+        (TypeChar::Uint, 1 | 2 | 4 | 8) => Class::Unsigned,
+        _ => return None,
+    };
+    Some(Element { class, size, big_endian })
 }
 
-impl Item {
-    fn of(item: &TypeStr, size: usize) -> Option<Self> {
-        let big_endian = item.endianness() == Endianness::Big;
-        let element = |class, size| Element { class, size, big_endian };
-        Some(match (item.type_char(), size) {
-            (TypeChar::Float, 2 | 4 | 8) => Self::Number(element(Class::Float, size)),
-            (TypeChar::Int, 1 | 2 | 4 | 8) => Self::Number(element(Class::Signed, size)),
-            (TypeChar::Uint, 1 | 2 | 4 | 8) => Self::Number(element(Class::Unsigned, size)),
-            (TypeChar::Bool, _) => Self::Boolean,
-            (TypeChar::UnicodeStr, _) => Self::Unicode(element(Class::Unsigned, 4)),
-            (TypeChar::ByteStr, _) => Self::Bytes,
-            _ => return None,
-        })
-    }
-
-    fn value(&self, bytes: &[u8]) -> Option<Value> {
-        let text = |text: &str| Value::scalar(Kind::Text, text.trim_end_matches('\0'));
-        Some(match self {
-            Self::Number(element) if element.class == Class::Float => {
-                Value::Scalar(Kind::Float, format!("{:?}", element.float(bytes)))
+/// What reads one item of a list of ids or labels, if they are numbers, text or booleans.
+fn scalar(item: &TypeStr) -> Option<impl Fn(&[u8]) -> Option<Value> + use<>> {
+    let (number, text) = (element(item), String::reader(&DType::Plain(item.clone())).ok());
+    let is_readable = number.is_some() || text.is_some() || item.type_char() == TypeChar::Bool;
+    is_readable.then_some(move |bytes: &[u8]| {
+        Some(match (number, &text) {
+            (Some(number), _) if number.class == Class::Float => {
+                Value::Scalar(Kind::Float, format!("{:?}", number.float(bytes)))
             }
-            Self::Number(element) => Value::scalar(Kind::Integer, element.integer(bytes)),
-            Self::Boolean => Value::scalar(Kind::Boolean, bytes != [0]),
-            Self::Unicode(element) => {
-                let letter = |bytes| char::from_u32(element.integer(bytes) as u32);
-                text(&bytes.chunks_exact(4).map(letter).collect::<Option<String>>()?)
-            }
-            Self::Bytes => text(str::from_utf8(bytes).ok()?),
+            (Some(number), _) => Value::scalar(Kind::Integer, number.integer(bytes)),
+            (_, Some(text)) => Value::Scalar(Kind::Text, text.read_one(bytes).ok()?),
+            _ => Value::scalar(Kind::Boolean, bytes != [0]),
         })
-    }
-}
-
-/// An array of one dimension, as a table of one column.
-fn list(mut reader: Box<dyn Read>, header: Header, item: Item, size: usize, rows: u64) -> Rows {
-    let (mut bytes, mut rows) = (vec![0; size], 0..rows);
-    binary(move || {
-        let Some(_) = rows.next() else { return Ok(None) };
-        reader.read_exact(&mut bytes)?;
-        let fields = item.value(&bytes).map(|value| Fields::new(&header, vec![value]));
-        Ok(fields.or_else(|| Some(Fields::broken(hex(&bytes), RowError::NotUtf8))))
     })
 }
 
-/// A matrix stored column after column, read row after row, a block of rows at a time.
-struct Transposed {
+/// The rows of a matrix that is stored column after column, from `start` on.
+fn transposed(
     file: File,
     start: u64,
-    rows: u64,
-    dimensions: usize,
+    (rows, dimensions): (u64, usize),
     size: usize,
-    next_row: u64,
-    block: Cursor<Vec<u8>>,
-}
-
-impl Transposed {
-    const BLOCK_BYTES: usize = 8 << 20;
-
-    fn read_block(&mut self) -> io::Result<()> {
-        let (size, row_bytes) = (self.size, self.dimensions * self.size);
-        let rows = (self.rows - self.next_row).min((Self::BLOCK_BYTES / row_bytes) as u64) as usize;
-        let mut block = vec![0; rows * row_bytes];
-        let mut column = vec![0; rows * size];
-        for dimension in 0..self.dimensions {
-            let first = dimension as u64 * self.rows + self.next_row;
-            self.file.seek(SeekFrom::Start(self.start + first * size as u64))?;
-            self.file.read_exact(&mut column)?;
-            for (row, item) in block.chunks_exact_mut(row_bytes).zip(column.chunks_exact(size)) {
-                row[dimension * size..][..size].copy_from_slice(item);
+) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let (block_rows, mut block) = ((BLOCK_BYTES / (dimensions * size)) as u64, Vec::new());
+    (0..rows).map(move |row| {
+        let within = (row % block_rows) as usize;
+        if within == 0 {
+            let length = (rows - row).min(block_rows) as usize * size;
+            block = vec![vec![0; length]; dimensions];
+            for (dimension, column) in (0..).zip(&mut block) {
+                file.read_exact_at(column, start + (dimension * rows + row) * size as u64)?;
             }
         }
-        self.next_row += rows as u64;
-        self.block = Cursor::new(block);
-        Ok(())
-    }
-}
-
-impl Read for Transposed {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.block.position() == self.block.get_ref().len() as u64 {
-            self.read_block()?;
-        }
-        self.block.read(buffer)
-    }
+        Ok(block.iter().flat_map(|column| &column[within * size..][..size]).copied().collect())
+    })
 }

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::fs::File;
+use std::iter;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 
-use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat};
-use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
-use parquet::data_type::Decimal;
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta};
+use parquet::basic::{Compression, ConvertedType, LogicalType};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
@@ -18,7 +18,7 @@ use serde_json::Value as Json;
 use uuid::Uuid;
 
 use super::error::FileError;
-use super::rows::{Rows, binary};
+use super::rows::Rows;
 use super::stream;
 use crate::limits::MAX_DIMENSIONS;
 use crate::names::Header;
@@ -49,33 +49,31 @@ pub(super) fn open(file: &Path, skipped_column: Option<&str>) -> Result<Rows, Fi
     let rows =
         catch_panic(|| RowIter::from_file_into(Box::new(reader)).project(Some(projection?)))?;
     let mut rows = rows.with_batch_size(BATCH_ROWS);
-    Ok(binary(move || {
-        let Some(row) = catch_panic(|| rows.next().transpose())? else { return Ok(None) };
-        let fields = row.get_column_iter().zip(&logical_types);
-        let values = fields.map(|((_, field), logical)| annotated(field, logical.as_ref()));
-        let mut values: Vec<_> = values.collect();
+    let rows = iter::from_fn(move || catch_panic(|| rows.next().transpose()).transpose());
+    Ok(Box::new(rows.map(move |row| {
+        let fields = row?.into_columns().into_iter().zip(&logical_types);
+        let mut values = Vec::from_iter(fields.map(|((_, field), of)| annotated(&field, of)));
         if let Some(position) = unread {
             values.insert(position, Value::Floats(Vec::new()));
         }
-        Ok(Some(Fields::new(&header, values)))
-    }))
+        Ok(Fields::new(&header, values))
+    })))
 }
 
 fn refuse_unsupported(reader: &SerializedFileReader<File>) -> Result<(), FileError> {
-    let mut chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
-    chunks.try_for_each(|chunk| {
-        match (chunk.compression(), chunk.column_descr().converted_type()) {
-            (Compression::BROTLI(_) | Compression::LZO, _) => Err(FileError::Unsupported {
-                what: "compressed with Brotli or LZO",
-                hint: "save it with `compression='zstd'` or `'snappy'`",
-            }),
-            (_, ConvertedType::INTERVAL) => Err(FileError::Unsupported {
-                what: "Parquet with a column of intervals",
-                hint: "save that column as a number or as text",
-            }),
-            _ => Ok(()),
-        }
-    })
+    for chunk in reader.metadata().row_groups().iter().flat_map(|group| group.columns()) {
+        let (what, hint) = match (chunk.compression(), chunk.column_descr().converted_type()) {
+            (Compression::BROTLI(_) | Compression::LZO, _) => {
+                ("compressed with Brotli or LZO", "save it with `compression='zstd'` or `'snappy'`")
+            }
+            (_, ConvertedType::INTERVAL) => {
+                ("Parquet with a column of intervals", "save that column as a number or as text")
+            }
+            _ => continue,
+        };
+        return Err(FileError::Unsupported { what, hint });
+    }
+    Ok(())
 }
 
 /// The crate panics on some damaged files. Such a panic becomes an error, and prints nothing.
@@ -99,17 +97,12 @@ fn catch_panic<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, F
     }
 }
 
-fn annotated(field: &Field, logical: Option<&LogicalType>) -> Value {
+fn annotated(field: &Field, logical: &Option<LogicalType>) -> Value {
     match (field, logical) {
-        (Field::Long(count), Some(LogicalType::Timestamp(stamp))) => {
-            timestamp(nanoseconds(*count, &stamp.unit))
+        (Field::Long(nanos), Some(LogicalType::Timestamp(_))) => {
+            timestamp(nanos.div_euclid(1_000_000))
         }
-        (Field::Long(count), Some(LogicalType::Time(of_day))) => {
-            time(nanoseconds(*count, &of_day.unit))
-        }
-        (Field::Int(count), Some(LogicalType::Time(of_day))) => {
-            time(nanoseconds((*count).into(), &of_day.unit))
-        }
+        (Field::Long(nanos), Some(LogicalType::Time(_))) => time(TimeDelta::nanoseconds(*nanos)),
         (Field::Bytes(bytes), Some(LogicalType::Uuid)) => Uuid::from_slice(bytes.data())
             .map_or_else(|_| value(field), |uuid| Value::scalar(Kind::Uuid, uuid)),
         _ => value(field),
@@ -117,32 +110,28 @@ fn annotated(field: &Field, logical: Option<&LogicalType>) -> Value {
 }
 
 fn value(field: &Field) -> Value {
+    use Field::*;
     match field {
-        Field::Null => Value::Null,
-        Field::Bool(truth) => Value::scalar(Kind::Boolean, truth),
-        Field::Byte(_) | Field::Short(_) | Field::Int(_) | Field::Long(_) => {
-            Value::scalar(Kind::Integer, field)
-        }
-        Field::UByte(_) | Field::UShort(_) | Field::UInt(_) | Field::ULong(_) => {
-            Value::scalar(Kind::Integer, field)
-        }
-        Field::Float16(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
-        Field::Float(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
-        Field::Double(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
-        Field::Decimal(number) => {
-            decimal(number).unwrap_or_else(|| Value::scalar(Kind::Decimal, field))
-        }
-        Field::Str(text) => Value::scalar(Kind::Text, text),
-        Field::Bytes(bytes) => Value::Bytes(bytes.data().to_vec()),
-        Field::Date(days) => match NaiveDate::from_epoch_days(*days) {
+        Null => Value::Null,
+        Bool(truth) => Value::scalar(Kind::Boolean, truth),
+        Byte(_) | Short(_) | Int(_) | Long(_) => Value::scalar(Kind::Integer, field),
+        UByte(_) | UShort(_) | UInt(_) | ULong(_) => Value::scalar(Kind::Integer, field),
+        Float16(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
+        Float(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
+        Double(number) => Value::Scalar(Kind::Float, format!("{number:?}")),
+        // The crate prints a decimal of scale 0 with a point after it.
+        Decimal(_) => Value::scalar(Kind::Decimal, field.to_string().trim_end_matches('.')),
+        Str(text) => Value::scalar(Kind::Text, text),
+        Bytes(bytes) => Value::Bytes(bytes.data().to_vec()),
+        Date(days) => match NaiveDate::from_epoch_days(*days) {
             Some(date) => Value::scalar(Kind::Date, date),
             None => Value::scalar(Kind::Date, format!("{days} days after 1970")),
         },
-        Field::TimeMillis(count) => time(nanoseconds((*count).into(), &TimeUnit::MILLIS)),
-        Field::TimeMicros(count) => time(nanoseconds(*count, &TimeUnit::MICROS)),
-        Field::TimestampMillis(count) => timestamp(nanoseconds(*count, &TimeUnit::MILLIS)),
-        Field::TimestampMicros(count) => timestamp(nanoseconds(*count, &TimeUnit::MICROS)),
-        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => match floats(field) {
+        TimeMillis(millis) => time(TimeDelta::milliseconds((*millis).into())),
+        TimeMicros(micros) => time(TimeDelta::microseconds(*micros)),
+        TimestampMillis(millis) => timestamp(*millis),
+        TimestampMicros(micros) => timestamp(micros.div_euclid(1000)),
+        Group(_) | ListInternal(_) | MapInternal(_) => match floats(field) {
             Some(floats) => Value::Floats(floats),
             None => Value::scalar(Kind::Json, json(field)),
         },
@@ -151,24 +140,21 @@ fn value(field: &Field) -> Value {
 
 /// A list of floats, in any of its forms, without the detour through JSON.
 fn floats(field: &Field) -> Option<Vec<f64>> {
-    let elements = match field {
-        Field::ListInternal(list) => list.elements(),
-        Field::Group(group) => return spark_vector(group),
-        _ => return None,
+    let float = |element: &Field| match element {
+        Field::Float16(number) => Some(f64::from(*number)),
+        Field::Float(number) => Some(f64::from(*number)),
+        Field::Double(number) => Some(*number),
+        _ => None,
     };
-    match elements {
-        [] => None,
-        // The row reader wraps the old two-level lists twice.
-        [inner @ Field::ListInternal(_)] => floats(inner),
-        _ => elements
-            .iter()
-            .map(|element| match element {
-                Field::Float16(number) => Some(f64::from(*number)),
-                Field::Float(number) => Some(f64::from(*number)),
-                Field::Double(number) => Some(*number),
-                _ => None,
-            })
-            .collect(),
+    match field {
+        Field::ListInternal(list) => match list.elements() {
+            [] => None,
+            // The row reader wraps the old two-level lists twice.
+            [inner @ Field::ListInternal(_)] => floats(inner),
+            elements => elements.iter().map(float).collect(),
+        },
+        Field::Group(group) => spark_vector(group),
+        _ => None,
     }
 }
 
@@ -211,23 +197,7 @@ fn json(field: &Field) -> Json {
     }
 }
 
-/// The crate prints a decimal of scale 0 with a point after it.
-fn decimal(number: &Decimal) -> Option<Value> {
-    let text = Field::Decimal(number.clone()).to_string();
-    Some(Value::scalar(Kind::Decimal, text.strip_suffix('.')?))
-}
-
-fn nanoseconds(count: i64, unit: &TimeUnit) -> i128 {
-    i128::from(count)
-        * match unit {
-            TimeUnit::MILLIS => 1_000_000,
-            TimeUnit::MICROS => 1_000,
-            TimeUnit::NANOS => 1,
-        }
-}
-
-fn timestamp(nanoseconds: i128) -> Value {
-    let milliseconds = nanoseconds.div_euclid(1_000_000) as i64;
+fn timestamp(milliseconds: i64) -> Value {
     let time = DateTime::from_timestamp_millis(milliseconds);
     let text = time.map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true));
     // Years of more than four digits get a sign, and are then better left as a count.
@@ -235,13 +205,9 @@ fn timestamp(nanoseconds: i128) -> Value {
     Value::Scalar(Kind::Timestamp, text.unwrap_or_else(|| milliseconds.to_string()))
 }
 
-fn time(nanoseconds: i128) -> Value {
-    let seconds = u32::try_from(nanoseconds.div_euclid(1_000_000_000)).ok();
-    let fraction = nanoseconds.rem_euclid(1_000_000_000) as u32;
-    match seconds
-        .and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, fraction))
-    {
-        Some(time) => Value::scalar(Kind::Time, time),
-        None => Value::scalar(Kind::Time, format!("{nanoseconds} ns after midnight")),
+fn time(since_midnight: TimeDelta) -> Value {
+    match NaiveTime::MIN.overflowing_add_signed(since_midnight) {
+        (time, 0) => Value::scalar(Kind::Time, time),
+        _ => Value::scalar(Kind::Time, format!("{since_midnight} after midnight")),
     }
 }

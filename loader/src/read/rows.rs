@@ -1,31 +1,27 @@
 //! What the reader of each format provides, and its account of what else the file held.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
 
 use serde::Serialize;
 
 use super::error::FileError;
 use crate::record::Fields;
 
-/// The next row and, in a text file, the line on which it starts.
-pub(super) type NextRow = Result<Option<(Fields, Option<u64>)>, FileError>;
+/// A folder of a thousand shards needs no thousand notes.
+const MAX_NOTES: usize = 32;
 
-/// Gives a file's rows, one at each call.
-pub(super) type Rows = Box<dyn FnMut(&mut ReadLog) -> NextRow>;
+/// A file's rows. Stop at the first error.
+pub(super) type Rows = Box<dyn Iterator<Item = Result<Fields, FileError>>>;
 
-/// The rows of a file that has no lines.
-pub(super) fn binary(
-    mut next: impl FnMut() -> Result<Option<Fields>, FileError> + 'static,
-) -> Rows {
-    Box::new(move |_| Ok(next()?.map(|fields| (fields, None))))
-}
-
-/// What was met while reading, besides the rows.
-#[derive(Default)]
+/// What was met besides the rows. The readers of one pass over the input share it.
+#[derive(Clone, Default)]
 pub(crate) struct ReadLog {
     /// What the user should know of how the files are read.
-    pub(crate) notes: Vec<String>,
-    pub(crate) lines: LineCounts,
+    pub(crate) notes: Rc<RefCell<Vec<String>>>,
+    pub(crate) lines: Rc<RefCell<LineCounts>>,
 }
 
 /// What became of each line of CSV and JSON Lines: `read` is the sum of the other counts.
@@ -39,10 +35,15 @@ pub struct LineCounts {
     pub skipped: BTreeMap<&'static str, u64>,
 }
 
-impl LineCounts {
-    pub(super) fn skip(&mut self, reason: &'static str, lines: u64) {
+impl ReadLog {
+    pub(super) fn note(&self, file: &Path, text: &str) {
+        self.notes.borrow_mut().push(format!("{}: {text}", file.display()));
+        self.notes.borrow_mut().truncate(MAX_NOTES);
+    }
+
+    pub(super) fn skip(&self, reason: &'static str, lines: u64) {
         if lines > 0 {
-            *self.skipped.entry(reason).or_default() += lines;
+            *self.lines.borrow_mut().skipped.entry(reason).or_default() += lines;
         }
     }
 }

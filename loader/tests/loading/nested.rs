@@ -77,8 +77,8 @@ fn lists_and_maps_become_collections_if_every_item_has_one_type() {
         assert_has(&loaded.plan.statements_before()[1], declared);
         assert_has(&loaded.rows[0], r#"["a","it's"] {"h":"#);
     }
-    let files = file("a.jsonl", json).choosing(|choices| choices.filter_columns = names(&["tags"]));
-    files.assert_refused("cannot filter or partition by; name one value inside it by its path");
+    let files = file("a.jsonl", json).choosing(|choices| choices.partition_by = names(&["tags"]));
+    files.assert_refused("--partition-by cannot name here; name one value inside it by its path");
 }
 
 #[test]
@@ -116,13 +116,24 @@ fn a_column_that_is_only_named_like_an_embedding_keeps_its_type() {
 }
 
 #[test]
-fn a_filter_column_stays_text_where_it_would_be_a_map_a_printed_list_or_a_vector() {
-    let json = r#"{"Tags":{"a":"x"},"old_vec":"[0.5,1]","embedding":[1,2,3]}"#;
+fn a_filter_column_is_a_collection_except_on_scylladb_and_never_a_vector() {
+    let json = r#"{"Tags":{"a":"x"},"old_vec":[0.5,1],"embedding":[1,2,3]}"#;
     let csv = "Tags,old_vec,embedding\n['a'],\"[0.5,1]\",[1 2 3]\n";
-    for (files, tags) in
-        [(file("a.jsonl", json), r#""{\"a\":\"x\"}""#), (file("a.csv", csv), r#""['a']""#)]
-    {
-        let files = files.choosing(|choices| choices.filter_columns = names(&["tags", "old_vec"]));
-        assert_eq!(files.load().rows, [format!(r#"0 {tags} "[0.5,1]" [1.0,2.0,3.0]"#)]);
+    for (files, tags, as_text) in [
+        (file("a.jsonl", json), "tags map<text, text>", r#""{\"a\":\"x\"}""#),
+        (file("a.csv", csv), "tags frozen<list<text>>", r#""['a']""#),
+    ] {
+        let mut files = files.choosing(|it| it.filter_columns = names(&["tags", "old_vec"]));
+        let plan = files.load().plan;
+        assert_has(
+            &plan.statements_before()[1],
+            &format!("{tags},\n  old_vec frozen<list<double>>"),
+        );
+        assert_has(&plan.statement_after().unwrap(), "(embedding, tags, old_vec)");
+
+        files.destination.is_scylladb = true;
+        let loaded = files.load();
+        assert_eq!(loaded.rows, [format!(r#"0 {as_text} "[0.5,1]" [1.0,2.0,3.0]"#)]);
+        assert_has(&loaded.notes, "ScyllaDB filters on no collection, so `tags` is not one");
     }
 }

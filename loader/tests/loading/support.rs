@@ -75,7 +75,7 @@ impl Files {
         let plan = plan.map_err(|error| shown(&error))?;
         let (mut rows, mut rejected, mut notes) = (Vec::new(), Vec::new(), plan.notes.clone());
         let stats = dry_run(&plan, &mut |event| match event {
-            Event::Rejected(rejection) => rejected.push(shown(rejection)),
+            Event::Rejected(rejection) => rejected.push(shown(&rejection)),
             Event::Loaded(row) => rows.push(row.to_json(&plan).join(" ")),
             Event::Warning(warning) => notes.push(warning.to_owned()),
             _ => {}

@@ -79,7 +79,7 @@ impl Console {
             Event::Rejected(rejection) => {
                 self.rejections += 1;
                 if self.rejections <= REJECTIONS_SHOWN {
-                    self.say(&format!("rejected {}", printable(&rejection.to_string())));
+                    self.say(&format!("rejected {}", printable(rejection)));
                 } else if self.rejections == REJECTIONS_SHOWN + 1 {
                     self.say("Further rejections are not shown.");
                 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use pilotfish_http_api::wire::IndexState;
-use pilotfish_loader::{Destination, Event, Input, Load, LoadStats, Plan, dry_run};
+use pilotfish_loader::{Destination, Event, Input, LoadStats, Plan, dry_run, until_searchable};
 
 pub(crate) use self::args::Args;
 use self::console::Console;
@@ -51,26 +51,23 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
     let plan = plan(args, input, &Destination::read(&session, &args.table).await?, &console)?;
 
     let (options, mut stop) = (args.load_options(), Stop::listen()?);
-    let write = async {
-        let on_event = &mut |event: Event<'_>| console.on_event(event);
-        let mut load = Load::begin(&session, &plan, options.clone(), on_event).await?;
-        load.write(on_event).await.map(|()| load)
-    };
-    let Some(load) = stop.unless_requested(write).await.transpose()? else {
+    let on_event = &mut |event: Event<'_>| console.on_event(event);
+    let write = pilotfish_loader::load(&session, &plan, &options, on_event);
+    let Some(stats) = stop.unless_requested(write).await.transpose()? else {
         bail!("interrupted; run the same command again to resume");
     };
     let written = Instant::now();
-    let mut report = Report::new(&plan, &load.stats, &options.rejects, written - started);
+    let mut report = Report::new(&plan, &stats, &options.rejects, written - started);
     if !args.json {
         console.suspend(|| writeln!(io::stdout(), "{}", report.summary()))?;
     }
 
     let mut waited = Ok(());
-    if !args.no_wait && load.stats.loaded > 0 {
+    if !args.no_wait && stats.loaded > 0 {
         console.begin_waiting();
         let wait = async {
-            load.until_searchable(&mut |event| console.on_event(event)).await?;
-            until_applied(&service, &plan, written).await
+            until_searchable(&session, &plan, &stats, &mut |event| console.on_event(event)).await?;
+            if plan.creates_table { Ok(()) } else { until_applied(&service, &plan, written).await }
         };
         let interrupted =
             || bail!("interrupted; the rows are written, and will be indexed all the same");
@@ -81,9 +78,9 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
     if args.json {
         print_json(&report)?;
     } else if waited.is_ok() {
-        report::print_query_to_try(&plan, &load.stats)?;
+        report::print_query_to_try(&plan, &stats)?;
     }
-    waited.map(|()| load.stats.clone())
+    waited.map(|()| stats)
 }
 
 fn plan(
@@ -106,7 +103,7 @@ fn plan(
 /// answer for a new one. The service knows better, so it is asked too, if it knows the table.
 async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyhow::Result<()> {
     let name = plan.index_name();
-    while !plan.creates_table() {
+    loop {
         let since_written = written.elapsed();
         let mut indexes = service.overview().await.map(|all| all.indexes).unwrap_or_default();
         indexes.retain(|index| index.keyspace == name.keyspace && index.table == plan.table.table);
@@ -116,7 +113,7 @@ async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyho
                 && index.lag_seconds <= Some(since_written.as_secs_f64())
         });
         if is_applied || indexes.is_empty() {
-            break;
+            return Ok(());
         }
         if since_written > LAG_TIMEOUT {
             let problem = own.and_then(|index| index.problem.as_deref());
@@ -125,5 +122,4 @@ async fn until_applied(service: &Client, plan: &Plan, written: Instant) -> anyho
         }
         tokio::time::sleep(LAG_POLL).await;
     }
-    Ok(())
 }

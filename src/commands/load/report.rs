@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use pilotfish_loader::{LineCounts, LoadStats, Plan, table_name};
+use pilotfish_loader::{LineCounts, LoadStats, Plan};
+use pilotfish_model::table_name;
 use serde::Serialize;
 
 use crate::commands::query::cell_text;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use pilotfish_loader::Destination;
+use pilotfish_loader::Table;
 use pilotfish_model::{
-    Column, ColumnId, ColumnKind, CreateIndex, DeclaredOptions, IndexDefinition, IndexOptions,
-    Projection, SchemaIndex, TableName, TableSchema, identifiers,
+    Column, ColumnId, CreateIndex, DeclaredOptions, IndexDefinition, IndexOptions, Projection,
+    SchemaIndex, TableName, TableSchema, identifiers,
 };
 use pilotfish_read::Database;
 use scylla::client::session::Session;
@@ -27,9 +27,9 @@ impl Subject {
         name: &TableName,
         wanted: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let table = Destination::read(session, name).await?.table;
+        let table = Table::read(session, name).await?;
         let table = table.with_context(|| format!("there is no table {name}"))?;
-        let (column, dimensions) = choose(name, &table.columns, wanted)?;
+        let (column, dimensions) = choose(name, &table, wanted)?;
         let key_columns = table.columns.iter().filter(|it| it.kind.is_key()).cloned().collect();
         let schema = Arc::new(TableSchema { name: name.clone(), id: table.id, key_columns });
         let projection = Projection { table: schema, columns: vec![(ColumnId(0), column.clone())] };
@@ -57,11 +57,10 @@ impl Subject {
 /// The vector column that is wanted, or the only one, and its dimensions.
 fn choose<'a>(
     table: &TableName,
-    columns: &'a [Column],
+    described: &'a Table,
     wanted: Option<&str>,
 ) -> anyhow::Result<(&'a Column, usize)> {
-    let regular = columns.iter().filter(|column| column.kind == ColumnKind::Regular);
-    let vectors: Vec<_> = regular.filter_map(|it| Some((it, it.dimensions()?))).collect();
+    let vectors: Vec<_> = described.vector_columns().collect();
     let named = vectors.iter().find(|(column, _)| Some(&*column.name) == wanted);
     match (named, &vectors[..]) {
         (Some(&column), _) => Ok(column),

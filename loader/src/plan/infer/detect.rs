@@ -1,16 +1,15 @@
 //! Tells whether a value is meant as a vector, or holds some deeper down.
 
-use crate::json::{self, Node};
 use crate::names::normalized;
-use crate::record::{Kind, Value};
+use crate::record::Value;
 use crate::row_error::VectorError;
 use crate::vector;
 
 /// Without brackets or a name such as `embedding`, fewer numbers than this are no vector.
 const FEWEST_BARE_COMPONENTS: usize = 8;
 
-/// How many levels of a JSON value are searched for vectors.
-const MAX_DEPTH: usize = 6;
+/// The most names in the path of a vector that is found without a flag.
+const MAX_DEPTH: usize = 8;
 
 pub(super) fn is_vector_name(name: &str) -> bool {
     let name = normalized(name);
@@ -37,47 +36,37 @@ pub(super) fn dimensions(name: &str, value: &Value) -> Option<Result<usize, Vect
         Ok(vector) => (is_list || is_vector_name(name) || vector.len() >= FEWEST_BARE_COMPONENTS)
             .then_some(Ok(vector.len())),
         Err(VectorError::Missing) => None,
-        Err(error) => is_vector_name(name).then_some(Err(error.clone())).or_else(|| {
-            let has_numbers = value.to_text().matches(char::is_numeric).count() >= 4;
-            (error == VectorError::Elided && is_list && has_numbers).then_some(Err(error))
-        }),
+        Err(error) => {
+            let has_numbers = || value.to_text().matches(char::is_numeric).count() >= 4;
+            let is_elided = error == VectorError::Elided && is_list && has_numbers();
+            (is_vector_name(name) || is_elided).then_some(Err(error))
+        }
     }
 }
 
-/// The path to the longest vector inside a column's JSON, and that vector's length.
-pub(super) fn nested(column: &str, value: &Value) -> Option<(String, usize)> {
-    let Value::Scalar(Kind::Json, text) = value else { return None };
-    longest(column, &json::parse(text).ok()?, text, MAX_DEPTH)
+/// The values inside the one at `path`, with their paths.
+fn inside(path: &str, value: &Value) -> Vec<(String, Value)> {
+    let children = value.children().into_iter().filter(|_| path.split('.').count() < MAX_DEPTH);
+    children.map(|(name, child)| (format!("{path}.{name}"), child)).collect()
 }
 
-fn longest(path: &str, node: &Node<'_>, text: &str, depth: usize) -> Option<(String, usize)> {
-    let name = path.rsplit('.').next()?;
-    match dimensions(name, &Value::from_json(node, text)) {
+/// The path and the length of the longest vector in the value at `path`, which may be that value.
+pub(super) fn longest(path: &str, value: &Value) -> Option<(String, usize)> {
+    match dimensions(path.rsplit('.').next()?, value) {
         Some(Ok(length)) => return Some((path.to_owned(), length)),
         Some(Err(VectorError::UnknownWidth)) => return Some((path.to_owned(), 0)),
         _ => {}
     }
-    let (children, depth) = (json::children(node), depth.checked_sub(1)?);
-    let inner =
-        |(name, child): &(_, &Node<'_>)| longest(&format!("{path}.{name}"), child, text, depth);
-    let found: Vec<_> = children.iter().filter_map(inner).collect();
+    let found = Vec::from_iter(inside(path, value).iter().filter_map(|(at, it)| longest(at, it)));
     // No item of a list of vectors is the row's own.
-    let is_list = node.as_array().is_some() && found.len() > 1;
+    let is_list = found.len() > 1 && value.to_text().starts_with('[');
     found.into_iter().max_by_key(|(_, length)| *length).filter(|_| !is_list)
 }
 
-/// The path to a list or a map inside a column's JSON in which most items are, or hold, a vector.
-pub(super) fn several(column: &str, value: &Value) -> Option<String> {
-    fn search(path: String, node: &Node<'_>, text: &str, depth: usize) -> Option<String> {
-        let (children, depth) = (json::children(node), depth.checked_sub(1)?);
-        let holders = children.iter().filter_map(|(_, child)| longest("", child, text, MAX_DEPTH));
-        if holders.count() > (children.len() / 2).max(1) {
-            return Some(path);
-        }
-        let inner =
-            |(name, child): &(_, &Node<'_>)| search(format!("{path}.{name}"), child, text, depth);
-        children.iter().find_map(inner)
-    }
-    let Value::Scalar(Kind::Json, text) = value else { return None };
-    search(column.to_owned(), &json::parse(text).ok()?, text, MAX_DEPTH)
+/// The path to a list or a map in the value at `path` in which most items are, or hold, a vector.
+pub(super) fn several(path: &str, value: &Value) -> Option<String> {
+    let children = inside(path, value);
+    let holders = children.iter().filter_map(|(_, child)| longest("", child)).count();
+    let own = (holders > (children.len() / 2).max(1)).then(|| path.to_owned());
+    own.or_else(|| children.iter().find_map(|(path, child)| several(path, child)))
 }
