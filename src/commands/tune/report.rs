@@ -161,6 +161,9 @@ impl Report {
             "For a recall of {target}, take {quantization} at ef {ef}, which gave {recall:.3}{margin}:\n"
         )?;
         cql.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+        if cql.contains("'target_recall'") {
+            return Ok(());
+        }
         writeln!(
             out,
             "\nTo have the index keep that recall by itself, give it the option 'target_recall': '{target}'."

@@ -8,9 +8,12 @@ use std::collections::VecDeque;
 use super::estimate::RecallEstimate;
 
 /// The beams at which each sample is repeated. The last is the widest that an index may have.
+///
+/// The usual limits are among them. No beam is narrower than its search's limit, so the curve bends
+/// there, and a line drawn across that bend would choose too narrow a beam.
 pub(super) const LADDER: [usize; 23] = [
-    1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048,
-    3072, 4096,
+    1, 2, 3, 5, 7, 10, 14, 20, 28, 37, 50, 70, 100, 140, 200, 300, 500, 700, 1000, 1400, 2000,
+    3000, 4096,
 ];
 
 /// One search's recall at each beam of the [`LADDER`].
