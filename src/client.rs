@@ -32,6 +32,7 @@ impl ServiceUrl {
     }
 
     /// A client that shows no token.
+    #[cfg(feature = "bench")]
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
         ClientArgs { service: self.clone(), token_file: None, ca_file: None }.client()
     }
