@@ -9,6 +9,8 @@ mod chaos;
 mod clients;
 mod cluster;
 mod differential;
+mod edges;
+mod extremes;
 mod faults;
 mod fields;
 mod freshness;

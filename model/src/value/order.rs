@@ -12,8 +12,8 @@ impl CqlType {
     ///
     /// Equal values, such as `2.5` and `2.50`, get equal keys. No key is a prefix of another, so
     /// keys put end to end order a tuple, and inverting every byte reverses the order. For a type
-    /// with a [`width`](Self::width), the key is `[0]` for the empty value, and otherwise `1` and
-    /// that many bytes. On an error `out` is left as it was.
+    /// with a [`width`](Self::width), the key is `[0]` for the empty value, and otherwise one byte
+    /// more than that. On an error `out` is left as it was.
     pub fn write_sort_key(&self, wire: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
         let start = out.len();
         push_key(self, wire, out).ok_or_else(|| {
@@ -34,6 +34,11 @@ fn push_key(cql_type: &CqlType, wire: &[u8], out: &mut Vec<u8>) -> Option<()> {
         _ if cql_type.width().is_some_and(|width| width != wire.len()) => return None,
         Boolean => out.extend([SOMETHING, u8::from(wire[0] != 0)]),
         Date => push_marked(wire, out),
+        // Cassandra compares times by their bytes, so it stores a negative one after all others.
+        Time if wire[0] & 0x80 != 0 => {
+            out.push(SOMETHING + 1);
+            out.extend(wire);
+        }
         TinyInt | SmallInt | Int | BigInt | Counter | Time | Timestamp => {
             out.extend([SOMETHING, wire[0] ^ 0x80]);
             out.extend(&wire[1..]);
