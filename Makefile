@@ -5,10 +5,11 @@ MAVEN = $(MVN) --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 DEMO := --locked --no-default-features --profile demo
 
+FUZZ_SECONDS ?= 120
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak stress bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint soak stress fuzz bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 # The pipe carries nothing. It has Maven download Cassandra while Cargo compiles, and lets Ctrl-C
@@ -39,13 +40,17 @@ soak: tools
 	SIMULATION_HISTORIES=1000 SIMULATION_SEED=$(SOAK_SEED) cargo test --locked --release --package pilotfish-actors -- \
 		--nocapture any_history
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
-		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: replicas:: shards:: topology::
+		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: extremes:: replicas:: shards:: topology::
 	$(MAVEN) --activate-profiles cluster verify
 
 # Each kind of heavy use at two sizes, in about twenty minutes: make stress FLAGS='--cases tenants'
 stress: tools $(VENV)/installed
 	cargo build --locked --release
 	$(VENV)/bin/python benches/stress/run.py $(FLAGS)
+
+# Coverage-guided fuzzing of each parser, or of some: make fuzz TARGETS='request cql'
+fuzz: tools
+	tests/fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
 # The index beside its peers, on the real data sets and on a million synthetic rows.
 bench: tools

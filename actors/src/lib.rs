@@ -37,5 +37,5 @@ pub use index::recall::RecallEstimate;
 pub use index::verify::{Findings, Verification};
 pub use pilotfish_read::Shard;
 pub use service::{Service, StartError};
-pub use snapshot::FolderError;
+pub use snapshot::{FolderError, fuzzing};
 pub use status::{Distribution, IndexState, IndexStatus, ReaderStatus, RejectedRow};

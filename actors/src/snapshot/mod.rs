@@ -9,6 +9,7 @@ mod blocks;
 #[cfg(test)]
 mod fixtures;
 mod folder;
+pub mod fuzzing;
 #[cfg(test)]
 mod tests;
 

@@ -3,6 +3,7 @@
 mod details;
 mod filter;
 pub(crate) mod frame;
+pub mod fuzzing;
 pub(crate) mod hits;
 mod numbers;
 mod operator;

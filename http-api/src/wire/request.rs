@@ -158,7 +158,7 @@ impl AnnRequest {
         others.vector.is_empty().then_some(Self { vector, ..others })
     }
 
-    fn parse_generally(body: &[u8]) -> Result<Self, BadRequest> {
+    pub(super) fn parse_generally(body: &[u8]) -> Result<Self, BadRequest> {
         let request = Self::members(body)?;
         // Serde also takes an array for a struct.
         let has_vector = skip_space(body).starts_with(b"{") && !request.vector.is_empty();
