@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use pilotfish_model::{DefinitionError, Filter, IndexDefinition, IndexName, Similarity};
+use pilotfish_model::{
+    DefinitionError, Filter, IndexDefinition, IndexName, Similarity, TableName, excerpt,
+};
 use pilotfish_read::{Load, Shard};
 use pilotfish_store::{FilterError, Searcher, route};
 
@@ -27,6 +29,7 @@ pub enum NodeStatus {
 }
 
 /// An index that can answer a search.
+#[derive(Clone)]
 pub struct Serving {
     /// The index, which may be another than the one named.
     pub handle: Arc<IndexHandle>,
@@ -48,7 +51,9 @@ pub enum Unavailable {
     NodeStarting,
     #[error("{index} is {progress:.1}% built{}", problem.as_ref().map(|it| format!(": {it}")).unwrap_or_default())]
     Building { index: IndexName, progress: f64, problem: Option<String> },
-    #[error("there is no vector index {0}; one just created takes about a second to be noticed")]
+    #[error(
+        "there is no vector index {0}, nor a full-text one; one just created takes about a second to be noticed"
+    )]
     Unknown(IndexName),
     #[error("index {index} cannot be served: {why}")]
     Refused { index: IndexName, why: DefinitionError },
@@ -185,6 +190,23 @@ impl Directory {
         Ok(group.swap_remove(best))
     }
 
+    /// The first full-text index on a column that serves.
+    pub fn text_index(&self, table: &TableName, column: &str) -> Result<Serving, Unavailable> {
+        let listing = self.0.listing.load();
+        let is_on_it = |it: &Arc<IndexDefinition>| {
+            it.text.is_some() && it.table == *table && it.vector_column == column
+        };
+        let mut handles = listing
+            .indexes
+            .values()
+            .map(|it| &it.handle)
+            .filter(|it| it.definition().is_ok_and(is_on_it));
+        handles.clone().find_map(Serving::of).ok_or_else(|| match handles.next() {
+            Some(handle) => listing.why_not(handle),
+            None => FilterError::NoTextIndex(excerpt(column)).into(),
+        })
+    }
+
     /// Notes how far the service has started.
     pub fn set_node_status(&self, status: NodeStatus) {
         self.0.listing.rcu(|listing| Listing { status, indexes: listing.indexes.clone() });
@@ -277,9 +299,9 @@ fn rank_alike(one: &IndexHandle, other: &IndexHandle) -> bool {
     on_one_column(one, other).is_some_and(|(one, other)| one == other)
 }
 
-/// The similarity functions of two indexes, if they are on the same column.
+/// The similarity functions of two vector indexes, if they are on the same column.
 fn on_one_column(one: &IndexHandle, other: &IndexHandle) -> Option<(Similarity, Similarity)> {
     let (one, other) = (one.definition().ok()?, other.definition().ok()?);
-    (one.table == other.table && one.vector_column == other.vector_column)
+    (one.table == other.table && one.vector_column == other.vector_column && one.text.is_none())
         .then_some((one.options.similarity, other.options.similarity))
 }

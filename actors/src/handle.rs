@@ -214,7 +214,8 @@ impl IndexHandle {
         let waited = status.lag.filter(|_| state.build().is_some()).unwrap_or_default();
         status.lag = status.fine.read_until.map(|until| now.since(until).max(waited));
         status.problem = self.oldest_problem().map(|(_, text)| text).or(status.problem);
-        status.search_beam = self.definition.is_ok().then(|| self.search_beam());
+        status.search_beam =
+            self.definition.as_ref().is_ok_and(|it| it.text.is_none()).then(|| self.search_beam());
         status.target_recall = self.target_recall();
         let has_gaps = std::mem::take(&mut status.behind);
         if let Err(why) = &self.definition {

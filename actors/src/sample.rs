@@ -13,6 +13,7 @@ pub(crate) fn definition() -> IndexDefinition {
         version: "e3a1f7a0-4c2d-11ee-be56-0242ac120002".parse().ok(),
         key_columns: vec![column("id", CqlType::Int, ColumnKind::Partition)],
         explicit_fields: None,
+        text: None,
         vector_column: "v".into(),
         value_columns: vec![column("colour", CqlType::Text, ColumnKind::Regular)],
         local_partition: vec![],

@@ -77,11 +77,21 @@ struct Listed {
 }
 
 impl Listed {
-    /// Has one adoption for each SAI index on the table, keeping those that it has.
-    fn adopt(&mut self, sai: &[SaiIndex]) {
+    /// Has one adoption for each SAI index on the table, keeping those that it has. A full-text index
+    /// cannot list filter columns, so it also has one for each of the `others` that does.
+    fn adopt(&mut self, sai: &[SaiIndex], others: &[Arc<IndexDefinition>]) {
         let Some(host) = &self.member else { return };
-        let of_table = sai.iter().filter(|sai| sai.table_id == host.definition.table_id);
-        let adoptions = of_table.map(|sai| sai.beside(&host.definition)).map(|definition| {
+        let index = &*host.definition;
+        let of_sai =
+            sai.iter().filter(|it| it.table_id == index.table_id).map(|it| it.beside(index));
+        let lenders = others.iter().filter(|other| {
+            index.text.is_some()
+                && other.table_id == index.table_id
+                && !other.value_columns.is_empty()
+        });
+        let lent =
+            lenders.map(|it| index.adoption(it.fields(), it.version.unwrap_or_default().as_u128()));
+        let adoptions = of_sai.chain(lent).map(|definition| {
             let known = self.adoptions.iter().find(|it| *it.definition == definition);
             known.cloned().unwrap_or_else(|| host.adoption(definition))
         });
@@ -132,7 +142,9 @@ impl Supervisor {
                 self.listed.insert(name.clone(), listed);
             }
         }
-        self.listed.values_mut().for_each(|listed| listed.adopt(&catalog.sai));
+        let all: Vec<_> =
+            catalog.indexes.values().flat_map(|found| found.definition.clone()).collect();
+        self.listed.values_mut().for_each(|listed| listed.adopt(&catalog.sai, &all));
         let indexes = self.listed.values().flat_map(|listed| &listed.member);
         let adoptions = self.listed.values().flat_map(|listed| &listed.adoptions);
         let members = Members(indexes.chain(adoptions).cloned().collect());
@@ -159,7 +171,10 @@ impl Supervisor {
             handle,
             host: None,
         });
-        let measuring = member.as_ref().map(|it| it.handle.clone().measure_recall());
+        let measuring = member
+            .as_ref()
+            .filter(|it| it.definition.text.is_none())
+            .map(|it| it.handle.clone().measure_recall());
         let _measuring_recall = measuring.map(|meter| AbortOnDropHandle::new(tokio::spawn(meter)));
         Listed { found: found.clone(), member, adoptions: Vec::new(), _measuring_recall }
     }

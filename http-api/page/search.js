@@ -30,10 +30,10 @@ function explanation(answer) {
   return [element("b", answer.verdict), `: ${answer.detail}`, element("ul", ...times)];
 }
 
-function inspection({ rows, plan, seconds }) {
-  const lines = rows.map((row) => [row.key, row.similarity_score.toFixed(4), row.distance.toFixed(4)]);
+function inspection({ rows, plan, seconds }, columns) {
+  const lines = rows.map((row) => [row.key, row.similarity_score.toFixed(4), row.distance.toFixed(4)].slice(0, columns.length));
   const summary = element("p", element("b", duration(seconds)), plan ? ` · Plan: ${plan}` : "");
-  return [summary, rows.length ? table(["Key", "Score", "Distance"], lines, 1) : "No row matches."];
+  return [summary, rows.length ? table(columns, lines, 1) : "No row matches."];
 }
 
 export class Search {
@@ -41,6 +41,7 @@ export class Search {
   #fields = [];
   #hints = {};
   #asked = 0;
+  #isText = false;
 
   constructor(path) {
     Object.assign(this, instantiate("search"), { path });
@@ -48,7 +49,7 @@ export class Search {
     this.add.addEventListener("click", () => this.#addCondition());
     this.root.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#ask(event.submitter === this.explain);
+      this.#ask(event.submitter === this.explain || this.submit.hidden);
     });
   }
 
@@ -57,7 +58,13 @@ export class Search {
     this.#hints = {
       key: `Its key: ${key.length > 1 ? `[${key.join(", ")}]` : key}`,
       vector: `${options.dimensions} numbers: [0.12, -0.5, …]`,
+      query: 'red kettle, or "red kettle" NOT steel',
     };
+    const { by } = this.root.elements;
+    const wasText = this.#isText;
+    this.#isText = options.type === "fulltext";
+    by.querySelector(this.#isText ? "[value=vector]" : "[value=query]")?.remove();
+    if (this.#isText && !wasText) [by.value, by.options[0].text] = ["query", "The row"];
     this.#hint();
   }
 
@@ -65,6 +72,7 @@ export class Search {
     const { by, near } = this.root.elements;
     near.placeholder = this.#hints[by.value] ?? "";
     this.explain.hidden = by.value !== "key";
+    this.submit.hidden = this.#isText && by.value === "key";
     this.add.disabled = this.#fields.length === 0;
   }
 
@@ -100,8 +108,8 @@ export class Search {
 
   async #search() {
     const { by, near } = this.root.elements;
-    const target = JSON.stringify(by.value === "key" ? near.value : numbers(near.value));
+    const target = JSON.stringify(by.value === "vector" ? numbers(near.value) : near.value);
     const body = `{"${by.value}":${target},"restrictions":[${[...this.#conditions].map(restriction)}]}`;
-    return inspection(await call(`indexes/${this.path}/inspect`, body));
+    return inspection(await call(`indexes/${this.path}/inspect`, body), ["Key", "Score", ...(this.#isText ? [] : ["Distance"])]);
   }
 }

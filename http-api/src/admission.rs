@@ -82,7 +82,7 @@ impl Scheduler {
         &self,
         filter: &Filter,
     ) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
-        match filter.restrictions.iter().map(|each| each.values().len()).sum::<usize>() {
+        match filter.all().iter().map(|each| each.values().len()).sum::<usize>() {
             ..=SMALL_FILTER => Ok(None),
             values => {
                 let values = u32::try_from(values).unwrap_or(u32::MAX);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use pilotfish_actors::{RequestError, Shard, Unavailable};
-use pilotfish_model::{IndexName, KeyError};
+use pilotfish_model::{BindError, IndexName, KeyError, TableName};
 use pilotfish_store::SearchError;
 
 use crate::limits;
@@ -45,8 +45,8 @@ pub(crate) enum ApiError {
     TimedOut(Duration),
     #[error("the answer is larger than {} MiB; ask for fewer rows", limits::FRAME_BYTES >> 20)]
     AnswerTooLarge,
-    #[error("the body is larger than {} MiB", limits::BODY_BYTES >> 20)]
-    BodyTooLarge,
+    #[error("the body is larger than {} MiB", .0 >> 20)]
+    BodyTooLarge(usize),
     #[error("the body did not arrive whole: {0}")]
     BrokenBody(hyper::Error),
     #[error("too many {0} are in progress; try again shortly")]
@@ -58,8 +58,8 @@ pub(crate) enum ApiError {
     WrongMethod,
     #[error("this route opens a channel; send `Connection: upgrade` and `Upgrade: {PROTOCOL}`")]
     NoUpgrade,
-    #[error("Pilotfish serves vector indexes only, and has no full-text search")]
-    FullText,
+    #[error("index {0} is not on table {1}, so their searches cannot be fused")]
+    OtherTable(IndexName, TableName),
     #[error(transparent)]
     Request(#[from] BadRequest),
     #[error("name the row once, with ?key=KEY")]
@@ -100,6 +100,12 @@ pub(crate) struct ShardError {
     pub(crate) message: String,
 }
 
+impl From<BindError> for ApiError {
+    fn from(error: BindError) -> Self {
+        Unavailable::Filter(error.into()).into()
+    }
+}
+
 impl ApiError {
     /// The response's status, or the reason that goes with a 503.
     pub(crate) fn status(&self) -> Result<StatusCode, Reason> {
@@ -110,14 +116,14 @@ impl ApiError {
                 StatusCode::FORBIDDEN
             }
             Self::TooSlow { .. } | Self::TimedOut(_) => StatusCode::REQUEST_TIMEOUT,
-            Self::BodyTooLarge | Self::AnswerTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BodyTooLarge(_) | Self::AnswerTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BrokenBody(_) | Self::Request(_) | Self::NoKey | Self::Key(_) | Self::NoShard => {
                 StatusCode::BAD_REQUEST
             }
             Self::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::NoRoute => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
-            Self::FullText => StatusCode::NOT_IMPLEMENTED,
+            Self::OtherTable(..) => StatusCode::BAD_REQUEST,
             Self::NotIndexed(_) | Self::Index(RequestError::Busy) => StatusCode::CONFLICT,
             Self::OtherShard { .. } | Self::OtherVersion(_) => StatusCode::MISDIRECTED_REQUEST,
             Self::Shard(error) => return error.status,
@@ -133,6 +139,7 @@ impl ApiError {
             },
             Self::Index(RequestError::NotReady) => return Err(Reason::IndexBuilding),
             Self::Index(_) => return Err(Reason::IndexBehind),
+            Self::Search(SearchError::OtherKind { .. }) => StatusCode::NOT_FOUND,
             Self::Search(error) if error.is_bad_request() => StatusCode::BAD_REQUEST,
             Self::Search(_) | Self::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         })

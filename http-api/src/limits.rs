@@ -7,6 +7,12 @@ pub const HEADER_BYTES: usize = 64 << 10;
 /// a filter may hold.
 pub const BODY_BYTES: usize = 4 << 20;
 
+/// The most bytes in the body for `/highlight`, which has the whole texts of up to 1,000 rows.
+pub const HIGHLIGHT_BYTES: usize = 32 << 20;
+
+/// The most searches that are fused.
+pub const FUSED: usize = 8;
+
 /// The most bytes in an answer on a channel. The plugin ends a channel that brings it a longer one.
 pub(crate) const FRAME_BYTES: usize = 64 << 20;
 

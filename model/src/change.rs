@@ -1,6 +1,9 @@
 //! What is learnt about a table: changes from its log, and observations from reading it.
 
-use crate::{ColumnId, Embedding, Moment, PrimaryKey, SmallBytes, Timestamp};
+use crate::{
+    ColumnId, Embedding, IndexOptions, Indexed, Moment, PrimaryKey, Rejection, SmallBytes, Text,
+    Timestamp,
+};
 
 /// One entry of the CDC log.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,10 +47,28 @@ pub enum Action {
 /// What a cell holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
-    /// The wire bytes of any type but a vector of floats.
+    /// The wire bytes of any column that is not [digested](crate::Column::is_digested).
     Bytes(SmallBytes),
     /// A vector of floats.
     Embedding(Embedding),
+    /// The text of a column that is read for a full-text index.
+    Text(Text),
+}
+
+impl Value {
+    /// What an index on its column takes of it.
+    pub fn indexed(&self) -> Option<Indexed> {
+        match self {
+            Self::Bytes(_) => None,
+            Self::Embedding(embedding) => Some(Indexed::Vector(embedding.components().clone())),
+            Self::Text(text) => Some(Indexed::Text(text.text().clone())),
+        }
+    }
+
+    /// Why an index with these options cannot hold it, if it cannot.
+    pub fn rejection(&self, options: &IndexOptions) -> Option<Rejection> {
+        if let Self::Embedding(embedding) = self { embedding.rejection(options) } else { None }
+    }
 }
 
 /// One end of a range of rows. The default is an open end.

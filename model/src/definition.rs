@@ -1,8 +1,8 @@
-//! A vector index as the schema defines it.
+//! An index as the schema defines it.
 
 use uuid::Uuid;
 
-use crate::{CqlType, Field, IndexName, IndexOptions, TableName, TableSchema, View};
+use crate::{CqlType, Field, IndexName, IndexOptions, TableName, TableSchema, TextOptions, View};
 
 /// A column's place in its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,12 +38,19 @@ pub struct Column {
     pub kind: ColumnKind,
     /// Whether it is not frozen, so that each of its elements is written and expires by itself.
     pub is_multi_cell: bool,
+    /// Whether it is read for a full-text index. Read for a filter too, it counts as another column.
+    pub is_searched_text: bool,
 }
 
 impl Column {
     /// A column whose value is one cell.
     pub fn new(name: impl Into<String>, cql_type: CqlType, kind: ColumnKind) -> Self {
-        Self { name: name.into(), cql_type, kind, is_multi_cell: false }
+        Self { name: name.into(), cql_type, kind, is_multi_cell: false, is_searched_text: false }
+    }
+
+    /// Whether only the indexes on it hold its values, and all else keeps a digest of each.
+    pub fn is_digested(&self) -> bool {
+        self.is_searched_text || self.dimensions().is_some()
     }
 
     /// Whether an index can hold the column, outside the key, for filters to test.
@@ -90,8 +97,10 @@ pub struct IndexDefinition {
     /// What filters can test of the value columns, where that is not every part of each, unfolded.
     /// Only an index that has [adopted](Self::adopting) others' fields has any.
     pub explicit_fields: Option<Vec<Field>>,
-    /// The shape of the vector index.
+    /// The shape of a vector index. A full-text index has the defaults, and no dimensions.
     pub options: IndexOptions,
+    /// The options of a full-text index, or `None` for a vector index.
+    pub text: Option<TextOptions>,
 }
 
 impl IndexDefinition {
@@ -103,8 +112,22 @@ impl IndexDefinition {
 
     /// The indexed column.
     pub fn target(&self) -> Column {
+        if self.text.is_some() {
+            let column = Column::new(&self.vector_column, CqlType::Text, ColumnKind::Regular);
+            return Column { is_searched_text: true, ..column };
+        }
         let cql_type = CqlType::Vector(CqlType::Float.into(), self.options.dimensions);
         Column::new(&self.vector_column, cql_type, ColumnKind::Regular)
+    }
+
+    /// The score that goes with a result's distance. That of a text is its BM25 score, negated.
+    pub fn score(&self, distance: f32) -> f32 {
+        if self.text.is_some() { -distance } else { self.options.score(distance) }
+    }
+
+    /// The name and the value of each option that shapes it, as `CREATE INDEX` spells them.
+    pub fn options_as_cql(&self) -> Vec<(&'static str, String)> {
+        self.text.map_or_else(|| self.options.as_cql().into(), |text| text.as_cql().into())
     }
 
     /// Whether two indexes of one table would build the same graph, and so can share it. They may
@@ -114,6 +137,7 @@ impl IndexDefinition {
             index.local_positions().filter_map(|at| index.columns().nth(at).cloned()).collect()
         };
         self.vector_column == other.vector_column
+            && self.text == other.text
             && partition(self) == partition(other)
             && self.options
                 == IndexOptions { search_beam: self.options.search_beam, ..other.options }
@@ -150,6 +174,24 @@ impl IndexDefinition {
             None => field.view() == view.part.into(),
         };
         (is_held || column.kind.is_key()).then_some((position, field))
+    }
+
+    /// A column's position and any field of it that filters can test, which tells whether it is null.
+    pub fn any_field(&self, name: &str) -> Option<(usize, Field)> {
+        let held = || self.fields().into_iter().find(|field| field.column().name == name);
+        self.field(name, View::default()).or_else(|| self.position(name).zip(held()))
+    }
+
+    /// The index that has this one's graph and just these fields, which are another index's. Building
+    /// it beside this one fills the fields in, and no graph is built for it.
+    ///
+    /// The fields' writes are logged only while both indexes exist, so its version comes from both.
+    pub fn adoption(&self, fields: Vec<Field>, their_version: u128) -> Self {
+        let mut bare = Self { filtering: Vec::new(), ..self.clone() };
+        bare.value_columns.retain(|column| self.local_partition.contains(&column.name));
+        bare.version =
+            Some(Uuid::from_u128(self.version.unwrap_or_default().as_u128() ^ their_version));
+        bare.adopting(fields)
     }
 
     /// The same index, whose filters can also test these fields.

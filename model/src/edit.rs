@@ -36,6 +36,31 @@ pub struct Put {
     /// The wire bytes of the column of each of the store's fields, or `None` for a null. Those of
     /// static columns count only if the store has no other row of the partition.
     pub values: Vec<Option<SmallBytes>>,
-    /// The row's new vector, or `None` to keep the one that it has.
-    pub vector: Option<Arc<[f32]>>,
+    /// The row's new vector or text, or `None` to keep the one that it has.
+    pub vector: Option<Indexed>,
+}
+
+/// A row's value in the indexed column.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Indexed {
+    /// For a vector index.
+    Vector(Arc<[f32]>),
+    /// For a full-text index.
+    Text(Arc<str>),
+}
+
+impl Indexed {
+    /// How much memory it holds.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Vector(vector) => size_of_val(&**vector),
+            Self::Text(text) => text.len(),
+        }
+    }
+}
+
+impl<T: Into<Arc<[f32]>>> From<T> for Indexed {
+    fn from(vector: T) -> Self {
+        Self::Vector(vector.into())
+    }
 }

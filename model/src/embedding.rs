@@ -41,13 +41,8 @@ impl Embedding {
     /// Takes any components, even those that no index can hold.
     pub fn new(components: impl Into<Arc<[f32]>>) -> Self {
         let components: Arc<[f32]> = components.into();
-        // Snapshots hold digests, so this is written out: a library's hash may change.
-        let mixed = components.iter().fold(0_u64, |state, component| {
-            let bits = u64::from(component.to_bits());
-            (state.rotate_left(29) ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        });
         Self {
-            digest: NonZeroU32::new((mixed >> 32) as u32).unwrap_or(NonZeroU32::MIN),
+            digest: digest(components.iter().map(|component| component.to_bits())),
             first_not_finite: first_not_finite(&components).map(|position| position as u32),
             is_zero: components.iter().all(|&component| component == 0.0),
             components,
@@ -79,6 +74,14 @@ impl PartialEq for Embedding {
     fn eq(&self, other: &Self) -> bool {
         self.components == other.components
     }
+}
+
+/// Snapshots hold digests, so this is written out: a library's hash may change.
+pub(crate) fn digest(words: impl Iterator<Item = u32>) -> NonZeroU32 {
+    let mixed = words.fold(0_u64, |state, word| {
+        (state.rotate_left(29) ^ u64::from(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    });
+    NonZeroU32::new((mixed >> 32) as u32).unwrap_or(NonZeroU32::MIN)
 }
 
 /// The position of the first component that is NaN or infinite.

@@ -1,6 +1,7 @@
 //! Conditions on the very bytes of a row's key, which sort keys cannot express.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use crate::{Column, ColumnKind, PrimaryKey};
 
@@ -9,6 +10,8 @@ use crate::{Column, ColumnKind, PrimaryKey};
 pub enum KeyTest {
     /// The key column at this position has one of these byte strings.
     Bytes(usize, BTreeSet<Vec<u8>>),
+    /// The first so many columns of the key are those of one of these keys.
+    Prefixes(usize, Arc<HashSet<PrimaryKey>>),
     /// The key, which has these columns, [has a JSON form](PrimaryKey::has_json_form).
     HasJsonForm(Vec<Column>),
 }
@@ -20,6 +23,7 @@ impl KeyTest {
             Self::Bytes(position, choices) => {
                 key.values().nth(*position).is_some_and(|wire| choices.contains(wire))
             }
+            Self::Prefixes(length, keys) => keys.contains(&key.prefix(*length)),
             Self::HasJsonForm(columns) => key.has_json_form(columns),
         }
     }

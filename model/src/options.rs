@@ -94,7 +94,10 @@ pub struct UnknownChoice {
     expected: String,
 }
 
-fn choose<T: Copy + fmt::Display>(choices: &[T], word: &str) -> Result<T, UnknownChoice> {
+pub(crate) fn choose<T: Copy + fmt::Display>(
+    choices: &[T],
+    word: &str,
+) -> Result<T, UnknownChoice> {
     let names: Vec<String> = choices.iter().map(T::to_string).collect();
     match names.iter().position(|name| name.eq_ignore_ascii_case(word)) {
         Some(position) => Ok(choices[position]),

@@ -3,8 +3,8 @@
 use serde_json::value::RawValue;
 
 use crate::{
-    CqlType, Field, Filter, IndexDefinition, KeyTest, Operator, Restriction, ValueError, View,
-    excerpt,
+    CqlType, Field, Filter, IndexDefinition, KeyTest, Operator, Restriction, Test, ValueError,
+    View, excerpt,
 };
 
 /// What a row must satisfy. A null satisfies neither a comparison nor its negation.
@@ -18,6 +18,8 @@ pub enum Predicate {
     Not(Box<Predicate>),
     /// A comparison holds.
     Compare(Comparison),
+    /// The column at this position is null, as its field in this view shows.
+    IsNull(usize, View),
     /// The row's key passes a test.
     Key(KeyTest),
 }
@@ -53,8 +55,16 @@ impl Predicate {
 impl Filter {
     /// Reads the filter's values as the types of the index's columns.
     pub fn bind(&self, index: &IndexDefinition) -> Result<Predicate, BindError> {
-        let parts = self.restrictions.iter().map(|each| bind(each, index).map(Predicate::Compare));
-        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
+        self.bind_with(index, &|column, _| Err(BindError::UnknownColumn(excerpt(column))))
+    }
+
+    /// Like [`bind`](Self::bind), with `words` to give the rows whose column has the terms of a text.
+    pub fn bind_with<E: From<BindError>>(
+        &self,
+        index: &IndexDefinition,
+        words: &impl Fn(&str, &str) -> Result<Predicate, E>,
+    ) -> Result<Predicate, E> {
+        let mut parts = bind_all(&self.restrictions, index, words)?;
         parts.extend(self.decimal_partitions(index).into_iter().map(Predicate::Key));
         Ok(Predicate::And(parts))
     }
@@ -82,6 +92,32 @@ impl Filter {
             .flat_map(|it| (0..it.columns().len()).filter_map(move |at| test(it, at)))
             .collect()
     }
+}
+
+fn bind_all<E: From<BindError>>(
+    restrictions: &[Restriction],
+    index: &IndexDefinition,
+    words: &impl Fn(&str, &str) -> Result<Predicate, E>,
+) -> Result<Vec<Predicate>, E> {
+    let is_null = |name: &str| {
+        let (position, field) =
+            index.any_field(name).ok_or_else(|| BindError::UnknownColumn(excerpt(name)))?;
+        Ok::<_, BindError>(Predicate::IsNull(position, field.view()))
+    };
+    let bind = |it: &Restriction| {
+        Ok(match it.test() {
+            Test::Holds => Predicate::Compare(bind(it, index)?),
+            Test::Fails => Predicate::Not(Predicate::Compare(bind(it, index)?).into()),
+            Test::IsNull => is_null(&it.columns()[0])?,
+            Test::IsNotNull => Predicate::Not(is_null(&it.columns()[0])?.into()),
+            Test::Words(text) => words(&it.columns()[0], text)?,
+            Test::AnyOf(branches) => {
+                let each = branches.iter().map(|it| bind_all(it, index, words).map(Predicate::And));
+                Predicate::Or(each.collect::<Result<_, E>>()?)
+            }
+        })
+    };
+    restrictions.iter().map(bind).collect()
 }
 
 /// Tuples with a null are left out, since no row can satisfy them.

@@ -48,9 +48,14 @@ impl Projection {
         self.columns.iter().map(|(id, _)| *id)
     }
 
-    /// The id of the column that has this name.
+    /// The id of the column that has this name, unless it is read only for a full-text index.
     pub fn id_of(&self, name: &str) -> Option<ColumnId> {
-        self.columns.iter().find(|(_, column)| column.name == name).map(|(id, _)| *id)
+        self.find(|column| column.name == name && !column.is_searched_text)
+    }
+
+    /// The id of the first column that is `wanted`.
+    pub fn find(&self, wanted: impl Fn(&Column) -> bool) -> Option<ColumnId> {
+        self.columns.iter().find(|(_, column)| wanted(column)).map(|(id, _)| *id)
     }
 
     /// Whether the column is selected.

@@ -41,16 +41,9 @@ impl SaiIndex {
         Some(Self { table_id: schema.table_id, field, created: schema.created })
     }
 
-    /// The index that has `host`'s graph and just this field. Building it beside the host fills the
-    /// field in, and no graph is built for it.
-    ///
-    /// The field's writes are logged only while both indexes exist, so its version comes from both.
+    /// The [adoption](IndexDefinition::adoption) of this field for an index.
     pub fn beside(&self, host: &IndexDefinition) -> IndexDefinition {
-        let mut bare = IndexDefinition { filtering: Vec::new(), ..host.clone() };
-        bare.value_columns.retain(|column| host.local_partition.contains(&column.name));
-        let created = self.created.map_or(0, |at| at.0 as u128);
-        bare.version = Some(Uuid::from_u128(host.version.unwrap_or_default().as_u128() ^ created));
-        bare.adopting([self.field.clone()])
+        host.adoption(vec![self.field.clone()], self.created.map_or(0, |at| at.0 as u128))
     }
 }
 

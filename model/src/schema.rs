@@ -10,8 +10,8 @@ use uuid::Uuid;
 use crate::name::split_identifier;
 use crate::value::excerpt;
 use crate::{
-    Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions, TableName, Timestamp,
-    TypeError, UserTypes,
+    Column, ColumnKind, CqlType, IndexDefinition, IndexName, IndexOptions, TableName, TextOptions,
+    Timestamp, TypeError, UserTypes,
 };
 
 const MAX_DIMENSIONS: usize = 16_000;
@@ -69,7 +69,7 @@ impl SchemaColumn {
         );
         let is_multi_cell =
             can_have_cells && !kind.is_key() && !self.type_text.starts_with("frozen<");
-        Ok(Column { name: self.name.clone(), cql_type, kind, is_multi_cell })
+        Ok(Column { is_multi_cell, ..Column::new(&self.name, cql_type, kind) })
     }
 }
 
@@ -77,13 +77,11 @@ impl SchemaColumn {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum DefinitionError {
-    #[error(
-        "full-text indexes are not supported; drop the index, or serve it from another service"
-    )]
-    FullText,
     #[error("indexes on Alternator tables are not supported; keep the vectors in a CQL table")]
     Alternator,
-    #[error("the index's target `{0}` names no vector column; create the index again")]
+    #[error(
+        "the index's target `{0}` names no vector column, nor one of text; create the index again"
+    )]
     Target(String),
     #[error("the table has no column {0:?}; if it was dropped, drop the index too")]
     MissingColumn(String),
@@ -95,8 +93,12 @@ pub enum DefinitionError {
         "column {column:?} is a {found}; index a vector<float, N> with N from 1 to {MAX_DIMENSIONS}"
     )]
     NotAVector { column: String, found: String },
-    #[error("column {0:?} is static or in the primary key; keep the vector in a regular column")]
-    VectorNotRegular(String),
+    #[error("column {column:?} is a {found}; a full-text index needs text")]
+    NotText { column: String, found: String },
+    #[error(
+        "column {0:?} is static or in the primary key; keep what is indexed in a regular column"
+    )]
+    NotRegular(String),
     #[error(
         "column {column:?} is a {found}, which cannot be filtered on; create the index without it"
     )]
@@ -110,28 +112,38 @@ pub enum DefinitionError {
 impl DefinitionError {
     /// Whether the index is sound, but of a kind that Pilotfish does not serve.
     pub fn is_unsupported(&self) -> bool {
-        matches!(self, Self::FullText | Self::Alternator)
+        *self == Self::Alternator
     }
 }
 
 impl IndexDefinition {
-    /// The definition of a vector index, or `None` for a class that the database serves itself.
+    /// The definition of an index, or `None` for a class that the database serves itself.
     pub fn from_schema(schema: &SchemaIndex) -> Result<Option<Self>, DefinitionError> {
-        match schema.options.get("class_name").map(|class| class.to_ascii_lowercase()).as_deref() {
-            None | Some("vector_index") => {}
-            Some("fulltext_index") => return Err(DefinitionError::FullText),
+        let class = schema.options.get("class_name").map(|class| class.to_ascii_lowercase());
+        let is_text = match class.as_deref() {
+            None | Some("vector_index") => false,
+            Some("fulltext_index") => true,
             Some(_) => return Ok(None),
-        }
+        };
         if schema.name.keyspace.starts_with("alternator_") {
             return Err(DefinitionError::Alternator);
         }
         let target = schema.target()?;
+        let column = schema.column(&target.vector)?;
+        if column.kind != ColumnKind::Regular {
+            return Err(DefinitionError::NotRegular(column.name));
+        }
+        let (options, text) = match is_text {
+            true => (IndexOptions::new(0), Some(schema.text_options(column, &target)?)),
+            false => (schema.index_options(dimensions(column)?)?, None),
+        };
         Ok(Some(Self {
             name: schema.name.clone(),
             table: schema.table.clone(),
             table_id: schema.table_id,
             version: schema.option("index_version")?,
-            options: schema.index_options(schema.dimensions(&target.vector)?)?,
+            options,
+            text,
             key_columns: schema.key_columns()?,
             value_columns: schema.value_columns(&target)?,
             vector_column: target.vector,
@@ -140,6 +152,12 @@ impl IndexDefinition {
             explicit_fields: None,
         }))
     }
+}
+
+fn dimensions(column: Column) -> Result<usize, DefinitionError> {
+    column.dimensions().filter(|length| (1..=MAX_DIMENSIONS).contains(length)).ok_or_else(|| {
+        DefinitionError::NotAVector { found: column.cql_type.to_string(), column: column.name }
+    })
 }
 
 /// The columns that `CREATE INDEX` listed.
@@ -188,18 +206,25 @@ impl SchemaIndex {
             .to_column(&self.user_types)
     }
 
-    fn dimensions(&self, vector_column: &str) -> Result<usize, DefinitionError> {
-        let column = self.column(vector_column)?;
-        match column.dimensions() {
-            _ if column.kind != ColumnKind::Regular => {
-                Err(DefinitionError::VectorNotRegular(column.name))
-            }
-            Some(length @ 1..=MAX_DIMENSIONS) => Ok(length),
-            _ => {
-                let found = column.cql_type.to_string();
-                Err(DefinitionError::NotAVector { column: column.name, found })
-            }
+    fn text_options(
+        &self,
+        column: Column,
+        target: &Target,
+    ) -> Result<TextOptions, DefinitionError> {
+        if !matches!(column.cql_type, CqlType::Text | CqlType::Ascii) {
+            return Err(DefinitionError::NotText {
+                found: column.cql_type.to_string(),
+                column: column.name,
+            });
         }
+        if !target.partition.is_empty() {
+            return Err(DefinitionError::Target(target.partition.join(", ")));
+        }
+        let default = TextOptions::default();
+        Ok(TextOptions {
+            analyzer: self.option("analyzer")?.unwrap_or(default.analyzer),
+            positions: self.option("positions")?.unwrap_or(default.positions),
+        })
     }
 
     fn key_columns(&self) -> Result<Vec<Column>, DefinitionError> {
@@ -255,8 +280,10 @@ impl SchemaIndex {
         &self,
         option: &'static str,
     ) -> Result<Option<T>, DefinitionError> {
-        let parsed = self.options.get(option).map(|text| text.trim().parse::<T>()).transpose();
-        parsed.map_err(|cause| DefinitionError::BadOption { option, cause: cause.to_string() })
+        let parsed = self.options.get(option).map(|text| text.trim().to_lowercase().parse::<T>());
+        parsed
+            .transpose()
+            .map_err(|cause| DefinitionError::BadOption { option, cause: cause.to_string() })
     }
 
     fn count(

@@ -34,13 +34,15 @@ pub fn table_name(name: &TableName) -> String {
     format!("{}.{}", identifier(&name.keyspace), identifier(&name.table))
 }
 
-/// The statement that creates a vector index.
+/// The statement that creates an index.
 #[derive(Clone, Debug)]
 pub struct CreateIndex {
     /// The index's name. Without one, the database chooses.
     pub name: Option<String>,
     /// Whether the statement says `IF NOT EXISTS`.
     pub if_not_exists: bool,
+    /// `vector_index` or `fulltext_index`.
+    pub class: &'static str,
     /// The indexed table.
     pub table: TableName,
     /// A local index's partition columns.
@@ -54,11 +56,12 @@ pub struct CreateIndex {
 }
 
 impl CreateIndex {
-    /// For an index with no name, no other columns and no options.
+    /// For a vector index with no name, no other columns and no options.
     pub fn on(table: &TableName, vector_column: &str) -> Self {
         Self {
             name: None,
             if_not_exists: false,
+            class: "vector_index",
             table: table.clone(),
             partition: Vec::new(),
             vector_column: vector_column.to_owned(),
@@ -71,6 +74,7 @@ impl CreateIndex {
     pub fn like(index: &IndexDefinition) -> Self {
         Self {
             name: Some(index.name.index.clone()),
+            class: index.text.map_or("vector_index", |_| "fulltext_index"),
             partition: index.local_partition.clone(),
             filtering: index.filtering.clone(),
             ..Self::on(&index.table, &index.vector_column)
@@ -88,7 +92,7 @@ impl fmt::Display for CreateIndex {
         }
         let table = table_name(&self.table);
         write!(out, "CREATE CUSTOM INDEX{condition}{name} ON {table} ({target})")?;
-        write!(out, "\n  USING 'vector_index'")?;
+        write!(out, "\n  USING '{}'", self.class)?;
         if self.options.is_empty() {
             return Ok(());
         }

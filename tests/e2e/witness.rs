@@ -43,7 +43,7 @@ impl Sink for Seen {
                 Action::Write { cells, ttl } => {
                     let components = |value: &Value| match value {
                         Value::Embedding(embedding) => embedding.components().to_vec(),
-                        Value::Bytes(bytes) => panic!("{bytes:?} is no vector"),
+                        other => panic!("{other:?} is no vector"),
                     };
                     let cell = cells.iter().find(|(column, _)| *column == ColumnId(0));
                     let vector = cell.map(|(_, value)| value.as_ref().map(components));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pilotfish_merge::{Lag, RowFacts};
-use pilotfish_model::{Embedding, LiveCell, Observation, Projection, Rejection, Value};
+use pilotfish_model::{ColumnId, Embedding, LiveCell, Observation, Projection, Rejection, Value};
 use pilotfish_store::{Held, Searcher};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -63,24 +63,28 @@ impl Build {
     /// Compares the index with rows of the table, unless its columns are no longer followed.
     pub(super) fn comparer(&self) -> Result<Comparer<'_>, Stopped> {
         let (index, followed) = (self.searcher.definition(), self.table.context.log.projection());
-        let names =
-            index.value_columns.iter().map(|column| &column.name).chain([&index.vector_column]);
-        let ids: Vec<_> =
-            names.map(|name| followed.id_of(name)).collect::<Option<_>>().ok_or(Stopped)?;
-        Ok(Comparer { searcher: &self.searcher, projection: followed.only(|id| ids.contains(&id)) })
+        let target = followed.find(|column| *column == index.target()).ok_or(Stopped)?;
+        let values = index.value_columns.iter().map(|column| followed.id_of(&column.name));
+        let ids: Vec<_> = values.chain([Some(target)]).collect::<Option<_>>().ok_or(Stopped)?;
+        Ok(Comparer {
+            searcher: &self.searcher,
+            target,
+            projection: followed.only(|id| ids.contains(&id)),
+        })
     }
 }
 
 /// Compares one index with rows that were read with its `projection`.
 pub(super) struct Comparer<'a> {
     searcher: &'a Searcher,
+    target: ColumnId,
     pub(super) projection: Projection,
 }
 
 impl Comparer<'_> {
     /// The row's cell in the indexed column.
     pub(super) fn target<'row>(&self, row: &'row Observation) -> Option<&'row LiveCell> {
-        row.cell(self.projection.id_of(&self.searcher.definition().vector_column)?)
+        row.cell(self.target)
     }
 
     pub(super) fn embedding<'row>(&self, row: &'row Observation) -> Option<&'row Embedding> {
@@ -96,21 +100,22 @@ impl Comparer<'_> {
 
     /// How the index differs from a row as it was read.
     pub(super) fn fault(&self, row: &Observation, facts: Option<&RowFacts>) -> Option<Fault> {
-        let embedding = self.embedding(row).filter(|_| self.rejection(row).is_none());
+        let target = self.target(row).and_then(|cell| cell.value.as_ref()?.indexed());
+        let target = target.filter(|_| self.rejection(row).is_none());
         let held = facts.and_then(|facts| Some((facts.row?, &facts.key)));
         let held = held.filter(|(number, _)| self.searcher.store().key(*number).is_some());
-        match (embedding, held) {
+        match (target, held) {
             (None, None) => None,
             (None, Some(_)) => Some(Fault::Surplus),
             (Some(_), None) => Some(Fault::Missing),
-            (Some(embedding), Some((number, key))) => {
+            (Some(target), Some((number, key))) => {
                 let bytes = |name: &str| match &row.cell(self.projection.id_of(name)?)?.value {
                     Some(Value::Bytes(bytes)) => Some(bytes.clone()),
                     _ => None,
                 };
                 let columns = &self.searcher.definition().value_columns;
                 let values: Vec<_> = columns.iter().map(|column| bytes(&column.name)).collect();
-                let held = self.searcher.holds(number, key, &values, embedding.components());
+                let held = self.searcher.holds(number, key, &values, target);
                 (held != Held::Same).then_some(Fault::Stale)
             }
         }

@@ -326,7 +326,7 @@ impl Builder {
         let needs_it = |index: &IndexDefinition| {
             let mut names =
                 index.value_columns.iter().map(|it| &it.name).chain([&index.vector_column]);
-            names.any(|name| projection.id_of(name).is_some())
+            names.any(|name| projection.find(|column| column.name == *name).is_some())
         };
         self.publish(self.waiting.only(|it| !needs_it(&it.definition)), false).await?;
         let of = members.only(|it| needs_it(&it.definition));

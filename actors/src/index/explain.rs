@@ -130,5 +130,6 @@ fn judge(
                  expired longer ago than the late horizon",
         ),
     };
-    (verdict, detail.to_owned())
+    let target = if build.searcher.definition().text.is_some() { "text" } else { "vector" };
+    (verdict, detail.replace("vector", target))
 }

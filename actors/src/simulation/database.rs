@@ -256,6 +256,7 @@ impl Database for Model {
             ("c", "clustering", "int"),
             ("v", "regular", "vector<float, 2>"),
             ("w", "regular", "vector<float, 2>"),
+            ("x", "regular", "text"),
             ("f", "regular", "int"),
             ("g", "regular", "int"),
             ("t", "regular", "set<int>"),

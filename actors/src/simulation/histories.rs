@@ -138,7 +138,7 @@ impl History {
 
     fn make_trouble(&mut self) {
         let (random, mut troubles) = (&mut self.random, self.world.workers.troubles.lock());
-        let column = COLUMNS[random.random_range(0..2)];
+        let column = COLUMNS[random.random_range(0..3)];
         match random.random_range(0..8) {
             0 | 1 => self.world.db.state().failure_rate = 0.2,
             2 => self.world.db.state().failure_rate = 1.0,
@@ -210,8 +210,8 @@ impl History {
                 return Mutation::DeleteRange(p, c..random.random_range(c..=ROWS_PER_PARTITION));
             }
             3..10 => return Mutation::DeleteRow(p, c),
-            10..18 => ((p, None), &COLUMNS[7..]),
-            _ => ((p, Some(c)), &COLUMNS[..4]),
+            10..18 => ((p, None), &COLUMNS[8..]),
+            _ => ((p, Some(c)), &COLUMNS[..5]),
         };
         let mut cells = Vec::new();
         for &column in columns {
@@ -219,7 +219,7 @@ impl History {
                 (0..5, _) => continue,
                 (5, _) => None,
                 (6, "v" | "w") => Some(random.random_range(-1..=0)),
-                (_, "v" | "w") => Some(random.random_range(1..3000)),
+                (_, "v" | "w" | "x") => Some(random.random_range(1..3000)),
                 _ => Some(random.random_range(0..VALUES)),
             };
             cells.push((column, value));
@@ -244,13 +244,14 @@ impl History {
         let Some(index) = self.world.index(name) else { return };
         let key = (self.random.random_range(0..self.partitions), Some(0));
         let (number, now) = (self.random.random_range(1..3000), self.world.clock.wall());
-        let cells = vec![("v", Some(number)), ("w", Some(number)), ("f", Some(0))];
+        let cells =
+            vec![("v", Some(number)), ("w", Some(number)), ("x", Some(number)), ("f", Some(0))];
         let at = now + Duration::from_micros(999);
         self.world.write(Mutation::Write { key, cells, ttl: None }, at, &[Duration::ZERO]);
         let has_won = |column| {
             self.world.db.state().table.cell(key, column, now).is_some_and(|it| it.written == at)
         };
-        if ["v", "w", "f"].into_iter().all(has_won) && index.catch_up().await.is_ok() {
+        if ["v", "w", "x", "f"].into_iter().all(has_won) && index.catch_up().await.is_ok() {
             let searcher = index.searcher().unwrap();
             let found = search(&searcher, vec![]).remove(&key);
             assert!(

@@ -1,4 +1,4 @@
-//! A plain model of one CQL table: `(p int, c int, v, w vector<float, 2>, f, g int, t set<int>,
+//! A plain model of one CQL table: `(p int, c int, v, w vector<float, 2>, x text, f, g int, t set<int>,
 //! s int STATIC)`.
 //!
 //! It shares no code with the merger. There are few keys, so a delete is written into every cell
@@ -10,7 +10,7 @@ use std::ops::Range;
 use pilotfish_model::Timestamp;
 
 /// The cells of a row, and last the static one. Each element that `t` can have is a cell.
-pub(super) const COLUMNS: [&str; 8] = ["v", "w", "f", "g", "t0", "t1", "t2", "s"];
+pub(super) const COLUMNS: [&str; 9] = ["v", "w", "x", "f", "g", "t0", "t1", "t2", "s"];
 pub(super) const ELEMENTS: [&str; 3] = ["t0", "t1", "t2"];
 pub(super) const ROWS_PER_PARTITION: i32 = 8;
 
@@ -20,7 +20,7 @@ pub(super) type Key = (i32, Option<i32>);
 /// What one statement does to one partition.
 #[derive(Clone, Debug)]
 pub(super) enum Mutation {
-    /// A number stands for a vector in `v` and `w`. A null in `t` deletes its earlier elements.
+    /// A number stands for a vector in `v` and `w`, and a text in `x`. A null in `t` deletes its earlier elements.
     Write {
         key: Key,
         cells: Vec<(&'static str, Option<i32>)>,
@@ -62,6 +62,8 @@ pub(super) fn vector(number: i32) -> [f32; 2] {
 pub(super) fn wire(column: &str, number: i32) -> Vec<u8> {
     match column {
         "v" | "w" => vector(number).iter().flat_map(|component| component.to_be_bytes()).collect(),
+        // It has one term more than its vector's first component.
+        "x" => format!("all{}", " pad".repeat(vector(number)[0] as usize)).into(),
         _ => number.to_be_bytes().into(),
     }
 }
@@ -143,7 +145,7 @@ impl Table {
 
     /// The rows that a SELECT of a partition gives. With only static cells it has one, without a `c`.
     pub(super) fn rows(&self, p: i32, now: Timestamp) -> Vec<Key> {
-        let is_live = |&key: &Key| COLUMNS[..7].iter().any(|it| self.cell(key, it, now).is_some());
+        let is_live = |&key: &Key| COLUMNS[..8].iter().any(|it| self.cell(key, it, now).is_some());
         let rows: Vec<_> = (0..ROWS_PER_PARTITION).map(|c| (p, Some(c))).filter(is_live).collect();
         if rows.is_empty() && self.cell((p, None), "s", now).is_some() {
             vec![(p, None)]

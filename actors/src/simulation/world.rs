@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{Filter, IndexName, Similarity, Timestamp};
+use pilotfish_model::{Analyzer, Filter, IndexName, Similarity, Timestamp};
 use pilotfish_read::Clock;
-use pilotfish_store::{Request, Searcher};
+use pilotfish_store::{Query, Request, Searcher, Statistics, TextRequest};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
@@ -26,8 +26,8 @@ use crate::snapshot::Folder;
 use crate::supervisor::{self, Resources};
 
 /// Each index's name, target and similarity function. The first three share a graph. Those with no
-/// function are SAI's.
-pub(super) const INDEXES: [(&str, &str, &str); 9] = [
+/// function are SAI's, and the one with `bm25` is a full-text index.
+pub(super) const INDEXES: [(&str, &str, &str); 10] = [
     ("plain", r#"{"tc": "v"}"#, "euclidean"),
     ("by_f", r#"{"tc": "v", "fc": ["f"]}"#, "euclidean"),
     ("by_g_s", r#"{"tc": "v", "fc": ["g", "s"]}"#, "euclidean"),
@@ -35,6 +35,7 @@ pub(super) const INDEXES: [(&str, &str, &str); 9] = [
     ("cosine", r#"{"tc": "v", "fc": ["s"]}"#, "cosine"),
     ("other", r#"{"tc": "w", "fc": ["f", "s"]}"#, "euclidean"),
     ("by_t", r#"{"tc": "w", "fc": ["t"]}"#, "euclidean"),
+    ("words", "x", "bm25"),
     ("sai_g", "g", ""),
     ("sai_t", "values(t)", ""),
 ];
@@ -147,8 +148,13 @@ impl World {
         let (name, target, similarity) = INDEXES.into_iter().find(|index| index.0 == name).unwrap();
         let mut state = self.db.state();
         let version = state.announce(&format!("create index {name}")).to_string();
+        let class = match similarity {
+            "" => "sai",
+            "bm25" => "fulltext_index",
+            _ => "vector_index",
+        };
         let options = [
-            ("class_name", if similarity.is_empty() { "sai" } else { "vector_index" }),
+            ("class_name", class),
             ("target", target),
             ("similarity_function", similarity),
             ("index_version", &version),
@@ -163,13 +169,13 @@ impl World {
         state.indexes.remove(name);
     }
 
-    /// The names of the vector indexes in the schema, or with `of_sai` those of the others.
+    /// The names of our indexes in the schema, or with `of_sai` those of the others.
     pub(super) fn index_names(&self, of_sai: bool) -> Vec<&'static str> {
         let state = self.db.state();
         state.indexes.keys().copied().filter(|name| name.starts_with("sai") == of_sai).collect()
     }
 
-    /// Writes to the table, and to its log after each delay. Without a vector index there is no log,
+    /// Writes to the table, and to its log after each delay. Without an index of ours there is no log,
     /// and it leaves out the columns that no index has.
     pub(super) fn write(&self, mut mutation: Mutation, at: Timestamp, delays: &[Duration]) {
         let has_log = !self.index_names(false).is_empty();
@@ -241,7 +247,8 @@ impl World {
                     .is_none_or(|(column, wanted)| value(key, cell(column, wanted)) == Some(wanted))
                     && index.local_partition.iter().all(|column| value(key, column).is_some())
             };
-            let least = i32::from(index.options.similarity == Similarity::Cosine);
+            let least =
+                i32::from(index.text.is_none() && index.options.similarity == Similarity::Cosine);
             let row = |key| {
                 Some((key, vector(value(key, &index.vector_column).filter(|&it| it >= least)?)))
             };
@@ -263,6 +270,12 @@ impl World {
                     index.name
                 );
             }
+            if index.text.is_some() && filter.is_none() {
+                let statistics = searcher.statistics(&keywords()).unwrap();
+                let lengths = expected.values().map(|[pads, _]| 1 + *pads as u64);
+                assert_eq!(statistics.frequencies, [expected.len() as u64]);
+                assert_eq!(statistics.total_length, lengths.sum::<u64>());
+            }
             compared += expected.len();
         }
         compared
@@ -271,14 +284,24 @@ impl World {
 
 const QUERY: [f32; 2] = [-0.37, 0.11];
 
+fn keywords() -> Query {
+    Query::any_of(Analyzer::Standard, "all").unwrap()
+}
+
 /// The distance from one query of every row that passes.
 pub(super) fn search(searcher: &Searcher, restrictions: Vec<Value>) -> BTreeMap<Key, f32> {
     let filter: Filter =
         serde_json::from_str(&json!({"restrictions": restrictions}).to_string()).unwrap();
     let (predicate, mut hits) = (&filter.bind(searcher.definition()).unwrap(), Vec::new());
-    searcher
-        .search(&Request { predicate, exact: true, ..Request::new(&QUERY, 10_000) }, &mut hits)
-        .unwrap();
+    if searcher.definition().text.is_some() {
+        // With statistics that never change, a score tells its text's length.
+        let statistics = Some(&Statistics { documents: 1, total_length: 1, frequencies: vec![1] });
+        let request = TextRequest { query: &keywords(), statistics, limit: 10_000, predicate };
+        searcher.prepare_text(&request).unwrap().run(&mut hits);
+    } else {
+        let request = Request { predicate, exact: true, ..Request::new(&QUERY, 10_000) };
+        searcher.search(&request, &mut hits).unwrap();
+    }
     let rows = hits.iter().map(|hit| {
         let mut values = hit.key.values().map(|wire| i32::from_be_bytes(wire.try_into().unwrap()));
         ((values.next().unwrap(), values.next()), hit.distance)
@@ -288,10 +311,13 @@ pub(super) fn search(searcher: &Searcher, restrictions: Vec<Value>) -> BTreeMap<
     rows
 }
 
-/// Whether a distance that [`search`] gave is that of this vector.
+/// Whether a distance that [`search`] gave is that of this vector, or of the text that goes with it.
 pub(super) fn is_distance(searcher: &Searcher, distance: f32, [x, y]: [f32; 2]) -> bool {
     let [a, b] = QUERY;
     let expected = match searcher.definition().options.similarity {
+        _ if searcher.definition().text.is_some() => {
+            -(4.0_f32 / 3.0).ln() * 2.2 / (1.3 + 0.9 * (1.0 + x))
+        }
         Similarity::Cosine => 1.0 - (a * x + b * y) / (a.hypot(b) * x.hypot(y)),
         _ => (x - a).powi(2) + (y - b).powi(2),
     };

@@ -109,7 +109,7 @@ fn assert_is_the_sample(file: &[u8]) {
     assert_eq!(facts(4), None);
     for id in 5..ROWS {
         let colour = [Some([&b"red"[..], b"green"][id as usize % 2].into())];
-        let held = searcher.holds(facts(id).unwrap().row.unwrap(), &key(id), &colour, &vector(id));
+        let held = searcher.holds(facts(id).unwrap().row.unwrap(), &key(id), &colour, vector(id));
         assert_eq!(held, pilotfish_store::Held::Same);
     }
     let mut hits = Vec::new();

@@ -132,8 +132,7 @@ impl Progress {
         self.share = (self.share + page.share).min(1.0);
         let times_left = 1.0 / self.share - 1.0;
         for ScanRequest { projection, reports, .. } in requests {
-            let target =
-                projection.columns.iter().find(|(_, column)| column.dimensions().is_some());
+            let target = projection.columns.iter().find(|(_, column)| column.is_digested());
             let with_vector =
                 |&(id, _): &(ColumnId, _)| page.rows.iter().filter_map(|it| it.cell(id)).count();
             let rows = target.map_or(0, with_vector) as u64;

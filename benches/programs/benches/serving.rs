@@ -148,6 +148,7 @@ impl<'a> Subject<'a> {
             version: None,
             key_columns: vec![id],
             explicit_fields: None,
+            text: None,
             vector_column: "embedding".into(),
             value_columns: Vec::new(),
             local_partition: Vec::new(),

@@ -5,7 +5,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use pilotfish_http_api::wire::AnnRequest;
+use pilotfish_http_api::wire::SearchRequest;
 use pilotfish_model::Filter;
 use rand::prelude::*;
 use serde::Deserialize;
@@ -44,7 +44,7 @@ fn members<'a, V: Deserialize<'a>>(json: &'a [u8]) -> Option<V> {
 }
 
 fn pilotfish(body: &[u8], vector: &mut Vec<f32>) {
-    vector.extend_from_slice(AnnRequest::parse(body).expect("a valid body").vector());
+    vector.extend_from_slice(SearchRequest::parse(body).expect("a valid body").vector());
 }
 
 fn raw_value_first(body: &[u8], vector: &mut Vec<f32>) {

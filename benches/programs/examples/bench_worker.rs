@@ -110,6 +110,7 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
         version: None,
         key_columns: vec![column("id", CqlType::BigInt, ColumnKind::Partition)],
         explicit_fields: None,
+        text: None,
         vector_column: "vector".into(),
         value_columns: names
             .clone()

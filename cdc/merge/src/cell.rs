@@ -19,7 +19,7 @@ const EXPIRY_SLACK: u32 = 2;
 pub(crate) enum Content {
     /// The value itself.
     Bytes(SmallBytes),
-    /// The digest of an embedding, which only the indexes hold whole.
+    /// The digest of an embedding or a searched text, which only the indexes hold whole.
     Digest(NonZeroU32),
 }
 
@@ -28,6 +28,7 @@ impl From<&Value> for Content {
         match value {
             Value::Bytes(bytes) => Self::Bytes(bytes.clone()),
             Value::Embedding(embedding) => Self::Digest(embedding.digest()),
+            Value::Text(text) => Self::Digest(text.digest()),
         }
     }
 }

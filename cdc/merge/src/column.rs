@@ -46,7 +46,7 @@ pub(crate) struct ColumnCells {
     pub(crate) trust: Trust,
     /// Rows past the end are unknown.
     headers: Vec<Header>,
-    /// Empty for a column of embeddings.
+    /// Empty for a column that is digested.
     values: Vec<SmallBytes>,
     /// The rows whose cells are [`Shape::Mixed`].
     mixed: RowSet,
@@ -74,7 +74,7 @@ impl ColumnCells {
         self.headers.get(id.0 as usize).copied().unwrap_or(Header::UNKNOWN)
     }
 
-    /// A row's value, unless it is null or an embedding.
+    /// A row's value, unless it is null or digested.
     pub(crate) fn bytes(&self, id: Id) -> Option<&SmallBytes> {
         self.values.get(id.0 as usize).filter(|_| self.header(id).is_live())
     }
@@ -134,7 +134,7 @@ impl ColumnCells {
 
     /// What a cell of the column takes, if its value is short.
     pub(crate) fn bytes_per_row(column: &Column) -> usize {
-        size_of::<Header>() + column.dimensions().map_or(size_of::<SmallBytes>(), |_| 0)
+        size_of::<Header>() + if column.is_digested() { 0 } else { size_of::<SmallBytes>() }
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

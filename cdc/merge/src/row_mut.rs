@@ -54,8 +54,8 @@ impl RowMut<'_> {
             holds = cell.has_value_of(&version);
             merged
         });
-        if let (true, Value::Embedding(embedding)) = (holds, value) {
-            self.effect.embeddings.push((column, embedding));
+        if holds && !matches!(value, Value::Bytes(_)) {
+            self.effect.digested.push((column, value));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pilotfish_model::{
-    Column, ColumnId, Edit, Embedding, IndexOptions, Moment, PrimaryKey, Put, Rejection, SmallBytes,
+    Column, ColumnId, Edit, IndexOptions, Moment, PrimaryKey, Put, Rejection, SmallBytes, Value,
 };
 
 use crate::numbers::Numbers;
@@ -64,8 +64,8 @@ pub struct Output {
 pub(crate) struct Effect {
     /// The columns whose values are others than before.
     pub(crate) changed: Vec<ColumnId>,
-    /// Embeddings that came by, and that the row's cells hold, whether they changed or not.
-    pub(crate) embeddings: Vec<(ColumnId, Embedding)>,
+    /// Embeddings and texts that came by, whose digests the row's cells hold, changed or not.
+    pub(crate) digested: Vec<(ColumnId, Value)>,
     /// The table must have the last word.
     pub(crate) reread: bool,
 }
@@ -167,13 +167,13 @@ impl Subscription {
             self.rejected.remove(&id);
             return self.remove(table, id);
         }
-        let needs_vector = is_dirty || effect.changed.contains(&self.target);
-        let embedding = effect.embeddings.iter().find(|(column, _)| *column == self.target);
-        let embedding = embedding.filter(|_| needs_vector).map(|(_, embedding)| embedding);
-        if let Some(embedding) = embedding {
-            self.judge(table, id, embedding);
+        let needs_target = is_dirty || effect.changed.contains(&self.target);
+        let target = effect.digested.iter().find(|(column, _)| *column == self.target);
+        let target = target.filter(|_| needs_target).map(|(_, value)| value);
+        if let Some(target) = target {
+            self.judge(table, id, target);
         }
-        if needs_vector && embedding.is_none() {
+        if needs_target && target.is_none() {
             self.mark_dirty(id);
         } else if self.rejected.contains_key(&id) {
             self.remove(table, id);
@@ -181,7 +181,7 @@ impl Subscription {
             self.is_out_of_memory = true;
             self.mark_dirty(id);
         } else if !self.capacity.is_congested {
-            self.put(table, id, embedding);
+            self.put(table, id, target);
         } else if is_changed {
             self.mark_dirty(id);
         }
@@ -207,8 +207,8 @@ impl Subscription {
         }
     }
 
-    fn judge(&mut self, table: &Table, id: Id, embedding: &Embedding) {
-        match embedding.rejection(&self.options) {
+    fn judge(&mut self, table: &Table, id: Id, target: &Value) {
+        match target.rejection(&self.options) {
             Some(rejection) => {
                 if self.rejected.insert(id, rejection) != Some(rejection) {
                     self.output.rejections.push((table.key(id).clone(), rejection));
@@ -223,14 +223,14 @@ impl Subscription {
         self.dirty.insert(id);
     }
 
-    /// Gives the index the row's values, and with an embedding its vector too.
-    pub(crate) fn put(&mut self, table: &Table, id: Id, embedding: Option<&Embedding>) {
+    /// Gives the index the row's values, and with a `target` its vector or text too.
+    pub(crate) fn put(&mut self, table: &Table, id: Id, target: Option<&Value>) {
         let row = self.numbers.of(id).unwrap_or_else(|| {
             self.output.inserts += 1;
             self.capacity.rows = self.capacity.rows.saturating_sub(1);
             self.numbers.give(id)
         });
-        let vector = embedding.map(|embedding| embedding.components().clone());
+        let vector = target.and_then(Value::indexed);
         let put = Some(Put { values: self.values_of(table, id), vector });
         self.output.edits.push(Edit { row, key: table.key(id).clone(), put });
         self.mark_clean(id);

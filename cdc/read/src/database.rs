@@ -92,7 +92,7 @@ pub enum Detail {
 impl Detail {
     /// Whether a scan in this detail fetches the column's values.
     pub fn has_value_of(self, column: &Column) -> bool {
-        self == Self::Values || column.dimensions().is_none()
+        self == Self::Values || !column.is_digested()
     }
 }
 

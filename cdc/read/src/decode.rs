@@ -4,7 +4,9 @@ use std::slice;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pilotfish_model::{Column, Embedding, PrimaryKey, Projection, Value, collection_elements};
+use pilotfish_model::{
+    Column, Embedding, PrimaryKey, Projection, Text, Value, collection_elements,
+};
 
 use crate::database::ReadError;
 use crate::page::Page;
@@ -12,10 +14,16 @@ use crate::page::Page;
 /// About what the database puts in a page anyway.
 const PAGE_BYTES: usize = 1 << 20;
 
+/// What a text that is searched is taken to have: a passage.
+const TEXT_BYTES: usize = 2 << 10;
+
 /// How many rows with these columns make a page.
 pub(crate) fn page_size(projection: &Projection) -> u32 {
-    let vectors = projection.columns.iter().filter_map(|(_, column)| column.dimensions());
-    (PAGE_BYTES / (4 * vectors.sum::<usize>() + 200)).max(1) as u32
+    let bytes = |(_, column): &(_, Column)| match column.dimensions() {
+        Some(dimensions) => 4 * dimensions,
+        None => TEXT_BYTES * usize::from(column.is_searched_text),
+    };
+    (PAGE_BYTES / (projection.columns.iter().map(bytes).sum::<usize>() + 200)).max(1) as u32
 }
 
 pub(crate) fn rows(page: &Page) -> impl Iterator<Item = Columns<'_>> {
@@ -65,6 +73,9 @@ impl<'page> Columns<'page> {
 }
 
 pub(crate) fn value(column: &Column, wire: &[u8]) -> Value {
+    if column.is_searched_text {
+        return Value::Text(Text::new(wire));
+    }
     if column.dimensions().is_none() {
         return Value::Bytes(wire.into());
     }

@@ -8,19 +8,18 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use pilotfish_model::IndexDefinition;
-use pilotfish_store::Hit;
 
 use super::access::Client;
-use super::errors::{Misdirected, NotAClient};
+use super::errors::{Misdirected, NotAClient, SearchErrors};
 use super::indexes::definition;
 use super::params::{IndexPath, ShardQuery};
 use crate::app::App;
 use crate::error::ApiError;
 use crate::search::{self, Purpose};
 use crate::wire;
+use crate::wire::found::Found;
 use crate::wire::frame::PROTOCOL;
-use crate::wire::request::{AnnRequest, Body};
+use crate::wire::request::{Body, Route, SearchRequest};
 use crate::wire::response::{self, AnnResponse};
 
 /// Find the rows nearest to a vector
@@ -29,17 +28,11 @@ use crate::wire::response::{self, AnnResponse};
     path = "/api/v1/indexes/{keyspace}/{index}/ann",
     tag = "search",
     params(IndexPath),
-    request_body = AnnRequest,
+    request_body = SearchRequest,
     responses(
         (status = 200, description = "The nearest `min(limit, matching rows)` rows", body = AnnResponse),
-        (status = 400, description = "The request does not suit the index", body = String),
         NotAClient,
-        (status = 404, description = "There is no such index", body = String),
-        (status = 409, description = "The index's definition cannot be served", body = String),
-        (status = 413, description = "The body is too large", body = String),
-        (status = 429, description = "Too many searches are waiting", body = String),
-        (status = 501, description = "A full-text or Alternator index", body = String),
-        (status = 503, description = "Not just now", body = wire::Unavailable),
+        SearchErrors,
     )
 )]
 pub(super) async fn ann(
@@ -48,25 +41,30 @@ pub(super) async fn ann(
     path: IndexPath,
     body: Bytes,
 ) -> Result<Response, ApiError> {
-    let started = Instant::now();
-    let _permit = app.scheduler.admit().await?;
-    let (handle, answer) = search::find(
-        &app,
-        &path.into(),
-        Body::Json(body),
-        Purpose::Query,
-        search::written(&app, answer),
-    )
-    .await?;
-    app.metrics.searched(&handle, started.elapsed());
-    let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
-    Ok((json, answer).into_response())
+    respond(&app, path, Route::Ann, body, response::write).await
 }
 
-fn answer(index: &IndexDefinition, hits: &[Hit]) -> Result<Vec<u8>, ApiError> {
-    response::write(index, hits).map_err(|cause| {
-        ApiError::Failed(format!("a row's key cannot be written as JSON: {cause}"))
-    })
+/// Runs a search, and answers with what `write` makes of its rows.
+pub(super) async fn respond(
+    app: &App,
+    path: IndexPath,
+    route: Route,
+    body: Bytes,
+    write: fn(&Found) -> serde_json::Result<Vec<u8>>,
+) -> Result<Response, ApiError> {
+    let started = Instant::now();
+    let _permit = app.scheduler.admit().await?;
+    let failed =
+        |cause| ApiError::Failed(format!("a row's key cannot be written as JSON: {cause}"));
+    let (body, write) =
+        (Body::Json(route, body), search::written(app, move |it| write(it).map_err(failed)));
+    let (handle, answer) = search::find(app, &path.into(), body, Purpose::Query, write).await?;
+    app.metrics.searched(&handle, started.elapsed());
+    Ok(as_json(answer))
+}
+
+pub(super) fn as_json(body: Bytes) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }
 
 /// Turn the connection into a channel, which carries many searches at once in binary frames
@@ -90,7 +88,7 @@ pub(super) async fn channel(_: Client, headers: HeaderMap) -> Response {
     path = "/api/v1/shard/indexes/{keyspace}/{index}/ann",
     tag = "peers",
     params(IndexPath, ShardQuery),
-    request_body = AnnRequest,
+    request_body = SearchRequest,
     responses(
         (status = 200, description = "Distances and packed keys", content_type = "application/octet-stream"),
         NotAClient,
@@ -110,9 +108,7 @@ pub(super) async fn shard_ann(
     let _permit = app.scheduler.admit_part().await?;
     let serving = app.directory.serving(&path.into())?;
     part.check(definition(&serving.handle)?)?;
-    let purpose = if part.inspect { Purpose::Inspection } else { Purpose::Query };
-    let answer =
-        search::find_part(&app, serving, body, purpose, part.json_keys, part.fresh).await?;
+    let answer = search::find_part(&app, serving, body, part.call()?).await?;
     if let Some(shards) = &app.shards {
         shards.parts_answered.fetch_add(1, Relaxed);
     }

@@ -35,7 +35,7 @@ pub(super) async fn details(
     let searcher = handle.searcher();
     let index = searcher.as_ref().map_or_else(|| definition(&handle), |it| Ok(it.definition()))?;
     let typed = handle.declared().typed();
-    let shaping = index.options.as_cql().map(|(name, value)| (name.to_owned(), value));
+    let shaping = index.options_as_cql().into_iter().map(|(name, value)| (name.to_owned(), value));
     let fields = index.key_columns.iter().flat_map(Field::all_of).chain(index.fields());
     let target = index.target();
     Ok(Json(Details {
@@ -50,13 +50,14 @@ pub(super) async fn details(
 }
 
 fn describe(index: &IndexDefinition, column: &Column) -> IndexColumn {
-    let Column { name, cql_type, kind, is_multi_cell } = column;
+    let Column { name, cql_type, kind, is_multi_cell, .. } = column;
     let is_local = index.local_partition.contains(name);
     let role = match kind {
         ColumnKind::Partition => "partition key",
         ColumnKind::Clustering { .. } => "clustering key",
         _ if *name == index.vector_column => "indexed",
         _ if is_local || index.filtering.contains(name) => "filtering",
+        _ if index.text.is_some() => "filtering, through another index",
         _ => "filtering, through its SAI index",
     };
     let role = format!("{role}{}", if is_local { "; a graph for each value" } else { "" });

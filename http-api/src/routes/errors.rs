@@ -38,6 +38,32 @@ pub(super) enum NotAClient {
 }
 
 #[derive(IntoResponses)]
+#[expect(dead_code, reason = "it describes to OpenAPI how searches fail")]
+pub(super) enum SearchErrors {
+    /// The request does not suit the index
+    #[response(status = 400)]
+    Malformed(String),
+    /// There is no such index of this kind
+    #[response(status = 404)]
+    Unknown(String),
+    /// The index's definition cannot be served
+    #[response(status = 409)]
+    Refused(String),
+    /// The body is too large
+    #[response(status = 413)]
+    TooLarge(String),
+    /// Too many searches are waiting
+    #[response(status = 429)]
+    Busy(String),
+    /// An Alternator index
+    #[response(status = 501)]
+    Unsupported(String),
+    /// Not just now
+    #[response(status = 503)]
+    Unavailable(wire::Unavailable),
+}
+
+#[derive(IntoResponses)]
 #[expect(dead_code, reason = "it describes to OpenAPI how the operators' routes refuse")]
 pub(super) enum NotAnOperator {
     /// The caller is on another machine, and did not send the token

@@ -26,7 +26,7 @@ pub(super) async fn list(State(app): State<Arc<App>>) -> Json<Vec<IndexInfo>> {
     (status = 200, description = "With the defaults filled in", body = IndexInfo),
     (status = 404, description = "There is no such index", body = String),
     (status = 409, description = "Its definition cannot be served", body = String),
-    (status = 501, description = "A full-text or Alternator index", body = String),
+    (status = 501, description = "An Alternator index", body = String),
     (status = 503, description = "The schema has not been read yet", body = wire::Unavailable),
 ))]
 pub(super) async fn index_info(
@@ -54,14 +54,6 @@ pub(super) async fn index_status(
     }))
 }
 
-/// Full-text search, which Pilotfish does not have
-#[utoipa::path(post, path = "/api/v1/indexes/{keyspace}/{index}/bm25", tag = "search", params(IndexPath), responses(
-    (status = 501, description = "Always", body = String),
-))]
-pub(super) async fn bm25() -> ApiError {
-    ApiError::FullText
-}
-
 /// The index's definition, or the reason why the index is refused.
 pub(super) fn definition(index: &IndexHandle) -> Result<&IndexDefinition, Unavailable> {
     match index.definition() {
@@ -72,5 +64,5 @@ pub(super) fn definition(index: &IndexHandle) -> Result<&IndexDefinition, Unavai
 
 fn describe(index: &IndexDefinition) -> IndexInfo {
     let name = index.name.clone();
-    IndexInfo { keyspace: name.keyspace, index: name.index, options: index.options.into() }
+    IndexInfo { keyspace: name.keyspace, index: name.index, options: index.into() }
 }

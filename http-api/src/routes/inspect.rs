@@ -9,7 +9,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use pilotfish_actors::IndexHandle;
 use pilotfish_model::{IndexDefinition, PrimaryKey};
-use pilotfish_store::{Hit, Request};
+use pilotfish_store::{Hit, Request, SearchError, TextRequest};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -22,7 +22,8 @@ use super::params::{IndexPath, KeyQuery};
 use crate::app::App;
 use crate::error::ApiError;
 use crate::search::{self, Purpose};
-use crate::wire::request::{BadRequest, Body};
+use crate::wire::found::Found;
+use crate::wire::request::{BadRequest, Body, Route};
 use crate::wire::{InspectRequest, Inspection, SimilarRow};
 
 const ROWS: usize = 10;
@@ -71,14 +72,20 @@ pub(super) async fn inspect(
     let _permit = app.scheduler.admit().await?;
     let index = app.directory.index(&path.into())?;
     let read = move || serde_json::from_slice(&body).map_err(|error| BadRequest::of(&body, &error));
-    let InspectRequest { key, vector, restrictions } = app.scheduler.run(true, read).await??;
-    let search = match (key, vector) {
-        (Some(key), None) => {
+    let InspectRequest { key, vector, query, restrictions } =
+        app.scheduler.run(true, read).await??;
+    let search = match (key, vector, query) {
+        (Some(key), None, None) => {
             let key = definition(&index)?.key_from_text(&key)?;
             Search::near_row(&app, &index, key, restrictions).await?
         }
-        (None, Some(vector)) => Search::near(vector, restrictions),
-        _ => return Err(BadRequest::Shape("give either a key or a vector".to_owned()).into()),
+        (None, Some(vector), None) => Search::near(vector, restrictions),
+        (None, None, query @ Some(_)) => Search { query, ..Search::near(Vec::new(), restrictions) },
+        _ => {
+            return Err(
+                BadRequest::Shape("give either a key or a vector, or a query".to_owned()).into()
+            );
+        }
     };
     let search = Search { pinned: true, ..search };
     let (body, began) = (search.body()?, Instant::now());
@@ -91,7 +98,9 @@ pub(super) async fn inspect(
 /// The body of a search, as a coordinator would send it.
 #[derive(Serialize)]
 struct Search {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     vector: Vec<f32>,
+    query: Option<String>,
     limit: usize,
     filter: Filter,
     pinned: bool,
@@ -109,7 +118,7 @@ struct Filter {
 impl Search {
     fn near(vector: Vec<f32>, restrictions: Vec<Box<RawValue>>) -> Self {
         let filter = Filter { restrictions, allow_filtering: true };
-        Self { vector, limit: ROWS, filter, pinned: false, row: None }
+        Self { vector, query: None, limit: ROWS, filter, pinned: false, row: None }
     }
 
     async fn near_row(
@@ -118,6 +127,9 @@ impl Search {
         key: PrimaryKey,
         mut restrictions: Vec<Box<RawValue>>,
     ) -> Result<Self, ApiError> {
+        if definition(index)?.text.is_some() {
+            return Err(SearchError::other_kind(definition(index)?).into());
+        }
         // The vector comes from the table, which any shard can read.
         let Some(vector) = index.explain(key.clone()).await?.vector else {
             return Err(ApiError::NotIndexed(explain_anywhere(app, index, &key).await?.detail));
@@ -129,7 +141,7 @@ impl Search {
 
     fn body(&self) -> Result<Body, ApiError> {
         let json = serde_json::to_vec(self).map_err(|cause| ApiError::Failed(cause.to_string()))?;
-        Ok(Body::Json(json.into()))
+        Ok(Body::Json(if self.query.is_some() { Route::Bm25 } else { Route::Ann }, json.into()))
     }
 }
 
@@ -139,11 +151,11 @@ async fn find(
     body: Body,
     left_out: Option<PrimaryKey>,
 ) -> Result<Vec<SimilarRow>, ApiError> {
-    let describe = move |index: &IndexDefinition, hits: Vec<Hit>| {
+    let describe = move |Found { index, hits, .. }| {
         let describe = |Hit { key, distance }| SimilarRow {
             key: index.key_to_text(&key),
             distance,
-            similarity_score: index.options.score(distance),
+            similarity_score: index.score(distance),
         };
         let others = hits.into_iter().filter(|hit| Some(&hit.key) != left_out.as_ref());
         Ok(others.take(ROWS).map(describe).collect())
@@ -155,6 +167,11 @@ async fn find(
 fn plan(index: &IndexHandle, body: &Body) -> Option<String> {
     let (searcher, body) = (index.searcher()?, body.parse().ok()?);
     let predicate = &body.filter.as_ref()?.bind(searcher.definition()).ok()?;
+    if let Some(options) = searcher.definition().text {
+        let query = &body.keywords(options).ok()?;
+        let request = TextRequest { query, statistics: None, limit: body.limit, predicate };
+        return Some(searcher.prepare_text(&request).ok()?.describe());
+    }
     let request = Request { predicate, ..Request::new(body.vector(), body.limit) };
     Some(searcher.prepare_with_beam(&request, index.search_beam()).ok()?.describe())
 }

@@ -13,6 +13,7 @@ mod overview;
 mod page;
 mod params;
 mod shard;
+mod text;
 
 use std::sync::Arc;
 
@@ -33,7 +34,9 @@ pub(crate) fn router(app: Arc<App>) -> Router {
     let document = async || ([(header::CONTENT_TYPE, "application/json")], openapi());
     page::routes()
         .route(&index("/ann"), post(ann::ann))
-        .route(&index("/bm25"), post(indexes::bm25))
+        .route(&index("/bm25"), post(text::bm25))
+        .route(&index("/hybrid"), post(text::hybrid))
+        .route(&index("/highlight"), post(text::highlight))
         .route(&index(""), get(indexes::index_info))
         .route(&index("/status"), get(indexes::index_status))
         .route(&index("/verify"), post(operator::verify))
@@ -42,6 +45,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route(&index("/inspect"), post(inspect::inspect))
         .route(&index("/details"), get(details::details))
         .route(&part("/ann"), post(ann::shard_ann))
+        .route(&part("/statistics"), post(text::shard_statistics))
         .route(&part("/verify"), post(shard::shard_verify))
         .route(&part("/explain"), get(shard::shard_explain))
         .route("/api/v1/channel", get(ann::channel))
@@ -70,7 +74,6 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         ann::channel,
         ann::shard_ann,
         details::details,
-        indexes::bm25,
         indexes::index_info,
         indexes::index_status,
         indexes::list,
@@ -88,6 +91,10 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         shard::shard_explain,
         shard::shard_overview,
         shard::shard_verify,
+        text::bm25,
+        text::highlight,
+        text::hybrid,
+        text::shard_statistics,
     )
 )]
 struct Document;

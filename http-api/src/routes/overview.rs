@@ -50,7 +50,7 @@ fn describe(app: &App, index: &Arc<IndexHandle>) -> IndexOverview {
         table: index.table().table.clone(),
         key_columns: key_columns.map(|column| column.name.clone()).collect(),
         filter_columns: filter_columns.map(|column| column.name.clone()).collect(),
-        options: definition.map(|definition| definition.options.into()),
+        options: definition.map(|definition| (&**definition).into()),
         status: status.state.into(),
         problem: status.problem,
         count: status.count,

@@ -10,7 +10,9 @@ use utoipa::IntoParams;
 
 use crate::app::App;
 use crate::error::ApiError;
+use crate::shards::SearchCall;
 use crate::wire::report::version;
+use crate::wire::statistics;
 
 /// The index that a path names.
 #[derive(Deserialize, IntoParams)]
@@ -55,13 +57,17 @@ pub(super) struct ShardQuery {
     version: String,
     /// Makes a search fresh, whatever its body says.
     #[serde(default)]
-    pub(super) fresh: bool,
+    fresh: bool,
     /// Marks a search as an operator's: it is never fresh, and does not count towards live recall.
     #[serde(default)]
-    pub(super) inspect: bool,
+    inspect: bool,
     /// Has a search pass over the rows whose keys cannot be written as JSON.
     #[serde(default)]
-    pub(super) json_keys: bool,
+    json_keys: bool,
+    /// Which of a hybrid request's searches to run, from 0.
+    leg: Option<usize>,
+    /// The statistics of all the shards, for a keyword search to be scored by.
+    statistics: Option<String>,
 }
 
 impl FromRequestParts<Arc<App>> for ShardQuery {
@@ -79,6 +85,14 @@ impl FromRequestParts<Arc<App>> for ShardQuery {
 }
 
 impl ShardQuery {
+    /// What the peer adds to the body of a search.
+    pub(super) fn call(&self) -> Result<SearchCall, ApiError> {
+        let Self { fresh, inspect, json_keys, leg, .. } = *self;
+        let read = |text: &String| statistics::read(text.as_bytes()).ok_or(ApiError::NoShard);
+        let statistics = self.statistics.as_ref().map(read).transpose()?;
+        Ok(SearchCall { fresh, inspect, json_keys, leg, statistics })
+    }
+
     /// Fails unless this node has the version of the index that the caller wants.
     pub(super) fn check(&self, index: &IndexDefinition) -> Result<(), ApiError> {
         let is_same = self.version == version(index);

@@ -6,14 +6,16 @@ use bytes::Bytes;
 use futures::TryFutureExt;
 use futures::future::{ready, try_join, try_join_all};
 use pilotfish_actors::{IndexHandle, Serving, Unavailable};
-use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_store::{Hit, Searcher, route, sort_hits};
+use pilotfish_model::{Filter, IndexDefinition, IndexName};
+use pilotfish_store::{Hit, SearchError, Searcher, Statistics, route, sort_hits};
 
+use super::Finish;
 use super::local::{Purpose, Search};
 use crate::app::App;
 use crate::error::ApiError;
-use crate::shards::{Operation, ShardRequest, Shards};
-use crate::wire::hits;
+use crate::shards::{Operation, SearchCall, ShardRequest, Shards};
+use crate::wire::found::Found;
+use crate::wire::{hits, statistics};
 
 /// Merging and writing this many rows takes about a millisecond, so it counts as long work.
 const LONG_MERGE: usize = 5000;
@@ -25,26 +27,44 @@ pub(super) async fn find<T: Send + 'static>(
     name: &IndexName,
     mut search: Search,
     body: Bytes,
-    finish: impl FnOnce(&IndexDefinition, Vec<Hit>) -> Result<T, ApiError> + Send + 'static,
+    finish: impl Finish<T>,
 ) -> Result<(Arc<IndexHandle>, T), ApiError> {
     let (handle, index, searcher) = choose(app, shards, name, &search)?;
-    let (limit, fresh) = (search.body.limit, search.is_fresh(&handle));
-    let is_quick = match &searcher {
-        _ if fresh => false,
-        Some(searcher) => !search.is_long(&handle, searcher)?,
+    if index.text.is_some() != search.body.has_keywords() {
+        return Err(SearchError::other_kind(&index).into());
+    }
+    let serving = searcher.map(|searcher| Serving { handle: handle.clone(), searcher });
+    let mut call = SearchCall {
+        inspect: search.purpose == Purpose::Inspection,
+        fresh: search.is_fresh(&handle),
+        json_keys: search.needs_json_keys,
+        leg: search.leg,
+        statistics: None,
+    };
+    if index.text.is_some() {
+        let request = ShardRequest::new(
+            &index,
+            Operation::Statistics { body: body.clone(), call: call.clone() },
+        );
+        let all =
+            gather_statistics(app, shards, (&index, &request), &search, serving.clone()).await?;
+        (call.statistics, search.statistics) = (Some(all.clone()), Some(all));
+    }
+    let is_quick = match &serving {
+        _ if call.fresh => false,
+        Some(serving) => !search.is_long(serving)?,
         None => !search.body.exact,
     };
 
     let (mut owners, own_shard) = (shards.owners(&index, search.filter()), app.directory.shard());
-    let searcher = searcher.filter(|_| owners.remove(&own_shard));
-    let (inspect, json_keys) = (search.purpose == Purpose::Inspection, search.needs_json_keys);
-    let operation = Operation::Search { body, inspect, fresh, json_keys, is_quick };
+    let serving = serving.filter(|_| owners.remove(&own_shard));
+    let (wanted, operation) = (search.body.clone(), Operation::Search { body, call, is_quick });
     let request = ShardRequest::new(&index, operation);
     let call = |&shard| shards.call(shard, &request).err_into();
     let hold = |answer| ready(app.scheduler.answers.hold(answer));
     let theirs = try_join_all(owners.iter().map(|shard| call(shard).and_then(hold)));
     let own = async {
-        let Some(searcher) = searcher else { return Ok((Vec::new(), None)) };
+        let Some(serving) = serving else { return Ok((Vec::new(), None)) };
         // Rows that are behind their table are searched only if no replica in step answers.
         if shards.own_replica_serves(&index)
             && handle.status().behind
@@ -56,15 +76,41 @@ pub(super) async fn find<T: Send + 'static>(
             // Lets the calls go out before this thread is taken up with searching.
             tokio::task::yield_now().await;
         }
-        search.run(app, &handle, searcher, |_, hits| Ok((hits, None))).await
+        search.run(app, serving, |found: Found| Ok((found.hits, None))).await
     };
     let (mut theirs, (own, from_replica)) = try_join(theirs, own).await?;
     theirs.extend(from_replica);
 
-    let long = limit.saturating_mul(theirs.len() + 1) > LONG_MERGE;
-    let conclude = move || finish(&index, merge(&index, own, &theirs, limit)?);
-    let found = app.scheduler.run(long, conclude).await??;
-    Ok((handle, found))
+    let is_long = wanted.limit.saturating_mul(theirs.len() + 1) > LONG_MERGE;
+    let conclude = move || {
+        let mut hits = merge(&index, own, &theirs)?;
+        wanted.selection().apply(&index, |distance| index.score(distance), &mut hits);
+        finish(Found::new(index, hits, &wanted))
+    };
+    Ok((handle, app.scheduler.run(is_long, conclude).await??))
+}
+
+/// The statistics of every shard together, whichever of them hold a match. Scores from each shard's
+/// own could not be merged.
+async fn gather_statistics(
+    app: &App,
+    shards: &Shards,
+    (index, request): (&IndexDefinition, &ShardRequest<'_>),
+    search: &Search,
+    serving: Option<Serving>,
+) -> Result<Statistics, ApiError> {
+    let mut others = shards.owners(index, Filter::NONE);
+    let serving = serving.filter(|_| others.remove(&app.directory.shard()));
+    let own = async {
+        let Some(serving) = serving else { return Ok(Statistics::default()) };
+        search.count(serving).await
+    };
+    let theirs = try_join_all(others.iter().map(|&shard| shards.call(shard, request)));
+    let (mut all, theirs) = try_join(own, theirs).await?;
+    for answer in theirs {
+        all.add(&statistics::read(&answer).ok_or_else(malformed)?);
+    }
+    Ok(all)
 }
 
 type Choice = (Arc<IndexHandle>, Arc<IndexDefinition>, Option<Arc<Searcher>>);
@@ -97,20 +143,20 @@ fn choose(
     }
 }
 
-/// The nearest of this node's hits and of those in the peers' answers. Shards share no row, so none
-/// comes twice. Ties go by key, as on one node.
+/// This node's hits and those in the peers' answers, in the order that one node gives. Shards share
+/// no row, so none comes twice.
 fn merge(
     index: &IndexDefinition,
     mut hits: Vec<Hit>,
     answers: &[Bytes],
-    limit: usize,
 ) -> Result<Vec<Hit>, ApiError> {
     for answer in answers {
-        hits::read(answer, index.key_columns.len(), &mut hits).ok_or_else(|| {
-            ApiError::Failed("a peer's results are malformed; check what --peers names".into())
-        })?;
+        hits::read(answer, index.key_columns.len(), &mut hits).ok_or_else(malformed)?;
     }
     sort_hits(&mut hits, &index.key_columns);
-    hits.truncate(limit);
     Ok(hits)
+}
+
+fn malformed() -> ApiError {
+    ApiError::Failed("a peer's results are malformed; check what --peers names".into())
 }

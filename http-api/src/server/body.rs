@@ -28,11 +28,18 @@ impl BodyReader {
         Self { timeout, memory: Semaphore::new(limits::ALL_BODIES_BYTES) }
     }
 
-    pub(super) async fn read(&self, body: Incoming) -> Result<(Bytes, Permit<'_>), ApiError> {
-        if body.size_hint().lower() > limits::BODY_BYTES as u64 {
-            return Err(ApiError::BodyTooLarge);
+    /// Reads the body of a request to this path.
+    pub(super) async fn read(
+        &self,
+        path: &str,
+        body: Incoming,
+    ) -> Result<(Bytes, Permit<'_>), ApiError> {
+        let most =
+            if path.ends_with("/highlight") { limits::HIGHLIGHT_BYTES } else { limits::BODY_BYTES };
+        if body.size_hint().lower() > most as u64 {
+            return Err(ApiError::BodyTooLarge(most));
         }
-        tokio::time::timeout(self.timeout, self.collect(body))
+        tokio::time::timeout(self.timeout, self.collect(body, most))
             .await
             .map_err(|_| ApiError::TooSlow { part: "body", limit: self.timeout })?
     }
@@ -42,7 +49,11 @@ impl BodyReader {
         if length <= SMALL { None } else { self.memory.acquire_many(length as u32).await.ok() }
     }
 
-    async fn collect(&self, mut body: Incoming) -> Result<(Bytes, Permit<'_>), ApiError> {
+    async fn collect(
+        &self,
+        mut body: Incoming,
+        most: usize,
+    ) -> Result<(Bytes, Permit<'_>), ApiError> {
         let mut collected = Vec::new();
         let mut permit: Permit<'_> = None;
         while let Some(frame) = body.frame().await {
@@ -51,8 +62,8 @@ impl BodyReader {
                 return Ok((piece, None));
             }
             let length = collected.len() + piece.len();
-            if length > limits::BODY_BYTES {
-                return Err(ApiError::BodyTooLarge);
+            if length > most {
+                return Err(ApiError::BodyTooLarge(most));
             }
             // Charged as it arrives, so that promising a large body reserves nothing.
             if length > SMALL {

@@ -111,7 +111,7 @@ async fn search(app: &App, contents: Bytes) -> Result<Bytes, ApiError> {
     let started = Instant::now();
     let _permit = app.scheduler.admit().await?;
     let (patience, name, body) = frame::read_search(contents)?;
-    let write = search::written(app, |index, hits| Ok(frame::write_hits(index, hits)));
+    let write = search::written(app, |found| Ok(frame::write_hits(found)));
     // A caller that gives up keeps its channel, so only this drops its search from a queue.
     let finding = timeout(patience, search::find(app, &name, body, Purpose::Query, write));
     let (handle, hits) = finding.await.map_err(|_| ApiError::TimedOut(patience))??;

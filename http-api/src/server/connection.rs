@@ -169,7 +169,7 @@ impl Shared {
         }
         // Read before routing: a refusal that left the body unread would cost the connection.
         let (mut head, body) = request.into_parts();
-        let (body, _permit) = match self.bodies.read(body).await {
+        let (body, _permit) = match self.bodies.read(head.uri.path(), body).await {
             Ok(read) => read,
             Err(error) => return closing(error),
         };

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use pilotfish_actors::{NodeStatus, Shard};
 use pilotfish_model::IndexDefinition;
+use pilotfish_store::Statistics;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use tokio::time::timeout;
 
@@ -15,7 +16,7 @@ use super::peer::{Health, Peer, PeerError};
 use super::set::Shards;
 use crate::error::{ApiError, ShardError};
 use crate::wire::report::version;
-use crate::wire::{Reason, hits};
+use crate::wire::{Reason, hits, statistics};
 
 /// How long a replica has for an ordinary search before the next replica is called too.
 const HEDGE_SOON: Duration = Duration::from_millis(20);
@@ -36,9 +37,38 @@ pub(crate) struct ShardRequest<'a> {
 
 /// What a peer is to do with its part of an index.
 pub(crate) enum Operation {
-    Search { body: Bytes, inspect: bool, fresh: bool, json_keys: bool, is_quick: bool },
+    Search { body: Bytes, call: SearchCall, is_quick: bool },
+    Statistics { body: Bytes, call: SearchCall },
     Verify { body: Bytes },
     Explain { key: String },
+}
+
+/// What a node adds to the body of a search that it passes on.
+#[derive(Clone)]
+pub(crate) struct SearchCall {
+    /// It is an operator's search.
+    pub(crate) inspect: bool,
+    /// It is fresh, whatever its body says.
+    pub(crate) fresh: bool,
+    /// Its keys will be written as JSON.
+    pub(crate) json_keys: bool,
+    /// Which of a hybrid request's searches it is.
+    pub(crate) leg: Option<usize>,
+    /// Those of all the shards, for a keyword search.
+    pub(crate) statistics: Option<Statistics>,
+}
+
+impl SearchCall {
+    fn query(&self) -> Vec<(&'static str, String)> {
+        let flags =
+            [("inspect", self.inspect), ("fresh", self.fresh), ("json_keys", self.json_keys)];
+        let flags = flags.into_iter().filter(|it| it.1).map(|(name, it)| (name, it.to_string()));
+        let leg = self.leg.map(|leg| ("leg", leg.to_string()));
+        flags
+            .chain(leg)
+            .chain(self.statistics.as_ref().map(|it| ("statistics", statistics::write(it))))
+            .collect()
+    }
 }
 
 impl<'a> ShardRequest<'a> {
@@ -64,6 +94,7 @@ impl<'a> ShardRequest<'a> {
     fn hedge_delay(&self, next: Health) -> Duration {
         match (&self.operation, next) {
             (Operation::Search { is_quick: true, .. }, Health::Healthy) => HEDGE_SOON,
+            (Operation::Statistics { call, .. }, Health::Healthy) if !call.fresh => HEDGE_SOON,
             _ => HEDGE_LATE,
         }
     }
@@ -152,13 +183,15 @@ impl Shards {
                 .append_pair("version", &request.version);
             url
         };
+        let post = |name, body: &Bytes, call: &SearchCall| {
+            self.client
+                .request_with_token(Method::POST, route(name))
+                .query(&call.query())
+                .body(body.clone())
+        };
         match &request.operation {
-            Operation::Search { body, inspect, fresh, json_keys, .. } => {
-                let flags = [("inspect", inspect), ("fresh", fresh), ("json_keys", json_keys)];
-                let flags: Vec<_> = flags.into_iter().filter(|(_, is_set)| **is_set).collect();
-                let post = self.client.request_with_token(Method::POST, route("ann"));
-                post.query(&flags).body(body.clone())
-            }
+            Operation::Search { body, call, .. } => post("ann", body, call),
+            Operation::Statistics { body, call } => post("statistics", body, call),
             Operation::Verify { body } => {
                 self.client.request_with_token(Method::POST, route("verify")).body(body.clone())
             }

@@ -12,5 +12,5 @@ mod owners;
 mod peer;
 mod set;
 
-pub(crate) use self::call::{Operation, ShardRequest};
+pub(crate) use self::call::{Operation, SearchCall, ShardRequest};
 pub(crate) use self::set::Shards;

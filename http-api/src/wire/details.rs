@@ -64,7 +64,7 @@ pub struct Reading {
     pub recall: Option<f64>,
 }
 
-/// An operator's search. It has either a key or a vector.
+/// An operator's search. It has a key, a vector or a query.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct InspectRequest {
@@ -72,6 +72,8 @@ pub(crate) struct InspectRequest {
     pub(crate) key: Option<String>,
     /// The vector to search near.
     pub(crate) vector: Option<Vec<f32>>,
+    /// The keywords, for a full-text index.
+    pub(crate) query: Option<String>,
     /// What every row must satisfy.
     #[schema(value_type = Vec<super::filter::Restriction>)]
     pub(crate) restrictions: Vec<Box<RawValue>>,

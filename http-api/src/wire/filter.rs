@@ -13,15 +13,19 @@ pub(crate) struct Filter {
     allow_filtering: bool,
 }
 
-/// A comparison of a column with a value, or of a tuple of columns with a tuple of values.
+/// A comparison of a column with a value or of a tuple of columns with a tuple of values, or another test.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes to OpenAPI what the model's `Restriction` reads")]
 pub(crate) struct Restriction {
-    /// `==`, `<`, `<=`, `>`, `>=` or `IN`; for tuples, the same between two `()`, as in `()<=()`.
+    /// `==`, `!=`, `<`, `<=`, `>`, `>=`, `IN` or `NOT IN`; for tuples, the same between two `()`, as in
+    /// `()<=()`. Also `IS NULL` and `IS NOT NULL`, which have no rhs, `:` for words, and `OR`.
     r#type: String,
     /// The column's name, or an array of names. With the `fields` extension, also an object such as
     /// `{"column": "tags", "part": "values", "folding": {"lowercase": true}}`.
-    lhs: serde_json::Value,
+    lhs: Option<serde_json::Value>,
     /// A value as CQL's `toJson` prints it, or an array of them; for `IN`, an array of either.
-    rhs: serde_json::Value,
+    rhs: Option<serde_json::Value>,
+    /// For `OR`: its branches, each of restrictions that must all hold.
+    #[schema(no_recursion)]
+    any: Option<Vec<Vec<Restriction>>>,
 }

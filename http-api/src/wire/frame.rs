@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use http::StatusCode;
-use pilotfish_model::{IndexDefinition, IndexName};
-use pilotfish_store::Hit;
+use pilotfish_model::{IndexName, PrimaryKey};
 
+use super::found::Found;
 use super::request::{BadRequest, Body};
 
 /// What a caller puts in `Upgrade` to turn its connection into a channel.
@@ -30,17 +30,19 @@ pub(crate) fn read_search(mut frame: Bytes) -> Result<(Duration, IndexName, Body
 }
 
 /// The contents of an answer's frame, after its status: each row's score and key.
-pub(crate) fn write_hits(index: &IndexDefinition, hits: &[Hit]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(hits.len() * 24);
-    for Hit { key, distance } in hits {
-        out.put_f32(index.options.score(*distance));
-        for value in key.values() {
-            // The database allows no longer value in a key.
-            out.put_u16(value.len() as u16);
-            out.put_slice(value);
-        }
-    }
+pub(crate) fn write_hits(found: &Found) -> Vec<u8> {
+    let mut out = Vec::with_capacity(found.hits.len() * 24);
+    found.hits.iter().for_each(|hit| write_row(found.score(hit), &hit.key, &mut out));
     out
+}
+
+pub(super) fn write_row(score: f32, key: &PrimaryKey, out: &mut Vec<u8>) {
+    out.put_f32(score);
+    for value in key.values() {
+        // The database allows no longer value in a key.
+        out.put_u16(value.len() as u16);
+        out.put_slice(value);
+    }
 }
 
 /// Appends the whole frame of an answer.

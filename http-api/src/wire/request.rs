@@ -6,56 +6,83 @@
 //!
 //! `docs/http-api.md` compares its speed with that of readers built from libraries.
 
-use std::cell::Cell;
 use std::fmt;
-use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use pilotfish_model::{Filter, excerpt, first_not_finite};
-use serde::de::{Error, SeqAccess, Unexpected, Visitor};
+use pilotfish_model::{Filter, TextOptions, excerpt, first_not_finite};
+use pilotfish_store::{Cursor, Query, QueryError, Selection};
+use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
 use super::numbers::{self, skip_space};
+use super::ranking::{Fused, keywords};
+use super::vector::Vector;
 use crate::limits;
 
-/// What a search can say that ScyllaDB's contract lacks: members of [`AnnRequest`], restrictions of
+/// What a search can say that ScyllaDB's contract lacks: members of [`SearchRequest`], restrictions of
 /// fields, and the channel to say it on.
-pub(crate) const EXTENSIONS: [&str; 6] = ["channel", "ef", "exact", "fields", "fresh", "pinned"];
+pub(crate) const EXTENSIONS: [&str; 10] =
+    ["channel", "ef", "exact", "fields", "fresh", "hybrid", "logic", "paging", "pinned", "text"];
+
+/// Where a body was sent, which decides what it must have.
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    Ann,
+    Bm25,
+    Hybrid,
+    /// From a peer, which took it on any of the others.
+    Shard,
+}
 
 /// A search that has not been read yet.
 #[derive(Clone)]
 pub(crate) enum Body {
-    /// An [`AnnRequest`].
-    Json(Bytes),
-    /// The vector as CQL packs it, and a JSON object with the other members.
+    /// A [`SearchRequest`].
+    Json(Route, Bytes),
+    /// The vector as CQL packs it, if there is one, and a JSON object with the other members.
     Packed { vector: Bytes, members: Bytes, quiet: Duration },
 }
 
 impl Body {
     /// How many bytes of JSON it has.
     pub(crate) fn json_length(&self) -> usize {
-        let (Self::Json(json) | Self::Packed { members: json, .. }) = self;
+        let (Self::Json(_, json) | Self::Packed { members: json, .. }) = self;
         json.len()
     }
 
-    pub(crate) fn parse(&self) -> Result<AnnRequest, BadRequest> {
-        match self {
-            Self::Json(json) => AnnRequest::parse(json),
+    pub(crate) fn parse(&self) -> Result<SearchRequest, BadRequest> {
+        let mut request = match self {
+            Self::Json(Route::Ann, json) => SearchRequest::parse(json)?,
+            Self::Json(_, json) => SearchRequest::parse_any(json)?,
             Self::Packed { vector, members, quiet } => {
-                Ok(AnnRequest { quiet: *quiet, ..AnnRequest::unpack(vector, members)? })
+                SearchRequest { quiet: *quiet, ..SearchRequest::unpack(vector, members)? }
             }
+        };
+        match self {
+            Self::Json(Route::Bm25, _) if !request.has_keywords() => {
+                return Err(BadRequest::NoQuery);
+            }
+            Self::Json(Route::Hybrid, _) if request.fuse.is_empty() => {
+                return Err(BadRequest::Fusion);
+            }
+            Self::Json(Route::Ann | Route::Bm25, _) => request.fuse.clear(),
+            _ if request.fuse.len() >= limits::FUSED => return Err(BadRequest::Fusion),
+            _ => {}
         }
+        Ok(request)
     }
 
     /// The body for a peer, given what was [parsed](Self::parse) from this one.
-    pub(crate) fn into_json(self, parsed: &AnnRequest) -> Bytes {
+    pub(crate) fn to_json(&self, parsed: &SearchRequest) -> Bytes {
         match self {
-            Self::Json(json) => json,
+            Self::Json(_, json) => json.clone(),
+            Self::Packed { vector, members, .. } if vector.is_empty() => members.clone(),
             Self::Packed { members, .. } => {
                 let vector = format!("{{\"vector\":{:?}", parsed.vector());
-                let rest = skip_space(&skip_space(&members)[1..]);
+                let rest = skip_space(&skip_space(members)[1..]);
                 let comma = if rest.starts_with(b"}") { "" } else { "," };
                 [vector.as_bytes(), comma.as_bytes(), rest].concat().into()
             }
@@ -64,20 +91,47 @@ impl Body {
 }
 
 /// A search. Members that are not listed here are ignored.
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(expecting = "an object such as {\"vector\": [0.1, 0.2], \"limit\": 10}")]
-pub struct AnnRequest {
-    /// The query: finite numbers, as many as the index has dimensions.
+#[schema(as = AnnRequest)]
+pub struct SearchRequest {
+    /// The query for a vector index: finite numbers, as many as the index has dimensions.
     #[serde(default)]
-    #[schema(value_type = Vec<f32>, required, min_items = 1, max_items = 16_000)]
+    #[schema(value_type = Vec<f32>, min_items = 1, max_items = 16_000)]
     vector: Vector,
+    /// The query for a full-text index, in place of `vector`.
+    query: Option<String>,
+    /// Take `query` as words of which any may match, with no operators.
+    #[serde(default)]
+    plain: bool,
+    /// For `/hybrid`: from 1 to 7 more searches.
+    #[serde(default)]
+    pub(crate) fuse: Vec<Fused>,
+    /// For `/hybrid`: how many rows each search gives. It is four times `limit` by default, and must
+    /// be the same for all pages.
+    #[serde(default, deserialize_with = "depth")]
+    #[schema(minimum = 1, maximum = 100_000)]
+    depth: Option<usize>,
+    /// Leave out the rows that score less.
+    min_score: Option<f32>,
+    /// The most rows wanted of one partition of the table.
+    #[serde(default, deserialize_with = "per_partition_limit")]
+    #[schema(minimum = 1, maximum = 100_000)]
+    per_partition_limit: Option<usize>,
+    /// Give a `cursor` with the answer.
+    #[serde(default)]
+    pub(super) paged: bool,
+    /// The `cursor` of the page before. It implies `paged`.
+    #[serde(default, deserialize_with = "super::cursor::deserialize")]
+    #[schema(value_type = Option<String>)]
+    pub(super) after: Option<Cursor>,
     /// The most results wanted.
     #[serde(default = "one", deserialize_with = "limit")]
     #[schema(default = 1, minimum = 1, maximum = 100_000)]
     pub(crate) limit: usize,
     /// The WHERE clause.
     #[schema(value_type = Option<super::filter::Filter>)]
-    pub(crate) filter: Option<Filter>,
+    pub(crate) filter: Option<Arc<Filter>>,
     /// The width of this search's beam, in place of the index's `search_beam_width`.
     #[serde(default, deserialize_with = "ef")]
     #[schema(minimum = 1, maximum = 100_000)]
@@ -111,6 +165,14 @@ pub enum BadRequest {
     /// The body is no object with a `vector`.
     #[error("the request has no vector; send {{\"vector\": [0.1, 0.2], \"limit\": 10}}")]
     NoVector,
+    /// The body for `/bm25` has no `query`, or has a `vector`.
+    #[error(
+        "the request needs a query and no vector; send {{\"query\": \"red kettle\", \"limit\": 10}}"
+    )]
+    NoQuery,
+    /// A hybrid search has too few or too many parts, or one that is no search.
+    #[error("`fuse` must list from 1 to {} searches, each with an index and a vector or a query", limits::FUSED - 1)]
+    Fusion,
     /// A frame on a channel is not laid out as a search.
     #[error(
         "the frame is not two times, two names, a vector, and a JSON object of the other members"
@@ -121,13 +183,62 @@ pub enum BadRequest {
     TooDeep,
 }
 
-impl AnnRequest {
+impl SearchRequest {
     /// The query's components.
     pub fn vector(&self) -> &[f32] {
         &self.vector
     }
 
-    /// Reads a request's body.
+    /// Whether it searches a full-text index.
+    pub(crate) fn has_keywords(&self) -> bool {
+        self.vector.is_empty() && self.query.is_some()
+    }
+
+    pub(crate) fn keywords(&self, options: TextOptions) -> Result<Query, QueryError> {
+        keywords(options, self.query.as_deref().unwrap_or_default(), self.plain)
+    }
+
+    pub(crate) fn selection(&self) -> Selection<'_> {
+        let Self { limit, min_score, per_partition_limit: per_partition, paged, .. } = *self;
+        let after = self.after.as_ref();
+        Selection { limit, min_score, per_partition, is_paged: paged || after.is_some(), after }
+    }
+
+    /// One of the searches of a hybrid request, of which the first is its own.
+    pub(crate) fn leg(&self, at: usize) -> Result<Self, BadRequest> {
+        let (vector, query, plain) = match at.checked_sub(1).map(|at| self.fuse.get(at)) {
+            None => (&self.vector, &self.query, self.plain),
+            Some(Some(it)) if it.vector.is_empty() == it.query.is_some() => {
+                (&it.vector, &it.query, it.plain)
+            }
+            Some(_) => return Err(BadRequest::Fusion),
+        };
+        Ok(Self {
+            vector: vector.clone(),
+            query: query.clone(),
+            plain,
+            limit: self.depth.unwrap_or(limits::RESULTS.min(4 * self.limit)),
+            filter: self.filter.clone(),
+            fuse: Vec::new(),
+            min_score: None,
+            paged: false,
+            after: None,
+            ..*self
+        })
+    }
+
+    /// Reads a body that has a vector or a query.
+    fn parse_any(body: &[u8]) -> Result<Self, BadRequest> {
+        let request = Self::parse_quickly(body).map_or_else(|| Self::members(body), Ok)?;
+        let has_one = !request.vector.is_empty() || request.query.is_some();
+        if has_one && skip_space(body).starts_with(b"{") {
+            Ok(request)
+        } else {
+            Err(BadRequest::NoQuery)
+        }
+    }
+
+    /// Reads the body of a search by a vector.
     pub fn parse(body: &[u8]) -> Result<Self, BadRequest> {
         Self::parse_quickly(body).map_or_else(|| Self::parse_generally(body), Ok)
     }
@@ -229,6 +340,14 @@ fn ef<'a, D: Deserializer<'a>>(json: D) -> Result<Option<usize>, D::Error> {
     json.deserialize_any(Count("ef"))
 }
 
+fn depth<'a, D: Deserializer<'a>>(json: D) -> Result<Option<usize>, D::Error> {
+    json.deserialize_any(Count("depth"))
+}
+
+fn per_partition_limit<'a, D: Deserializer<'a>>(json: D) -> Result<Option<usize>, D::Error> {
+    json.deserialize_any(Count("per_partition_limit"))
+}
+
 /// Reads the member of this name as a number of results. A null stands for no member.
 struct Count(&'static str);
 
@@ -252,63 +371,6 @@ impl Visitor<'_> for Count {
     }
 }
 
-/// A query's components. Its buffer is left to the next request on the thread that drops it.
-#[derive(Debug, Default)]
-struct Vector(Vec<f32>);
-
-thread_local!(static SPARE: Cell<Vec<f32>> = const { Cell::new(Vec::new()) });
-
-impl Vector {
-    fn reused() -> Self {
-        Self(SPARE.take())
-    }
-}
-
-impl Drop for Vector {
-    fn drop(&mut self) {
-        if self.0.capacity() > 0 {
-            self.0.clear();
-            _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.0)));
-        }
-    }
-}
-
-impl Deref for Vector {
-    type Target = [f32];
-
-    fn deref(&self) -> &[f32] {
-        &self.0
-    }
-}
-
-impl<'a> Deserialize<'a> for Vector {
-    fn deserialize<D: Deserializer<'a>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_seq(Self::reused())
-    }
-}
-
-impl<'a> Visitor<'a> for Vector {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the vector to be an array of 1 to {} numbers", limits::DIMENSIONS)
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut components: A) -> Result<Self, A::Error> {
-        while let Some(component) = components.next_element::<Option<f32>>()? {
-            if self.len() == limits::DIMENSIONS {
-                return Err(Error::invalid_value(Unexpected::Other("a longer array"), &self));
-            }
-            // Many JSON libraries write a null for a NaN.
-            let position = self.len();
-            self.0.push(component.ok_or_else(|| {
-                Error::custom(format!("component {position} of the vector is not a finite number"))
-            })?);
-        }
-        if self.is_empty() { Err(Error::invalid_length(0, &self)) } else { Ok(self) }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rand::prelude::*;
@@ -323,26 +385,26 @@ mod tests {
     ];
 
     fn fault(body: &str) -> String {
-        AnnRequest::parse(body.as_bytes()).unwrap_err().to_string()
+        SearchRequest::parse(body.as_bytes()).unwrap_err().to_string()
     }
 
     #[test]
     fn a_coordinators_request_takes_the_quick_path() {
         for body in SEEDS {
-            assert!(AnnRequest::parse_quickly(body.as_bytes()).is_some(), "{body}");
+            assert!(SearchRequest::parse_quickly(body.as_bytes()).is_some(), "{body}");
         }
     }
 
     #[test]
     fn members_may_come_in_any_order() {
-        let request = AnnRequest::parse(br#"{"limit":3,"ef":null,"vector":[1,2.5]}"#).unwrap();
+        let request = SearchRequest::parse(br#"{"limit":3,"ef":null,"vector":[1,2.5]}"#).unwrap();
         assert_eq!((&*request.vector, request.limit, request.ef), (&[1.0, 2.5][..], 3, None));
     }
 
     #[test]
     fn the_next_request_reuses_the_buffer_and_none_of_its_numbers() {
-        let buffer = AnnRequest::parse(br#"{"vector":[1,2,3]}"#).unwrap().vector.as_ptr();
-        let next = AnnRequest::parse(br#"{"vector":[4]}"#).unwrap();
+        let buffer = SearchRequest::parse(br#"{"vector":[1,2,3]}"#).unwrap().vector.as_ptr();
+        let next = SearchRequest::parse(br#"{"vector":[4]}"#).unwrap();
         assert_eq!((next.vector.as_ptr(), &*next.vector), (buffer, &[4.0][..]));
     }
 
@@ -361,7 +423,7 @@ mod tests {
         let nested = |depth| {
             format!(r#"{{"vector":[1],"x":{}"\"[["{}}}"#, "[".repeat(depth), "]".repeat(depth))
         };
-        assert!(AnnRequest::parse(nested(limits::NESTING - 1).as_bytes()).is_ok());
+        assert!(SearchRequest::parse(nested(limits::NESTING - 1).as_bytes()).is_ok());
         assert!(fault(&nested(limits::NESTING)).contains("more than 64 deep"));
     }
 
@@ -385,8 +447,8 @@ mod tests {
                 };
                 body.splice(start..end, piece);
             }
-            let general = AnnRequest::parse_generally(&body);
-            if let Some(quick) = AnnRequest::parse_quickly(&body) {
+            let general = SearchRequest::parse_generally(&body);
+            if let Some(quick) = SearchRequest::parse_quickly(&body) {
                 let quick = Ok::<_, BadRequest>(quick);
                 assert_eq!(format!("{quick:?}"), format!("{general:?}"), "{}", body.escape_ascii());
                 taken += 1;

@@ -2,12 +2,15 @@
 
 use std::io;
 
-use pilotfish_model::{Column, CqlType, IndexDefinition};
+use pilotfish_model::{Column, CqlType};
 use pilotfish_store::Hit;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 use utoipa::ToSchema;
+
+use super::cursor;
+use super::found::Found;
 
 /// The nearest rows, best first, with one array for each column.
 // Coordinators count the results by `distances` or by `similarity_scores`, by their release.
@@ -20,15 +23,48 @@ pub(crate) struct AnnResponse<'a> {
     distances: Vec<f32>,
     /// Descending, as CQL's `similarity_*` functions give them.
     similarity_scores: Vec<f32>,
+    /// For a paged search that found any row: the `after` of the next page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
 }
 
-/// Writes the hits as JSON. It fails only on a key that is malformed for its column's type.
-pub(crate) fn write(index: &IndexDefinition, hits: &[Hit]) -> serde_json::Result<Vec<u8>> {
-    let response = AnnResponse {
-        primary_keys: KeyColumns { columns: &index.key_columns, hits },
-        distances: hits.iter().map(|hit| hit.distance).collect(),
-        similarity_scores: hits.iter().map(|hit| index.options.score(hit.distance)).collect(),
-    };
+/// The best rows of a keyword or hybrid search, best first, with one array for each column.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ScoredResponse<'a> {
+    /// The values of each primary-key column, as CQL's `fromJson` reads them.
+    #[schema(value_type = BTreeMap<String, Vec<serde_json::Value>>)]
+    primary_keys: KeyColumns<'a>,
+    /// Descending.
+    scores: Vec<f32>,
+    /// For a paged search that found any row: the `after` of the next page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+}
+
+/// Writes an [`AnnResponse`]. It fails only on a key that is malformed for its column's type.
+pub(crate) fn write(found: &Found) -> serde_json::Result<Vec<u8>> {
+    let ScoredResponse { primary_keys, scores, cursor } = scored(found);
+    let distances = found.hits.iter().map(|hit| hit.distance).collect();
+    to_json(found, &AnnResponse { primary_keys, distances, similarity_scores: scores, cursor })
+}
+
+/// Writes a [`ScoredResponse`].
+pub(crate) fn write_scored(found: &Found) -> serde_json::Result<Vec<u8>> {
+    to_json(found, &scored(found))
+}
+
+fn scored(found: &Found) -> ScoredResponse<'_> {
+    ScoredResponse {
+        primary_keys: KeyColumns { columns: &found.index.key_columns, hits: &found.hits },
+        scores: found.hits.iter().map(|hit| found.score(hit)).collect(),
+        cursor: found.cursor().map(cursor::write),
+    }
+}
+
+fn to_json(
+    Found { index, hits, .. }: &Found,
+    response: &impl Serialize,
+) -> serde_json::Result<Vec<u8>> {
     let mut out = Vec::with_capacity(128 + hits.len() * (24 + 16 * index.key_columns.len()));
     response.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Splicing))?;
     Ok(out)

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use pilotfish_actors::NodeStatus;
+use pilotfish_model::IndexDefinition;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -74,7 +75,27 @@ pub struct IndexInfo {
 
 /// The options of `CREATE INDEX` that shape an index.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct IndexOptions {
+#[serde(untagged)]
+#[expect(missing_docs, reason = "each kind's own type has them")]
+pub enum IndexOptions {
+    Vector(VectorOptions),
+    Text(TextOptions),
+}
+
+/// The options of a full-text index.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct TextOptions {
+    /// Always `fulltext`.
+    pub r#type: String,
+    /// `standard`, `simple`, `whitespace`, or a language such as `english`.
+    pub analyzer: String,
+    /// Whether queries may have phrases.
+    pub positions: bool,
+}
+
+/// The options of a vector index.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct VectorOptions {
     /// Always `vector`.
     pub r#type: String,
     /// Components in each vector.
@@ -125,9 +146,13 @@ pub enum Reason {
     ShardMissing,
 }
 
-impl From<pilotfish_model::IndexOptions> for IndexOptions {
-    fn from(options: pilotfish_model::IndexOptions) -> Self {
-        Self {
+impl From<&IndexDefinition> for IndexOptions {
+    fn from(&IndexDefinition { options, text, .. }: &IndexDefinition) -> Self {
+        if let Some(pilotfish_model::TextOptions { analyzer, positions }) = text {
+            let (r#type, analyzer) = ("fulltext".to_owned(), analyzer.to_string());
+            return Self::Text(TextOptions { r#type, analyzer, positions });
+        }
+        Self::Vector(VectorOptions {
             r#type: "vector".to_owned(),
             dimensions: options.dimensions,
             maximum_node_connections: options.connections,
@@ -135,7 +160,7 @@ impl From<pilotfish_model::IndexOptions> for IndexOptions {
             search_beam_width: options.search_beam,
             similarity_function: options.similarity.to_string().to_uppercase(),
             quantization: options.quantization.to_string().to_uppercase(),
-        }
+        })
     }
 }
 

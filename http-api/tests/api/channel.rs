@@ -53,10 +53,20 @@ impl Channel {
 
     /// The `int` keys that a search of `shop.points` finds.
     pub(crate) async fn ids(&mut self, members: Value) -> Vec<i32> {
-        self.send(0, &search("points", &[1.0, 0.0], &members)).await;
+        self.rows("points", &[1.0, 0.0], members).await.into_iter().map(|(_, id)| id).collect()
+    }
+
+    /// The scores and the `int` keys that a search finds.
+    pub(crate) async fn rows(
+        &mut self,
+        index: &str,
+        vector: &[f32],
+        members: Value,
+    ) -> Vec<(f32, i32)> {
+        self.send(0, &search(index, vector, &members)).await;
         let (_, status, body) = self.receive().await.unwrap();
         assert_eq!(status, 200, "{}", String::from_utf8_lossy(&body));
-        rows(&body).into_iter().map(|(_, id)| id).collect()
+        rows(&body)
     }
 }
 

@@ -131,7 +131,6 @@ async fn every_index_definition_is_described_as_parsed_or_clearly_refused() {
         let search =
             async |route| api.post(&format!("{path}/{route}"), &json!({"vector": [1]})).await;
         match id {
-            "index-fulltext" => search("bm25").await.assert(501, "full-text"),
             "index-alternator" => search("ann").await.assert(501, "Alternator"),
             _ => {
                 let mut expected = parsed.as_object().unwrap().clone();

@@ -13,4 +13,5 @@ mod page;
 mod search;
 mod shards;
 mod support;
+mod text;
 mod tls;

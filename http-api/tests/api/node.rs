@@ -66,7 +66,7 @@ async fn a_serving_index_is_described_in_the_contracts_words() {
         "engine": "native",
         "service": "pilotfish",
         "version": env!("CARGO_PKG_VERSION"),
-        "extensions": ["channel", "ef", "exact", "fields", "fresh", "pinned"],
+        "extensions": ["channel", "ef", "exact", "fields", "fresh", "hybrid", "logic", "paging", "pinned", "text"],
     });
     assert_eq!(api.get("/api/v1/info").await.json(), info);
 }

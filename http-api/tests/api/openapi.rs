@@ -46,7 +46,13 @@ async fn every_member_of_a_search_is_in_scylladbs_contract_or_listed_as_an_exten
     let extensions = extensions.as_array().unwrap();
     let members = document["components"]["schemas"]["AnnRequest"]["properties"].as_object();
     let mut unlisted: Vec<_> = members.unwrap().keys().map(String::as_str).collect();
-    unlisted.retain(|&member| !extensions.contains(&member.into()));
+    let extension = |member| match member {
+        "query" | "plain" => "text",
+        "fuse" | "depth" => "hybrid",
+        "min_score" | "per_partition_limit" | "paged" | "after" => "paging",
+        other => other,
+    };
+    unlisted.retain(|&member| !extensions.contains(&extension(member).into()));
     unlisted.sort_unstable();
     assert_eq!(unlisted, ["filter", "limit", "vector"]);
 }

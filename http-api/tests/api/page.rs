@@ -167,3 +167,17 @@ async fn looks_right(browser: &Browser, name: &str) {
         assert_eq!((colour, browser.evaluate(FITS).await), (json!(background), json!(true)));
     }
 }
+
+#[tokio::test]
+async fn a_full_text_index_is_searched_by_keywords() {
+    let api = Api::start();
+    api.serve(Index::of_texts("words", [(1, "teapot".into()), (2, "red kettle".into())]));
+    let browser = Browser::open(&api.url("/")).await;
+    browser.wait_for_text("words").await;
+    browser.click("tbody:last-child a").await;
+    browser.wait_for_text("USING 'fulltext_index'").await;
+    browser.fill("[name=near]", "Kettle").await;
+    browser.click("button[value=search]").await;
+    browser.wait_for_text("Plan: read the terms' postings").await;
+    assert_eq!(browser.evaluate(KEYS).await, json!(["2"]));
+}

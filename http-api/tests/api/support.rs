@@ -7,7 +7,7 @@ use std::time::Duration;
 use pilotfish_actors::{Directory, IndexHandle, IndexSettings, NodeStatus};
 use pilotfish_http_api::{Server, ServerConfig};
 use pilotfish_model::{
-    Column, DeclaredOptions, Edit, IndexDefinition, IndexName, PrimaryKey, Put, RowId,
+    Column, DeclaredOptions, Edit, IndexDefinition, IndexName, Indexed, PrimaryKey, Put, RowId,
     SchemaColumn, SchemaIndex, SmallBytes, TableName,
 };
 use pilotfish_store::{Backend, Searcher};
@@ -179,6 +179,17 @@ impl Index {
         let key: Vec<_> = definition.key_columns.iter().map(wire).collect();
         let values = definition.value_columns.iter().map(|column| Some(wire(column)[..].into()));
         self.put(PrimaryKey::new(key.iter().map(Vec::as_slice)), values.collect(), vector)
+    }
+
+    /// A full-text index on the column `body`, with an `int` key and these rows.
+    pub(crate) fn of_texts(name: &str, rows: impl IntoIterator<Item = (i32, String)>) -> Self {
+        let index = Self::new(name, &[("id", "int")]).column("body", "text");
+        let mut index = index.option("class_name", "fulltext_index").option("target", "body");
+        for (row, (id, text)) in (0..).map(RowId).zip(rows) {
+            let put = Some(Put { values: Vec::new(), vector: Some(Indexed::Text(text.into())) });
+            index.edits.push(Edit { row, key: PrimaryKey::new([&id.to_be_bytes()[..]]), put });
+        }
+        index
     }
 
     pub(crate) fn put(

@@ -22,6 +22,8 @@ pub(crate) enum Condition {
     /// The plural field at `position` has the one term that is in the ranges. It is the commonest
     /// case of [`Self::HasTerm`], and quicker to test.
     Contains { position: usize, term: SmallBytes, signature: Signature, ranges: Ranges },
+    /// The field at this position is null or, if it is negated, is not.
+    Null { position: usize, is_negated: bool },
     /// The row's key passes the test or, if it is negated, fails it.
     Key { test: KeyTest, is_negated: bool },
     /// At least one of the branches holds.
@@ -63,7 +65,9 @@ impl Condition {
     pub(crate) fn reads_only(&self, allowed: &[usize]) -> bool {
         match self {
             Self::Within(columns, _) => columns.iter().all(|column| allowed.contains(column)),
-            Self::HasTerm { .. } | Self::Contains { .. } | Self::Key { .. } => false,
+            Self::HasTerm { .. } | Self::Contains { .. } | Self::Null { .. } | Self::Key { .. } => {
+                false
+            }
             Self::AnyOf(branches) => {
                 branches.iter().flat_map(|it| &it.0).all(|it| it.reads_only(allowed))
             }
@@ -94,6 +98,10 @@ impl Condition {
             Self::Contains { position, term, signature, .. } => {
                 let has_it = |cell| terms::each(cell).any(|(_, it)| it == &**term);
                 row.may_have(*position, *signature) && row.cell(*position).is_some_and(has_it)
+            }
+            // An empty slot is null in every field, and is no row.
+            Self::Null { position, is_negated } => {
+                row.cell(*position).is_none() != *is_negated && row.key().is_some()
             }
             Self::Key { test, is_negated } => {
                 row.key().is_some_and(|key| test.passes(&key) != *is_negated)
@@ -163,6 +171,11 @@ impl Compiler<'_> {
                 self.others.push(Condition::AnyOf(parts.iter().map(branch).collect()));
             }
             (Predicate::Compare(comparison), _) => self.compare(comparison, is_negated),
+            (Predicate::IsNull(column, view), _) => {
+                let position = self.positions.of(*column, *view);
+                let position = position.expect("the predicate was bound to this index");
+                self.others.push(Condition::Null { position, is_negated });
+            }
             (Predicate::Key(test), _) => {
                 self.others.push(Condition::Key { test: test.clone(), is_negated });
             }

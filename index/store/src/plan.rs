@@ -56,6 +56,7 @@ impl Plan {
         let access = match &store.partitions {
             Partitions::Global(partition) => Access::Global(partition.plan(search)),
             Partitions::Local(index) => Access::Local(index.plan(of_partitions, local, search)),
+            Partitions::Text(_) => unreachable!("the searcher has checked the index's kind"),
         };
         let vector = vector.into();
         Ok(Self { store, options, key_columns, vector, limit, beam, exact, conditions, access })

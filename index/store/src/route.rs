@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use pilotfish_model::{Filter, IndexDefinition, View, excerpt};
+use pilotfish_model::{Filter, IndexDefinition, Test, View, excerpt};
 
 use crate::error::FilterError;
 use crate::suggestion;
@@ -37,9 +37,12 @@ enum Misfit<'a> {
 }
 
 fn misfit<'a>(index: &'a IndexDefinition, filter: &'a Filter) -> Option<Misfit<'a>> {
-    let not_indexed = filter.restrictions.iter().find_map(|restriction| {
-        let mut columns = restriction.columns().iter().map(String::as_str);
-        columns.find(|column| index.field(column, restriction.view()).is_none())
+    let not_indexed = filter.on_columns().find_map(|restriction| {
+        let field = |column| match restriction.test() {
+            Test::IsNull | Test::IsNotNull => index.any_field(column),
+            _ => index.field(column, restriction.view()),
+        };
+        restriction.columns().iter().map(String::as_str).find(|column| field(column).is_none())
     });
     let unrestricted = || index.local_partition.iter().find(|column| !filter.has_equality(column));
     not_indexed.map(Misfit::NotIndexed).or_else(|| Some(Misfit::Unrestricted(unrestricted()?)))
@@ -69,7 +72,7 @@ fn cost(index: &IndexDefinition, filter: &Filter) -> usize {
 fn lists_plainly(index: &IndexDefinition, filter: &Filter) -> bool {
     let keys = index.key_columns.iter().map(|column| &column.name);
     let listed = keys.chain(&index.local_partition).chain(&index.filtering);
-    filter.restrictions.iter().all(|restriction| {
+    filter.on_columns().all(|restriction| {
         restriction.view() == View::default()
             && restriction.columns().iter().all(|name| listed.clone().any(|it| it == name))
     })

@@ -1,7 +1,7 @@
 //! Saving a store while it changes, and restoring it.
 //!
-//! A *number* is four bytes, little-endian. A *string* is a number, which is its length or all
-//! ones for a null, and then its bytes. A *partition* is the number of its slots, the packed key of
+//! A *number* is four bytes, little-endian, and keys and names are [strings](crate::strings).
+//! A *partition* is the number of its slots, the packed key of
 //! each, and then its vector index. A global store is one partition. A local one is the number of
 //! its partitions, the name and the contents of each, and then a zero.
 //!
@@ -24,12 +24,8 @@ use crate::local::{self, Local};
 use crate::partition::Partition;
 use crate::row::Row;
 use crate::store::{Partitions, Store};
-use crate::upkeep::Agenda;
-
-const NULL: u32 = u32::MAX;
-
-/// Longer than a sort key of the largest value that a database takes by default.
-const LONGEST_STRING: u32 = 64 << 20;
+use crate::strings::{NULL, read_key, read_string, write_string};
+use crate::text::SavedTexts;
 
 impl Store {
     /// Streams the store out. Searches and edits go on meanwhile, and no lock is held while `out`
@@ -39,6 +35,7 @@ impl Store {
     pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         let members = match &self.partitions {
             Partitions::Global(partition) => return save_partition(&partition.current(), out),
+            Partitions::Text(texts) => return texts.save(out),
             Partitions::Local(local) => local.members(),
         };
         out.write_u32::<LE>(members.len() as u32)?;
@@ -54,7 +51,7 @@ fn save_partition(partition: &Partition, out: &mut dyn Write) -> io::Result<()> 
     let span = partition.table().span();
     out.write_u32::<LE>(span)?;
     for slot in (0..span).map(Slot) {
-        write_string(out, partition.key(slot).as_ref().map(PrimaryKey::packed))?;
+        write_string(out, partition.key(slot).as_ref().map(|key| &**key.packed()))?;
     }
     partition.vectors().save(out)
 }
@@ -66,6 +63,8 @@ pub struct SavedStore {
     layout: Layout,
     /// By name. A global store's only partition has the empty name.
     partitions: BTreeMap<SmallBytes, SavedPartition>,
+    /// What a full-text index has in place of partitions.
+    texts: Option<SavedTexts>,
 }
 
 struct SavedPartition {
@@ -93,9 +92,13 @@ impl SavedStore {
             Ok::<_, LoadError>(SavedPartition { keys, vectors: backend.load(&options, input)? })
         };
         let mut partitions = BTreeMap::new();
+        if let Some(text) = definition.text {
+            let texts = Some(SavedTexts::read(text.analyzer, input)?);
+            return Ok(Self { backend, options, layout, partitions, texts });
+        }
         if layout.local.is_empty() {
             partitions.insert(SmallBytes::default(), read(options, input)?);
-            return Ok(Self { backend, options, layout, partitions });
+            return Ok(Self { backend, options, layout, partitions, texts: None });
         }
         for _ in 0..input.read_u32::<LE>()? {
             let name = read_string(input)?.ok_or(LoadError::Damaged("a partition's name"))?;
@@ -107,7 +110,7 @@ impl SavedStore {
                 input.read_u32::<LE>()?;
             }
         }
-        Ok(Self { backend, options, layout, partitions })
+        Ok(Self { backend, options, layout, partitions, texts: None })
     }
 
     /// Like [`Store::keep_columns_of`], for the store that this will become.
@@ -120,7 +123,12 @@ impl SavedStore {
 
     /// The keys, so that long ones can be made to share their bytes with equal ones elsewhere.
     pub fn keys_mut(&mut self) -> impl Iterator<Item = &mut PrimaryKey> {
-        self.partitions.values_mut().flat_map(|partition| &mut partition.keys).flatten()
+        let of_texts = self.texts.iter_mut().flat_map(|texts| &mut texts.keys);
+        self.partitions
+            .values_mut()
+            .flat_map(|partition| &mut partition.keys)
+            .chain(of_texts)
+            .flatten()
     }
 
     /// Makes a store of the rows that `claim` gives values for, under the numbers that it is told.
@@ -131,7 +139,14 @@ impl SavedStore {
         self,
         mut claim: impl FnMut(RowId, &PrimaryKey) -> Option<Vec<Option<SmallBytes>>>,
     ) -> Result<(Store, Vec<PrimaryKey>), IndexError> {
-        let Self { backend, options, layout, partitions: saved } = self;
+        let Self { backend, options, layout, partitions: saved, texts } = self;
+        if let Some(texts) = texts {
+            let (texts, misfits) = texts.restore(&layout, claim);
+            return Ok((
+                Store::of(backend, options, layout, Partitions::Text(texts.into())),
+                misfits,
+            ));
+        }
         let (is_global, local) = (layout.local.is_empty(), Local::new(backend, options));
         let (mut global, mut misfits, mut claimed) = (None, Vec::new(), 0);
         for (name, SavedPartition { mut keys, vectors }) in saved {
@@ -171,33 +186,8 @@ impl SavedStore {
             }
         }
         let partitions = global.map_or(Partitions::Local(local), Partitions::Global);
-        let (layout, agenda) = (layout.into(), Agenda::default());
-        let store = Store { backend, options, layout, partitions, agenda };
+        let store = Store::of(backend, options, layout, partitions);
         store.schedule_upkeep(false);
         Ok((store, misfits))
     }
-}
-
-fn write_string(out: &mut dyn Write, string: Option<&SmallBytes>) -> io::Result<()> {
-    out.write_u32::<LE>(string.map_or(NULL, |string| string.len() as u32))?;
-    out.write_all(string.map_or(&[], |string| string))
-}
-
-fn read_key(inline_values: usize, input: &mut dyn Read) -> Result<Option<PrimaryKey>, LoadError> {
-    let Some(packed) = read_string(input)? else { return Ok(None) };
-    (0..inline_values).try_for_each(|_| read_string(input).map(drop))?;
-    PrimaryKey::from_shared(packed).map(Some).ok_or(LoadError::Damaged("a key"))
-}
-
-fn read_string(input: &mut dyn Read) -> Result<Option<SmallBytes>, LoadError> {
-    let length = match input.read_u32::<LE>()? {
-        NULL => return Ok(None),
-        length @ ..=LONGEST_STRING => length,
-        _ => return Err(LoadError::Damaged("the length of a value")),
-    };
-    let mut bytes = Vec::with_capacity(length.min(1024) as usize);
-    if input.take(length.into()).read_to_end(&mut bytes)? < length as usize {
-        return Err(LoadError::Damaged("the end of a value"));
-    }
-    Ok(Some(bytes.as_slice().into()))
 }

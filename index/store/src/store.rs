@@ -1,8 +1,10 @@
 //! One graph with its rows, searched while it is written.
 
+use std::sync::Arc;
+
 use parking_lot::RwLock;
 use pilotfish_model::{
-    Column, Edit, IndexDefinition, IndexOptions, PrimaryKey, Put, RowId, SmallBytes,
+    Column, Edit, IndexDefinition, IndexOptions, Indexed, PrimaryKey, Put, RowId, SmallBytes,
     first_not_finite,
 };
 use pilotfish_vector::{Backend, IndexError, Slot};
@@ -14,6 +16,7 @@ use crate::local::Local;
 use crate::partition::Partition;
 use crate::row::Row;
 use crate::table::Table;
+use crate::text::Texts;
 use crate::upkeep::Agenda;
 use crate::yielding::yield_to_searches;
 
@@ -33,12 +36,17 @@ pub struct Store {
 pub(crate) enum Partitions {
     Global(Compacting),
     Local(Local),
+    Text(Arc<Texts>),
 }
 
 impl Store {
     /// An empty store for an index, and for any other that shares its graph.
     pub fn new(definition: &IndexDefinition, backend: Backend) -> Result<Self, IndexError> {
         let (options, layout) = (definition.options, Layout::new(definition));
+        if let Some(text) = definition.text {
+            let texts = Partitions::Text(Texts::new(text.analyzer, &layout).into());
+            return Ok(Self::of(backend, options, layout, texts));
+        }
         // Made for a local index too, so that bad options are refused now and not at the first row.
         let partition = Self::global_partition(backend, &options, &layout)?;
         let partitions = if layout.local.is_empty() {
@@ -46,7 +54,16 @@ impl Store {
         } else {
             Partitions::Local(Local::new(backend, options))
         };
-        Ok(Self { backend, options, layout: layout.into(), partitions, agenda: Agenda::default() })
+        Ok(Self::of(backend, options, layout, partitions))
+    }
+
+    pub(crate) fn of(
+        backend: Backend,
+        options: IndexOptions,
+        layout: Layout,
+        partitions: Partitions,
+    ) -> Self {
+        Self { backend, options, layout: layout.into(), partitions, agenda: Agenda::default() }
     }
 
     /// An empty partition for a global index.
@@ -63,7 +80,11 @@ impl Store {
         let layout = Layout::new(definition);
         let location = if layout.local.is_empty() { 0 } else { Local::BYTES_PER_ROW };
         let table = Table::new(&layout, &layout.local).bytes_per_row();
-        location + table + backend.bytes_per_row(&definition.options)
+        let target = match definition.text {
+            Some(_) => Texts::BYTES_PER_ROW,
+            None => backend.bytes_per_row(&definition.options),
+        };
+        location + table + target
     }
 
     /// Keeps the fields of just these indexes. New ones are null until edits fill them.
@@ -79,6 +100,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => partition.fit_to(&layout),
             Partitions::Local(local) => local.fit_to(&layout),
+            Partitions::Text(texts) => texts.fit_to(&layout),
         }
         values
     }
@@ -88,6 +110,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => partition.current().count(),
             Partitions::Local(local) => local.count(),
+            Partitions::Text(texts) => texts.read().table.len(),
         }
     }
 
@@ -97,6 +120,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => partition.current().table().span() as usize,
             Partitions::Local(local) => local.held(),
+            Partitions::Text(_) => self.count(),
         }
     }
 
@@ -105,6 +129,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => partition.memory_bytes(),
             Partitions::Local(local) => local.memory_bytes(),
+            Partitions::Text(texts) => texts.memory_bytes(),
         }
     }
 
@@ -132,8 +157,13 @@ impl Store {
         &self,
         id: RowId,
         key: PrimaryKey,
-        Put { values, vector }: Put,
+        Put { values, vector: target }: Put,
     ) -> Result<(), ApplyError> {
+        let (vector, text) = match target {
+            Some(Indexed::Vector(vector)) => (Some(vector), None),
+            Some(Indexed::Text(text)) => (None, Some(text)),
+            None => (None, None),
+        };
         if let Some(vector) = &vector {
             check_length(&self.options, vector)?;
             first_not_finite(vector).map_or(Ok(()), |_| Err(ApplyError::NotFinite(id)))?;
@@ -141,13 +171,16 @@ impl Store {
         let layout = self.layout.read();
         let row = Row::new(&layout, key, &values)?;
         if self.key(id).as_ref() != Some(&row.key) {
-            vector.as_ref().ok_or(ApplyError::NoVector(id))?;
+            if vector.is_none() && text.is_none() {
+                return Err(ApplyError::NoVector(id));
+            }
             // A number that passes to another key is emptied first, so that searches notice.
             self.remove(id)?;
         }
         match &self.partitions {
             Partitions::Global(partition) => Ok(partition.put(id.0, &row, vector.as_ref())?),
             Partitions::Local(local) => local.put(&layout, &self.agenda, id, row, vector),
+            Partitions::Text(texts) => texts.put(id, &row, text.as_deref()),
         }
     }
 
@@ -157,6 +190,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => partition.put_statics(&statics),
             Partitions::Local(local) => local.put_statics(&statics),
+            Partitions::Text(texts) => texts.put_statics(&statics),
         }
         outcome
     }
@@ -170,6 +204,10 @@ impl Store {
                 Ok(())
             }
             Partitions::Local(local) => local.remove(&self.agenda, id),
+            Partitions::Text(texts) => {
+                texts.remove(id);
+                Ok(())
+            }
         }
     }
 
@@ -178,12 +216,16 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => ids(partition.numbers(Partition::slots)),
             Partitions::Local(local) => local.rows_where(|_| true),
+            Partitions::Text(texts) => texts.rows(),
         }
     }
 
     /// A row's primary key.
     pub fn key(&self, row: RowId) -> Option<PrimaryKey> {
-        self.at(row, Partition::key)
+        match &self.partitions {
+            Partitions::Text(texts) => texts.read().table.key(Slot(row.0)),
+            _ => self.at(row, Partition::key),
+        }
     }
 
     /// A row's vector, as closely as the store keeps it.
@@ -194,7 +236,7 @@ impl Store {
     /// Whether a row is held and, in a local index, has no null partition column.
     pub fn is_searchable(&self, row: RowId) -> bool {
         match &self.partitions {
-            Partitions::Global(_) => self.key(row).is_some(),
+            Partitions::Global(_) | Partitions::Text(_) => self.key(row).is_some(),
             Partitions::Local(local) => {
                 local.location(row).is_some_and(|it| !it.member.is_set_aside())
             }
@@ -206,6 +248,7 @@ impl Store {
         match &self.partitions {
             Partitions::Global(partition) => ids(partition.numbers(Partition::unreachable)),
             Partitions::Local(local) => local.unreachable(),
+            Partitions::Text(_) => Vec::new(),
         }
     }
 
@@ -217,6 +260,7 @@ impl Store {
         let (partition, slot) = match &self.partitions {
             Partitions::Global(partition) => partition.locate(row.0),
             Partitions::Local(local) => local.location(row)?.locate(),
+            Partitions::Text(_) => None,
         }?;
         read(&partition, slot)
     }

@@ -12,7 +12,7 @@ const LONGEST_STATEMENT: usize = 4000;
 
 /// What to do about a filter that needs ALLOW FILTERING and lacks it.
 pub(crate) fn without_filtering(index: &IndexDefinition, filter: &Filter) -> String {
-    match as_partition(index, filter) {
+    match as_partition(index, filter).filter(|_| index.text.is_none()) {
         Some(partition) => format!("add ALLOW FILTERING, or {}", create(index, &partition, &[])),
         None => "add ALLOW FILTERING".to_owned(),
     }
@@ -20,6 +20,9 @@ pub(crate) fn without_filtering(index: &IndexDefinition, filter: &Filter) -> Str
 
 /// What to do about a filter that the index cannot answer at all.
 pub(crate) fn allowing(index: &IndexDefinition, filter: &Filter) -> String {
+    if index.text.is_some() {
+        return "give it a SAI index, or list it in a vector index of the table".to_owned();
+    }
     if let Some(column) = unlisted_compound(index, filter) {
         return format!(
             "{:?} is a collection, tuple or user-defined type, which ScyllaDB lets no index list, \

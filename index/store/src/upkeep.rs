@@ -103,6 +103,7 @@ impl Store {
         let step = match &self.partitions {
             Partitions::Global(partition) => partition
                 .tend(policy, || Self::global_partition(self.backend, &self.options, &layout)),
+            Partitions::Text(_) => Ok(Step::Nothing),
             Partitions::Local(local) => local.tend(&name, |partition| {
                 let before = partition.current();
                 let empty = || local::empty_partition(&name, self.backend, self.options, &layout);
@@ -128,6 +129,7 @@ impl Store {
     pub(crate) fn schedule_upkeep(&self, is_short_of_memory: bool) {
         let names = match &self.partitions {
             Partitions::Global(_) => vec![SmallBytes::default()],
+            Partitions::Text(_) => Vec::new(),
             Partitions::Local(local) => {
                 let large =
                     local.members().into_iter().filter(|it| !it.partition.current().is_small());

@@ -30,6 +30,7 @@ fn definition(dimensions: usize, local: &[&str]) -> IndexDefinition {
             Column::new("id", CqlType::Int, clustering),
         ],
         explicit_fields: None,
+        text: None,
         vector_column: "v".into(),
         value_columns: vec![Column::new("note", CqlType::Text, ColumnKind::Regular)],
         local_partition: local.iter().map(|it| it.to_string()).collect(),
@@ -57,7 +58,8 @@ fn stores_of_every_shape_count_their_resident_memory_and_give_it_back() {
             let wires = [row / per_tenant, row].map(u32::to_be_bytes);
             let mut vector: Arc<[f32]> = first[..].into();
             Arc::make_mut(&mut vector)[..4].fill_with(|| random.random_range(-9.0..9.0));
-            let put = Put { values: vec![Some([b'x'; 30][..].into())], vector: Some(vector) };
+            let put =
+                Put { values: vec![Some([b'x'; 30][..].into())], vector: Some(vector.into()) };
             let key = PrimaryKey::new(wires.iter().map(|wire| &wire[..]));
             store.apply(Edit { row: RowId(row), key, put: Some(put) }).unwrap();
         }

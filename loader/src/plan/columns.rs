@@ -155,7 +155,7 @@ impl<'a> Mapper<'a> {
             PANDAS_INDEX => self.free_name("row_label", "row_label"),
             name => name.to_owned(),
         };
-        let column = Column { name, cql_type: chosen.unwrap_or(guessed), kind, is_multi_cell };
+        let column = Column { is_multi_cell, ..Column::new(name, chosen.unwrap_or(guessed), kind) };
         Ok(Mapping { column, source: field.into() })
     }
 

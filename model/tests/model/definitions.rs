@@ -14,7 +14,13 @@ fn every_index_case_is_read_as_the_contract_says() {
         schema.name.keyspace = case["keyspace"].as_str().unwrap_or("shop").into();
         let read = IndexDefinition::from_schema(&schema);
         match case["id"].as_str().unwrap() {
-            "index-fulltext" => assert_eq!(read, Err(DefinitionError::FullText)),
+            "index-fulltext" => {
+                let IndexDefinition { vector_column: column, text, .. } = read.unwrap().unwrap();
+                let (analyzer, positions) =
+                    (text.unwrap().analyzer.to_string(), text.unwrap().positions);
+                let parsed = json!({"type": "fulltext", "column": column, "analyzer": analyzer, "positions": positions});
+                assert_eq!(parsed, case["parsed"]);
+            }
             "index-alternator" => assert_eq!(read, Err(DefinitionError::Alternator)),
             id => {
                 let index = read.unwrap().unwrap();

@@ -30,7 +30,7 @@ fn every_filter_case_is_read_and_its_values_fit_their_columns() {
 #[test]
 fn a_malformed_restriction_is_refused_with_what_was_expected() {
     for (operator, lhs, rhs, expected) in [
-        ("!=", json!("a"), json!(1), "not an operator"),
+        ("LIKE", json!("a"), json!(1), "not an operator"),
         ("==", json!(["a"]), json!(1), "the name of a column"),
         ("IN", json!("a"), json!(1), "must be an array"),
         ("()<()", json!([]), json!([]), "1 to 255 column names"),

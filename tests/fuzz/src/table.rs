@@ -66,6 +66,7 @@ pub(crate) fn definition(key_columns: &[Column]) -> IndexDefinition {
         version: None,
         key_columns: key_columns.to_vec(),
         explicit_fields: None,
+        text: None,
         vector_column: "v".into(),
         value_columns: Vec::new(),
         local_partition: Vec::new(),

@@ -264,7 +264,7 @@ mod tests {
             Edit {
                 row: RowId(id),
                 key,
-                put: Some(Put { values: vec![None], vector: Some(vector) }),
+                put: Some(Put { values: vec![None], vector: Some(Vec::into(vector)) }),
             }
         };
         writer.apply((0..400).map(edit).collect());

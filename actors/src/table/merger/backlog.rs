@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pilotfish_model::{Edit, Moment, SmallBytes};
+use pilotfish_model::{Edit, Indexed, Moment, SmallBytes};
 
 use crate::context::Context;
 
@@ -48,7 +48,7 @@ impl Backlog {
         let puts = edits.iter().filter_map(|edit| edit.put.as_ref());
         let heap_bytes = puts.map(|put| {
             let values: usize = put.values.iter().flatten().map(SmallBytes::heap_bytes).sum();
-            values + put.vector.as_deref().map_or(0, size_of_val)
+            values + put.vector.as_ref().map_or(0, Indexed::bytes)
         });
         let (edits, sent) = (edits.len(), self.service.clock.moment());
         let bytes_each = EDIT_BYTES + heap_bytes.sum::<usize>() / edits;

@@ -64,7 +64,8 @@ impl Feed {
             Standing { lag: Some(Lag::Unscanned), resets: 0, is_disk_full: false, used_bytes: 0 };
         let (standing, changes) = watch::channel(first);
         let each = bytes_per_row(&index, service.config.backend);
-        let meter = Meter::new(memory, each, index.local_partition.is_empty());
+        let meter =
+            Meter::new(memory, each, index.local_partition.is_empty() && index.text.is_none());
         let reports = Vec::new();
         let feed = Self {
             index,

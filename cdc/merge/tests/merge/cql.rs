@@ -30,6 +30,7 @@ pub(crate) fn definition() -> Arc<IndexDefinition> {
             column("down", ColumnKind::Clustering { descending: true }),
         ],
         explicit_fields: None,
+        text: None,
         vector_column: "v".into(),
         value_columns: vec![column("f", ColumnKind::Regular), column("s", ColumnKind::Static)],
         local_partition: vec![],

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pilotfish_merge::{Interest, Output, Rows, Subscriber};
 use pilotfish_model::{
-    Change, Edit, Moment, Now, PrimaryKey, Put, RowId, SmallBytes, Timestamp, Value,
+    Change, Edit, Indexed, Moment, Now, PrimaryKey, Put, RowId, SmallBytes, Timestamp, Value,
 };
 
 use crate::cql::{self, F, S, Table, V};
@@ -102,10 +102,11 @@ impl Mirror {
                         old.as_ref().is_none_or(|old| old.0 == key),
                         "a live number was reused"
                     );
-                    self.index.insert(
-                        row,
-                        (key, vector.map_or_else(|| old.unwrap().1, |it| it.to_vec()), values),
-                    );
+                    let vector = match vector {
+                        Some(Indexed::Vector(vector)) => vector.to_vec(),
+                        _ => old.unwrap().1,
+                    };
+                    self.index.insert(row, (key, vector, values));
                 }
             }
         }
@@ -126,7 +127,7 @@ pub(crate) fn expected(table: &Table, now: Now) -> Contents {
         let bytes = |column| {
             value(column).map(|value| match value {
                 Value::Bytes(bytes) => bytes,
-                Value::Embedding(_) => panic!("only v is a vector"),
+                _ => panic!("only v is a vector"),
             })
         };
         let held = (embedding.components().to_vec(), vec![bytes(F), bytes(S)]);

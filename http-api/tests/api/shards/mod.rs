@@ -4,6 +4,7 @@ mod failures;
 mod guards;
 mod link;
 mod searching;
+mod text;
 
 use pilotfish_actors::{Directory, Shard};
 use pilotfish_http_api::{Peers, ServerConfig};

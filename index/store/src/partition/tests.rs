@@ -125,6 +125,7 @@ impl Shelves {
             version: None,
             key_columns: vec![column("id", ColumnKind::Partition)],
             explicit_fields: None,
+            text: None,
             vector_column: "v".into(),
             value_columns: vec![column("shelf", ColumnKind::Regular)],
             local_partition: vec![],

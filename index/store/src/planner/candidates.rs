@@ -11,20 +11,20 @@ use crate::table::Table;
 const SAMPLE: usize = 64;
 
 /// The rows that pass one condition, as ranges of its column's index.
-pub(super) struct Candidates {
+pub(crate) struct Candidates {
     /// The condition's position in its conjunction.
     pub(super) condition: usize,
     column: usize,
     ranks: Vec<Range<usize>>,
     /// A row with several terms in the ranges counts for each. For a static column it is an estimate.
-    pub(super) count: usize,
+    pub(crate) count: usize,
     /// Whether a row can be in the ranges more than once.
     has_repeats: bool,
 }
 
 impl Candidates {
     /// The rows of the condition that the fewest rows pass, or `None` if no index helps.
-    pub(super) fn narrowest(table: &Table, conditions: &Conjunction) -> Option<Self> {
+    pub(crate) fn narrowest(table: &Table, conditions: &Conjunction) -> Option<Self> {
         let each = conditions.0.iter().enumerate();
         let each = each.filter_map(|(position, condition)| Self::of(table, position, condition));
         each.min_by_key(|candidates| candidates.count)
@@ -58,7 +58,7 @@ impl Candidates {
         })
     }
 
-    pub(super) fn list(&self, table: &Table) -> Vec<Slot> {
+    pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
         let mut slots = Vec::with_capacity(self.count);
         if let Some(index) = table.column(self.column).index() {
             self.ranks.iter().for_each(|ranks| index.append_slots(ranks.clone(), &mut slots));

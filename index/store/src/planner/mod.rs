@@ -13,7 +13,8 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_model::{Column, IndexOptions};
 use pilotfish_vector::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
 
-use self::candidates::{Candidates, share_of_all};
+pub(crate) use self::candidates::Candidates;
+use self::candidates::share_of_all;
 use self::walk::Walk;
 use crate::condition::Conjunction;
 use crate::table::Table;

@@ -211,7 +211,7 @@ impl World {
         let mut searchable = 0;
         for (&number, Row { ranks, key, values, vector }) in &self.rows {
             let has_partition = self.local.iter().all(|&column| ranks[column].is_some());
-            assert_eq!(self.searcher.holds(RowId(number), key, values, vector), Held::Same);
+            assert_eq!(self.searcher.holds(RowId(number), key, values, &vector[..]), Held::Same);
             assert_eq!(self.searcher.store().is_searchable(RowId(number)), has_partition);
             searchable += usize::from(has_partition);
         }

@@ -33,8 +33,7 @@ fn holds_tells_a_difference_in_the_key_a_value_or_the_vector() {
     for local in [&[][..], &["shelf"]] {
         let (searcher, cells) = (shelves(local), [Some(1), Some(5)]);
         fixture::apply(&searcher, vec![put(3, 7, cells, Some(at(1.0)))]).unwrap();
-        let holds =
-            |row, id, cells, x| searcher.holds(RowId(row), &key(id), &values(cells), &at(x));
+        let holds = |row, id, cells, x| searcher.holds(RowId(row), &key(id), &values(cells), at(x));
         assert_eq!(holds(3, 7, cells, 1.0), Held::Same);
         assert_eq!(holds(3, 8, cells, 1.0), Held::Different);
         assert_eq!(holds(3, 7, [Some(2), Some(5)], 1.0), Held::Different);

@@ -147,7 +147,7 @@ fn a_row_is_held_only_if_every_field_has_its_terms() {
     let held = |row: Row| {
         let values: Vec<_> =
             searcher.definition().value_columns.iter().map(|it| row.value(it)).collect();
-        searcher.holds(RowId(0), &row.key(0), &values, &at(0.0))
+        searcher.holds(RowId(0), &row.key(0), &values, at(0.0))
     };
     assert_eq!(held(Row { tags: Some(vec!["tea"]), ..row.clone() }), Held::Different);
     assert_eq!(held(Row { meta: [(1, "Tea")].into(), ..row.clone() }), Held::Different);

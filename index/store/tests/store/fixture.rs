@@ -34,6 +34,7 @@ pub(crate) fn definition(keys: &[&str], values: &[&str], local: &[&str]) -> Inde
         version: None,
         key_columns,
         explicit_fields: None,
+        text: None,
         vector_column: "emb".into(),
         filtering: names.filter(|name| !local.contains(&name.as_str())).collect(),
         value_columns,
@@ -121,8 +122,7 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub(crate) fn new(vector: &'a [f32], limit: usize) -> Self {
-        static EVERY_ROW: Filter = Filter { restrictions: Vec::new(), allow_filtering: false };
-        Self { vector, limit, filter: &EVERY_ROW, exact: false }
+        Self { vector, limit, filter: Filter::NONE, exact: false }
     }
 }
 

@@ -10,6 +10,8 @@ mod fixture;
 mod planning;
 mod predicates;
 mod routing;
+mod selections;
 mod snapshots;
 mod statics;
+mod texts;
 mod upkeep;

@@ -54,7 +54,7 @@ fn compaction_frees_the_memory_of_removed_rows_and_keeps_the_numbers_of_the_othe
         assert!(store.memory_bytes() < full / 5, "{} of {full}", store.memory_bytes());
         let left: Vec<_> = (99..ROWS).step_by(100).map(RowId).collect();
         assert_eq!((store.rows(), store.capacity()), (left, 30));
-        let holds = searcher.holds(RowId(299), &key(299), &values([Some(1), Some(0)]), &at(299.0));
+        let holds = searcher.holds(RowId(299), &key(299), &values([Some(1), Some(0)]), at(299.0));
         assert_eq!((holds, nearest(&searcher).len()), (Held::Same, 30));
     }
 }
@@ -148,7 +148,7 @@ fn edits_and_searches_go_on_through_repairs_and_compactions() {
         assert!(searcher.store().capacity() < 2 * rows.len());
         for (row, (id, price)) in rows {
             let cells = values([Some(1), Some(price)]);
-            assert_eq!(searcher.holds(RowId(row), &key(id), &cells, &at(place(id))), Held::Same);
+            assert_eq!(searcher.holds(RowId(row), &key(id), &cells, at(place(id))), Held::Same);
         }
         assert_eq!(searcher.store().unreachable(), []);
     }
