@@ -3,13 +3,14 @@ BENCH_VENV := target/vectordbbench-venv
 MVN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode --quiet
 MAVEN = $(MVN) --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
+BENCH_TEXT := --manifest-path benches/text/Cargo.toml
 DEMO := --locked --no-default-features --profile demo
 
 FUZZ_SECONDS ?= 120
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak stress fuzz bench bench-large bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint soak stress fuzz bench bench-large bench-text bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 # The pipe carries nothing. It has Maven download Cassandra while Cargo compiles, and lets Ctrl-C
@@ -30,6 +31,8 @@ lint: test-tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	cargo clippy --locked --workspace --no-default-features --bins --examples -- --deny warnings
+	cargo fmt $(BENCH_TEXT) --check
+	cargo clippy --locked $(BENCH_TEXT) --target-dir target -- --deny warnings
 	$(MAVEN) test-compile
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
@@ -58,6 +61,10 @@ bench: tools
 
 bench-large: tools
 	benches/run.sh large
+
+# Keyword search beside Tantivy, on a file with a document on each line or on so many synthetic ones.
+bench-text:
+	cargo run --locked --release $(BENCH_TEXT) --target-dir target -- $(or $(DOCUMENTS),1000000)
 
 # How soon a write is found, beside the scylla-cdc crate.
 bench-freshness: tools
