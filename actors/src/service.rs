@@ -99,6 +99,6 @@ async fn connect(config: &Config, directory: &Directory) -> Arc<dyn Database> {
     tracing::info!("waiting for the database at {nodes}");
     let attempt = || Cql::connect(&config.db, directory.load().clone());
     let db = directory.problems().persist("start", attempt).await;
-    tracing::info!("connected to the database at {nodes}");
+    tracing::info!("connected to the database at {nodes}, in datacenter {}", db.datacenter());
     Arc::new(db)
 }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pilotfish_read::{DbConfig, Login, ReadLevel};
+use pilotfish_read::{ClientCertificate, DbConfig, Login, ReadLevel};
 
 use super::values;
 
@@ -29,7 +29,15 @@ pub(crate) struct DbArgs {
     #[arg(long, env = "PILOTFISH_DB_CA_FILE", value_name = "FILE")]
     db_ca_file: Option<PathBuf>,
 
-    /// The datacenter whose nodes are preferred
+    /// A certificate and its chain, in PEM, for a database that asks its clients for one
+    #[arg(long, env = "PILOTFISH_DB_CERT", value_name = "FILE", requires_all = ["db_key", "db_ca_file"])]
+    db_cert: Option<PathBuf>,
+
+    /// That certificate's private key, in PEM
+    #[arg(long, env = "PILOTFISH_DB_KEY", value_name = "FILE", requires = "db_cert")]
+    db_key: Option<PathBuf>,
+
+    /// The only datacenter whose nodes are used [default: that of the first node in --db that answers]
     #[arg(long, env = "PILOTFISH_DB_DATACENTER", value_name = "NAME")]
     db_datacenter: Option<String>,
 
@@ -71,10 +79,13 @@ impl DbArgs {
     pub(crate) fn config(&self) -> anyhow::Result<DbConfig> {
         let password = self.db_password_file.as_deref().map(values::read_secret).transpose()?;
         let login = self.db_user.clone().zip(password);
+        let client = self.db_cert.clone().zip(self.db_key.clone());
         Ok(DbConfig {
             nodes: self.db.iter().map(|node| node.trim().to_owned()).collect(),
             login: login.map(|(username, password)| Login { username, password }),
             ca_file: self.db_ca_file.clone(),
+            client_certificate: client
+                .map(|(certificate, key)| ClientCertificate { certificate, key }),
             datacenter: self.db_datacenter.clone(),
             rack: self.db_rack.clone(),
             connect_timeout: self.db_connect_timeout,

@@ -65,8 +65,10 @@ impl Datacenter {
     }
 
     async fn engine(&self) -> Service {
-        let flags = ["--db-datacenter", self.name, "--reconcile-interval", "5s"];
-        Service::start_on(self.engine_port, &self.address(), &flags).await
+        let flags = ["--reconcile-interval", "5s"];
+        let engine = Service::start_on(self.engine_port, &self.address(), &flags).await;
+        engine.logs(&[&format!("in datacenter {}", self.name)]).await;
+        engine
     }
 
     /// A client that stays in this datacenter.

@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use scylla::errors::{NewSessionError, TranslationError};
 use scylla::policies::address_translator::{AddressTranslator, UntranslatedPeer};
 use scylla::statement::Consistency;
+
+use crate::datacenter;
+use crate::tls::{self, ClientCertificate, TlsFileError};
 
 /// Longer than the database's own read timeouts, whose errors say more than ours.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -32,7 +33,9 @@ pub struct DbConfig {
     pub login: Option<Login>,
     /// The authorities that sign the nodes' certificates, in PEM. Turns TLS on.
     pub ca_file: Option<PathBuf>,
-    /// The datacenter whose nodes are used.
+    /// What to show to nodes that ask for a certificate. It needs `ca_file`.
+    pub client_certificate: Option<ClientCertificate>,
+    /// The only datacenter whose nodes are used. Without it, that of the first contact point.
     pub datacenter: Option<String>,
     /// The rack, in that datacenter, whose nodes are preferred.
     pub rack: Option<String>,
@@ -56,6 +59,7 @@ impl Default for DbConfig {
             nodes: vec!["127.0.0.1:9042".to_owned()],
             login: None,
             ca_file: None,
+            client_certificate: None,
             datacenter: None,
             rack: None,
             connect_timeout: None,
@@ -138,8 +142,14 @@ impl FromStr for ReadLevel {
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum ConnectError {
-    #[error("cannot use {} as the database's CA file: {cause}; it must hold PEM certificates", path.display())]
-    CaFile { path: PathBuf, cause: String },
+    #[error(transparent)]
+    Tls(#[from] TlsFileError),
+    #[error("the cluster has no datacenter {name}; set --db-datacenter to one of {known}")]
+    UnknownDatacenter { name: String, known: String },
+    #[error(
+        "no contact point says which datacenter it is in; set --db-datacenter to one of {known}"
+    )]
+    NoDatacenter { known: String },
     #[error(
         "cannot connect to the database at {nodes}: {cause}; check that it is up, and the address, login and TLS settings"
     )]
@@ -147,9 +157,9 @@ pub enum ConnectError {
 }
 
 impl DbConfig {
-    /// Opens a session.
+    /// Opens a session that stays in one datacenter.
     pub async fn connect(&self) -> Result<Session, ConnectError> {
-        self.open(self.builder()?).await
+        Ok(self.open(self.builder()?).await?.0)
     }
 
     /// Finds the faults that waiting for the database would not cure.
@@ -157,10 +167,25 @@ impl DbConfig {
         self.builder().map(drop)
     }
 
-    pub(crate) async fn open(&self, builder: SessionBuilder) -> Result<Session, ConnectError> {
+    /// Gives the session, and the datacenter that it stays in.
+    pub(crate) async fn open(
+        &self,
+        builder: SessionBuilder,
+    ) -> Result<(Session, String), ConnectError> {
         let failed =
             |cause| ConnectError::Session { nodes: self.nodes.join(", "), cause: Box::new(cause) };
-        builder.build().await.map_err(failed)
+        let session = builder.build().await.map_err(failed)?;
+        let all = datacenter::datacenters(&session);
+        let known = Vec::from_iter(all.iter().cloned()).join(", ");
+        let chosen = match self.datacenter.clone() {
+            Some(name) if all.contains(&name) => Some(name),
+            Some(name) => return Err(ConnectError::UnknownDatacenter { name, known }),
+            None if all.len() == 1 => all.first().cloned(),
+            None => datacenter::of_contact_points(&self.nodes, &builder).await,
+        };
+        let chosen = chosen.ok_or(ConnectError::NoDatacenter { known })?;
+        datacenter::stay_in(&session, chosen.clone(), self.rack.clone());
+        Ok((session, chosen))
     }
 
     pub(crate) fn builder(&self) -> Result<SessionBuilder, ConnectError> {
@@ -168,13 +193,15 @@ impl DbConfig {
             .consistency(self.consistency.consistency())
             .request_timeout(Some(REQUEST_TIMEOUT))
             .build();
+        let client = self.client_certificate.as_ref();
+        let tls = self.ca_file.as_deref().map(|ca_file| tls::client_config(ca_file, client));
         let mut builder = SessionBuilder::new()
             .known_nodes(&self.nodes)
             .default_execution_profile_handle(profile.into_handle())
             .tcp_nodelay(true)
             .keepalive_interval(self.keepalive_interval.unwrap_or(KEEPALIVE))
             .keepalive_timeout(self.keepalive_timeout.unwrap_or(KEEPALIVE))
-            .tls_context(self.ca_file.as_deref().map(tls).transpose()?);
+            .tls_context(tls.transpose()?);
         if let Some(Login { username, password }) = &self.login {
             builder = builder.user(username, password);
         }
@@ -187,32 +214,8 @@ impl DbConfig {
         if !self.address_map.is_empty() {
             builder = builder.address_translator(Arc::new(AddressMap(self.address_map.clone())));
         }
-        Ok(match (self.datacenter.clone(), self.rack.clone()) {
-            (Some(datacenter), Some(rack)) => builder.prefer_datacenter_and_rack(datacenter, rack),
-            (Some(datacenter), None) => builder.prefer_datacenter(datacenter),
-            (None, _) => builder,
-        })
+        Ok(builder)
     }
-}
-
-fn tls(path: &Path) -> Result<Arc<rustls::ClientConfig>, ConnectError> {
-    let unusable = |cause: &dyn fmt::Display| ConnectError::CaFile {
-        path: path.to_owned(),
-        cause: cause.to_string(),
-    };
-    let mut roots = rustls::RootCertStore::empty();
-    for certificate in CertificateDer::pem_file_iter(path).map_err(|cause| unusable(&cause))? {
-        let certificate = certificate.map_err(|cause| unusable(&cause))?;
-        roots.add(certificate).map_err(|cause| unusable(&cause))?;
-    }
-    if roots.is_empty() {
-        return Err(unusable(&"no certificate found"));
-    }
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|cause| unusable(&cause))?;
-    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
 }
 
 /// Unlike the driver's own map, this lets an address that is not listed stand for itself.

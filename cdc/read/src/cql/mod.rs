@@ -32,6 +32,11 @@ impl Cql {
     pub async fn connect(config: &DbConfig, load: Arc<Load>) -> Result<Self, ConnectError> {
         Ok(Self(Session::connect(config, load).await?))
     }
+
+    /// The datacenter whose nodes it reads from.
+    pub fn datacenter(&self) -> &str {
+        &self.0.datacenter
+    }
 }
 
 #[async_trait::async_trait]

@@ -50,6 +50,7 @@ type StatementKey = (String, Option<Uuid>);
 
 pub(super) struct Session {
     pub(super) driver: scylla::client::session::Session,
+    pub(super) datacenter: String,
     pub(super) load: Arc<Load>,
     prepared: Mutex<HashMap<StatementKey, Arc<OnceCell<PreparedStatement>>>>,
 }
@@ -58,7 +59,8 @@ impl Session {
     pub(super) async fn connect(config: &DbConfig, load: Arc<Load>) -> Result<Self, ConnectError> {
         // Routing needs only replication and partitioners. The driver's copy of the rest can lag.
         let builder = config.builder()?.fetch_full_schema_metadata(false);
-        Ok(Self { driver: config.open(builder).await?, load, prepared: Mutex::default() })
+        let (driver, datacenter) = config.open(builder).await?;
+        Ok(Self { driver, datacenter, load, prepared: Mutex::default() })
     }
 
     pub(super) async fn prepare(&self, key: StatementKey) -> Result<PreparedStatement, ReadError> {
