@@ -121,7 +121,7 @@ impl Builder {
             problems.clone(),
             read_in_full.clone(),
         );
-        let mut gate = Gate::new(table.clone(), store.clone());
+        let mut gate = Gate::new(table.clone(), store.clone(), read_in_full.clone());
         let mut saving =
             AbortOnDropHandle::new(tokio::spawn(saver.run(serving.subscribe()).in_current_span()));
         let (began, waiting, shortage) = (Instant::now(), Members::default(), None);

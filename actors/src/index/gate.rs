@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
+use pilotfish_merge::SETTLE;
 use pilotfish_model::{ColumnId, IndexDefinition, Projection};
 use pilotfish_store::Store;
 use tokio::sync::watch;
@@ -18,22 +19,30 @@ use crate::table::handles::Table;
 /// How often free memory is looked at while filter columns are added to a graph that serves.
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 
+/// How often nodes that disagree on the schema are asked again, and for how long.
+const AGREEMENT_PERIOD: Duration = Duration::from_millis(200);
+const AGREEMENT_PATIENCE: Duration = Duration::from_secs(30);
+
 pub(super) struct Gate {
     table: Arc<Table>,
     store: Arc<Store>,
     /// The indexes that are held out, each with what it waits for.
     held: Vec<(Member, BoxFuture<'static, ()>)>,
+    /// The indexes that need not wait for the nodes to agree on the schema.
+    agreed: Members,
 }
 
 impl Gate {
-    pub(super) fn new(table: Arc<Table>, store: Arc<Store>) -> Self {
-        Self { table, store, held: Vec::new() }
+    /// The `scanned` indexes come from a snapshot.
+    pub(super) fn new(table: Arc<Table>, store: Arc<Store>, scanned: Members) -> Self {
+        Self { table, store, held: Vec::new(), agreed: scanned }
     }
 
     /// Gives those of a graph's indexes that may be built now. The log must have their columns:
     /// once followed, a column that it lacks would fail the reads of every index of the table.
     pub(super) async fn admit(&mut self, members: &Members) -> Members {
         self.held.retain(|(member, _)| members.0.contains(member));
+        self.hold_until_agreed(members).await;
         for member in self.not_held(members).0 {
             let log = &self.table.context.log;
             let Some(columns) = columns_to_try(&member.definition, &log.projection()) else {
@@ -62,6 +71,19 @@ impl Gate {
                 joining.0.into_iter().for_each(|member| self.hold_for_memory(member, room_before));
             }
         }
+    }
+
+    /// A write's coordinator decides by its own schema whether to log it. So a scan must not begin
+    /// while a node may not know of the index, or a write could miss both the scan and the log.
+    async fn hold_until_agreed(&mut self, members: &Members) {
+        let new = members.only(|member| !self.agreed.0.contains(member));
+        if !new.0.is_empty() && !self.table.context.service.db.schema_is_agreed().await {
+            for member in new.0 {
+                let wait = agreement(self.table.clone(), member.clone());
+                self.held.push((member, wait.boxed()));
+            }
+        }
+        self.agreed = members.clone();
     }
 
     fn not_held(&self, members: &Members) -> Members {
@@ -104,6 +126,26 @@ impl Gate {
         };
         self.held.push((member, room.boxed()));
     }
+}
+
+/// Waits until the nodes agree on the schema, and the writes that they took before have landed.
+async fn agreement(table: Arc<Table>, member: Member) {
+    let text = "the database's nodes do not agree on the schema yet";
+    let _shown = member.handle.report.problems.show(text.to_owned());
+    let agreed = async {
+        sleep(AGREEMENT_PERIOD).await;
+        while !table.context.service.db.schema_is_agreed().await {
+            sleep(AGREEMENT_PERIOD).await;
+        }
+    };
+    if timeout(AGREEMENT_PATIENCE, agreed).await.is_err() {
+        tracing::warn!(
+            "{text}; building {} all the same. Only reconciliation finds the writes of a node \
+             that does not know of it",
+            member.definition.name
+        );
+    }
+    sleep(SETTLE).await;
 }
 
 /// An index's columns, unless the log is already read with them all.
