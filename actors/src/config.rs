@@ -77,6 +77,8 @@ pub struct IndexSettings {
     pub late_horizon: Duration,
     /// The log's TTL. A reader that falls this far behind scans the table again.
     pub log_retention: Duration,
+    /// Partitions of the log that its polls and sweeps may read in a second.
+    pub poll_budget: u32,
     /// Token ranges scanned at once.
     pub scan_parallelism: usize,
     /// Rows a second that a full scan may read.
@@ -102,6 +104,7 @@ impl Default for IndexSettings {
             late_horizon: Duration::from_mins(1),
             // The least that ScyllaDB allows beside a vector index.
             log_retention: Duration::from_hours(24),
+            poll_budget: 10_000,
             // A reader keeps two build threads busy. More only fill the queues in a burst, which
             // the database's other clients feel.
             scan_parallelism: (cores() / 2).clamp(1, 4),
@@ -122,6 +125,7 @@ impl IndexSettings {
             fresh_window: self.fresh_window.max(other.fresh_window),
             late_horizon: self.late_horizon.max(other.late_horizon),
             log_retention: self.log_retention.min(other.log_retention),
+            poll_budget: self.poll_budget.min(other.poll_budget),
             scan_parallelism: self.scan_parallelism.min(other.scan_parallelism),
             scan_rate: self.scan_rate.into_iter().chain(other.scan_rate).min(),
             reconcile_interval: self.reconcile_interval.min(other.reconcile_interval),

@@ -14,6 +14,7 @@ mod groups;
 mod handle;
 mod index;
 mod memory;
+mod polling;
 mod priority;
 mod problems;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub use index::explain::{Explanation, Verdict};
 pub use index::recall::RecallEstimate;
 pub use index::verify::{Findings, Verification};
 pub use pilotfish_read::Shard;
+pub use polling::Polling;
 pub use service::{Service, StartError};
 pub use snapshot::{FolderError, fuzzing};
 pub use status::{Distribution, IndexState, IndexStatus, ReaderStatus, RejectedRow};

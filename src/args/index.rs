@@ -40,6 +40,11 @@ pub(crate) struct IndexArgs {
     #[arg(value_parser = values::interval, default_value = shown(default().log_retention))]
     log_retention: Duration,
 
+    /// Partitions of a table's log that may be read in a second, to look for new writes
+    #[arg(long, env = "PILOTFISH_POLL_BUDGET", value_name = "READS")]
+    #[arg(value_parser = value_parser!(u32).range(1..), default_value_t = default().poll_budget)]
+    poll_budget: u32,
+
     /// Token ranges scanned at once
     #[arg(long, env = "PILOTFISH_SCAN_PARALLELISM", value_name = "N")]
     #[arg(value_parser = values::count(1, 1024), default_value_t = default().scan_parallelism)]
@@ -84,6 +89,7 @@ impl IndexArgs {
             fresh_timeout: self.fresh_timeout,
             late_horizon: self.late_horizon,
             log_retention: self.log_retention,
+            poll_budget: self.poll_budget,
             scan_parallelism: self.scan_parallelism,
             scan_rate: self.scan_rate,
             reconcile_interval: self.reconcile_interval,

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use pilotfish_model::{
     Action, Change, ColumnId, IndexDefinition, PrimaryKey, Projection, Timestamp, Value,
 };
-use pilotfish_read::{Clock, Cql, Database, DbConfig, LogReader, Sink, TokenRange};
+use pilotfish_read::{Clock, Cql, Database, DbConfig, LogReader, Sink, Span, TokenRange};
 use scylla::value::CqlValue;
 use scylla_cdc::consumer::{CDCRow, Consumer, ConsumerFactory, OperationType};
 use scylla_cdc::log_reader::CDCLogReaderBuilder;
@@ -132,7 +132,8 @@ async fn scylla_cdc_sees_the_same_changes_as_our_tailer() -> Result<(), Box<dyn 
     let projection = Projection { table: index.table_schema().into(), columns: columns.collect() };
     let by_us = Seen::default();
     let log = LogReader::new(ours, Clock::system(), projection, TokenRange::ALL).await?;
-    log.read(start..Timestamp::MAX, &by_us).await?;
+    let window = start..Timestamp::MAX;
+    log.read(Span { streams: log.streams(&window), window, read_until: start }, &by_us).await?;
     assert_eq!(by_us.sorted().len(), 52);
 
     let by_them = Seen::default();

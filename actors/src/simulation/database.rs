@@ -43,6 +43,8 @@ pub(super) struct State {
     pub(super) unlogged_column: Option<&'static str>,
     /// A partition, and clustering values at which it has tombstones. No read gets past over half.
     pub(super) tombstones: Option<(i32, Range<i64>)>,
+    /// Some node has another schema than the rest.
+    pub(super) disagrees: bool,
     pub(super) counts: Counts,
     /// A hash of the time of every read.
     pub(super) trace: DefaultHasher,
@@ -52,6 +54,11 @@ pub(super) struct State {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Counts {
     pub(super) log_pages: u64,
+    /// The partitions that reads of a window of the log have named.
+    pub(super) stream_reads: u64,
+    /// The rows that were read for windows of the log with their values. For a page of an `IN`,
+    /// each partition is read up to the page's size, as ScyllaDB does.
+    pub(super) log_rows: u64,
     pub(super) rows_by_key: u64,
     /// How many rows full scans have read with each column.
     pub(super) scanned: BTreeMap<String, u64>,
@@ -198,6 +205,7 @@ impl Model {
             allows_reconciliation: false,
             unlogged_column: None,
             tombstones: None,
+            disagrees: false,
             counts: Counts::default(),
             trace: DefaultHasher::new(),
         };
@@ -277,7 +285,7 @@ impl Database for Model {
     }
 
     async fn schema_is_agreed(&self) -> bool {
-        self.round_trip(|_| Ok(())).await.is_ok()
+        self.round_trip(|state| Ok(!state.disagrees)).await.unwrap_or(false)
     }
 
     async fn stream_sets(&self, _: &TableName) -> Result<Vec<Timestamp>, ReadError> {
@@ -310,7 +318,10 @@ impl Database for Model {
             {
                 return Err(ReadError::Failed(Arc::new(io::Error::other("undefined column"))));
             }
-            let size = match state.random.random_range(0..10) {
+            let streams = query.select.streams();
+            assert!(streams.len() < 2 || from.is_none(), "an IN was paged");
+            // An IN ends early less often, since that costs a read of each of its streams.
+            let size = match state.random.random_range(0..10.max(4 * streams.len())) {
                 0 => 0,
                 1 | 2 => state.random.random_range(1..5),
                 _ => query.page_size as usize,
@@ -319,6 +330,15 @@ impl Database for Model {
             let has_more = rows.len() == size;
             let reached = rows.last().map(|(order, _)| order[..].into()).or(from.cloned());
             state.counts.rows_by_key += u64::from(matches!(query.select, Select::Key(_)));
+            state.counts.stream_reads += from.map_or(streams.len() as u64, |_| 0);
+            state.counts.log_rows += match query.select {
+                Select::LogWindow([_], _) => rows.len() as u64,
+                Select::LogWindow(_, window) => {
+                    let rows = |&it| state.log.window(&[it], window, self.clock.wall()).len();
+                    streams.iter().map(|it| rows(it).min(query.page_size as usize) as u64).sum()
+                }
+                _ => 0,
+            };
             state.counts.log_pages += u64::from(is_of_log);
             if matches!(query.select, Select::Tokens(_, Detail::Values)) {
                 for (_, column) in &query.projection.columns {

@@ -7,6 +7,7 @@
 mod database;
 mod histories;
 mod log;
+mod polling;
 mod scenarios;
 mod strain;
 mod table;

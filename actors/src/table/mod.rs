@@ -23,6 +23,7 @@ mod refresher;
 mod rereader;
 pub(crate) mod restore;
 pub(crate) mod scanner;
+mod schedule;
 mod sweeper;
 mod tailer;
 pub(crate) mod watchdog;

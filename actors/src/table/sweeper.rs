@@ -11,16 +11,14 @@ use pilotfish_model::Timestamp;
 use super::actors::Ending;
 use super::context::TableContext;
 use super::merger::Merger;
-
-const FRESH_PERIOD: Duration = Duration::from_secs(1);
-const HORIZON_PERIOD: Duration = Duration::from_secs(5);
+use crate::polling::Polling;
 
 /// A sweep rests this many times as long as it took, to spare a busy database.
 const REST: u32 = 20;
 
 /// How far the log has been read.
 pub(super) struct Position {
-    /// Where the last poll's window began. Earlier entries are left to the sweeps.
+    /// The earliest time at which a stream's last poll began. Earlier entries are left to the sweeps.
     pub(super) polled_from: Timestamp,
     /// Entries stamped before this have been delivered, or are beyond the horizon.
     pub(super) settled_until: Timestamp,
@@ -38,18 +36,23 @@ impl Sweeper {
     pub(super) async fn sweep_fresh_window(mut self) -> Ending {
         loop {
             let reach = self.table.settings.load().fresh_window;
-            self.sweep(reach, FRESH_PERIOD).await;
+            self.sweep(reach, self.polling().fresh_sweep_period()).await;
         }
     }
 
     pub(super) async fn sweep_horizon(mut self) -> Ending {
         loop {
             let reach = self.table.settings.load().horizon();
-            let until = self.sweep(reach, HORIZON_PERIOD).await;
+            let until = self.sweep(reach, self.polling().horizon_sweep_period()).await;
             self.table.report.status.lock().wide.reached(until);
             self.table.log.forget_before(self.from);
             self.position.lock().settled_until = self.from;
         }
+    }
+
+    fn polling(&self) -> Polling {
+        let streams = self.table.log.streams(&(self.from..Timestamp::MAX));
+        Polling::new(streams.len(), self.table.settings.load().poll_budget)
     }
 
     /// Sweeps once for writes that arrive up to `reach` after their timestamps, and rests. Returns

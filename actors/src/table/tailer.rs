@@ -1,24 +1,25 @@
 //! The actor that polls the end of the log: quickly while there are writes, and slowly while there
-//! are none. A write can land behind that poll, so it also runs the sweepers.
+//! are none. Where there are more streams than the budget can poll so often, a `Schedule` chooses
+//! among them. A write can land behind the poll, so it also runs the sweepers.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use parking_lot::Mutex;
 use pilotfish_merge::SETTLE;
 use pilotfish_model::{Moment, Now, Timestamp};
-use pilotfish_read::{MalformedRows, ReadError};
+use pilotfish_read::{Found, MalformedRows, ReadError, Span};
 use tokio::sync::{mpsc, oneshot};
 
 use super::actors::{Actors, Ending};
 use super::context::TableContext;
 use super::merger::Merger;
 use super::reconciler::Reconciler;
+use super::schedule::{Batch, Schedule};
 use super::sweeper::{Position, Sweeper};
 use crate::error::{RequestError, Stopped};
-
-const BUSY_PERIOD: Duration = Duration::from_millis(10);
-const IDLE_PERIOD: Duration = Duration::from_millis(250);
+use crate::polling::{BUSY_PERIOD, IDLE_PERIOD, Polling};
 
 /// Nearly every write is in the log this soon after its timestamp.
 const OVERLAP: Duration = Duration::from_millis(30);
@@ -26,7 +27,8 @@ const OVERLAP: Duration = Duration::from_millis(30);
 /// Fewer rows than this are not worth a second statement to avoid fetching again.
 const MANY_REPEATS: usize = 200;
 
-/// A reader that is behind takes the log in steps, so that a failure costs it only one.
+/// A reader that is behind takes the log in steps, so that a failure costs it only one. The budget
+/// does not slow them.
 const CATCH_UP_STEP: Duration = Duration::from_secs(30);
 
 /// Stream sets are also listed without a cue. ScyllaDB announces one about a minute ahead.
@@ -34,7 +36,7 @@ const STREAMS_INTERVAL: Duration = Duration::from_secs(10);
 
 const MAILBOX: usize = 64;
 
-/// Asks for a poll to the end of the log. The reply is where that poll's window began.
+/// Asks for a poll of every stream to its end. The reply is where that poll's window began.
 struct Poll(oneshot::Sender<Timestamp>);
 
 #[derive(Clone)]
@@ -62,7 +64,7 @@ impl Tailer {
             merger: merger.clone(),
             reconciler,
             position: position.clone(),
-            cursor: Timestamp::MIN,
+            schedule: Schedule::new(Timestamp::MIN),
             latest: Timestamp::MIN,
             streams_listed: Moment::default(),
             last_write: Moment::default(),
@@ -92,8 +94,7 @@ struct Actor {
     merger: Merger,
     reconciler: Reconciler,
     position: Arc<Mutex<Position>>,
-    /// The time up to which the log has been read.
-    cursor: Timestamp,
+    schedule: Schedule,
     /// The latest timestamp among the writes found.
     latest: Timestamp,
     streams_listed: Moment,
@@ -128,8 +129,8 @@ impl Actor {
                 .await;
         }
         self.position.lock().settled_until = settled_until;
-        self.cursor = log_from.unwrap_or(now.wall);
-        (self.latest, self.last_write) = (self.cursor, now.moment);
+        (self.latest, self.last_write) = (log_from.unwrap_or(now.wall), now.moment);
+        self.schedule.move_to(self.latest);
         let sweeper = |from| {
             let (table, merger) = (self.table.clone(), self.merger.clone());
             Sweeper { table, merger, position: self.position.clone(), from }
@@ -152,14 +153,14 @@ impl Actor {
             waiting.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
             waiting.retain(|Poll(reply)| !reply.is_closed());
             let now = table.service.clock.now();
-            if now.wall.since(self.cursor) > table.settings.load().safe_lag() {
+            if now.wall.since(self.schedule.cursor()) > table.settings.load().safe_lag() {
                 self.merger.lose_track("the log has expired before it could be read");
-                self.cursor = now.wall;
+                self.schedule.move_to(now.wall);
             }
             let list_streams = !waiting.is_empty()
                 || changes.borrow_and_update().has_changed()
                 || now.moment.since(self.streams_listed) > STREAMS_INTERVAL;
-            let from = match self.poll(now, list_streams).await {
+            let from = match self.poll(now, list_streams, !waiting.is_empty()).await {
                 Ok(from) => from,
                 Err(error) => {
                     self.streams_listed = Moment::default();
@@ -168,7 +169,7 @@ impl Actor {
                     continue;
                 }
             };
-            table.report.status.lock().fine.reached(self.cursor);
+            table.report.status.lock().fine.reached(self.schedule.cursor());
             if retry.succeeded() {
                 // A database that crashed may have lost writes that we had already seen.
                 self.reconciler.reconcile_soon();
@@ -176,7 +177,7 @@ impl Actor {
             if let Some(skipped) = table.log.take_malformed() {
                 self.make_up_for(skipped);
             }
-            if self.cursor == now.wall {
+            if let Some(from) = from {
                 waiting.drain(..).for_each(|Poll(reply)| _ = reply.send(from));
                 tokio::select! {
                     biased;
@@ -187,35 +188,64 @@ impl Actor {
         }
     }
 
-    /// Reads one step of the log, and returns where its window began.
-    async fn poll(&mut self, now: Now, list_streams: bool) -> Result<Timestamp, ReadError> {
-        let (log, horizon) = (&self.table.log, self.table.settings.load().horizon());
+    /// Reads one step of the log, in every stream or in those that are due. Returns where the step
+    /// began, unless it fell short of the present.
+    async fn poll(
+        &mut self,
+        now: Now,
+        list_streams: bool,
+        every_stream: bool,
+    ) -> Result<Option<Timestamp>, ReadError> {
+        let (log, settings) = (&self.table.log, self.table.settings.load_full());
         if list_streams {
             if let Some(opened) = log.refresh_streams().await? {
-                self.cursor = opened.clamp(self.cursor - horizon, self.cursor);
+                let cursor = self.schedule.cursor();
+                self.schedule.move_to(opened.clamp(cursor - settings.horizon(), cursor));
             }
             self.streams_listed = now.moment;
         }
         // Looking back as far as the latest write costs nothing, since no row lies in between.
         let is_idle = self.period(now.moment) >= IDLE_PERIOD;
-        let from =
+        let latest =
             if is_idle { self.latest + Duration::from_micros(1) } else { self.latest - OVERLAP };
-        let from = from.max(self.cursor - horizon).min(self.cursor - OVERLAP);
-        let until = now.wall.min(self.cursor + CATCH_UP_STEP);
+        let start = |cursor| latest.max(cursor - settings.horizon()).min(cursor - OVERLAP);
+        let from = start(self.schedule.cursor());
+        let until = now.wall.min(self.schedule.cursor() + CATCH_UP_STEP);
         // Writes stamped ahead are already in the table, so the last step has no end.
-        let end = if until == now.wall { Timestamp::MAX } else { until };
-        let found = match self.is_repeating {
-            true => log.sweep(from..end, &self.merger).await?,
-            false => log.read(from..end, &self.merger).await?,
-        };
-        self.is_repeating = found.known > MANY_REPEATS.max(8 * found.new);
+        let is_last = until == now.wall;
+        let end = if is_last { Timestamp::MAX } else { until };
+
+        let streams = log.streams(&(from..end));
+        let rate = Polling::new(streams.len(), settings.poll_budget).poll_rate();
+        self.schedule.update(streams, rate, now);
+        let is_budgeted = is_last && !every_stream;
+        let batches = if is_budgeted { self.schedule.due(now) } else { vec![self.schedule.all()] };
+        let (merger, is_repeating) = (&self.merger, self.is_repeating);
+        let reads = batches.iter().map(|Batch { streams, cursor }| {
+            let span =
+                Span { streams: streams.clone(), window: start(*cursor)..end, read_until: *cursor };
+            async move {
+                match is_repeating {
+                    true => log.read_names(span, merger).await,
+                    false => log.read(span, merger).await,
+                }
+            }
+        });
+        let outcomes = try_join_all(reads).await?;
+
+        let mut found = Found::default();
+        for (batch, more) in batches.iter().zip(outcomes) {
+            self.schedule.polled(&batch.streams, start(batch.cursor), until, &more);
+            found += more;
+        }
+        self.schedule.spend(if is_budgeted { found.reads } else { 0 });
+        self.is_repeating = found.known > MANY_REPEATS.max(8 * found.delivered());
         if let Some(latest) = found.latest {
             (self.last_write, self.latest) =
                 (self.table.service.clock.moment(), latest.max(self.latest));
         }
-        self.cursor = until;
-        self.position.lock().polled_from = from;
-        Ok(from)
+        self.position.lock().polled_from = self.schedule.polled_from();
+        Ok(is_last.then_some(from))
     }
 
     /// Only the table can tell what a skipped row stood for. A reconciliation keeps its own pace

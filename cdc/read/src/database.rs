@@ -80,6 +80,16 @@ pub enum Select<'a> {
     LogEntries(&'a [Entry]),
 }
 
+impl<'a> Select<'a> {
+    /// The streams whose window of the log is read, if one is.
+    pub fn streams(self) -> &'a [StreamId] {
+        match self {
+            Self::LogWindow(streams, _) | Self::LogNames(streams, _) => streams,
+            _ => &[],
+        }
+    }
+}
+
 /// How much of each row a scan fetches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {

@@ -30,7 +30,7 @@ pub use database::{Database, Detail, HistoryRow, Query, ReadError, Select};
 pub use datacenter::datacenters;
 pub use entry::{Entry, StreamId};
 pub use history::{History, News};
-pub use log::{Found, LogReader, MalformedRows, Sink};
+pub use log::{Found, LogReader, MalformedRows, Sink, Span};
 pub use page::{Cursor, Page};
 pub use scan::{Scan, Unread};
 pub use shard::{BadShard, Shard};

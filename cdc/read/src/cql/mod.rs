@@ -70,7 +70,8 @@ impl Database for Cql {
         opened: Timestamp,
     ) -> Result<Vec<StreamId>, ReadError> {
         let values = (&table.keyspace, &table.table, CqlTimestamp(opened.0 / 1000));
-        let rows: Vec<(Vec<u8>,)> = self.0.all(statements::STREAMS, values).await?;
+        // ScyllaDB lists them in another order than it pages by, so a page could repeat for ever.
+        let rows: Vec<(Vec<u8>,)> = self.0.unpaged(statements::STREAMS, values).await?;
         rows.into_iter().map(|(id,)| id[..].try_into().map_err(ReadError::malformed)).collect()
     }
 
@@ -107,6 +108,9 @@ fn bind(select: Select<'_>) -> (Box<dyn SerializeRow + Send + Sync + '_>, usize)
             (Box::new(tokens.into_iter().chain(bounds).collect::<Vec<_>>()), 0)
         }
         Select::Key(key) => (Box::new(key.values().map(Raw).collect::<Vec<_>>()), 0),
+        Select::LogWindow([stream], window) | Select::LogNames([stream], window) => {
+            (Box::new((stream, time(window.start), time(window.end))), 1)
+        }
         Select::LogWindow(streams, &Range { start, end })
         | Select::LogNames(streams, &Range { start, end }) => {
             (Box::new((streams, time(start), time(end))), streams.len())

@@ -94,6 +94,20 @@ impl Session {
         Ok((result.into_rows_result().map_err(ReadError::malformed)?, next))
     }
 
+    /// Every row of a system table's result, in one answer.
+    pub(super) async fn unpaged<R: for<'page> DeserializeRow<'page, 'page>>(
+        &self,
+        text: &str,
+        values: impl SerializeRow,
+    ) -> Result<Vec<R>, ReadError> {
+        let statement = self.prepare((text.to_owned(), None)).await?;
+        self.load.statements.fetch_add(1, Relaxed);
+        let result = self.driver.execute_unpaged(&statement, values).await.map_err(classify)?;
+        let result = result.into_rows_result().map_err(ReadError::malformed)?;
+        let rows = result.rows().map_err(ReadError::malformed)?;
+        rows.map(|row| row.map_err(ReadError::malformed)).collect()
+    }
+
     /// Every row of a system table's result, which is known to be small.
     pub(super) async fn all<R: for<'page> DeserializeRow<'page, 'page>>(
         &self,

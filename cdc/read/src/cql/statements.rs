@@ -5,6 +5,7 @@
 use pilotfish_model::{Column, PrimaryKey, Projection, quote};
 
 use crate::database::{Detail, Query, Select};
+use crate::entry::StreamId;
 use crate::slice::Slice;
 
 pub(super) fn history(count: usize) -> String {
@@ -33,7 +34,6 @@ pub(super) const STREAMS: &str = "SELECT stream_id FROM system.cdc_streams \
     WHERE keyspace_name = ? AND table_name = ? AND timestamp = ? AND stream_state = 0";
 
 const ENTRY: &str = r#""cdc$stream_id", "cdc$time""#;
-const WINDOW: &str = r#""cdc$stream_id" IN ? AND "cdc$time" >= ? AND "cdc$time" < ?"#;
 const ENTRIES: &str = r#""cdc$stream_id" = ? AND "cdc$time" IN ?"#;
 
 /// The statement that reads a table or its log. [`Select`] says what each gives.
@@ -59,8 +59,8 @@ pub(super) fn text(Query { projection, select, .. }: Query<'_>) -> String {
                 equalities.join(" AND ") + " LIMIT 1",
             )
         }
-        Select::LogNames(..) => (vec![ENTRY.to_owned()], table.log().quoted(), WINDOW.to_owned()),
-        Select::LogWindow(..) => (log_columns(projection), table.log().quoted(), WINDOW.to_owned()),
+        Select::LogNames(of, _) => (vec![ENTRY.to_owned()], table.log().quoted(), window(of)),
+        Select::LogWindow(of, _) => (log_columns(projection), table.log().quoted(), window(of)),
         Select::LogEntries(_) => {
             (log_columns(projection), table.log().quoted(), ENTRIES.to_owned())
         }
@@ -81,6 +81,12 @@ fn bounds(slice: &Slice, clustering: &[Column]) -> String {
         }
     };
     [(&slice.from, ">="), (&slice.to, "<")].map(bound).concat() + " ALLOW FILTERING"
+}
+
+/// With `=`, the driver can send the statement straight to a replica.
+fn window(streams: &[StreamId]) -> String {
+    let operator = if streams.len() == 1 { "=" } else { "IN" };
+    format!(r#""cdc$stream_id" {operator} ? AND "cdc$time" >= ? AND "cdc$time" < ?"#)
 }
 
 fn cells(projection: &Projection, detail: Detail) -> Vec<String> {

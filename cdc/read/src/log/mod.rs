@@ -7,11 +7,14 @@
 mod decode;
 mod delivered;
 mod elements;
+mod found;
+mod groups;
 mod page_limit;
 mod streams;
 
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
@@ -20,8 +23,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::decode::{LogRow, decode};
 use self::delivered::Delivered;
+pub use self::found::{Found, MalformedRows};
+use self::groups::{MOST_IN, pack, unfinished};
 use self::page_limit::PageLimit;
-use self::streams::{MOST_IN, Streams};
+use self::streams::Streams;
 use crate::clock::Clock;
 use crate::database::{Database, Query, ReadError, Select};
 use crate::decode::{Columns, page_size, rows};
@@ -35,33 +40,37 @@ const PARALLELISM: usize = 8;
 /// Small, so that a long look back does not hold up the polls that share the connection.
 const NAMES_PAGE: u32 = 2000;
 
-/// What a read of the log came across.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Found {
-    /// How many entries it delivered.
-    pub new: usize,
-    /// How many rows it met that had been delivered before.
-    pub known: usize,
-    /// The latest timestamp among the entries that it delivered.
-    pub latest: Option<Timestamp>,
+/// The rate of writes before a longer stretch than this says little of the rate during it.
+const FORESEEABLE: Duration = Duration::from_secs(1);
+
+/// The most streams that are read ahead of the others, to learn how full a window is. Tokens are
+/// spread evenly, so any are a fair sample.
+const SAMPLE: usize = 16;
+
+/// A window of time in some of the log's streams.
+#[derive(Clone, Debug)]
+pub struct Span {
+    /// Some or all of those that [`LogReader::streams`] gives.
+    pub streams: Vec<StreamId>,
+    /// The timestamps of the entries that are wanted.
+    pub window: Range<Timestamp>,
+    /// The time up to which these streams have been read before. It only guides how they are grouped.
+    pub read_until: Timestamp,
 }
 
-impl AddAssign for Found {
-    fn add_assign(&mut self, other: Self) {
-        self.new += other.new;
-        self.known += other.known;
-        self.latest = self.latest.max(other.latest);
-    }
+/// What is done with the entries of a window.
+#[derive(Clone)]
+enum Mode<S> {
+    /// All are fetched whole, and the new ones delivered.
+    Rows(S),
+    /// Their names are read, and the new ones fetched and delivered.
+    Names(S),
+    /// Their names are read, and taken for delivered.
+    Skip,
 }
 
-/// Rows of the log that were skipped, because they make no sense. What they stood for is unknown.
-#[derive(Debug)]
-pub struct MalformedRows {
-    /// How many there were.
-    pub count: u64,
-    /// What was wrong with the first.
-    pub cause: ReadError,
-}
+/// What one statement found, and which of the streams in its `IN` it did not finish.
+type Outcome = (Found, Vec<StreamId>);
 
 /// Takes changes from the log.
 pub trait Sink: Clone + Send + Sync + 'static {
@@ -131,31 +140,39 @@ impl LogReader {
         self.streams.refresh(&*self.db).await
     }
 
-    /// Delivers the new entries of a window that is mostly new.
-    pub async fn read(
-        self: &Arc<Self>,
-        window: Range<Timestamp>,
-        sink: &impl Sink,
-    ) -> Result<Found, ReadError> {
-        in_parallel(self.groups(&window), |group| {
-            let (reader, window, sink) = (self.clone(), window.clone(), sink.clone());
-            async move { reader.deliver(Select::LogWindow(&group, &window), &sink).await }
-        })
-        .await
+    /// The streams that can hold a write stamped in the window.
+    pub fn streams(&self, window: &Range<Timestamp>) -> Vec<StreamId> {
+        self.streams.during(window, self.clock.wall())
     }
 
-    /// Delivers the new entries of a window that has been read before. Only those are fetched whole.
+    /// Delivers the new entries of a span that is mostly new.
+    pub async fn read(self: &Arc<Self>, span: Span, sink: &impl Sink) -> Result<Found, ReadError> {
+        self.visit(span, Mode::Rows(sink.clone())).await
+    }
+
+    /// Delivers the new entries of a span that is mostly known. Only those are fetched whole.
+    pub async fn read_names(
+        self: &Arc<Self>,
+        span: Span,
+        sink: &impl Sink,
+    ) -> Result<Found, ReadError> {
+        self.visit(span, Mode::Names(sink.clone())).await
+    }
+
+    /// Delivers the new entries of a window in which every stream has been read before.
     pub async fn sweep(
         self: &Arc<Self>,
         window: Range<Timestamp>,
         sink: &impl Sink,
     ) -> Result<Found, ReadError> {
-        self.sweep_into(window, Some(sink)).await
+        let span = Span { streams: self.streams(&window), read_until: window.end, window };
+        self.read_names(span, sink).await
     }
 
     /// Takes the entries now in the window for delivered, because a scan will show their effect.
     pub async fn skip(self: &Arc<Self>, window: Range<Timestamp>) -> Result<Found, ReadError> {
-        self.sweep_into(window, None::<&Nowhere>).await
+        let span = Span { streams: self.streams(&window), read_until: window.start, window };
+        self.visit(span, Mode::<Nowhere>::Skip).await
     }
 
     /// The rows that have been skipped since the last call, if any.
@@ -168,83 +185,150 @@ impl LogReader {
         self.delivered.forget_before(at);
     }
 
-    fn groups(&self, window: &Range<Timestamp>) -> Vec<Vec<StreamId>> {
-        self.streams.groups(window, self.clock.wall())
-    }
-
-    async fn page(&self, query: Query<'_>, from: Option<&Cursor>) -> Result<Page, ReadError> {
-        let page = |page_size| self.db.page(Query { page_size, ..query }, from);
-        self.page_limit.read(query.page_size, self.clock.moment(), page).await
-    }
-
-    async fn sweep_into(
+    /// Reads a span in groups of streams that are expected to fit a page. A stream is expected to
+    /// have the rows that are known of it, and in the unread stretch as many as in one as long just
+    /// before; or, if that stretch is long, as many as a sample of the streams has.
+    async fn visit(
         self: &Arc<Self>,
-        window: Range<Timestamp>,
-        sink: Option<&impl Sink>,
+        Span { streams, window, read_until }: Span,
+        mode: Mode<impl Sink>,
     ) -> Result<Found, ReadError> {
-        let sweep = |group| self.clone().sweep_group(group, window.clone(), sink.cloned());
-        in_parallel(self.groups(&window), sweep).await
+        let now = self.clock.now();
+        let usual = match mode {
+            Mode::Rows(_) => page_size(&self.projection()),
+            Mode::Names(_) | Mode::Skip => NAMES_PAGE,
+        };
+        let page = self.page_limit.size(usual, now.moment);
+        let known = |stream: &StreamId, window| self.delivered.rows(stream, window, page);
+        let unread = window.end.min(now.wall).since(read_until);
+        if unread <= FORESEEABLE || streams.is_empty() {
+            let before = read_until - unread..read_until;
+            let expected = |it: &StreamId| (*it, known(it, &window) + known(it, &before));
+            return self
+                .read_groups(pack(streams.iter().map(expected), page), &window, &mode)
+                .await;
+        }
+        let (sample, rest) = streams.split_at((streams.len() / SAMPLE).clamp(1, SAMPLE));
+        let mut found = self.read_groups(vec![sample.to_vec()], &window, &mode).await?;
+        let sampled: u32 = sample.iter().map(|it| known(it, &window)).sum();
+        let mean = sampled.div_ceil(sample.len() as u32);
+        let groups = pack(rest.iter().map(|it| (*it, known(it, &window).max(mean))), page);
+        found += self.read_groups(groups, &window, &mode).await?;
+        Ok(found)
     }
 
-    async fn sweep_group(
+    /// Reads each group, and then one by one the streams of those that did not fit a page.
+    async fn read_groups(
+        self: &Arc<Self>,
+        mut groups: Vec<Vec<StreamId>>,
+        window: &Range<Timestamp>,
+        mode: &Mode<impl Sink>,
+    ) -> Result<Found, ReadError> {
+        let mut found = Found::default();
+        while !groups.is_empty() {
+            let read = |group| self.clone().read_group(group, window.clone(), mode.clone());
+            for (more, left) in in_parallel(std::mem::take(&mut groups), read).await? {
+                found += more;
+                groups.extend(left.into_iter().map(|stream| vec![stream]));
+            }
+        }
+        Ok(found)
+    }
+
+    async fn read_group(
         self: Arc<Self>,
         group: Vec<StreamId>,
         window: Range<Timestamp>,
-        sink: Option<impl Sink>,
-    ) -> Result<Found, ReadError> {
-        let (projection, select) = (&*self.projection(), Select::LogNames(&group, &window));
+        mode: Mode<impl Sink>,
+    ) -> Result<Outcome, ReadError> {
+        let (mut found, left) = match &mode {
+            Mode::Rows(sink) => self.deliver(Select::LogWindow(&group, &window), sink).await?,
+            Mode::Names(sink) => self.name(Select::LogNames(&group, &window), Some(sink)).await?,
+            Mode::Skip => self.name(Select::LogNames(&group, &window), None::<&Nowhere>).await?,
+        };
+        found.reads += group.len();
+        Ok((found, left))
+    }
+
+    /// A page, and the streams that it leaves to be read alone. No page of an `IN` has a next.
+    async fn page(
+        &self,
+        query: Query<'_>,
+        from: Option<&Cursor>,
+    ) -> Result<(Page, Vec<StreamId>), ReadError> {
+        let read = |page_size| self.db.page(Query { page_size, ..query }, from);
+        let mut page = self.page_limit.read(query.page_size, self.clock.moment(), read).await?;
+        let group = query.select.streams();
+        if group.len() > 1 && page.next.take().is_some() {
+            let met = rows(&page).map(|mut row| row.required()).collect::<Result<_, _>>()?;
+            return Ok((page, unfinished(group, met)));
+        }
+        Ok((page, Vec::new()))
+    }
+
+    async fn name(
+        self: &Arc<Self>,
+        select: Select<'_>,
+        sink: Option<&impl Sink>,
+    ) -> Result<Outcome, ReadError> {
+        let query = Query { projection: &self.projection(), select, page_size: NAMES_PAGE };
         let (mut found, mut from) = (Found::default(), None);
         loop {
-            let page = self
-                .page(Query { projection, select, page_size: NAMES_PAGE }, from.as_ref())
-                .await?;
-            let mut entries =
+            let (page, left) = self.page(query, from.as_ref()).await?;
+            let names =
                 rows(&page).map(|mut row| entry(&mut row)).collect::<Result<Vec<_>, _>>()?;
-            entries.dedup();
-            let named = entries.len();
-            entries.retain(|entry| !self.delivered.contains(entry));
-            found.known += named - entries.len();
-            match &sink {
-                Some(sink) => found += self.fetch(&entries, sink).await?,
-                None => self.delivered.extend(entries, &self.projection()),
+            let entries = names.chunk_by(Entry::eq).map(|rows| (rows[0], rows.len() as u32));
+            let (known, new): (Vec<_>, Vec<_>) =
+                entries.partition(|(entry, _)| self.delivered.contains(entry));
+            found.known += known.len();
+            match sink {
+                Some(sink) => {
+                    found += self.fetch(new.iter().map(|it| it.0).collect(), sink).await?
+                }
+                None => self.delivered.extend(new, &self.projection()),
             }
             from = page.next;
             if from.is_none() {
-                return Ok(found);
+                return Ok((found, left));
             }
         }
     }
 
     async fn fetch(
         self: &Arc<Self>,
-        entries: &[Entry],
+        entries: Vec<Entry>,
         sink: &impl Sink,
     ) -> Result<Found, ReadError> {
         let of_streams = entries.chunk_by(|one, other| one.stream == other.stream);
         let lists = of_streams.flat_map(|entries| entries.chunks(MOST_IN)).map(<[_]>::to_vec);
-        in_parallel(lists.collect(), |entries| {
+        let outcomes = in_parallel(lists.collect(), |entries| {
             let (reader, sink) = (self.clone(), sink.clone());
             async move { reader.deliver(Select::LogEntries(&entries), &sink).await }
-        })
-        .await
+        });
+        let mut found = Found::default();
+        for (more, _) in outcomes.await? {
+            found += Found { reads: 1, ..more };
+        }
+        Ok(found)
     }
 
-    async fn deliver(&self, select: Select<'_>, sink: &impl Sink) -> Result<Found, ReadError> {
+    async fn deliver(&self, select: Select<'_>, sink: &impl Sink) -> Result<Outcome, ReadError> {
         let projection = &*self.projection();
         let query = Query { projection, select, page_size: page_size(projection) };
         let partition_length = projection.table.partition_key_length();
         let (mut found, mut gathered, mut from) = (Found::default(), Vec::new(), None);
         loop {
-            let page = self.page(query, from.as_ref()).await?;
+            let (page, left) = self.page(query, from.as_ref()).await?;
             let mut skipped = Vec::new();
             found.known += self.gather(&page, projection, &mut gathered, &mut skipped)?;
             from = page.next;
-            // The last entry may go on in the next page, even between the bounds of a range.
-            let unfinished = gathered.pop_if(|(_, rows)| from.is_some() && !is_whole(rows));
+            // The last entry may go on beyond this page, even between the bounds of a range.
+            let goes_on = from.is_some() || !left.is_empty();
+            let unfinished = gathered.pop_if(|(_, rows)| goes_on && !is_whole(rows));
 
             let (mut changes, mut whole) = (Vec::new(), Vec::new());
             for (entry, rows) in gathered.drain(..) {
-                whole.extend(is_whole(&rows).then_some(entry));
+                whole.extend(is_whole(&rows).then_some((entry, rows.len() as u32)));
                 decode(rows, entry.timestamp(), partition_length, &mut changes);
             }
             gathered.extend(unfinished);
@@ -252,7 +336,7 @@ impl LogReader {
             for (entry, key) in skipped {
                 let at = entry.timestamp();
                 changes.extend(key.map(|key| Change { key, at, action: Action::Touch }));
-                whole.push(entry);
+                whole.push((entry, 1));
             }
             // A stream at either end of the range also takes writes from beyond it.
             changes.retain(|change| {
@@ -262,11 +346,10 @@ impl LogReader {
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
-            let latest = whole.iter().map(|entry| entry.timestamp()).max();
-            found += Found { new: whole.len(), known: 0, latest };
+            found.add_entries(&whole);
             self.delivered.extend(whole, projection);
             if from.is_none() {
-                return Ok(found);
+                return Ok((found, left));
             }
         }
     }
@@ -310,23 +393,23 @@ fn is_whole(rows: &[LogRow]) -> bool {
 }
 
 /// Each request is a task of its own, so that their pages are decoded in parallel.
-async fn in_parallel<T, F>(mut requests: Vec<T>, read: impl Fn(T) -> F) -> Result<Found, ReadError>
+async fn in_parallel<T, F>(
+    mut requests: Vec<T>,
+    read: impl Fn(T) -> F,
+) -> Result<Vec<Outcome>, ReadError>
 where
-    F: Future<Output = Result<Found, ReadError>> + Send + 'static,
+    F: Future<Output = Result<Outcome, ReadError>> + Send + 'static,
 {
     if requests.len() == 1 {
-        return read(requests.remove(0)).await;
+        return Ok(vec![read(requests.remove(0)).await?]);
     }
     let tasks =
         stream::iter(requests).map(|request| AbortOnDropHandle::new(tokio::spawn(read(request))));
-    let mut reads = tasks.buffer_unordered(PARALLELISM);
-    let mut found = Found::default();
-    while let Some(more) =
-        reads.try_next().await.map_err(|error| ReadError::Failed(Arc::new(error)))?
-    {
-        found += more?;
-    }
-    Ok(found)
+    let reads = tasks.buffer_unordered(PARALLELISM);
+    reads
+        .map(|ended| ended.map_err(|error| ReadError::Failed(Arc::new(error)))?)
+        .try_collect()
+        .await
 }
 
 /// Gives a type to the sink that [`LogReader::skip`] does not have.

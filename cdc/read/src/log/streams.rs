@@ -14,9 +14,6 @@ use crate::database::{Database, ReadError};
 use crate::entry::StreamId;
 use crate::tokens::TokenRange;
 
-/// The most keys that ScyllaDB allows in an `IN`.
-pub(super) const MOST_IN: usize = 100;
-
 /// Each set's streams, under the first timestamp that it covers.
 type Sets = BTreeMap<Timestamp, Arc<[StreamId]>>;
 
@@ -52,11 +49,11 @@ impl Streams {
         Ok(earliest)
     }
 
-    /// The streams that can hold a write stamped in the window, in groups that fit an `IN`.
-    pub(super) fn groups(&self, window: &Range<Timestamp>, now: Timestamp) -> Vec<Vec<StreamId>> {
+    /// The streams that can hold a write stamped in the window.
+    pub(super) fn during(&self, window: &Range<Timestamp>, now: Timestamp) -> Vec<StreamId> {
         // Nothing is in a set before it opens, but for what the database lets be stamped ahead.
         let end = window.end.min(now + 2 * Timestamp::FUTURE_LIMIT);
-        if window.is_empty() { Vec::new() } else { groups(&self.sets.lock(), window.start..end) }
+        if window.is_empty() { Vec::new() } else { during(&self.sets.lock(), window.start..end) }
     }
 }
 
@@ -73,15 +70,15 @@ fn serving(range: TokenRange, mut ids: Vec<StreamId>) -> Arc<[StreamId]> {
     ids.into()
 }
 
-fn groups(sets: &Sets, window: Range<Timestamp>) -> Vec<Vec<StreamId>> {
-    let mut groups = Vec::new();
+fn during(sets: &Sets, window: Range<Timestamp>) -> Vec<StreamId> {
+    let mut streams = Vec::new();
     for (&opened, ids) in sets.range(..window.end).rev() {
-        groups.extend(ids.chunks(MOST_IN).map(<[_]>::to_vec));
+        streams.extend_from_slice(ids);
         if opened <= window.start {
             break;
         }
     }
-    groups
+    streams
 }
 
 #[cfg(test)]
@@ -95,18 +92,11 @@ mod tests {
     #[test]
     fn a_window_reads_each_set_that_was_in_force_during_it() {
         let sets = [100, 200, 300].map(|opened| (Timestamp(opened), [id(opened)].into())).into();
-        let read = |from, to| groups(&sets, Timestamp(from)..Timestamp(to)).concat();
+        let read = |from, to| during(&sets, Timestamp(from)..Timestamp(to));
         assert_eq!(read(0, 100), [[0; 16]; 0]);
         assert_eq!(read(0, 101), [id(100)]);
         assert_eq!(read(199, 300), [id(200), id(100)]);
         assert_eq!(read(200, 301), [id(300), id(200)]);
-    }
-
-    #[test]
-    fn no_group_exceeds_the_limit_on_in() {
-        let sets = [(Timestamp(0), (0..256).map(id).collect())].into();
-        let groups = groups(&sets, Timestamp(5)..Timestamp(6));
-        assert_eq!(groups.iter().map(Vec::len).collect::<Vec<_>>(), [100, 100, 56]);
     }
 
     #[test]
