@@ -1,5 +1,7 @@
 //! What goes wrong between the service and the database.
 
+use std::collections::BTreeSet;
+
 use pilotfish_http_api::wire::IndexState;
 
 use crate::harness::{
@@ -155,11 +157,12 @@ async fn every_statement_is_a_read_within_the_indexing_grant() {
     items.put(302, &format!("USING TIMESTAMP {}", stamp(-30))).await;
     items.in_step(&service).await;
     assert!(service.command(&["verify", &items.full("by_v")]).await.status.success());
-    let of_items = || proxy.statements().into_iter().filter(|(cql, _)| cql.contains(&items.name));
-    eventually(
-        async || if of_items().count() == 7 { Ok(()) } else { Err(Vec::from_iter(of_items())) },
-    )
-    .await;
+    // Whether a stream is read alone or with others depends on how full the pages are.
+    let of_items = || {
+        let all = proxy.statements().into_iter().map(|(cql, _)| cql.replace(" IN ?", " = ?"));
+        BTreeSet::from_iter(all.filter(|cql| cql.contains(&items.name)))
+    };
+    eventually(async || if of_items().len() == 7 { Ok(()) } else { Err(of_items()) }).await;
 
     let granted = ["local", "peers", "group0_history", "cdc_streams", "cdc_timestamps"];
     for (cql, level) in proxy.statements() {
