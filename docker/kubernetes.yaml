@@ -16,7 +16,7 @@ spec:
   selector: { app: pilotfish }
   ports: [{ name: http, port: 6080 }]
 ---
-# The address for the database's coordinators. It is headless, so that they see every pod and
+# The address for Cassandra's coordinators. It is headless, so that they see every pod and
 # pass over a failed one by themselves.
 apiVersion: v1
 kind: Service
@@ -25,6 +25,51 @@ metadata:
 spec:
   clusterIP: None
   selector: { app: pilotfish }
+  ports: [{ name: http, port: 6080 }]
+---
+# The addresses for ScyllaDB's coordinators: list all of them in vector_store_primary_uri. ScyllaDB
+# looks a name up again only when all its addresses have failed, so each pod needs one that
+# outlives it. Keep one for each of the StatefulSet's replicas.
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-0 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-0 }
+  ports: [{ name: http, port: 6080 }]
+---
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-1 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-1 }
+  ports: [{ name: http, port: 6080 }]
+---
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-2 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-2 }
+  ports: [{ name: http, port: 6080 }]
+---
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-3 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-3 }
+  ports: [{ name: http, port: 6080 }]
+---
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-4 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-4 }
+  ports: [{ name: http, port: 6080 }]
+---
+apiVersion: v1
+kind: Service
+metadata: { name: pilotfish-5 }
+spec:
+  selector: { statefulset.kubernetes.io/pod-name: pilotfish-5 }
   ports: [{ name: http, port: 6080 }]
 ---
 apiVersion: policy/v1
@@ -87,6 +132,8 @@ spec:
             - { name: PILOTFISH_DB, value: "db:9042" }
             - { name: PILOTFISH_TOKEN_FILE, value: /etc/pilotfish/token }
             - { name: PILOTFISH_DRAIN_TIME, value: 5s }
+            # Every release of ScyllaDB tries another pod when a connection fails, but only some on a 503.
+            - { name: PILOTFISH_CLOSE_WHEN_UNREADY, value: "true" }
             - name: POD
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }

@@ -3,17 +3,17 @@
 # ScyllaDB comes under its own licence.
 
 name: pilotfish-scylladb
-include: [services.yaml]
+include:
+  - path: [services.yaml, scylladb-services.yaml]
 
 services:
   db:
+    # Use 2026.1.10 or later; docs/scylladb.md says what earlier releases lack.
     image: scylladb/scylla:2026.1
     command:
       - --smp=2
       - --memory=2G
       - --vector-store-primary-uri=http://pilotfish:6080
-      # Some releases index a keyspace with tablets only under this rule.
-      - --rf-rack-valid-keyspaces=true
     ports: ["127.0.0.1:9042:9042"]
     volumes: ["db:/var/lib/scylla"]
     healthcheck:

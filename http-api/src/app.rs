@@ -25,6 +25,7 @@ pub(crate) struct App {
     pub(crate) history: History,
     pub(crate) token: Option<Token>,
     pub(crate) guards_searches: bool,
+    pub(crate) closes_when_unready: bool,
     /// The name of the index back end.
     pub(crate) backend: String,
 }
@@ -41,6 +42,7 @@ impl App {
             history: History::default(),
             token: config.token.clone(),
             guards_searches: config.guards_searches,
+            closes_when_unready: config.closes_when_unready,
             backend: config.engine.clone(),
         })
     }

@@ -23,6 +23,8 @@ pub struct ServerConfig {
     pub token: Option<Token>,
     /// Only a caller with the token, or on the mutual listener, may search.
     pub guards_searches: bool,
+    /// A node that is starting or stopping closes a search's connection, in place of a 503.
+    pub closes_when_unready: bool,
     /// The nodes that hold the other shards.
     pub peers: Peers,
     /// Where searches run, and how many may wait.
@@ -43,6 +45,7 @@ impl Default for ServerConfig {
             allow: Vec::new(),
             token: None,
             guards_searches: false,
+            closes_when_unready: false,
             peers: Peers::default(),
             threads: Threads::default(),
             max_connections: 100_000,

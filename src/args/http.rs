@@ -33,6 +33,11 @@ pub(crate) struct HttpArgs {
     #[arg(long, env = "PILOTFISH_GUARD_SEARCHES")]
     guard_searches: bool,
 
+    /// While starting or stopping, close a search's connection in place of a 503; every release of
+    /// ScyllaDB then tries another node
+    #[arg(long, env = "PILOTFISH_CLOSE_WHEN_UNREADY")]
+    close_when_unready: bool,
+
     /// Threads that speak HTTP [default: one for each core]
     #[arg(long, env = "PILOTFISH_WORKERS", value_name = "N")]
     #[arg(value_parser = values::count(1, MOST_THREADS))]
@@ -81,6 +86,7 @@ impl HttpArgs {
             allow: self.allow.clone(),
             token: self.token_file.as_deref().map(values::read_token).transpose()?,
             guards_searches: self.guard_searches,
+            closes_when_unready: self.close_when_unready,
             threads: Threads {
                 workers: self
                     .workers

@@ -13,6 +13,7 @@ use super::access::Client;
 use super::errors::{Misdirected, NotAClient, SearchErrors};
 use super::indexes::definition;
 use super::params::{IndexPath, ShardQuery};
+use super::unready;
 use crate::app::App;
 use crate::error::ApiError;
 use crate::search::{self, Purpose};
@@ -58,7 +59,11 @@ pub(super) async fn respond(
         |cause| ApiError::Failed(format!("a row's key cannot be written as JSON: {cause}"));
     let (body, write) =
         (Body::Json(route, body), search::written(app, move |it| write(it).map_err(failed)));
-    let (handle, answer) = search::find(app, &path.into(), body, Purpose::Query, write).await?;
+    let found = search::find(app, &path.into(), body, Purpose::Query, write).await;
+    let (handle, answer) = match found {
+        Ok(found) => found,
+        Err(error) => return Ok(unready::refusal(app, error)),
+    };
     app.metrics.searched(&handle, started.elapsed());
     Ok(as_json(answer))
 }

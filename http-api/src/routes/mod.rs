@@ -14,6 +14,7 @@ mod page;
 mod params;
 mod shard;
 mod text;
+mod unready;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 pub(crate) use self::access::{Caller, Transport};
+pub(crate) use self::unready::Unanswered;
 use crate::app::App;
 use crate::error::ApiError;
 

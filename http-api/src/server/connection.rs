@@ -1,6 +1,5 @@
 //! One connection: its TLS handshake, then its requests one after another.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 use std::pin::pin;
@@ -32,7 +31,7 @@ use super::tls::Certificates;
 use crate::app::App;
 use crate::error::ApiError;
 use crate::limits;
-use crate::routes::{Caller, Transport};
+use crate::routes::{Caller, Transport, Unanswered};
 
 /// The first byte of a TLS connection. No HTTP method starts with it.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -125,7 +124,7 @@ impl Shared {
             let response = self.answer(request, caller).await;
             self.app.metrics.answered(response.status());
             is_upgraded.store(response.status() == StatusCode::SWITCHING_PROTOCOLS, Relaxed);
-            Ok::<_, Infallible>(response)
+            Unanswered::check(response)
         });
         let outcome = {
             let mut connection = pin!(

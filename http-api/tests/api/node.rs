@@ -1,6 +1,7 @@
 //! What the routes say as the service starts, serves and stops.
 
 use pilotfish_actors::NodeStatus;
+use pilotfish_http_api::ServerConfig;
 use serde_json::json;
 
 use crate::support::{ANN, Answer, Api, Index};
@@ -52,6 +53,28 @@ async fn a_draining_node_sends_coordinators_elsewhere() {
     search(&api).await.assert(503, "NODE_BOOTSTRAPPING");
     assert_ne!(api.get("/api/v1/status").await.json(), "SERVING");
     api.get("/readyz").await.assert(503, "stopping");
+}
+
+#[tokio::test]
+async fn on_request_only_a_search_of_an_unready_node_is_left_unanswered() {
+    let api = Api::with(ServerConfig { closes_when_unready: true, ..ServerConfig::default() });
+    let is_unanswered = async || {
+        let request = api.client.post(api.url(ANN)).json(&json!({"vector": [1, 0]}));
+        request.send().await.is_err_and(|error| !error.is_connect() && !error.is_timeout())
+    };
+    api.directory.set_node_status(NodeStatus::ConnectingToDb);
+    assert!(is_unanswered().await);
+    api.get("/readyz").await.assert(503, "starting");
+
+    api.directory.set_node_status(NodeStatus::Serving);
+    api.discover(&Index::new("points", &[("id", "int")]));
+    search(&api).await.assert(503, "INDEX_BUILDING");
+    api.add_points();
+    search(&api).await.assert(200, "primary_keys");
+
+    api.directory.drain();
+    assert!(is_unanswered().await);
+    assert_ne!(api.get("/api/v1/status").await.json(), "SERVING");
 }
 
 #[tokio::test]
