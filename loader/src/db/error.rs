@@ -22,6 +22,15 @@ pub enum DbError {
 }
 
 impl DbError {
+    /// The status of Pilotfish's refusal of a search, if the database passed on nothing else.
+    /// ScyllaDB did so before 2026.1.2.
+    pub(crate) fn bare_status(&self) -> Option<u16> {
+        let Self::Invalid(message) = self else { return None };
+        let (_, rest) = message.split_once("HTTP status")?;
+        let rest = rest.trim_start_matches([':', ' ']);
+        rest.get(..3)?.parse().ok().filter(|_| !rest.trim_end_matches([':', ' ']).contains(':'))
+    }
+
     pub(super) fn unreadable(error: impl ToString) -> Self {
         Self::Failed(format!("the database's answer cannot be read: {}", error.to_string()))
     }
@@ -44,5 +53,19 @@ impl From<ExecutionError> for DbError {
             Unauthorized | AuthenticationError => Self::Failed(message),
             _ => Self::Transient(message),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_status_is_bare_only_if_no_message_follows_it() {
+        let status = |message: &str| DbError::Invalid(message.to_owned()).bare_status();
+        assert_eq!(status("search failed: HTTP status 503"), Some(503));
+        assert_eq!(status("HTTP status: 503 Service Unavailable"), Some(503));
+        assert_eq!(status("HTTP status 503: shard 1/3 is unavailable"), None);
+        assert_eq!(status("HTTP status"), None);
     }
 }

@@ -52,8 +52,15 @@ pub(crate) struct Select<'a> {
 
 impl Select<'_> {
     pub(crate) async fn run(&self, session: &Session) -> Result<Vec<Vec<Cell>>, DbError> {
-        let mut cql =
-            format!("SELECT {} FROM {}", identifiers(&self.columns), table_name(self.table));
+        // Older releases of ScyllaDB filter a search again, on what was selected. A restricted column
+        // that is missing there fails the query, or crashes the node.
+        let mut selected = self.columns.clone();
+        for Term { column, .. } in self.terms {
+            if self.near.is_some() && !selected.contains(&column.as_str()) {
+                selected.push(column);
+            }
+        }
+        let mut cql = format!("SELECT {} FROM {}", identifiers(&selected), table_name(self.table));
         let mut values = Vec::new();
         for Term { column, operator, values: compared } in self.terms {
             let keyword = if values.is_empty() { "WHERE" } else { "AND" };
@@ -71,7 +78,8 @@ impl Select<'_> {
         let result = result.into_rows_result().map_err(DbError::unreadable)?;
         let rows = result.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)?;
         let cells = |row: ColumnIterator<'_, '_>| {
-            row.map(|column| Ok(column?.slice.map(|slice| slice.as_slice().to_vec()))).collect()
+            let wanted = row.take(self.columns.len());
+            wanted.map(|column| Ok(column?.slice.map(|slice| slice.as_slice().to_vec()))).collect()
         };
         rows.map(|row| row.and_then(cells).map_err(DbError::unreadable)).collect()
     }

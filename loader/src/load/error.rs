@@ -22,11 +22,17 @@ pub enum LoadError {
     #[error("{} is part of the input; name another file with --rejects", .0.display())]
     RejectsIsInput(PathBuf),
     #[error(
-        "the database refused `{}`: {cause}\nVector indexes need ScyllaDB 2025.4 or later, or \
-         Cassandra with Pilotfish's plugin; --dry-run shows the whole CQL",
+        "the database refused `{}`: {cause}\nVector indexes need ScyllaDB 2025.4 or later (2026.1 \
+         for filtering columns and local indexes), or Cassandra with Pilotfish's plugin; \
+         --dry-run shows the whole CQL",
         statement.lines().next().unwrap_or_default().trim_end_matches(" (")
     )]
     Statement { statement: String, cause: DbError },
+    #[error(
+        "the rows are in the table, but the database did not create the index {0}. ScyllaDB before \
+         2026.2 takes one global index on a column; drop the other, and run the command again"
+    )]
+    IndexNotCreated(String),
     #[error("the table was dropped during the load")]
     TableGone,
     #[error(

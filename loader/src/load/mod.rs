@@ -110,6 +110,7 @@ pub async fn load(
     }
     if let Some(statement) = plan.statement_after() {
         define(session, statement, on_event).await?;
+        wait::ensure_created(session, plan).await?;
     }
     ledger.checkpoint.remove();
     Ok(ledger.stats)

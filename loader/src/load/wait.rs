@@ -10,7 +10,7 @@ use super::error::LoadError;
 use super::event::Event;
 use super::rows::Row;
 use super::stats::LoadStats;
-use crate::db::{DbError, Select, Term};
+use crate::db::{DbError, Destination, Select, Term};
 use crate::plan::{IndexPlan, Plan};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -19,6 +19,19 @@ const CATCHING_UP: &str = "the index has not reached the last rows yet";
 /// How long nothing may change: when searches fail, and when the index is known to be at work.
 const TIMEOUT_WHEN_FAILING: Duration = Duration::from_secs(30);
 const TIMEOUT_WHEN_WORKING: Duration = Duration::from_secs(600);
+
+/// What is added for each row where a build shows no progress, and so may only be slow.
+const TIMEOUT_PER_ROW: Duration = Duration::from_millis(10);
+
+const NO_PROGRESS: &str =
+    "this release of the database does not pass on how far a build is; `pilotfish status` shows it";
+
+/// `IF NOT EXISTS` succeeds without creating an index that the database takes for a duplicate.
+pub(super) async fn ensure_created(session: &Session, plan: &Plan) -> Result<(), LoadError> {
+    let existing = Destination::read(session, &plan.table).await?.index_names;
+    let missing = plan.index.statement.name.clone().filter(|name| !existing.contains(name));
+    missing.map_or(Ok(()), |name| Err(LoadError::IndexNotCreated(name)))
+}
 
 /// Waits until searches through CQL find the rows that were loaded.
 ///
@@ -37,7 +50,9 @@ pub async fn until_searchable(
         let select = Select { table: &plan.table, columns: vec![vector], terms: &terms, near };
         let (mut last_state, mut since) = (String::new(), Instant::now());
         loop {
-            let state = match select.run(session).await {
+            let outcome = select.run(session).await;
+            let is_mute = outcome.as_ref().is_err_and(|error| is_bare_sign_of_work(plan, error));
+            let state = match outcome {
                 Ok(rows) if !rows.is_empty() || !plan.index.exists => break,
                 Ok(_) => CATCHING_UP.to_owned(),
                 // ScyllaDB 2025.4, where there is no way to ask for one row.
@@ -50,15 +65,20 @@ pub async fn until_searchable(
                 Err(error) => error.to_string(),
             };
             // The last is an older index's answer, while the new one is being built.
-            let is_working = state == CATCHING_UP
+            let is_working = is_mute
+                || state == CATCHING_UP
                 || state.contains("% built")
                 || (!plan.index.exists && state.contains("cannot filter"));
             if state != last_state {
+                if is_mute {
+                    on_event(Event::Warning(NO_PROGRESS));
+                }
                 on_event(Event::Waiting(&state));
                 since = if is_working { Instant::now() } else { since };
             }
             let timeout = if is_working { TIMEOUT_WHEN_WORKING } else { TIMEOUT_WHEN_FAILING };
-            if since.elapsed() > timeout {
+            let rows = if is_mute { u32::try_from(plan.rows).unwrap_or(u32::MAX) } else { 0 };
+            if since.elapsed() > timeout + TIMEOUT_PER_ROW * rows {
                 return Err(LoadError::NotSearchable(state));
             }
             last_state = state;
@@ -66,6 +86,17 @@ pub async fn until_searchable(
         }
     }
     Ok(())
+}
+
+/// An older ScyllaDB drops our message, so the status must do. A 400 is an older index's refusal of
+/// a filter that only the new one takes.
+fn is_bare_sign_of_work(plan: &Plan, error: &DbError) -> bool {
+    let IndexPlan { statement: index, exists, .. } = &plan.index;
+    match error.bare_status() {
+        Some(503) => true,
+        Some(400) => !(*exists || (index.filtering.is_empty() && index.partition.is_empty())),
+        _ => false,
+    }
 }
 
 /// A filter that the row must pass, or `None` if the index will never hold the row.

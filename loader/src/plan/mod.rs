@@ -166,8 +166,12 @@ impl Plan {
 
     /// A search as an application would prepare it.
     pub fn search(&self) -> String {
-        let shown = identifiers(self.mappings.iter().take(4).map(|mapping| &mapping.column.name));
-        let partition = self.index.statement.partition.iter().enumerate().map(|(at, name)| {
+        // Older releases of ScyllaDB fail a search that restricts a column without selecting it.
+        let restricted = &self.index.statement.partition;
+        let names = self.mappings.iter().map(|mapping| &mapping.column.name).enumerate();
+        let shown = names.filter(|(at, name)| *at < 4 || restricted.contains(name));
+        let shown = identifiers(shown.map(|(_, name)| name));
+        let partition = restricted.iter().enumerate().map(|(at, name)| {
             format!(" {} {} = ?", if at == 0 { "WHERE" } else { "AND" }, identifier(name))
         });
         let (table, partition) = (table_name(&self.table), partition.collect::<String>());

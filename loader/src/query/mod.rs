@@ -19,6 +19,9 @@ use crate::record::{Kind, Value};
 use crate::row_error::{ConvertError, VectorError};
 use crate::vector;
 
+const WITHOUT_REASON: &str = "\nThis release does not pass the reason on. 400 means a filter that no \
+    index takes; for any other status, see `pilotfish status`";
+
 /// What to search for.
 #[derive(Clone, Debug)]
 pub enum Target {
@@ -85,7 +88,7 @@ pub enum QueryError {
     NoSuchRow(String),
     #[error(transparent)]
     Vector(#[from] VectorError),
-    #[error("the database answered: {0}")]
+    #[error("the database answered: {0}{hint}", hint = .0.bare_status().map_or("", |_| WITHOUT_REASON))]
     Db(#[from] DbError),
 }
 
