@@ -33,6 +33,7 @@ import org.apache.cassandra.utils.MD5Digest;
 import pilotfish.cassandra.engine.Engines;
 import pilotfish.cassandra.engine.EnginesFile;
 import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.log.RowExpiry;
 import pilotfish.cassandra.schema.CreateIndex;
 import pilotfish.cassandra.schema.Ddl;
 import pilotfish.cassandra.schema.Describe;
@@ -42,7 +43,9 @@ import pilotfish.cassandra.search.AnnStatement;
 import pilotfish.cassandra.search.SearchOptions;
 import pilotfish.cassandra.syntax.Translation;
 import pilotfish.cassandra.syntax.Translator;
+import pilotfish.cassandra.system.Grants;
 import pilotfish.cassandra.system.History;
+import pilotfish.cassandra.system.ScyllaDbPaging;
 import pilotfish.cassandra.system.SystemTables;
 
 /**
@@ -63,6 +66,9 @@ public final class Handler implements QueryHandler {
         SystemTables.register();
         LoggingGaps.watch();
         RingWatcher.start();
+        if (Dialect.SCYLLADB.isInForce()) {
+            RowExpiry.start();
+        }
     }
 
     @Override
@@ -107,14 +113,14 @@ public final class Handler implements QueryHandler {
     public ResultMessage process(CQLStatement statement, QueryState state, QueryOptions options,
             Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
         return run(statement, state, options,
-                caller -> QueryProcessor.instance.process(statement, caller, options, payload, time));
+                (caller, paged) -> QueryProcessor.instance.process(statement, caller, paged, payload, time));
     }
 
     @Override
     public ResultMessage processPrepared(CQLStatement statement, QueryState state, QueryOptions options,
             Map<String, ByteBuffer> payload, Dispatcher.RequestTime time) {
         return run(statement, state, options,
-                caller -> QueryProcessor.instance.processPrepared(statement, caller, options, payload, time));
+                (caller, paged) -> QueryProcessor.instance.processPrepared(statement, caller, paged, payload, time));
     }
 
     @Override
@@ -125,22 +131,28 @@ public final class Handler implements QueryHandler {
     }
 
     private interface Execution {
-        ResultMessage as(QueryState caller);
+        ResultMessage as(QueryState caller, QueryOptions options);
     }
 
     private static ResultMessage run(
             CQLStatement statement, QueryState state, QueryOptions options, Execution execution) {
         if (statement instanceof SelectStatement select) {
             ReadRules.checkPartitionCount(select, options, state.getClientState());
-            return execution.as(ReadRules.reader(select, state));
+            QueryState reader = ReadRules.reader(select, state);
+            return Dialect.SCYLLADB.isInForce()
+                    ? ScyllaDbPaging.run(select, options, paged -> execution.as(reader, paged))
+                    : execution.as(reader, options);
+        }
+        if (Grants.concern(statement)) {
+            return Grants.run(statement, state.getClientState());
         }
         if (statement instanceof TruncateStatement truncate) {
             truncate.authorize(state.getClientState());
             truncate.validate(state.getClientState());
-            return History.whileTruncating(truncate.keyspace(), truncate.name(), () -> execution.as(state));
+            return History.whileTruncating(truncate.keyspace(), truncate.name(), () -> execution.as(state, options));
         }
         checkWritesNoLog(statement);
-        ResultMessage result = execution.as(state);
+        ResultMessage result = execution.as(state, options);
         if (result instanceof ResultMessage.SchemaChange) {
             History.noteSchemaVersion();
         }

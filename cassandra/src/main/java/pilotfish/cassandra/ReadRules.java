@@ -4,6 +4,7 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 import static org.apache.cassandra.cql3.statements.RequestValidations.invalidRequest;
 
 import org.apache.cassandra.auth.Permission;
+import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.schema.Schema;
@@ -11,6 +12,7 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.QueryState;
 import pilotfish.cassandra.log.LogTable;
+import pilotfish.cassandra.system.Grants;
 import pilotfish.cassandra.system.SystemTables;
 
 /** Where ScyllaDB's rules for a plain SELECT differ from Cassandra's, and the engine depends on them. */
@@ -33,15 +35,22 @@ final class ReadRules {
         }
     }
 
-    /** Whom to run the statement as: any login reads the system tables, and whoever reads a table reads its log. */
+    /**
+     * Whom to run the statement as. Any login reads the system tables, and whoever reads a table reads its log. In
+     * ScyllaDB's dialect, each takes SELECT on that very table, or the indexing grant.
+     */
     static QueryState reader(SelectStatement select, QueryState state) {
         ClientState client = state.getClientState();
         boolean system = select.keyspace().equals(SystemTables.KEYSPACE);
-        if (!system && !LogTable.isLog(select.table)) {
+        boolean strict = Dialect.SCYLLADB.isInForce() && DatabaseDescriptor.getAuthorizer().requireAuthorization();
+        if (!system && !strict && !LogTable.isLog(select.table)) {
             return state;
         }
         client.validateLogin();
-        if (!system && !readsBaseOf(select.table, client)) {
+        if (system && strict) {
+            Grants.ensureReads(select.table(), client);
+        }
+        if (!system && !readsThroughBase(select.table, strict, client)) {
             return state;
         }
         select.getFunctions().forEach(function -> client.ensurePermission(Permission.EXECUTE, function));
@@ -49,11 +58,16 @@ final class ReadRules {
     }
 
     /** The log holds masked columns in the clear, so no grant of SELECT is enough for it then. */
-    private static boolean readsBaseOf(TableMetadata log, ClientState client) {
-        TableMetadata base = Schema.instance.getTableMetadata(log.keyspace, LogTable.baseName(log));
-        if (base != null && base.hasMaskedColumns()) {
+    private static boolean readsThroughBase(TableMetadata table, boolean strict, ClientState client) {
+        boolean isLog = LogTable.isLog(table);
+        TableMetadata base = isLog ? Schema.instance.getTableMetadata(table.keyspace, LogTable.baseName(table)) : table;
+        if (base == null || (!isLog && client.hasTablePermission(table, Permission.SELECT))) {
+            return false;
+        }
+        boolean reads = strict ? Grants.cover(base, isLog, client) : client.hasTablePermission(base, Permission.SELECT);
+        if (base.hasMaskedColumns() && (isLog || reads)) {
             client.ensureTablePermission(base, Permission.UNMASK);
         }
-        return base != null && client.hasTablePermission(base, Permission.SELECT);
+        return reads;
     }
 }

@@ -17,6 +17,7 @@ public final class Settings {
     public static final int MAX_ENGINE_LIMIT = 100_000;
 
     public static final Dialect DIALECT = dialect();
+    public static final Release RELEASE = release();
     public static final int MAX_CANDIDATES = (int) number("max_candidates", 10_000, 1, MAX_ENGINE_LIMIT);
     public static final List<URI> PRIMARY_URIS = uris("primary_uri");
     public static final List<URI> SECONDARY_URIS = uris("secondary_uri");
@@ -26,7 +27,7 @@ public final class Settings {
     public static final Optional<Path> TOKEN_FILE = text("token_file").map(Path::of);
     public static final int CHANNELS = (int) number("channels", defaultChannels(), 0, 256);
     public static final int UNREACHABLE_DETECTION_MS = (int) number("unreachable_detection_ms", 3_000, 1, 600_000);
-    public static final int STREAMS = (int) number("streams", 16, 1, MAX_STREAMS);
+    public static final int STREAMS = (int) number("streams", defaultStreams(), 1, MAX_STREAMS);
     public static final long STREAM_SET_DELAY_MS = number("stream_set_delay_ms", 65_000, 0, 86_400_000);
     public static final long FIRST_STREAM_SET_AGE_MS = number("first_stream_set_age_ms", 5_000, 0, Long.MAX_VALUE);
     public static final boolean SAI_AS_VECTOR_INDEX = flag("sai_as_vector_index", false);
@@ -50,6 +51,16 @@ public final class Settings {
     /** An engine searches on one core for each channel, and that feeds about four of Cassandra's. */
     private static int defaultChannels() {
         return (Runtime.getRuntime().availableProcessors() + 3) / 4;
+    }
+
+    /** ScyllaDB gives a new table about this many tablets on three nodes of 16 shards. */
+    private static int defaultStreams() {
+        return DIALECT == Dialect.SCYLLADB ? 256 : 16;
+    }
+
+    private static Release release() {
+        String value = text("scylladb_release").orElse(Release.NEWEST);
+        return Release.parse(value).orElseThrow(() -> invalid("scylladb_release", "a release like 2026.1.0", value));
     }
 
     private static Dialect dialect() {

@@ -10,6 +10,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import pilotfish.cassandra.Release.Feature;
 import pilotfish.cassandra.SearchMetrics;
 import pilotfish.cassandra.Settings;
 
@@ -50,9 +51,13 @@ public final class Engines {
         old.all().filter(host -> hosts.all().noneMatch(host::equals)).forEach(Host::retire);
     }
 
+    public boolean hasAny() {
+        return hosts.all().findAny().isPresent();
+    }
+
     private Host host(URI uri) {
         return hosts.all().filter(host -> host.uri.equals(uri)).findFirst()
-                .orElseGet(() -> new Host(uri, resolver, credentials));
+                .orElseGet(() -> new Host(uri, resolver, credentials, Settings.DIALECT));
     }
 
     /** Searches as ScyllaDB does, and gives the body of the engine's answer. */
@@ -109,7 +114,7 @@ public final class Engines {
 
     private Reply ask(Call call) {
         Hosts current = hosts;
-        if (current.primary.isEmpty() && current.secondary.isEmpty()) {
+        if (!hasAny()) {
             throw new EngineException(EngineException.Kind.OTHER,
                     "Vector search is disabled: start Cassandra with -Dpilotfish.primary_uri=http://host:port");
         }
@@ -134,7 +139,7 @@ public final class Engines {
     private static Optional<Reply> ask(Engine engine, Call call) {
         try {
             Reply reply = call.on(engine);
-            if (!reply.isBootstrapping()) {
+            if (!reply.isBootstrapping() || Feature.FAILOVER_ON_503.isMissing()) {
                 return Optional.of(reply);
             }
             engine.markDown("it is still building its indexes");

@@ -13,6 +13,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import pilotfish.cassandra.Dialect;
 
 /** One configured URI. It stands for an engine at each of the addresses that its name has. */
 final class Host {
@@ -31,13 +32,15 @@ final class Host {
     private final Resolver resolver;
     private final TlsSockets tls;
     private final Credentials credentials;
+    private final Dialect dialect;
     private final AtomicLong refreshedAt = new AtomicLong(System.nanoTime());
     private volatile Map<URI, Engine> engines = Map.of();
 
-    Host(URI uri, Resolver resolver, Credentials credentials) {
+    Host(URI uri, Resolver resolver, Credentials credentials, Dialect dialect) {
         this.uri = uri;
         this.resolver = resolver;
         this.credentials = credentials;
+        this.dialect = dialect;
         this.tls = new TlsSockets(uri.getHost(), credentials);
     }
 
@@ -46,10 +49,16 @@ final class Host {
         long last = refreshedAt.get();
         if (engines.isEmpty()) {
             refresh();
-        } else if (System.nanoTime() - last > REFRESH_NANOS && refreshedAt.compareAndSet(last, System.nanoTime())) {
+        } else if (System.nanoTime() - last > REFRESH_NANOS && wantsLookUps()
+                && refreshedAt.compareAndSet(last, System.nanoTime())) {
             Engine.BACKGROUND.execute(this::refresh);
         }
         return engines.values();
+    }
+
+    /** ScyllaDB keeps to the addresses that it knows until every one of them has failed. */
+    boolean wantsLookUps() {
+        return dialect == Dialect.CASSANDRA || engines.values().stream().noneMatch(Engine::isUp);
     }
 
     synchronized void refresh() {
@@ -62,7 +71,7 @@ final class Host {
         Map<URI, Engine> found = new LinkedHashMap<>();
         for (InetSocketAddress address : addresses) {
             // A lone address is called by name, which a proxy in front of the engine may route by.
-            found.computeIfAbsent(addresses.size() == 1 ? uri : withAddress(address),
+            found.computeIfAbsent(addresses.size() == 1 && dialect == Dialect.CASSANDRA ? uri : withAddress(address),
                     key -> engines.containsKey(key) ? engines.get(key) : new Engine(key, tls, credentials));
         }
         engines.values().stream().filter(engine -> !found.containsValue(engine)).forEach(Engine::retire);

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.NullNode;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
+import pilotfish.cassandra.Release.Feature;
 import pilotfish.cassandra.json.Json;
 
 /**
@@ -26,7 +27,8 @@ public record Reply(URI engine, int status, byte[] body, boolean isPacked) {
                 : reason.equals("INDEX_BEHIND") ? EngineException.Kind.BEHIND
                 : status == 400 ? EngineException.Kind.BAD_REQUEST
                 : EngineException.Kind.OTHER;
-        return new EngineException(kind, "Pilotfish answered with HTTP status %d: %s", status, message());
+        String text = Feature.ERROR_TEXT.isMissing() ? "" : ": " + message();
+        return new EngineException(kind, "Pilotfish answered with HTTP status %d%s", status, text);
     }
 
     boolean isServing() {

@@ -30,6 +30,7 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.transport.Dispatcher;
+import pilotfish.cassandra.Dialect;
 
 /**
  * Writes the log as a replica applies a write ({@code -Dcassandra.storage_hook}).
@@ -38,19 +39,25 @@ import org.apache.cassandra.transport.Dispatcher;
  * was sent, but not its write context, so the index lends that just before, on the same thread.
  */
 public final class CaptureHook implements StorageHook {
-    private record Loan(DecoratedKey key, CassandraWriteContext context) {}
+    private record Loan(DecoratedKey key, CassandraWriteContext context, Preimages preimages) {}
 
     private static final ThreadLocal<Loan> LOAN = new ThreadLocal<>();
 
+    public static boolean isInstalled() {
+        return StorageHook.instance instanceof CaptureHook;
+    }
+
     public static void checkInstalled() {
-        checkTrue(StorageHook.instance instanceof CaptureHook,
+        checkTrue(isInstalled(),
                 "Vector indexes need the node to be started with -Dcassandra.storage_hook=%s",
                 CaptureHook.class.getName());
     }
 
     /** Offers the context of the write that this thread is about to apply. */
-    public static void lend(DecoratedKey key, CassandraWriteContext context) {
-        LOAN.set(new Loan(key, context));
+    public static void lend(TableMetadata table, DecoratedKey key, CassandraWriteContext context) {
+        boolean hasPreimages =
+                Dialect.SCYLLADB.isInForce() && LogWriter.of(table).filter(LogWriter::hasPreimages).isPresent();
+        LOAN.set(new Loan(key, context, hasPreimages ? Preimages.read(table, key) : Preimages.NONE));
     }
 
     @Override
@@ -71,13 +78,15 @@ public final class CaptureHook implements StorageHook {
         // Work handed to the mutation stage below queues ahead of later writes, so a backlog slows the writers.
         Loan loan = LOAN.get();
         LOAN.set(null);
-        for (PartitionUpdate logged : LogWriter.of(table).map(log -> log.updatesFor(update)).orElse(List.of())) {
+        boolean isLent = loan != null && loan.key == update.partitionKey();
+        Preimages before = isLent ? loan.preimages : Preimages.NONE;
+        for (PartitionUpdate logged : LogWriter.of(table).map(it -> it.updatesFor(update, before)).orElse(List.of())) {
             Keyspace keyspace = Schema.instance.getKeyspaceInstance(table.keyspace);
             ColumnFamilyStore log = keyspace == null ? null : storeOf(keyspace, logged);
             if (log == null) {
                 return; // The log is being created or dropped, so nothing reads it.
             }
-            if (loan != null && loan.key == update.partitionKey()) {
+            if (isLent) {
                 applyWithin(loan.context, log, logged);
             } else {
                 // There is no index, or it is being created this instant. See applyWithin for why not on this thread.

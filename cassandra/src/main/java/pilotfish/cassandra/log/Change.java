@@ -17,6 +17,9 @@ import org.apache.cassandra.schema.ColumnMetadata;
 /** One row of the log before it has a key: an operation on a clustering or a prefix of one, and its cells. */
 final class Change {
     enum Operation {
+        PARTITION_EXPIRY(-4),
+        ROW_EXPIRY(-3),
+        PREIMAGE(0),
         UPDATE(1),
         INSERT(2),
         ROW_DELETE(3),
@@ -54,6 +57,10 @@ final class Change {
     /** Notes that a whole collection was deleted. */
     void clear(ColumnMetadata column) {
         cleared.add(column);
+    }
+
+    boolean touches(ColumnMetadata column) {
+        return cells.containsKey(column) || cleared.contains(column);
     }
 
     boolean isWrite() {

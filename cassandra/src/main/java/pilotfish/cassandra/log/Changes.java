@@ -33,7 +33,9 @@ final class Changes {
         update.forEach(changes::addRow);
         update.deletionInfo().rangeIterator(false).forEachRemaining(changes::addRange);
         if (!update.partitionLevelDeletion().isLive()) {
-            changes.add(update.partitionLevelDeletion(), Change.Operation.PARTITION_DELETE, Clustering.EMPTY);
+            changes.add(update.partitionLevelDeletion(),
+                    RowExpiry.isDeleting() ? Change.Operation.PARTITION_EXPIRY : Change.Operation.PARTITION_DELETE,
+                    Clustering.EMPTY);
         }
         return changes.byTimestamp;
     }
@@ -66,7 +68,9 @@ final class Changes {
             write(writes, new Stamp(cell.timestamp(), cell.ttl()), Change.Operation.UPDATE, row).add(cell);
         }
         if (!row.deletion().isLive()) {
-            add(row.deletion().time(), Change.Operation.ROW_DELETE, row.clustering());
+            add(row.deletion().time(),
+                    RowExpiry.isDeleting() ? Change.Operation.ROW_EXPIRY : Change.Operation.ROW_DELETE,
+                    row.clustering());
         }
     }
 

@@ -102,6 +102,10 @@ public final class LogWriter {
                         + "timestamps are in microseconds", changes.firstKey(), base, oldest);
     }
 
+    boolean hasPreimages() {
+        return options.preimage() != CdcOptions.Preimage.FALSE;
+    }
+
     private long openedAtMicros() {
         return streamSets.sets().get(0).openedAtMillis() * 1000;
     }
@@ -110,7 +114,7 @@ public final class LogWriter {
      * Each change is logged at its own timestamp. If a reader would find it there late or never, its row is named once
      * more at the time of arrival.
      */
-    List<PartitionUpdate> updatesFor(PartitionUpdate update) {
+    List<PartitionUpdate> updatesFor(PartitionUpdate update, Preimages before) {
         List<PartitionUpdate> updates = new ArrayList<>(1);
         DecoratedKey key = update.partitionKey();
         long arrival = FBUtilities.timestampMicros();
@@ -123,7 +127,7 @@ public final class LogWriter {
                 untimely.addAll(changes);
             }
             if (!changes.isEmpty() && !(takesAnyTimestamp && beyondLog)) {
-                append(updates, key, timestamp, rows(key, timestamp, changes));
+                append(updates, key, timestamp, rows(key, timestamp, changes, before));
             }
         });
         // A starting node replays its commit log, which has these rows too.
@@ -164,12 +168,14 @@ public final class LogWriter {
         }
     }
 
-    private List<Row> rows(DecoratedKey key, long timestamp, List<Change> changes) {
+    private List<Row> rows(DecoratedKey key, long timestamp, List<Change> changes, Preimages before) {
         List<SortedMap<String, ByteBuffer>> contents = new ArrayList<>();
         changes.forEach(change -> contents.add(content(key, change)));
+        List<SortedMap<String, ByteBuffer>> deltas = List.copyOf(contents);
+        contents.addAll(0, before.of(changes, options.preimage()).stream().map(it -> content(key, it)).toList());
         ByteBuffer time = time(timestamp, contents);
         if (!options.fullDelta()) {
-            contents.forEach(content -> content.keySet().removeIf(name -> !isLoggedWithKeys(name)));
+            deltas.forEach(content -> content.keySet().removeIf(name -> !isLoggedWithKeys(name)));
         }
         if (options.postimage()) {
             Postimages.of(base, key, changes).forEach(image -> contents.add(content(key, image)));
@@ -177,8 +183,10 @@ public final class LogWriter {
         return entry(time, timestamp, contents);
     }
 
-    private static ByteBuffer time(long timestamp, List<SortedMap<String, ByteBuffer>> contents) {
-        return TimeUUID.atUnixMicrosWithLsb(timestamp, fingerprint(contents)).toBytes();
+    private ByteBuffer time(long timestamp, List<SortedMap<String, ByteBuffer>> contents) {
+        long fingerprint = fingerprint(contents);
+        return TimeUUID.atUnixMicrosWithLsb(timestamp, fingerprint ^ Retries.before(base.id, timestamp, fingerprint))
+                .toBytes();
     }
 
     private List<Row> entry(ByteBuffer time, long timestamp, List<SortedMap<String, ByteBuffer>> contents) {

@@ -2,6 +2,7 @@ package pilotfish.cassandra.schema;
 
 import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 
+import java.util.Locale;
 import java.util.Optional;
 import org.apache.cassandra.cql3.Attributes;
 import org.apache.cassandra.schema.TableMetadata;
@@ -12,17 +13,24 @@ import org.apache.cassandra.schema.TableMetadata;
  * @param enabled absent unless the user said so; an index turns the log on by itself
  * @param ttl seconds that log rows live, or 0 for ever
  */
-public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, boolean postimage, int ttl) {
+public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, Preimage preimage, boolean postimage, int ttl) {
+    /** Which columns a preimage has: there is none, those that the write touches, or all. */
+    public enum Preimage {
+        FALSE,
+        TRUE,
+        FULL
+    }
+
     private static final int DAY = 86_400;
 
     public static CdcOptions of(TableMetadata table) {
         Options options = TableProperty.CDC.of(table);
         options.allowOnly("enabled", "delta", "preimage", "postimage", "ttl");
-        checkTrue(options.choice("preimage", "false", "true", "full").equals("false"),
-                "The cdc option 'preimage' is not supported on Cassandra");
+        String preimage = options.choice("preimage", "false", "true", "full");
         return new CdcOptions(
                 options.values().containsKey("enabled") ? Optional.of(options.flag("enabled")) : Optional.empty(),
                 options.choice("delta", "full", "keys").equals("full"),
+                Preimage.valueOf(preimage.toUpperCase(Locale.ROOT)),
                 options.flag("postimage"),
                 options.integer("ttl", 0, Attributes.MAX_TTL).orElse(DAY));
     }

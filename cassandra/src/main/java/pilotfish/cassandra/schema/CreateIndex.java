@@ -86,12 +86,18 @@ public final class CreateIndex {
         IndexMetadata draft = Iterables.find(
                 after.getTableNullable(clause.table()).indexes, index -> !table.indexes.has(index.name));
         Map<String, String> options = new HashMap<>(draft.options);
+        boolean askedAsSai = SAI_NAMES.contains(clause.className().toLowerCase(Locale.ROOT));
         if (Dialect.SCYLLADB.isInForce()) {
+            OlderIndexRules.check(table, columns, options, askedAsSai);
+            if (OlderIndexRules.hasDuplicate(table, columns)) {
+                checkTrue(clause.ifNotExists(), "The index is a duplicate of another on %s", columns.vector());
+                return before;
+            }
             checkFalse(options.containsKey(IndexOptions.VERSION),
                     "The vector index option '%s' is set by the database; leave it out", IndexOptions.VERSION);
         } else {
             String similarity = IndexOptions.parse(options).similarityFunction();
-            if (SAI_NAMES.contains(clause.className().toLowerCase(Locale.ROOT))) {
+            if (askedAsSai) {
                 if (clause.ifNotExists() && isServedAlready(table, columns, similarity)) {
                     return before;
                 }

@@ -99,7 +99,10 @@ final class LogRules {
 
     private static void check(KeyspaceMetadata keyspace, TableMetadata old, TableMetadata table) {
         CdcOptions cdc = CdcOptions.of(table);
+        checkTrue(cdc.preimage() == CdcOptions.Preimage.FALSE || Dialect.SCYLLADB.isInForce(),
+                "The cdc option 'preimage' is not supported on Cassandra");
         TableProperty.streamCount(table);
+        TtlColumn.of(table);
         if (!VectorIndex.allOf(table).isEmpty()) {
             cdc.checkFitForIndex(table);
         }

@@ -13,6 +13,7 @@ import pilotfish.cassandra.log.LogTable;
 /** ScyllaDB's table properties. Each is kept as a JSON object among the table's extensions. */
 enum TableProperty {
     CDC("cdc"),
+    ROW_TTL(TtlColumn.PROPERTY),
     TABLETS("tablets");
 
     final String cqlName;

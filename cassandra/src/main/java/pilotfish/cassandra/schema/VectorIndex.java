@@ -114,7 +114,7 @@ public class VectorIndex implements Index {
     public Indexer indexerFor(DecoratedKey key, RegularAndStaticColumns updated, long nowInSec, WriteContext context,
             IndexTransaction.Type type, Memtable memtable) {
         if (type == IndexTransaction.Type.UPDATE) {
-            CaptureHook.lend(key, CassandraWriteContext.fromContext(context));
+            CaptureHook.lend(table.metadata(), key, CassandraWriteContext.fromContext(context));
         }
         return null;
     }

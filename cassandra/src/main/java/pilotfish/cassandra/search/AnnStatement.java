@@ -202,9 +202,10 @@ public final class AnnStatement extends SelectStatement {
         Target target = new Target(ordering.getFirstColumn(), vector(options), limit, searchOptions);
         Filter filter = new Filter(table, conditions.stream().map(condition -> condition.bind(options)).toList());
         if (Dialect.SCYLLADB.isInForce()) {
+            OlderCoordinator.check(filter, getSelection().getColumns());
             RowReader reader = reader(state, options, Deadline.of(time, searchOptions.timeout(), false));
-            return result(ScyllaDbSearch.run(indexes.get(0), target, filter, parameters.allowFiltering, reader),
-                    reader, options);
+            List<TableRow> rows = ScyllaDbSearch.run(indexes.get(0), target, filter, parameters.allowFiltering, reader);
+            return result(OlderCoordinator.filterAgain(rows, filter), reader, options);
         }
         return executeChecked(new CheckedSearch(indexes, target, filter), target, state, options, time);
     }

@@ -6,12 +6,23 @@ import java.util.List;
 import java.util.Map;
 import org.apache.cassandra.cql3.CqlBuilder;
 import org.apache.cassandra.exceptions.SyntaxException;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.schema.TtlColumn;
 
-/** The {@code cdc = {...}} and {@code tablets = {...}} properties of tables and keyspaces. */
+/** The {@code cdc = {...}} and {@code tablets = {...}} properties of tables and keyspaces, and a TTL column. */
 final class PropertySyntax {
     private PropertySyntax() {}
 
     static Map<String, Map<String, String>> lift(Tokens tokens) {
+        int last = tokens.size() - 1;
+        boolean takesTtl = Dialect.SCYLLADB.isInForce();
+        boolean followsName = last == 4 || (last == 6 && tokens.at(3, "."));
+        if (takesTtl && tokens.at(0, "alter", "table") && followsName && tokens.at(last - 1, "ttl")) {
+            Map<String, String> column =
+                    tokens.at(last, "null") ? Map.of() : Map.of(TtlColumn.OPTION, tokens.get(last).value());
+            tokens.replace(last - 1, last + 1, "WITH extensions = {}");
+            return Map.of(TtlColumn.PROPERTY, column);
+        }
         boolean keyspace = tokens.at(1, "keyspace") || tokens.at(1, "schema");
         int with = tokens.find(0, "with");
         if (with < 0 || !(keyspace || tokens.at(1, "table") || tokens.at(1, "columnfamily"))) {
@@ -21,7 +32,8 @@ final class PropertySyntax {
         List<String> kept = new ArrayList<>();
         for (Tokens.Span property : tokens.split(new Tokens.Span(with + 1, tokens.size()), "and")) {
             String name = tokens.get(property.from()).value();
-            boolean ours = name.equals("tablets") || (name.equals("cdc") && !keyspace);
+            boolean ours = name.equals("tablets")
+                    || (!keyspace && (name.equals("cdc") || (takesTtl && name.equals(TtlColumn.PROPERTY))));
             if (!ours || !isMap(tokens, property)) {
                 kept.add(tokens.text(property));
             } else if (lifted.put(name, map(tokens, property.from() + 2)) != null) {

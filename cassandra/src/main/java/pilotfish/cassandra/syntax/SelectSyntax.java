@@ -2,7 +2,6 @@ package pilotfish.cassandra.syntax;
 
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import org.apache.cassandra.exceptions.SyntaxException;
 import org.apache.cassandra.index.sai.virtual.ColumnIndexesSystemView;
 import pilotfish.cassandra.Dialect;
@@ -13,8 +12,6 @@ import pilotfish.cassandra.system.SystemTables;
  * {@code WITH ann_options}.
  */
 final class SelectSyntax {
-    private static final Set<String> SYSTEM_TABLES = Set.of("cdc_timestamps", "cdc_streams", "group0_history");
-
     private SelectSyntax() {}
 
     static void rewrite(Tokens tokens) {
@@ -58,7 +55,7 @@ final class SelectSyntax {
         }
         String table = tokens.get(name + 2).value();
         return switch (tokens.get(name).value()) {
-            case "system" -> SYSTEM_TABLES.contains(table);
+            case "system" -> SystemTables.OF_SCYLLADB.contains(table);
             // A driver that could list the keyspaces as tablet-based would wait for routing hints that Cassandra
             // never sends. CDC readers ask about one keyspace, so only that form is answered.
             case "system_schema" -> table.equals("scylla_keyspaces") && tokens.find(name, "keyspace_name", "=") >= 0;

@@ -4,6 +4,8 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.system.Grants;
 
 /** Translates one statement. Whatever it does not recognise is left for Cassandra's parser to judge. */
 public final class Translator {
@@ -20,6 +22,9 @@ public final class Translator {
             index = IndexSyntax.lift(tokens, isVectorIndex);
         } else if (tokens.at(0, "create") || tokens.at(0, "alter")) {
             properties = PropertySyntax.lift(tokens);
+        } else if (tokens.at(1, Grants.INDEXING, "on", "all", "keyspaces") && Dialect.SCYLLADB.isInForce()
+                && (tokens.at(0, "grant") || tokens.at(0, "revoke"))) {
+            tokens.replace(1, 5, "SELECT ON system." + Grants.INDEXING);
         } else {
             timeout = TimeoutSyntax.lift(tokens);
             if (tokens.at(0, "select")) {

@@ -1,13 +1,17 @@
 package pilotfish.cassandra.system;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Date;
 import java.util.List;
+import java.util.Set;
 import org.apache.cassandra.db.marshal.AbstractType;
+import org.apache.cassandra.db.marshal.BooleanType;
 import org.apache.cassandra.db.marshal.ByteType;
 import org.apache.cassandra.db.marshal.BytesType;
 import org.apache.cassandra.db.marshal.CompositeType;
 import org.apache.cassandra.db.marshal.Int32Type;
+import org.apache.cassandra.db.marshal.LongType;
 import org.apache.cassandra.db.marshal.ReversedType;
 import org.apache.cassandra.db.marshal.TimeUUIDType;
 import org.apache.cassandra.db.marshal.TimestampType;
@@ -16,15 +20,25 @@ import org.apache.cassandra.db.virtual.AbstractVirtualTable;
 import org.apache.cassandra.db.virtual.SimpleDataSet;
 import org.apache.cassandra.db.virtual.VirtualKeyspace;
 import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
+import org.apache.cassandra.db.virtual.VirtualTable;
 import org.apache.cassandra.dht.LocalPartitioner;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
+import pilotfish.cassandra.Dialect;
+import pilotfish.cassandra.Settings;
+import pilotfish.cassandra.engine.Engines;
+import pilotfish.cassandra.log.CaptureHook;
 import pilotfish.cassandra.log.StreamSet;
 import pilotfish.cassandra.log.StreamSets;
 
 /** The virtual tables that SELECTs on ScyllaDB's system tables, and on one of Cassandra's, are redirected to. */
 public final class SystemTables {
     public static final String KEYSPACE = "system_pilotfish";
+
+    /** The tables that are asked for in {@code system}. Only the stand-in for ScyllaDB claims one of its versions. */
+    public static final Set<String> OF_SCYLLADB = Dialect.SCYLLADB.isInForce()
+            ? Set.of("cdc_timestamps", "cdc_streams", "group0_history", "versions")
+            : Set.of("cdc_timestamps", "cdc_streams", "group0_history");
 
     private static final byte CURRENT = 0;
     private static final byte CLOSED = 1;
@@ -50,12 +64,55 @@ public final class SystemTables {
                 .addClusteringColumn("state_id", ReversedType.getInstance(TimeUUIDType.instance))
                 .addRegularColumn("description", UTF8Type.instance)
                 .build();
-        VirtualKeyspaceRegistry.instance.register(new VirtualKeyspace(KEYSPACE, List.of(
+        List<VirtualTable> tables = new ArrayList<>(List.of(
                 new SaiIndexes(),
+                plugin(),
                 new PerLogTable(timestamps, SystemTables::addTimestamps),
                 new PerLogTable(streams, SystemTables::addStreams),
                 new AbstractVirtualTable.SimpleTable(keyspaces, () -> keyspaceRows(keyspaces)),
-                new AbstractVirtualTable.SimpleTable(history, () -> historyRows(history)))));
+                new AbstractVirtualTable.SimpleTable(history, () -> historyRows(history))));
+        if (Dialect.SCYLLADB.isInForce()) {
+            tables.addAll(List.of(versions(), logReads()));
+        }
+        VirtualKeyspaceRegistry.instance.register(new VirtualKeyspace(KEYSPACE, tables));
+    }
+
+    /** How the plugin is set up on this node, for {@code pilotfish doctor}. */
+    private static VirtualTable plugin() {
+        TableMetadata table = table("plugin", UTF8Type.instance)
+                .addPartitionKeyColumn("key", UTF8Type.instance)
+                .addRegularColumn("dialect", UTF8Type.instance)
+                .addRegularColumn("has_storage_hook", BooleanType.instance)
+                .addRegularColumn("has_engines", BooleanType.instance)
+                .build();
+        return new AbstractVirtualTable.SimpleTable(table, () -> new SimpleDataSet(table).row("local")
+                .column("dialect", Settings.DIALECT.name())
+                .column("has_storage_hook", CaptureHook.isInstalled())
+                .column("has_engines", Engines.CONFIGURED.hasAny()));
+    }
+
+    private static VirtualTable versions() {
+        TableMetadata table = table("versions", UTF8Type.instance)
+                .addPartitionKeyColumn("key", UTF8Type.instance)
+                .addRegularColumn("version", UTF8Type.instance)
+                .build();
+        return new AbstractVirtualTable.SimpleTable(
+                table, () -> new SimpleDataSet(table).row("local").column("version", Settings.RELEASE.toString()));
+    }
+
+    private static VirtualTable logReads() {
+        TableMetadata table = keyedByTable("log_reads")
+                .addRegularColumn("rows_read", LongType.instance)
+                .addRegularColumn("rows_returned", LongType.instance)
+                .addRegularColumn("later_pages_of_in", LongType.instance)
+                .build();
+        return new PerLogTable(table, (rows, keyspace, base, sets) -> {
+            LogReads reads = LogReads.of(keyspace, base);
+            rows.row(keyspace, base)
+                    .column("rows_read", reads.rowsRead().get())
+                    .column("rows_returned", reads.rowsReturned().get())
+                    .column("later_pages_of_in", reads.laterPagesOfIn().get());
+        });
     }
 
     private static TableMetadata.Builder table(String name, AbstractType<?> keyType) {

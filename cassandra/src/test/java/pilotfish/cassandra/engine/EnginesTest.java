@@ -31,6 +31,7 @@ import org.apache.cassandra.exceptions.InvalidRequestException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.harness.Await;
 import pilotfish.cassandra.harness.MockEngine;
 
@@ -167,6 +168,19 @@ class EnginesTest {
     }
 
     @Test
+    void scyllaDbLooksANameUpAgainOnlyOnceEveryAddressHasFailed() {
+        Host host = new Host(NAMED, uri -> addresses(first, second), JVM_TRUST, Dialect.SCYLLADB);
+        first.status = "\"BOOTSTRAPPING\"";
+        second.status = first.status;
+        for (Engine engine : host.engines()) {
+            assertFalse(host.wantsLookUps());
+            engine.markDown("it is starting");
+        }
+        assertTrue(host.wantsLookUps());
+        host.retire();
+    }
+
+    @Test
     void aNameIsFollowedAsItChangesAndKeepsItsAddressesIfDnsFails() {
         List<InetSocketAddress> answer = new ArrayList<>();
         Host host = new Host(NAMED, uri -> {
@@ -174,7 +188,7 @@ class EnginesTest {
                 throw new UnknownHostException();
             }
             return answer;
-        }, JVM_TRUST);
+        }, JVM_TRUST, Dialect.CASSANDRA);
         assertTrue(host.engines().isEmpty() && host.toString().contains("DNS"));
 
         answer.addAll(addresses(first, second));

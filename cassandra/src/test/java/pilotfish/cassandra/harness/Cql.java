@@ -20,6 +20,7 @@ import org.apache.cassandra.cql3.UntypedResultSet;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.marshal.UTF8Type;
 import org.apache.cassandra.exceptions.InvalidRequestException;
+import org.apache.cassandra.service.pager.PagingState;
 import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.ProtocolVersion;
 import org.apache.cassandra.transport.SimpleClient;
@@ -59,6 +60,12 @@ public final class Cql implements AutoCloseable {
 
     public Message.Response run(String statement) {
         return send(new QueryMessage(statement, QueryOptions.forInternalCalls(level, List.of())));
+    }
+
+    /** One page of a query: the first, or the one that follows {@code from}. */
+    public ResultMessage.Rows page(String query, int size, PagingState from) {
+        QueryOptions options = QueryOptions.create(level, List.of(), false, size, from, null, ProtocolVersion.V4, null);
+        return (ResultMessage.Rows) send(new QueryMessage(query, options));
     }
 
     public ResultMessage.Prepared prepare(String statement) {
