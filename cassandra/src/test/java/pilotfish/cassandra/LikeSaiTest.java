@@ -86,6 +86,7 @@ class LikeSaiTest extends OnDefaultNode {
         String table = table(ROWS, AS_OURS);
         // The statement fails in its second schema change, which leaves the first on show.
         CQL.refuses("CREATE INDEX ON " + table + " (v, f) USING 'vector_index' WITH OPTIONS = {'ef': 1}", "'ef'");
+        CQL.refuses("ALTER TABLE " + table + " WITH cdc = {'preimage': true}", "'preimage' is not supported");
         run(table, "UPDATE %s" + timely() + " SET f = 'a' WHERE p = 1 AND c = 1");
         assertEquals(List.of("c=1 end_of_batch=true operation=1 f='a' p=1"), log(table).changes());
     }

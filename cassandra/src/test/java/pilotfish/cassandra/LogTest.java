@@ -3,6 +3,7 @@ package pilotfish.cassandra;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.cql3.UntypedResultSet;
 import org.junit.jupiter.api.Test;
@@ -115,10 +116,11 @@ class LogTest extends OnSharedNode {
     }
 
     @Test
-    void aDeleteAndAWriteAtOneTimestampAreTwoRowsButARepeatIsNot() {
+    void aDeleteAndAWriteAtOneTimestampAreTwoRowsAndARepeatIsAThird() {
         String using = " USING TIMESTAMP " + nowMicros();
         String insert = "INSERT INTO %s (p, c) VALUES (1, 2)" + using;
-        assertEquals(List.of("c=2 end_of_batch=true operation=2 p=1", "c=2 end_of_batch=true operation=3 p=1"),
+        String inserted = "c=2 end_of_batch=true operation=2 p=1";
+        assertEquals(List.of(inserted, inserted, "c=2 end_of_batch=true operation=3 p=1"),
                 logOf(ROWS, "DELETE FROM %s" + using + " WHERE p = 1 AND c = 2", insert, insert)
                         .stream().sorted().toList());
     }
@@ -158,6 +160,36 @@ class LogTest extends OnSharedNode {
                         "INSERT INTO %s (p, c, v) VALUES (1, 2, [1, 2])",
                         "UPDATE %s SET f = 'a' WHERE p = 1 AND c = 2",
                         "DELETE FROM %s WHERE p = 1 AND c = 2"));
+    }
+
+    @Test
+    void aPreimageHasWhatTheTouchedColumnsHeld() {
+        assertEquals(List.of(
+                        "c=2 end_of_batch=true operation=2 f='old' p=1 v=[1.0, 2.0]",
+                        "c=2 operation=0 f='old' p=1",
+                        "c=2 end_of_batch=true operation=1 f='new' p=1",
+                        "c=2 operation=0 f='new' p=1 v=[1.0, 2.0]",
+                        "c=2 end_of_batch=true operation=3 p=1"),
+                logOf(ROWS + " AND cdc = {'preimage': true}",
+                        "INSERT INTO %s (p, c, f, v) VALUES (1, 2, 'old', [1, 2])",
+                        "UPDATE %s SET f = 'new' WHERE p = 1 AND c = 2",
+                        "DELETE FROM %s WHERE p = 1 AND c = 2"));
+    }
+
+    @Test
+    void aRowWhoseTtlColumnHasPassedIsDeletedWithACodeOfItsOwn() {
+        Map.of("p, c", "c=2 end_of_batch=true operation=-3 p=1", "p", "end_of_batch=true operation=-4 p=1")
+                .forEach((key, expiry) -> {
+                    String table = indexedTable(
+                            "(p int, c int, ends timestamp, v vector<float, 2>, PRIMARY KEY (" + key + "))" + ONE_STREAM);
+                    CQL.refuses("ALTER TABLE " + table + " TTL v", "timestamp, bigint or int");
+                    CQL.run("INSERT INTO " + table + " (p, c, ends) VALUES (3, 4, '2999-01-01')");
+                    CQL.run("INSERT INTO " + table + " (p, c, ends) VALUES (1, 2, '2001-01-01')");
+                    CQL.run("ALTER TABLE " + table + " TTL ends");
+                    Await.until(() -> assertEquals(List.of(expiry), log(table).changes().stream().skip(2).toList()));
+                    assertEquals(List.of("p=3"), CQL.lines("SELECT p FROM " + table));
+                    CQL.run("ALTER TABLE shop." + table + " TTL NULL");
+                });
     }
 
     @Test

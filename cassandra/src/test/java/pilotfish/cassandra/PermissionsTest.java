@@ -29,23 +29,44 @@ class PermissionsTest extends OnSharedNode {
     }
 
     @Test
-    void selectOnTheTableIsAllThatTheEngineNeeds() {
+    void theIndexingGrantIsAllThatTheEngineNeeds() {
         String table = indexedTable(ROWS);
         CQL.run("INSERT INTO " + table + " (p) VALUES (1)");
-        try (Cql engine = login("engine", "SELECT", table)) {
+        try (Cql engine = login("engine", "VECTOR_SEARCH_INDEXING", "ALL KEYSPACES")) {
             Log log = new Log(engine, "shop", table);
-            assertEquals(16, log.streams(log.sets().get(0), 0).size());
+            assertEquals(256, log.streams(log.sets().get(0), 0).size());
             assertEquals(1, log.changes().size());
             assertEquals(List.of("p=1"), Cql.lines(engine.run(engine.prepare("SELECT p FROM " + log.name()))));
             assertEquals(List.of("p=1"), engine.lines("SELECT p FROM " + table + " BYPASS CACHE"));
             assertFalse(engine.rows("SELECT * FROM system.group0_history WHERE key = 'history'").isEmpty());
             assertFalse(engine.rows("SELECT * FROM system_schema.indexes").isEmpty());
 
-            assertUnauthorized(engine, "SELECT * FROM " + log(indexedTable(ROWS)).name());
+            String unindexed = table(ROWS + " WITH cdc = {'enabled': true}");
+            assertUnauthorized(engine, "SELECT * FROM " + unindexed);
+            assertUnauthorized(engine, "SELECT * FROM " + log(unindexed).name());
             assertUnauthorized(engine, "INSERT INTO " + table + " (p) VALUES (2)");
             assertUnauthorized(engine, "TRUNCATE " + table);
             assertUnauthorized(engine, "DROP INDEX " + table + "_v_idx");
             assertUnauthorized(engine, "CREATE INDEX ON " + table + " (v, f) USING 'vector_index'");
+
+            CQL.run("DROP INDEX " + table + "_v_idx");
+            assertUnauthorized(engine, "SELECT * FROM " + table);
+            CQL.run("REVOKE VECTOR_SEARCH_INDEXING ON ALL KEYSPACES FROM engine");
+            assertUnauthorized(engine, "SELECT * FROM system.group0_history");
+            assertUnauthorized(engine, "GRANT VECTOR_SEARCH_INDEXING ON ALL KEYSPACES TO engine");
+            CQL.refuses("GRANT VECTOR_SEARCH_INDEXING ON ALL KEYSPACES TO nobody", "doesn't exist");
+        }
+    }
+
+    @Test
+    void selectOnATableOpensNeitherItsLogNorTheSystemTables() {
+        String table = indexedTable(ROWS);
+        try (Cql plain = login("plain", "SELECT", table)) {
+            assertUnauthorized(plain, "SELECT * FROM " + log(table).name());
+            assertUnauthorized(plain, "SELECT * FROM system.cdc_timestamps");
+            CQL.run("GRANT SELECT ON system.cdc_timestamps TO plain");
+            assertEquals(1, new Log(plain, "shop", table).sets().size());
+            assertUnauthorized(plain, "SELECT * FROM system.cdc_streams");
         }
     }
 

@@ -144,7 +144,7 @@ class SchemaTest extends OnSharedNode {
     void badTablePropertiesAreRefusedByName() {
         String create = "CREATE TABLE never (p int PRIMARY KEY) WITH ";
         CQL.refuses(create + "cdc = {'enable': true}", "Unknown cdc option 'enable'");
-        CQL.refuses(create + "cdc = {'enabled': true, 'preimage': true}", "'preimage' is not supported");
+        CQL.refuses(create + "cdc = {'enabled': true, 'preimage': 'half'}", "'preimage' must be one of");
         CQL.refuses(create + "tablets = {'min_tablet_count': 100000}", "from 0 to 1024");
     }
 

@@ -5,14 +5,20 @@ import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.stream.IntStream;
 import org.apache.cassandra.cql3.UntypedResultSet;
 import org.apache.cassandra.db.marshal.Int32Type;
 import org.apache.cassandra.dht.Murmur3Partitioner;
+import org.apache.cassandra.service.pager.PagingState;
+import org.apache.cassandra.transport.messages.ResultMessage;
 import org.apache.cassandra.utils.ByteBufferUtil;
 import org.junit.jupiter.api.Test;
+import pilotfish.cassandra.harness.Cql;
 import pilotfish.cassandra.harness.Log;
 import pilotfish.cassandra.harness.OnSharedNode;
 
@@ -21,15 +27,15 @@ class StreamsTest extends OnSharedNode {
     private static final String ROWS = "(p int PRIMARY KEY, v vector<float, 2>)";
 
     @Test
-    void aLogStartsWithSixteenStreamsInScyllaDbsLayout() {
+    void aLogStartsWith256StreamsInScyllaDbsLayout() {
         Log log = log(indexedTable(ROWS));
         assertEquals(1, log.sets().size());
         assertEquals(System.currentTimeMillis() - FIRST_SET_AGE_MS, log.sets().get(0), 60_000);
         List<ByteBuffer> streams = log.streams(log.sets().get(0), 0);
-        assertEquals(16, streams.size());
-        for (int i = 0; i < 16; i++) {
+        assertEquals(256, streams.size());
+        for (int i = 0; i < 256; i++) {
             ByteBuffer id = streams.get(i);
-            assertEquals(Long.MIN_VALUE + ((i + 1L) << 60) - 1, Log.token(id));
+            assertEquals(Long.MIN_VALUE + ((i + 1L) << 56) - 1, Log.token(id));
             assertEquals(1, id.getLong(id.position() + 8) & ((1 << 26) - 1), "vnode index 0, version 1");
         }
     }
@@ -67,6 +73,38 @@ class StreamsTest extends OnSharedNode {
         CQL.run("INSERT INTO " + log.table() + " (p) VALUES (2) USING TIMESTAMP " + (opens * 1000 - 1));
         assertEquals(List.of("p=1"), CQL.lines(read(log, List.of(streamOf(1, opened)))));
         assertEquals(List.of("p=2"), CQL.lines(read(log, List.of(streamOf(2, closed)))));
+    }
+
+    @Test
+    void streamsAreListedInTokenOrderAndTheirSecondPageIsTheFirstAgain() {
+        Log log = log(indexedTable(ROWS));
+        String query = "SELECT stream_id FROM system.cdc_streams WHERE keyspace_name = 'shop' AND table_name = '"
+                + log.table() + "' AND timestamp = " + log.sets().get(0) + " AND stream_state = 0";
+        assertEquals(log.streams(log.sets().get(0), 0),
+                CQL.rows(query).stream().map(row -> row.getBytes("stream_id")).toList());
+        ResultMessage.Rows first = CQL.page(query, 10, null);
+        assertEquals(first.result.rows, CQL.page(query, 10, first.result.metadata.getPagingState()).result.rows);
+    }
+
+    @Test
+    void somePagesOfALogAreShortOrEmptyAndNoRowIsLost() {
+        Log log = log(indexedTable(ROWS + " WITH tablets = {'min_tablet_count': 1}"));
+        IntStream.range(0, 8).forEach(p -> CQL.run("INSERT INTO " + log.table() + " (p) VALUES (" + p + ")"));
+        String stream = ByteBufferUtil.bytesToHex(log.streams(log.sets().get(0), 0).get(0));
+        Set<Integer> sizes = new TreeSet<>();
+        for (int round = 0; round < 40; round++) {
+            String query = "SELECT p FROM " + log.name() + (round < 20 ? "" : " WHERE \"cdc$stream_id\" = 0x" + stream);
+            List<String> rows = new ArrayList<>();
+            PagingState state = null;
+            do {
+                ResultMessage.Rows page = CQL.page(query, 4, state);
+                state = page.result.metadata.getPagingState();
+                rows.addAll(Cql.lines(page));
+                sizes.add(state == null ? 4 : page.result.size());
+            } while (state != null && rows.size() <= 8);
+            assertEquals(CQL.lines(query), rows);
+        }
+        assertEquals(Set.of(0, 2, 4), sizes);
     }
 
     @Test
