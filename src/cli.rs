@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 #[cfg(feature = "bench")]
 use crate::commands::bench;
-use crate::commands::{completions, demo, dev, explain, serve, status, verify};
+use crate::commands::{completions, demo, dev, doctor, explain, serve, status, verify};
 #[cfg(feature = "loader")]
 use crate::commands::{load, query, tune};
 use crate::settings::Extras;
@@ -20,6 +20,7 @@ Examples:
   pilotfish query ks.t --like 42       the rows nearest to one of them
   pilotfish tune ks.t                  the recall, speed and memory that each option would give
   pilotfish serve --db 10.0.0.5:9042   the service, beside your database
+  pilotfish doctor --db 10.0.0.5:9042  what to change in that database's set-up
   pilotfish status --watch             what it is doing";
 
 /// Fast, always-current vector search for ScyllaDB and Apache Cassandra.
@@ -45,6 +46,7 @@ enum Command {
     Query(Box<query::Args>),
     #[cfg(feature = "loader")]
     Tune(Box<tune::Args>),
+    Doctor(Box<doctor::Args>),
     Status(status::Args),
     Verify(verify::Args),
     Explain(explain::Args),
@@ -70,6 +72,7 @@ impl Cli {
             Command::Query(args) => block_on(query::run(*args)),
             #[cfg(feature = "loader")]
             Command::Tune(args) => block_on(tune::run(*args)),
+            Command::Doctor(args) => block_on(doctor::run(*args)),
             Command::Status(args) => block_on(status::run(args)),
             Command::Verify(args) => block_on(verify::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),

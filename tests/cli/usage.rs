@@ -4,7 +4,7 @@ use crate::support::Sandbox;
 
 #[tokio::test]
 async fn every_command_shows_examples() {
-    let commands = "serve,dev,status,verify,explain,completions,bench,bench http,bench cql,";
+    let commands = "serve,dev,doctor,status,verify,explain,completions,bench,bench http,bench cql,";
     for command in commands.split(',') {
         Sandbox::new().run(&format!("{command} --help")).await.assert(0, "Examples:\n  ");
     }
