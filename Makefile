@@ -43,7 +43,7 @@ soak: tools
 	SIMULATION_HISTORIES=1000 SIMULATION_SEED=$(SOAK_SEED) cargo test --locked --release --package pilotfish-actors -- \
 		--nocapture any_history
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --locked --test e2e -- \
-		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: extremes:: replicas:: shards:: topology::
+		--nocapture --test-threads 1 --include-ignored chaos:: cluster:: differential:: extremes:: replicas:: scylladb:: shards:: topology::
 	$(MAVEN) --activate-profiles cluster verify
 
 # Each kind of heavy use at two sizes, in about twenty minutes: make stress FLAGS='--cases tenants'

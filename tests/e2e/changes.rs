@@ -52,6 +52,43 @@ async fn a_log_that_keeps_only_keys_is_followed() {
 }
 
 #[tokio::test]
+async fn preimages_are_passed_over() {
+    follow_deletes(&items("AND cdc = {'enabled': true, 'preimage': 'full'}").await).await;
+}
+
+#[tokio::test]
+async fn a_row_that_expires_by_its_ttl_column_leaves_the_index() {
+    let (cluster, vector) = (shared().await, "v vector<float, 2>");
+    let ks = cluster.db.keyspace().await;
+    // The first is logged as the expiry of a row, and the second as that of a partition.
+    for (name, key) in [("rows", "p, c"), ("partitions", "p")] {
+        ks.run(format!(
+            "CREATE TABLE ks.{name} (p int, c int, ends int, {vector}, PRIMARY KEY ({key}))"
+        ))
+        .await;
+        ks.run(format!("CREATE CUSTOM INDEX {name} ON ks.{name} (v) USING 'vector_index'")).await;
+        ks.run_all(
+            (0..3).map(|p| format!("INSERT INTO ks.{name} (p, c, v) VALUES ({p}, 0, [1, 1])")),
+        )
+        .await;
+        ks.run(format!("INSERT INTO ks.{name} (p, c, ends) VALUES (1, 0, 1)")).await;
+        cluster.service.index_when(&ks, name, |it| it.count == 3).await;
+        ks.run(format!("ALTER TABLE ks.{name} TTL ends")).await;
+        cluster.service.index_when(&ks, name, |it| it.count == 2).await;
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_is_logged_again_revives_nothing() {
+    let (items, using) = (items("").await, format!("USING TIMESTAMP {}", stamp(0)));
+    let insert =
+        |p| format!("INSERT INTO ks.items (p, up, down, v) VALUES ({p}, 0, 0, [1, 1]) {using}");
+    let delete = "DELETE FROM ks.items WHERE p = 1".to_owned();
+    follow(&items, &[(insert(1), 1), (insert(1), 1), (delete, 0), (insert(1), 0), (insert(2), 1)])
+        .await;
+}
+
+#[tokio::test]
 async fn batches_and_conditional_writes_are_followed() {
     let steps = [
         (

@@ -24,6 +24,7 @@ mod querying;
 mod recall;
 mod replicas;
 mod restarts;
+mod scylladb;
 mod searching;
 mod secure;
 mod shards;

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::harness::{Ran, Shell};
+use crate::harness::{Cluster, Ran, Shell, releases, shared};
 
 const ITEMS: &str = "sku,kind,price,v\n\
     it's,pot,10,[1 0]\n007,pot,25.5,[1 0.5]\n\x1b[2J,tent,80,[0 1]\npeg,tent,2,[0.5 1]\n";
 
-async fn loaded(flags: &str) -> (Shell, Ran) {
-    let shell = Shell::new().await;
+async fn loaded(cluster: &Cluster, flags: &str) -> (Shell, Ran) {
+    let shell = Shell::on(cluster).await;
     shell.write("items.csv", ITEMS);
     let ran =
         shell.run(&format!("pilotfish load items.csv --table ks.t {flags}")).await.ends(0, &[]);
@@ -21,30 +21,34 @@ fn skus(ran: &Ran) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_vector_may_be_typed_read_from_a_file_or_piped_or_be_a_rows_own() {
-    let (shell, _) = loaded("").await;
-    shell.write("v.txt", "[1.\n 0.]\n");
-    for (target, input) in [
-        ("--vector '[1, 0]'", ""),
-        ("--vector-file v.txt", ""),
-        ("--vector-file items.csv", ""),
-        ("--vector-file -", "array([1., 0.], dtype=float32)"),
-        ("--vector-file -", r#"{"data": [{"embedding": [1, 0]}]}"#),
-        ("--like \"it's\"", ""),
-    ] {
-        let mut query = shell.command(&format!("pilotfish query ks.t {target} --limit 2 --json"));
-        assert_eq!(skus(&Ran::of(&mut query, input).await), ["it's", "007"], "{target}");
+    for cluster in releases().await {
+        let (shell, _) = loaded(cluster, "").await;
+        shell.write("v.txt", "[1.\n 0.]\n");
+        for (target, input) in [
+            ("--vector '[1, 0]'", ""),
+            ("--vector-file v.txt", ""),
+            ("--vector-file items.csv", ""),
+            ("--vector-file -", "array([1., 0.], dtype=float32)"),
+            ("--vector-file -", r#"{"data": [{"embedding": [1, 0]}]}"#),
+            ("--like \"it's\"", ""),
+        ] {
+            let mut query =
+                shell.command(&format!("pilotfish query ks.t {target} --limit 2 --json"));
+            assert_eq!(skus(&Ran::of(&mut query, input).await), ["it's", "007"], "{target}");
+        }
+        let table =
+            shell.run("pilotfish query ks.t --vector 0,1 -k 2 --columns sku,price").await.out;
+        assert_eq!(
+            table,
+            " SCORE  sku        price\n1.0000  \\u{1b}[2J   80.0\n0.9472  peg          2.0\n"
+        );
     }
-    let table = shell.run("pilotfish query ks.t --vector 0,1 -k 2 --columns sku,price").await.out;
-    assert_eq!(
-        table,
-        " SCORE  sku        price\n1.0000  \\u{1b}[2J   80.0\n0.9472  peg          2.0\n"
-    );
 }
 
 #[tokio::test]
 async fn scores_are_those_of_the_databases_own_functions() {
     for similarity in ["cosine", "euclidean", "dot_product"] {
-        let (shell, _) = loaded(&format!("--similarity {similarity}")).await;
+        let (shell, _) = loaded(shared().await, &format!("--similarity {similarity}")).await;
         let hit =
             &shell.run("pilotfish query ks.t --vector 0.3,-0.4 --json").await.json()["hits"][1];
         assert_eq!(hit["row"]["sku"], "007");
@@ -60,20 +64,23 @@ async fn scores_are_those_of_the_databases_own_functions() {
 
 #[tokio::test]
 async fn filters_are_bound_by_their_columns_types() {
-    let (shell, _) = loaded("--filter-columns kind,price").await;
-    for (filters, expected) in [
-        ("--where 'price<=25.5' --where kind=tent", &["peg"][..]),
-        ("--where \"sku IN (007, 'it''s') AND price > 3\"", &["it's", "007"]),
-        ("--where \"kind=x'; DROP TABLE t; --\"", &[]),
-    ] {
-        let ran = shell.run(&format!("pilotfish query ks.t --vector 1,0 {filters} --json")).await;
-        assert_eq!(skus(&ran), expected, "{filters}");
+    for cluster in releases().await {
+        let (shell, _) = loaded(cluster, "--filter-columns kind,price").await;
+        for (filters, expected) in [
+            ("--where 'price<=25.5' --where kind=tent", &["peg"][..]),
+            ("--where \"sku IN (007, 'it''s') AND price > 3\"", &["it's", "007"]),
+            ("--where \"kind=x'; DROP TABLE t; --\"", &[]),
+        ] {
+            let ran =
+                shell.run(&format!("pilotfish query ks.t --vector 1,0 {filters} --json")).await;
+            assert_eq!(skus(&ran), expected, "{filters}");
+        }
     }
 }
 
 #[tokio::test]
 async fn the_suggested_query_runs_as_printed_and_keeps_to_the_rows_partition() {
-    let (shell, load) = loaded("--partition-by kind").await;
+    let (shell, load) = loaded(shared().await, "--partition-by kind").await;
     let suggested = load.out.lines().find(|line| line.contains("pilotfish query")).unwrap();
     assert_eq!(skus(&shell.run(&format!("{suggested} --json")).await), ["it's", "007"]);
     let elsewhere = shell.run(&format!("{suggested} --where kind=tent -k 1 --json")).await;
@@ -82,7 +89,7 @@ async fn the_suggested_query_runs_as_printed_and_keeps_to_the_rows_partition() {
 
 #[tokio::test]
 async fn a_mistake_gets_a_message_that_names_it() {
-    let (shell, _) = loaded("").await;
+    let (shell, _) = loaded(shared().await, "").await;
     shell.ks.run("CREATE TABLE ks.bare (id int PRIMARY KEY, e vector<float, 2>)").await;
     for (words, message) in [
         ("ks.nothing --like 1", "there is no table"),

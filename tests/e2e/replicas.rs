@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::{join_all, select_all};
 
 use crate::harness::{
-    Database, Items, Service, Shards, becomes, eventually, free_port, soak_rounds,
+    Database, Items, OLDER_RELEASE, Service, Shards, becomes, eventually, free_port, soak_rounds,
 };
 use crate::trust::verify;
 
@@ -22,10 +22,12 @@ const THINKING: Duration = Duration::from_millis(10);
 /// The harness's default is to stop at once.
 const DRAIN: [&str; 2] = ["--drain-time", "500ms"];
 
-async fn coordinator_of<const N: usize>() -> (Database, Items, [u16; N]) {
+const NEWEST_RELEASE: &str = "2026.3.0";
+
+async fn coordinator_of<const N: usize>(release: &str) -> (Database, Items, [u16; N]) {
     let ports = [(); N].map(|()| free_port());
     let uris = ports.map(|port| format!("http://127.0.0.1:{port}")).into();
-    let db = Database::start(|options| options.engine_uris = uris).await;
+    let db = Database::of_release(release, |options| options.engine_uris = uris).await;
     let items = Items::without_index(&db, "").await;
     items.create_index().await;
     items.fill(0..60).await;
@@ -75,8 +77,17 @@ impl<'a> Load<'a> {
 
 #[tokio::test]
 async fn no_search_fails_while_one_engine_is_killed_and_both_are_restarted_in_turn() {
-    let (db, items, ports) = coordinator_of::<2>().await;
-    let start = async |port| Service::start_on(port, &db.address(), &DRAIN).await;
+    restart_in_turn(NEWEST_RELEASE, &DRAIN).await;
+}
+
+#[tokio::test]
+async fn no_search_fails_then_on_a_release_that_fails_over_only_on_a_closed_connection() {
+    restart_in_turn(OLDER_RELEASE, &[DRAIN[0], DRAIN[1], "--close-when-unready"]).await;
+}
+
+async fn restart_in_turn(release: &str, flags: &[&str]) {
+    let (db, items, ports) = coordinator_of::<2>(release).await;
+    let start = async |port| Service::start_on(port, &db.address(), flags).await;
     let mut engines = join_all(ports.map(start)).await;
     let load = Load::on(&items).await;
     load.during(async {
@@ -97,7 +108,7 @@ async fn no_search_fails_while_one_engine_is_killed_and_both_are_restarted_in_tu
 
 #[tokio::test]
 async fn no_search_fails_while_shards_lose_replicas_and_then_change_in_number() {
-    let (db, items, ports) = coordinator_of::<7>().await;
+    let (db, items, ports) = coordinator_of::<7>(NEWEST_RELEASE).await;
     let mut old = Shards::start_on(&ports[..4], &db.address(), 2, &DRAIN).await;
     let (load, mut new) = (Load::on(&items).await, None);
     load.during(async {

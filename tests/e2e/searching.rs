@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Items, Keyspace, Service, becomes, eventually, shared};
+use crate::harness::{Cluster, Items, Keyspace, Service, becomes, eventually, releases, shared};
 
 const NEAREST: &str = "SELECT id FROM ks.t ORDER BY v ANN OF [1, 0] LIMIT 10";
 
-async fn table() -> Keyspace {
-    let ks = shared().await.db.keyspace().await;
+async fn table(cluster: &Cluster) -> Keyspace {
+    let ks = cluster.db.keyspace().await;
     ks.run("CREATE TABLE ks.t (id int PRIMARY KEY, v vector<float, 2>, note text)").await;
     ks
 }
@@ -33,42 +33,48 @@ async fn finds(ks: &Keyspace, cql: &str, ids: &[i32]) {
 
 #[tokio::test]
 async fn inserts_updates_and_deletes_reach_an_index_created_first() {
-    let ks = table().await;
-    index(&ks, "cosine").await;
-    finds(&ks, NEAREST, &[]).await;
-    write_three(&ks).await;
-    finds(&ks, NEAREST, &[1, 2, 3]).await;
-    ks.run("UPDATE ks.t SET v = [-1, 0] WHERE id = 1").await;
-    finds(&ks, NEAREST, &[2, 3, 1]).await;
-    // The coordinator would hide a deleted row, but then it would return one too few.
-    ks.run("DELETE FROM ks.t WHERE id = 2").await;
-    finds(&ks, "SELECT id FROM ks.t ORDER BY v ANN OF [1, 0] LIMIT 2", &[3, 1]).await;
+    for cluster in releases().await {
+        let ks = table(cluster).await;
+        index(&ks, "cosine").await;
+        finds(&ks, NEAREST, &[]).await;
+        write_three(&ks).await;
+        finds(&ks, NEAREST, &[1, 2, 3]).await;
+        ks.run("UPDATE ks.t SET v = [-1, 0] WHERE id = 1").await;
+        finds(&ks, NEAREST, &[2, 3, 1]).await;
+        // The coordinator would hide a deleted row, but then it would return one too few.
+        ks.run("DELETE FROM ks.t WHERE id = 2").await;
+        finds(&ks, "SELECT id FROM ks.t ORDER BY v ANN OF [1, 0] LIMIT 2", &[3, 1]).await;
+    }
 }
 
 #[tokio::test]
 async fn an_index_created_after_the_data_can_be_replaced_by_another() {
-    let ks = table().await;
-    write_three(&ks).await;
-    for (similarity, order) in
-        [("cosine", [1, 2, 3]), ("euclidean", [2, 1, 3]), ("dot_product", [3, 1, 2])]
-    {
-        index(&ks, similarity).await;
-        finds(&ks, NEAREST, &order).await;
-        ks.run("DROP INDEX ks.by_v").await;
+    for cluster in releases().await {
+        let ks = table(cluster).await;
+        write_three(&ks).await;
+        for (similarity, order) in
+            [("cosine", [1, 2, 3]), ("euclidean", [2, 1, 3]), ("dot_product", [3, 1, 2])]
+        {
+            index(&ks, similarity).await;
+            finds(&ks, NEAREST, &order).await;
+            ks.run("DROP INDEX ks.by_v").await;
+        }
+        becomes(true, async || cluster.service.index(&ks, "by_v").await.is_none()).await;
     }
-    becomes(true, async || shared().await.service.index(&ks, "by_v").await.is_none()).await;
 }
 
 #[tokio::test]
 async fn an_update_of_another_column_keeps_the_vector() {
-    let ks = table().await;
-    index(&ks, "cosine").await;
-    write_three(&ks).await;
-    ks.run("ALTER TABLE ks.t ADD price int").await;
-    ks.run("UPDATE ks.t SET note = 'on sale', price = 5 WHERE id = 1").await;
-    ks.run("INSERT INTO ks.t (id, note) VALUES (2, 'an upsert')").await;
-    ks.run("INSERT INTO ks.t (id, v) VALUES (4, [0, 1])").await;
-    finds(&ks, NEAREST, &[1, 2, 3, 4]).await;
+    for cluster in releases().await {
+        let ks = table(cluster).await;
+        index(&ks, "cosine").await;
+        write_three(&ks).await;
+        ks.run("ALTER TABLE ks.t ADD price int").await;
+        ks.run("UPDATE ks.t SET note = 'on sale', price = 5 WHERE id = 1").await;
+        ks.run("INSERT INTO ks.t (id, note) VALUES (2, 'an upsert')").await;
+        ks.run("INSERT INTO ks.t (id, v) VALUES (4, [0, 1])").await;
+        finds(&ks, NEAREST, &[1, 2, 3, 4]).await;
+    }
 }
 
 #[tokio::test]
@@ -85,7 +91,7 @@ async fn the_usearch_engine_follows_the_table_too() {
 
 #[tokio::test]
 async fn a_bad_request_is_told_its_cause() {
-    let (ks, service) = (table().await, &shared().await.service);
+    let (ks, service) = (table(shared().await).await, &shared().await.service);
     index(&ks, "cosine").await;
     service.index_serving(&ks, "by_v").await;
     for (index, body, status, cause) in [
@@ -173,27 +179,30 @@ async fn keys_of_every_type_come_back_from_the_scan_and_from_the_log() {
     let types = list(&|at| format!("\"P {at}\" {0}, c{at} {0}", columns[at].0));
     let values = list(&|at| columns[at].1.to_owned());
 
-    let ks = shared().await.db.keyspace().await;
-    ks.run("CREATE TYPE ks.\"Place\" (\"Name\" text, rank int)").await;
-    ks.run(format!(
-        "CREATE TABLE ks.\"Odd\" ({types}, id int, \"The \"\"V\" vector<float, 2>, \
+    for cluster in releases().await {
+        let ks = cluster.db.keyspace().await;
+        ks.run("CREATE TYPE ks.\"Place\" (\"Name\" text, rank int)").await;
+        ks.run(format!(
+            "CREATE TABLE ks.\"Odd\" ({types}, id int, \"The \"\"V\" vector<float, 2>, \
          PRIMARY KEY (({partition}), {clustering}, id))"
-    ))
-    .await;
-    let insert = |id: i32| {
-        format!(
-            "INSERT INTO ks.\"Odd\" ({partition}, {clustering}, id, \"The \"\"V\") \
+        ))
+        .await;
+        let insert = |id: i32| {
+            format!(
+                "INSERT INTO ks.\"Odd\" ({partition}, {clustering}, id, \"The \"\"V\") \
              VALUES ({values}, {values}, {id}, [1, {id}])"
-        )
-    };
-    let nearest = "SELECT id FROM ks.\"Odd\" ORDER BY \"The \"\"V\" ANN OF [1, 0] LIMIT 9";
-    ks.run(insert(1)).await;
-    ks.run("CREATE CUSTOM INDEX \"ByV\" ON ks.\"Odd\" (\"The \"\"V\") USING 'vector_index'").await;
-    finds(&ks, nearest, &[1]).await;
-    ks.run(insert(2)).await;
-    finds(&ks, nearest, &[1, 2]).await;
-    let verified = shared().await.service.command(&["verify", &ks.full("ByV")]).await;
-    assert!(verified.status.success(), "{verified:?}");
+            )
+        };
+        let nearest = "SELECT id FROM ks.\"Odd\" ORDER BY \"The \"\"V\" ANN OF [1, 0] LIMIT 9";
+        ks.run(insert(1)).await;
+        ks.run("CREATE CUSTOM INDEX \"ByV\" ON ks.\"Odd\" (\"The \"\"V\") USING 'vector_index'")
+            .await;
+        finds(&ks, nearest, &[1]).await;
+        ks.run(insert(2)).await;
+        finds(&ks, nearest, &[1, 2]).await;
+        let verified = cluster.service.command(&["verify", &ks.full("ByV")]).await;
+        assert!(verified.status.success(), "{verified:?}");
+    }
 }
 
 #[tokio::test]

@@ -65,6 +65,15 @@ impl Database {
         .await
     }
 
+    /// A node that stands in for an older release of ScyllaDB.
+    pub(crate) async fn of_release(release: &str, adjust: impl FnOnce(&mut Options)) -> Self {
+        Self::start(|options| {
+            options.properties.push(("pilotfish.scylladb_release".into(), release.into()));
+            adjust(options);
+        })
+        .await
+    }
+
     /// One that keeps every acknowledged write through a kill.
     pub(crate) async fn durable() -> Self {
         Self::start(|options| options.yaml.push(("commitlog_sync".into(), "batch".into()))).await

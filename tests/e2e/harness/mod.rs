@@ -35,6 +35,9 @@ pub(crate) const NO_RECONCILIATION: [&str; 2] = ["--reconcile-rate", "1"];
 /// it scan, and mend the drift that the test is about.
 pub(crate) const NO_NEWS: [&str; 2] = ["--discovery-interval", "1h"];
 
+/// It takes filters, but filters again itself, passes on no error text and fails over on no status.
+pub(crate) const OLDER_RELEASE: &str = "2026.1.0";
+
 /// Drives what outlives a single test.
 static BACKGROUND: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -48,6 +51,17 @@ pub(crate) struct Cluster {
 pub(crate) async fn shared() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
     start_once(&SHARED, || Database::start(|_| {})).await
+}
+
+/// The cluster that stands in for [`OLDER_RELEASE`].
+pub(crate) async fn shared_older() -> &'static Cluster {
+    static SHARED: OnceCell<Cluster> = OnceCell::const_new();
+    start_once(&SHARED, || Database::of_release(OLDER_RELEASE, |_| {})).await
+}
+
+/// The clusters that stand in for the newest ScyllaDB and for an older one.
+pub(crate) async fn releases() -> [&'static Cluster; 2] {
+    tokio::join!(shared(), shared_older()).into()
 }
 
 /// The cluster in the plugin's default dialect.
