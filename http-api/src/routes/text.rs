@@ -16,6 +16,7 @@ use super::ann::{as_json, respond};
 use super::errors::{Misdirected, NotAClient, SearchErrors};
 use super::indexes::definition;
 use super::params::{IndexPath, ShardQuery};
+use super::unready;
 use crate::app::App;
 use crate::error::ApiError;
 use crate::search;
@@ -99,7 +100,10 @@ pub(super) async fn highlight(
     body: Bytes,
 ) -> Result<Response, ApiError> {
     let _permit = app.scheduler.admit().await?;
-    let Serving { searcher, .. } = app.directory.route(&path.into(), &Filter::default())?;
+    let Serving { searcher, .. } = match app.directory.route(&path.into(), &Filter::default()) {
+        Ok(serving) => serving,
+        Err(error) => return Ok(unready::refusal(&app, error)),
+    };
     let mark = move || {
         let index = searcher.definition();
         let options = index.text.ok_or_else(|| SearchError::other_kind(index))?;
