@@ -18,6 +18,7 @@ public record Release(int year, int minor, int patch) {
         FAILOVER_ON_503("2026.1.10", "2026.2.3"),
         SECOND_GLOBAL_INDEX("2026.2.0"),
         SAI_AS_VECTOR_INDEX("2026.2.0"),
+        FULL_TEXT("2026.3.0"),
         LOCAL_INDEX_ON_ANY_COLUMN("2026.3.0");
 
         /** The first release that has it, in each branch that got it later than its start. */

@@ -27,8 +27,7 @@ import pilotfish.cassandra.json.Json;
 class ConformanceTest extends OnSharedNode {
     private static final Map<String, String> REFUSALS = Map.of(
             "index-out-of-range", "from 1 to 512",
-            "index-unknown-option", "Unknown vector index option 'ef'",
-            "index-fulltext", "no full-text indexes");
+            "index-unknown-option", "Unknown vector index option 'ef'");
     private static final Map<String, String> TABLES_BY_KEY_TYPE = new HashMap<>();
 
     private static JsonNode cases;

@@ -59,6 +59,19 @@ class PermissionsTest extends OnSharedNode {
     }
 
     @Test
+    void eachIndexingGrantOpensOnlyTheTablesOfItsKind() {
+        String texts = table("(p int PRIMARY KEY, body text)");
+        CQL.run("CREATE CUSTOM INDEX ON " + texts + " (body) USING 'fulltext_index'");
+        try (Cql ofText = login("of_text", "TEXT_SEARCH_INDEXING", "ALL KEYSPACES");
+                Cql ofVectors = login("of_vectors", "VECTOR_SEARCH_INDEXING", "ALL KEYSPACES")) {
+            assertEquals(List.of(), ofText.lines("SELECT p FROM " + texts));
+            assertEquals(0, new Log(ofText, "shop", texts).changes().size());
+            assertUnauthorized(ofText, "SELECT p FROM " + indexedTable(ROWS));
+            assertUnauthorized(ofVectors, "SELECT p FROM " + texts);
+        }
+    }
+
+    @Test
     void selectOnATableOpensNeitherItsLogNorTheSystemTables() {
         String table = indexedTable(ROWS);
         try (Cql plain = login("plain", "SELECT", table)) {

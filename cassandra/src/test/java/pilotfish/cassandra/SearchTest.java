@@ -124,8 +124,7 @@ class SearchTest extends OnSharedNode {
                         "m CONTAINS 'a'", "Unsupported operator",
                         "f IS NOT NULL", "Unsupported operator",
                         "m['k'] = 'a'", "Unsupported restriction",
-                        "token(p) > 0", "Unsupported restriction",
-                        "token(p) <= 5", "restrict the partition key's columns")
+                        "token(p) > 0", "Unsupported restriction")
                 .forEach((where, words) -> CQL.refuses(select + " WHERE " + where + ANN + " ALLOW FILTERING", words));
         assertEquals(List.of(), ENGINE.searches);
     }

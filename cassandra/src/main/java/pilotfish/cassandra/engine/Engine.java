@@ -12,6 +12,7 @@ import java.net.Proxy;
 import java.net.SocketTimeoutException;
 import java.net.URI;
 import java.util.Collections;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
@@ -37,6 +38,8 @@ final class Engine {
         }
     }
 
+    private record Extensions(List<String> names, long readAtNanos) {}
+
     static final ScheduledExecutorService BACKGROUND =
             ExecutorFactory.Global.executorFactory().scheduled(false, "PilotfishProbe");
 
@@ -46,6 +49,9 @@ final class Engine {
     private static final String STATUS = "/api/v1/status";
     private static final long FIRST_PROBE_MS = 100;
 
+    /** For how long its list of extensions is trusted. An older release can take its place between two searches. */
+    private static final long EXTENSIONS_NANOS = TimeUnit.SECONDS.toNanos(1);
+
     private final URI uri;
     private final TlsSockets tls;
     private final Credentials credentials;
@@ -54,6 +60,7 @@ final class Engine {
     private final AtomicBoolean suspected = new AtomicBoolean();
     private final Set<String> knownVersions = Collections.newSetFromMap(
             Caffeine.newBuilder().maximumSize(1024).<String, Boolean>build().asMap());
+    private volatile Extensions extensions = new Extensions(List.of(), 0);
     private volatile boolean retired;
 
     Engine(URI uri, TlsSockets tls, Credentials credentials) {
@@ -141,8 +148,14 @@ final class Engine {
 
     /** Whether {@code /api/v1/info} lists an extension. */
     boolean offers(String extension, int timeoutMillis) throws IOException {
+        Extensions known = extensions;
+        if (known.names.contains(extension) && System.nanoTime() - known.readAtNanos < EXTENSIONS_NANOS) {
+            return true;
+        }
         JsonNode listed = call("/api/v1/info", null, timeoutMillis).json().path("extensions");
-        return Streams.stream(listed).anyMatch(name -> name.asText().equals(extension));
+        known = new Extensions(Streams.stream(listed).map(JsonNode::asText).toList(), System.nanoTime());
+        extensions = known;
+        return known.names.contains(extension);
     }
 
     /** Searches on a channel, if the engine opens one. */

@@ -5,6 +5,8 @@ import java.net.URI;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
@@ -60,38 +62,44 @@ public final class Engines {
                 .orElseGet(() -> new Host(uri, resolver, credentials, Settings.DIALECT));
     }
 
-    /** Searches as ScyllaDB does, and gives the body of the engine's answer. */
-    public byte[] search(String keyspace, String index, byte[] request, long deadlineNanos) {
-        return succeeded(ask(engine -> engine.call(path(keyspace, index) + "/ann", request, left(deadlineNanos))))
-                .body();
+    /** Calls a route of an index as ScyllaDB does, and gives the body of the engine's answer. */
+    public byte[] post(String keyspace, String index, String route, byte[] request, long deadlineNanos) {
+        String path = path(keyspace, index) + "/" + route;
+        return succeeded(ask(engine -> engine.call(path, request, left(deadlineNanos)))).body();
     }
 
-    /**
-     * Searches on a channel, or over JSON if the engine opens none.
-     *
-     * @param version the {@code index_version}, if the index is so new that an engine may hold its predecessor
-     * @param mustBePinned whether to refuse an engine that might answer from another index
-     */
-    public Reply search(Search search, Optional<String> version, boolean mustBePinned, long deadlineNanos) {
+    /** Searches on a channel, or over JSON if the engine opens none. */
+    public Reply search(Search search, Demands demands, long deadlineNanos) {
         String keyspace = search.keyspace();
         String index = search.index();
         return succeeded(ask(engine -> {
-            int millis = left(deadlineNanos);
-            if (version.isPresent() && engine.holdsPredecessor(keyspace, index, version.get(), millis)) {
-                throw new EngineException(EngineException.Kind.BUILDING,
-                        "Pilotfish has not yet noticed that the index %s.%s was created again", keyspace, index);
-            }
+            check(engine, keyspace, demands, left(deadlineNanos));
             Optional<Reply> reply = engine.search(search, deadlineNanos);
             if (reply.isPresent()) {
                 return reply.get();
             }
-            if (mustBePinned && !engine.offers("pinned", left(deadlineNanos))) {
+            if (demands.mustBePinned() && !engine.offers("pinned", left(deadlineNanos))) {
                 throw new EngineException(EngineException.Kind.OTHER,
                         "This release of the Pilotfish engine chooses among a column's indexes itself; upgrade it to "
-                                + "use 'index' or 'read_rows'");
+                                + "use 'index', 'read_rows' or a threshold");
             }
-            return engine.call(path(keyspace, index) + "/ann", search.json().get(), left(deadlineNanos));
+            return engine.call(path(keyspace, index) + "/" + search.route(), search.json().get(), left(deadlineNanos));
         }));
+    }
+
+    private static void check(Engine engine, String keyspace, Demands demands, int millis) throws IOException {
+        for (Demands.Extension extension : demands.extensions()) {
+            if (!engine.offers(extension.name().toLowerCase(Locale.ROOT), millis)) {
+                throw new EngineException(EngineException.Kind.OTHER,
+                        "This release of the Pilotfish engine is too old for %s; upgrade it", extension.purpose);
+            }
+        }
+        for (Map.Entry<String, String> index : demands.versions().entrySet()) {
+            if (engine.holdsPredecessor(keyspace, index.getKey(), index.getValue(), millis)) {
+                throw new EngineException(EngineException.Kind.BUILDING, "Pilotfish has not yet noticed that the "
+                        + "index %s.%s was created again", keyspace, index.getKey());
+            }
+        }
     }
 
     private static Reply succeeded(Reply reply) {

@@ -37,7 +37,7 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.TimeUUID;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.schema.CdcOptions;
-import pilotfish.cassandra.schema.VectorIndex;
+import pilotfish.cassandra.schema.EngineIndex;
 
 /** Turns the updates of one table, at one version of its schema, into updates of its log. */
 public final class LogWriter {
@@ -64,7 +64,7 @@ public final class LogWriter {
         this.base = base;
         this.log = log;
         this.logged = CdcOptions.isLogged(base);
-        this.takesAnyTimestamp = Dialect.CASSANDRA.isInForce() && !VectorIndex.allOf(base).isEmpty();
+        this.takesAnyTimestamp = Dialect.CASSANDRA.isInForce() && !EngineIndex.allOf(base).isEmpty();
         this.loggedColumns = LoggedColumns.of(base, log);
         this.options = CdcOptions.of(base);
         this.streamSets = LogTable.streamSets(log);

@@ -11,9 +11,9 @@ import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.json.Json;
 import pilotfish.cassandra.schema.CdcOptions;
+import pilotfish.cassandra.schema.EngineIndex;
 import pilotfish.cassandra.schema.IndexColumns;
 import pilotfish.cassandra.schema.StockIndexes;
-import pilotfish.cassandra.schema.VectorIndex;
 
 /**
  * The columns whose values go into a log. A log that has a list of them among its extensions takes those alone, so that
@@ -38,9 +38,9 @@ public final class LoggedColumns {
         return LogTable.withExtension(log, EXTENSION, UTF8Type.instance.decompose(json));
     }
 
-    /** The columns that the table's vector indexes read: their own, and those that they adopt from SAI indexes. */
+    /** The columns that the engine's indexes read: their own, and those that they adopt from SAI indexes. */
     public static Set<String> indexed(TableMetadata base) {
-        Stream<String> listed = VectorIndex.allOf(base).stream().flatMap(it -> IndexColumns.of(it).all().stream());
+        Stream<String> listed = EngineIndex.allOf(base).stream().flatMap(it -> IndexColumns.of(it).all().stream());
         return Stream.concat(listed, StockIndexes.saiColumns(base)).collect(Collectors.toSet());
     }
 

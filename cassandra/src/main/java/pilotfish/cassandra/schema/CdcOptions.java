@@ -37,7 +37,7 @@ public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, Preimage 
 
     /** Whether writes to the table go to its log. */
     public static boolean isLogged(TableMetadata table) {
-        return !VectorIndex.allOf(table).isEmpty() || of(table).enabled.orElse(false);
+        return !EngineIndex.allOf(table).isEmpty() || of(table).enabled.orElse(false);
     }
 
     /** Whether the user asked for the log, so that readers other than the engine may depend on it. */
@@ -47,10 +47,10 @@ public record CdcOptions(Optional<Boolean> enabled, boolean fullDelta, Preimage 
 
     void checkFitForIndex(TableMetadata table) {
         checkTrue(enabled.orElse(true),
-                "A vector index on %s needs CDC, which cannot be disabled: use cdc = {'enabled': true}", table);
+                "An index on %s needs CDC, which cannot be disabled: use cdc = {'enabled': true}", table);
         checkTrue(ttl == 0 || ttl >= DAY,
-                "A vector index on %s needs a cdc 'ttl' of at least 86400 seconds, or 0", table);
+                "An index on %s needs a cdc 'ttl' of at least 86400 seconds, or 0", table);
         checkTrue(fullDelta || postimage,
-                "A vector index on %s needs the cdc option 'delta': 'full' or 'postimage': true", table);
+                "An index on %s needs the cdc option 'delta': 'full' or 'postimage': true", table);
     }
 }

@@ -5,10 +5,8 @@ import static org.apache.cassandra.cql3.statements.RequestValidations.checkTrue;
 
 import com.google.common.collect.Iterables;
 import java.util.HashMap;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.cassandra.cql3.ColumnIdentifier;
 import org.apache.cassandra.cql3.Operator;
@@ -29,17 +27,12 @@ import pilotfish.cassandra.syntax.IndexClause;
 
 /** Completes the index that Cassandra created from a CREATE INDEX whose column list was lifted out. */
 public final class CreateIndex {
-    private static final Set<String> SAI_NAMES =
-            Set.of("sai", "storageattachedindex", "org.apache.cassandra.index.sai.storageattachedindex");
-
     private CreateIndex() {}
 
     /** Whether the statement creates one of the plugin's indexes. */
     public static boolean claims(IndexClause clause, ClientState client) {
-        String className = clause.className().toLowerCase(Locale.ROOT);
-        checkFalse(className.equals("fulltext_index"), "Pilotfish has no full-text indexes, only 'vector_index'");
-        if (!Settings.SAI_AS_VECTOR_INDEX || !SAI_NAMES.contains(className)) {
-            return className.equals(VectorIndex.CLASS_NAME);
+        if (!Settings.SAI_AS_VECTOR_INDEX || !StockIndexes.isSai(clause.className())) {
+            return IndexKind.named(clause.className()).isPresent();
         }
         TableMetadata table =
                 Schema.instance.getTableMetadata(clause.keyspace().orElseGet(client::getKeyspace), clause.table());
@@ -57,10 +50,10 @@ public final class CreateIndex {
     private static boolean canServe(IndexClause clause, TableMetadata table) {
         try {
             IndexColumns columns = IndexColumns.of(clause);
-            columns.validate(table);
+            columns.validate(table, IndexKind.VECTOR);
             KeyspaceMetadata keyspace = Schema.instance.getKeyspaceMetadata(table.keyspace);
-            if (keyspace.hasTable(table.name) && VectorIndex.allOf(table).isEmpty()) {
-                Map<String, String> options = Map.of(IndexOptions.CLASS_NAME, VectorIndex.CLASS_NAME);
+            if (keyspace.hasTable(table.name) && EngineIndex.allOf(table).isEmpty()) {
+                Map<String, String> options = Map.of(IndexOptions.CLASS_NAME, IndexKind.VECTOR.className);
                 String name = defaultName(keyspace, table, columns);
                 LogRules.apply(keyspace, with(keyspace, table, name, columns, options));
             }
@@ -75,9 +68,10 @@ public final class CreateIndex {
         CaptureHook.checkInstalled();
         TableMetadata table = before.getTableNullable(clause.table());
         IndexColumns columns = IndexColumns.of(clause);
-        columns.validate(table);
+        IndexKind kind = IndexKind.of(clause);
+        columns.validate(table, kind);
         Optional<IndexMetadata> twin =
-                VectorIndex.allOf(table).stream().filter(index -> IndexColumns.of(index).equals(columns)).findFirst();
+                EngineIndex.allOf(table).stream().filter(index -> IndexColumns.of(index).equals(columns)).findFirst();
         if (!clause.named() && twin.isPresent()) {
             checkTrue(clause.ifNotExists(),
                     "The index is a duplicate of %s; give it a name to keep both", twin.get().name);
@@ -86,16 +80,25 @@ public final class CreateIndex {
         IndexMetadata draft = Iterables.find(
                 after.getTableNullable(clause.table()).indexes, index -> !table.indexes.has(index.name));
         Map<String, String> options = new HashMap<>(draft.options);
-        boolean askedAsSai = SAI_NAMES.contains(clause.className().toLowerCase(Locale.ROOT));
+        boolean askedAsSai = StockIndexes.isSai(clause.className());
         if (Dialect.SCYLLADB.isInForce()) {
-            OlderIndexRules.check(table, columns, options, askedAsSai);
+            OlderIndexRules.check(table, kind, columns, options, askedAsSai);
             if (OlderIndexRules.hasDuplicate(table, columns)) {
                 checkTrue(clause.ifNotExists(), "The index is a duplicate of another on %s", columns.vector());
                 return before;
             }
             checkFalse(options.containsKey(IndexOptions.VERSION),
-                    "The vector index option '%s' is set by the database; leave it out", IndexOptions.VERSION);
-        } else {
+                    "The %s option '%s' is set by the database; leave it out", kind, IndexOptions.VERSION);
+        } else if (options.containsKey(TextOptions.INDEX_ANALYZER)) {
+            String analyzer = TextOptions.analyzer(options);
+            if (clause.ifNotExists() && StoredIndex.on(table, columns.vector()).stream()
+                    .anyMatch(index -> TextOptions.analyzer(index.metadata().options).equals(analyzer))) {
+                return before;
+            }
+            options.remove(TextOptions.INDEX_ANALYZER);
+            options.put(TextOptions.ANALYZER, analyzer);
+            options.putIfAbsent(IndexOptions.LIKE_SAI, "true");
+        } else if (kind == IndexKind.VECTOR) {
             String similarity = IndexOptions.parse(options).similarityFunction();
             if (askedAsSai) {
                 if (clause.ifNotExists() && isServedAlready(table, columns, similarity)) {
@@ -137,10 +140,10 @@ public final class CreateIndex {
         return keyspace.withSwapped(keyspace.tables.withSwapped(table.withSwapped(table.indexes.with(index))));
     }
 
-    /** The table with its vector indexes made anew, so that engines build them again. */
+    /** The table with the plugin's indexes made anew, so that engines build them again. */
     static TableMetadata withNewVersions(TableMetadata table) {
         Indexes indexes = table.indexes;
-        for (IndexMetadata index : VectorIndex.allOf(table)) {
+        for (IndexMetadata index : EngineIndex.allOf(table)) {
             indexes = indexes.replace(withNewVersion(index.name, index.options));
         }
         return table.withSwapped(indexes);
@@ -154,9 +157,10 @@ public final class CreateIndex {
 
     /** Refuses an index whose column list is not made of plain names, so that it was never lifted. */
     static KeyspaceMetadata checkUnclaimed(KeyspaceMetadata before, KeyspaceMetadata after) {
-        checkTrue(after.tables.stream().flatMap(table -> VectorIndex.allOf(table).stream())
+        checkTrue(after.tables.stream().flatMap(table -> EngineIndex.allOf(table).stream())
                         .allMatch(index -> before.hasIndex(index.name)),
-                "A vector index takes plain column names: ((partition columns), vector, filtering columns)");
+                "A vector index takes plain column names: ((partition columns), vector, filtering columns). "
+                        + "A full-text index takes one");
         return after;
     }
 

@@ -19,7 +19,7 @@ import pilotfish.cassandra.log.LogTable;
 import pilotfish.cassandra.log.Ring;
 import pilotfish.cassandra.syntax.Translation;
 
-/** Wraps each DDL statement that can affect a vector index or a log, so that all of it lands in one schema change. */
+/** Wraps each DDL statement that can affect an index or a log, so that all of it lands in one schema change. */
 public final class Ddl {
     private Ddl() {}
 

@@ -49,7 +49,7 @@ public final class Describe {
                 if (fields.get(TYPE).equals("table") && isNamed(table.name, fields.get(NAME))) {
                     return table(table, statement);
                 }
-                for (IndexMetadata index : VectorIndex.allOf(table)) {
+                for (IndexMetadata index : EngineIndex.allOf(table)) {
                     if (fields.get(TYPE).equals("index") && isNamed(index.name, fields.get(NAME))) {
                         return StoredIndex.of(index).toCql(table) + ";";
                     }

@@ -18,6 +18,7 @@ import org.apache.cassandra.cql3.CQL3Type;
 import org.apache.cassandra.cql3.ColumnIdentifier;
 import org.apache.cassandra.db.marshal.AbstractType;
 import org.apache.cassandra.db.marshal.FloatType;
+import org.apache.cassandra.db.marshal.StringType;
 import org.apache.cassandra.db.marshal.VectorType;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.IndexMetadata;
@@ -26,14 +27,15 @@ import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.json.Json;
 import pilotfish.cassandra.syntax.IndexClause;
 
-/** The columns of a vector index, stored in its {@code target} option in ScyllaDB's encoding. */
+/** The columns of an index, stored in its {@code target} option in ScyllaDB's encoding. */
 public record IndexColumns(String vector, List<String> partition, List<String> filtering) {
     private static final int MAX_DIMENSIONS = 16_000;
     private static final int MAX_KEY_COLUMNS = 255;
 
     static IndexColumns of(IndexClause clause) {
         List<String> columns = clause.columns();
-        checkFalse(columns.isEmpty(), "A vector index needs a vector column: ON %s(column)", clause.table());
+        checkFalse(columns.isEmpty(), "A %s needs a %s column: ON %s(column)", IndexKind.of(clause),
+                IndexKind.of(clause) == IndexKind.TEXT ? "text" : "vector", clause.table());
         return new IndexColumns(columns.get(0), clause.partitionColumns(), columns.subList(1, columns.size()));
     }
 
@@ -92,17 +94,24 @@ public record IndexColumns(String vector, List<String> partition, List<String> f
         return Stream.of(List.of(vector), partition, filtering).flatMap(List::stream).toList();
     }
 
-    void validate(TableMetadata table) {
+    void validate(TableMetadata table, IndexKind kind) {
         Set<String> seen = new HashSet<>();
         all().forEach(name -> checkTrue(seen.add(name), "Duplicate column '%s' in index target list", name));
         ColumnMetadata column = column(table, vector);
-        checkTrue(column.type.unwrap() instanceof VectorType<?> type
-                        && type.elementType == FloatType.instance && type.dimension <= MAX_DIMENSIONS,
-                "A vector index needs a column of type vector<float, N> with N up to 16000, but %s is %s",
-                vector, column.type.asCQL3Type());
-        checkTrue(column.isRegular(), "A vector index needs a regular column, but %s is static or in the key", vector);
+        if (kind == IndexKind.TEXT) {
+            checkTrue(all().size() == 1, "A full-text index takes exactly one column");
+            checkTrue(column.type.unwrap() instanceof StringType,
+                    "A full-text index needs a column of type text, varchar or ascii, but %s is %s",
+                    vector, column.type.asCQL3Type());
+        } else {
+            checkTrue(column.type.unwrap() instanceof VectorType<?> type
+                            && type.elementType == FloatType.instance && type.dimension <= MAX_DIMENSIONS,
+                    "A vector index needs a column of type vector<float, N> with N up to 16000, but %s is %s",
+                    vector, column.type.asCQL3Type());
+        }
+        checkTrue(column.isRegular(), "A %s needs a regular column, but %s is static or in the key", kind, vector);
         checkTrue(Iterables.size(table.primaryKeyColumns()) <= MAX_KEY_COLUMNS,
-                "A vector index allows at most %s primary key columns", MAX_KEY_COLUMNS);
+                "A %s allows at most %s primary key columns", kind, MAX_KEY_COLUMNS);
         for (String name : Iterables.concat(partition, filtering)) {
             ColumnMetadata other = column(table, name);
             checkTrue(isScalar(other.type) || (canList(other) && !partition.contains(name)),

@@ -103,7 +103,7 @@ final class LogRules {
                 "The cdc option 'preimage' is not supported on Cassandra");
         TableProperty.streamCount(table);
         TtlColumn.of(table);
-        if (!VectorIndex.allOf(table).isEmpty()) {
+        if (!EngineIndex.allOf(table).isEmpty()) {
             cdc.checkFitForIndex(table);
         }
         if (!CdcOptions.isLogged(table)) {

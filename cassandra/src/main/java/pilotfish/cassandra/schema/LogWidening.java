@@ -26,7 +26,7 @@ final class LogWidening {
 
     private LogWidening() {}
 
-    /** Before a vector index is created. */
+    /** Before one of the plugin's indexes is created. */
     static void before(String keyspace, IndexClause clause) {
         widen(keyspace, clause.table(), IndexColumns.of(clause).all());
     }

@@ -15,7 +15,9 @@ final class OlderIndexRules {
 
     private OlderIndexRules() {}
 
-    static void check(TableMetadata table, IndexColumns columns, Map<String, String> options, boolean askedAsSai) {
+    static void check(TableMetadata table, IndexKind kind, IndexColumns columns, Map<String, String> options,
+            boolean askedAsSai) {
+        refuse(Feature.FULL_TEXT, kind == IndexKind.TEXT, "a full-text index");
         refuse(Feature.SAI_AS_VECTOR_INDEX, askedAsSai, "a SAI index");
         refuse(Feature.FILTERS, columns.all().size() > 1, "filtering columns or a local index");
         refuse(Feature.FILTERS, !Collections.disjoint(options.keySet(), OPTIONS_OF_QUANTIZATION), "quantization");

@@ -3,6 +3,7 @@ package pilotfish.cassandra.schema;
 import java.util.Comparator;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.cassandra.cql3.Operator;
 import org.apache.cassandra.db.Keyspace;
@@ -15,10 +16,18 @@ import org.apache.cassandra.schema.TableMetadata;
 
 /** The indexes of a table that Cassandra keeps itself: SAI, and the older kinds. */
 public final class StockIndexes {
+    private static final Set<String> SAI_NAMES =
+            Set.of("sai", "storageattachedindex", "org.apache.cassandra.index.sai.storageattachedindex");
+
     private StockIndexes() {}
 
+    /** Whether the class that CREATE INDEX names is SAI's. */
+    public static boolean isSai(String className) {
+        return SAI_NAMES.contains(className.toLowerCase(Locale.ROOT));
+    }
+
     public static Stream<Index> of(TableMetadata table) {
-        return IndexRegistry.obtain(table).listIndexes().stream().filter(index -> !(index instanceof VectorIndex));
+        return IndexRegistry.obtain(table).listIndexes().stream().filter(index -> !(index instanceof EngineIndex));
     }
 
     /** An index that evaluates this operator on the column, SAI for preference. */

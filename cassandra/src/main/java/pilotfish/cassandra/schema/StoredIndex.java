@@ -9,23 +9,26 @@ import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.TimeUUID;
 
-/** A vector index as the schema defines it. */
-public record StoredIndex(IndexMetadata metadata, IndexColumns columns, IndexOptions options, TimeUUID version) {
+/** An index of the plugin as the schema defines it. */
+public record StoredIndex(
+        IndexMetadata metadata, IndexKind kind, IndexColumns columns, IndexOptions options, TimeUUID version) {
     /** For this long after its creation, searches wait for an index to be built. */
     private static final long NEW_MILLIS = TimeUnit.MINUTES.toMillis(1);
 
-    /** The table's vector indexes, by name. */
+    /** The table's vector and full-text indexes, by name. */
     public static List<StoredIndex> allOf(TableMetadata table) {
-        return VectorIndex.allOf(table).stream().map(StoredIndex::of).toList();
+        return EngineIndex.allOf(table).stream().map(StoredIndex::of).toList();
     }
 
-    /** The vector indexes on one column, by name. */
+    /** The indexes on one column, by name. Its type decides their kind. */
     public static List<StoredIndex> on(TableMetadata table, String column) {
         return allOf(table).stream().filter(index -> index.columns.vector().equals(column)).toList();
     }
 
     static StoredIndex of(IndexMetadata index) {
-        return new StoredIndex(index, IndexColumns.of(index), IndexOptions.parse(index.options),
+        IndexKind kind = IndexKind.of(index).orElseThrow();
+        return new StoredIndex(index, kind, IndexColumns.of(index),
+                kind == IndexKind.TEXT ? TextOptions.parse(index.options) : IndexOptions.parse(index.options),
                 TimeUUID.fromString(index.options.get(IndexOptions.VERSION)));
     }
 
@@ -50,7 +53,7 @@ public record StoredIndex(IndexMetadata metadata, IndexColumns columns, IndexOpt
     private String toCql(String name, TableMetadata table, IndexColumns listed) {
         CqlBuilder cql = new CqlBuilder()
                 .append("CREATE CUSTOM INDEX " + name + "ON " + table + " (" + listed.toCql() + ") USING ")
-                .appendWithSingleQuotes(VectorIndex.CLASS_NAME);
+                .appendWithSingleQuotes(kind.className);
         Map<String, String> typed = IndexOptions.typedByUser(metadata.options);
         if (!typed.isEmpty()) {
             cql.append(" WITH OPTIONS = ").append(typed);

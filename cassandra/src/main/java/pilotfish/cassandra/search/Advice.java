@@ -11,6 +11,7 @@ import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.schema.IndexColumns;
+import pilotfish.cassandra.schema.IndexKind;
 import pilotfish.cassandra.schema.StoredIndex;
 
 /** Statements that would make a search possible or quick. Each is one that the plugin accepts as it is printed. */
@@ -27,7 +28,16 @@ final class Advice {
     }
 
     /** The indexes that would spare the coordinator checking these conditions on row after row. */
-    static List<String> indexesFor(StoredIndex index, List<Condition> conditions) {
+    static List<String> indexesFor(List<StoredIndex> searched, List<Condition> conditions) {
+        // A full-text index adopts whatever a vector index gains.
+        boolean hasVectors = searched.stream().anyMatch(index -> index.kind() == IndexKind.VECTOR);
+        return searched.stream().filter(index -> !hasVectors || index.kind() == IndexKind.VECTOR)
+                .flatMap(index -> indexesFor(index, conditions).stream())
+                .distinct()
+                .toList();
+    }
+
+    private static List<String> indexesFor(StoredIndex index, List<Condition> conditions) {
         List<String> statements = new ArrayList<>();
         List<Condition> listable = conditions.stream().filter(condition -> isListable(index, condition)).toList();
         if (!listable.isEmpty()) {
@@ -38,7 +48,7 @@ final class Advice {
         }
         conditions.stream()
                 .filter(condition -> !Plan.canFilter(index, condition) && condition.stockIndex().isEmpty())
-                .flatMap(condition -> saiTarget(condition).stream()
+                .flatMap(condition -> saiTarget(index, condition).stream()
                         .map(target -> "CREATE INDEX ON " + condition.table + " (" + target + ") USING 'sai'"))
                 .distinct()
                 .forEach(statements::add);
@@ -46,18 +56,26 @@ final class Advice {
     }
 
     private static boolean isListable(StoredIndex index, Condition condition) {
-        return !Plan.canFilter(index, condition) && IndexColumns.canList(condition.column())
+        return !Plan.canFilter(index, condition) && canList(index, condition.column())
                 && !(condition.column().isStatic() && !index.columns().partition().isEmpty())
                 && condition.view().folding().isEmpty();
     }
 
-    /** What a SAI index must be on to evaluate a condition on a user type, or on a collection of one. */
-    private static Optional<String> saiTarget(Condition condition) {
+    private static boolean canList(StoredIndex index, ColumnMetadata column) {
+        return index.kind() == IndexKind.VECTOR && IndexColumns.canList(column);
+    }
+
+    /** What a SAI index must be on to evaluate a condition on a column that the index cannot list. */
+    private static Optional<String> saiTarget(StoredIndex index, Condition condition) {
         ColumnMetadata column = condition.column();
         String name = column.name.toCQLString();
         if (column.isPrimaryKeyColumn() || column.type.referencesDuration() || column.type.isVector()
-                || IndexColumns.canList(column)) {
+                || canList(index, column)) {
             return Optional.empty();
+        }
+        if (!column.type.isFreezable()) {
+            return Optional.of(name)
+                    .filter(it -> StorageAttachedIndex.SUPPORTED_TYPES.contains(column.type.asCQL3Type()));
         }
         if (!column.isComplex()) {
             return Optional.of(column.type.isCollection() ? "FULL(" + name + ")" : name)

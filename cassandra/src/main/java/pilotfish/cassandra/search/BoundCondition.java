@@ -38,13 +38,12 @@ record BoundCondition(Condition condition, List<List<ByteBuffer>> bound) {
     /** Whether {@link #toJson} says just what the condition says. */
     boolean isPrintable() {
         List<AbstractType<?>> types = condition.valueTypes();
-        boolean byBytes = condition.isEquality() && condition.column().isPartitionKey();
         return !spansTheRing() && alternatives().stream().allMatch(tuple -> IntStream.range(0, tuple.size())
-                .allMatch(i -> FilterValues.isPrintable(types.get(i), tuple.get(i), byBytes)));
+                .allMatch(i -> FilterValues.isPrintable(types.get(i), tuple.get(i))));
     }
 
     /** A restriction for the engine. That of a plain comparison is as ScyllaDB's coordinator sends it. */
-    JsonNode toJson() {
+    ObjectNode toJson() {
         String symbol = switch (condition.operator) {
             case EQ, CONTAINS, CONTAINS_KEY -> "==";
             default -> condition.operator.toString();

@@ -59,7 +59,7 @@ final class Condition {
         checkSupported(relation);
         columns = columns(relation, table);
         for (ColumnMetadata column : columns) {
-            checkFalse(column.isComplex() && isComparison(), "Unsupported restriction in an ANN query: %s is not "
+            checkFalse(column.isComplex() && isComparison(), "Unsupported restriction in a search: %s is not "
                     + "frozen, so it cannot be compared as a whole", column.name);
         }
         if (subject != Subject.COLUMN || !isComparison()) {
@@ -81,14 +81,12 @@ final class Condition {
     private void checkSupported(Relation relation) {
         if (Dialect.CASSANDRA.isInForce()) {
             checkTrue(COMPARISONS.contains(operator) || relation.isContains() || relation.isContainsKey(),
-                    "Unsupported operator in an ANN query: %s; use =, <, <=, >, >=, IN, CONTAINS or CONTAINS KEY",
-                    operator);
+                    "Unsupported operator in a search: %s; use =, !=, <, <=, >, >=, [NOT] IN, [NOT] CONTAINS [KEY], "
+                            + "IS [NOT] NULL or ':'", operator);
             return;
         }
         checkTrue(COMPARISONS.contains(operator),
                 "Unsupported operator in an ANN query: %s; use =, <, <=, >, >= or IN", operator);
-        checkFalse(subject == Subject.TOKEN, "Unsupported restriction in an ANN query: %s; restrict the partition "
-                + "key's columns themselves", relation);
         checkTrue(isComparison(), "Unsupported restriction in an ANN query: %s; only whole columns can be compared, "
                 + "so copy the value to a column of its own", relation);
     }

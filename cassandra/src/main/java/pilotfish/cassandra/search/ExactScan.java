@@ -64,9 +64,10 @@ final class ExactScan {
         if (partitions.isEmpty() && !indexed.isEmpty()) {
             Guardrails.nonPartitionRestrictedIndexQueryEnabled.ensureEnabled(selected.client());
         }
-        RowReader reader = selected.including(Stream.concat(filter.columns(), Stream.of(target.column())));
+        RowReader reader = selected.including(Stream.concat(filter.columns(), target.columns()));
         Predicate<TableRow> where = filter.toPredicate();
-        Ranking ranking = new Ranking(target.limit(), TableRow.keyOrder(table));
+        Ranking ranking = new Ranking(target.limit());
+        PartitionRanking grouped = new PartitionRanking(ranking, target.perPartition());
         for (AbstractBounds<PartitionPosition> range : ranges()) {
             DataRange rows = new DataRange(range, new ClusteringIndexSliceFilter(Slices.ALL, false));
             QueryPager pager = PartitionRangeReadQuery
@@ -80,12 +81,12 @@ final class ExactScan {
                 TableRow.forEach(pager.fetchPage(PAGE, reader.level(), reader.client(), now), row -> {
                     double score = where.test(row) ? target.score(row, similarityFunction) : Target.UNRANKED;
                     if (score != Target.UNRANKED) {
-                        ranking.offer(row, score);
+                        grouped.offer(row, score);
                     }
                 });
             }
         }
-        return Optional.of(ranking.best());
+        return Optional.of(grouped.best());
     }
 
     private Optional<List<DecoratedKey>> partitions(List<BoundCondition> equalities) {

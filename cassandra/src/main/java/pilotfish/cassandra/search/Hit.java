@@ -34,8 +34,8 @@ record Hit(ByteBuffer[] key, double score) {
     }
 
     /** The first {@code limit} rows of the engine's answer, best match first. */
-    static List<Hit> parse(Reply answer, TableMetadata table, int limit) {
-        return answer.isPacked() ? parsePacked(answer.body(), table) : parseJson(answer.body(), table, limit);
+    static List<Hit> parse(Reply answer, Target target, TableMetadata table, int limit) {
+        return answer.isPacked() ? parsePacked(answer.body(), table) : parseJson(answer.body(), target, table, limit);
     }
 
     private static List<Hit> parsePacked(byte[] body, TableMetadata table) {
@@ -53,15 +53,17 @@ record Hit(ByteBuffer[] key, double score) {
         return hits;
     }
 
-    static List<Hit> parseJson(byte[] body, TableMetadata table, int limit) {
+    static List<Hit> parseJson(byte[] body, Target target, TableMetadata table, int limit) {
         JsonNode answer = read(body);
         JsonNode columns = answer.path("primary_keys");
-        JsonNode scores = answer.path("similarity_scores");
+        String scoresName = target.isByOneVector() ? "similarity_scores" : "scores";
+        JsonNode scores = answer.path(scoresName);
         require(columns.isObject(), "primary_keys is not an object");
         require(scores.isArray() && Streams.stream(scores).allMatch(JsonNode::isNumber),
-                "similarity_scores is not an array of numbers");
+                scoresName + " is not an array of numbers");
         // Older ScyllaDB releases count the results by this array.
-        require(answer.path("distances").isArray() && answer.path("distances").size() == scores.size(),
+        require(!target.isByOneVector()
+                        || (answer.path("distances").isArray() && answer.path("distances").size() == scores.size()),
                 "distances does not match similarity_scores");
         List<Hit> hits = new ArrayList<>();
         for (int row = 0; row < Math.min(limit, scores.size()); row++) {
@@ -76,7 +78,7 @@ record Hit(ByteBuffer[] key, double score) {
         return hits;
     }
 
-    private static JsonNode read(byte[] body) {
+    static JsonNode read(byte[] body) {
         try {
             return Json.MAPPER.readTree(body);
         } catch (IOException e) {
@@ -84,7 +86,7 @@ record Hit(ByteBuffer[] key, double score) {
         }
     }
 
-    private static void require(boolean condition, String problem) {
+    static void require(boolean condition, String problem) {
         if (!condition) {
             throw invalid(problem);
         }

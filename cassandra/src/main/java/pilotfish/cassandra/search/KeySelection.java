@@ -24,7 +24,7 @@ import org.apache.cassandra.utils.ByteBufferUtil;
 final class KeySelection {
     private static final String SIMILARITY = "similarity_";
     private static final String RULE = "With 'read_rows': false a search selects only key columns, and its own score "
-            + "as similarity_<the index's function>(<the column>, <the query>)";
+            + "as similarity_<the index's function>(<the column>, <the query>), BM25() or RRF()";
 
     /** What one execution knows beside its rows. */
     private record Context(Target target, String similarity, QueryOptions options, ClientState client) {}
@@ -60,6 +60,10 @@ final class KeySelection {
     }
 
     private Output score(Selectable selected, ColumnMetadata searched, VariableSpecifications variables) {
+        if (selected instanceof Selectable.WithFunction call && call.function instanceof EngineSelector selector) {
+            checkTrue(selector.isScore(), RULE);
+            return context -> hit -> ByteBufferUtil.bytes((float) hit.score());
+        }
         checkTrue(selected instanceof Selectable.WithFunction call && call.function instanceof NativeFunction
                 && call.function.name().name.startsWith(SIMILARITY) && call.args.contains(searched), RULE);
         Selectable.WithFunction call = (Selectable.WithFunction) selected;
@@ -70,7 +74,7 @@ final class KeySelection {
         return context -> {
             ByteBuffer vector = query.newInstance(context.options).getOutput(context.options.getProtocolVersion());
             checkTrue(call.function.name().name.equals(SIMILARITY + context.similarity)
-                    && context.target.vector().equals(vector), RULE);
+                    && context.target.isByOneVector() && context.target.first().value().equals(vector), RULE);
             // The engine scores the true vector, which a reader of rows would see only through its mask.
             if (searched.isMasked()) {
                 context.client.ensureTablePermission(table, Permission.UNMASK);

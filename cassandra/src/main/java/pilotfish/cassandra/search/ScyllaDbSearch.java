@@ -1,7 +1,11 @@
 package pilotfish.cassandra.search;
 
+import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.apache.cassandra.utils.ByteBufferUtil;
 import pilotfish.cassandra.engine.Engines;
 import pilotfish.cassandra.schema.IndexOptions;
 import pilotfish.cassandra.schema.StoredIndex;
@@ -15,15 +19,28 @@ final class ScyllaDbSearch {
             StoredIndex index, Target target, Filter filter, boolean allowFiltering, RowReader selected) {
         IndexOptions options = index.options();
         int candidates = target.oversampled(options);
-        byte[] request =
-                AnnRequest.json(target.vector(), AnnRequest.members(candidates, filter.conditions(), allowFiltering));
-        byte[] answer = SpareThreads.whileWaiting(() -> Engines.CONFIGURED.search(
-                filter.table().keyspace, index.name(), request, selected.deadline().forEngine()));
-        List<Hit> hits = Hit.parseJson(answer, filter.table(), options.rescoring() ? candidates : target.limit());
-        RowReader reader = options.rescoring() ? selected.including(Stream.of(target.column())) : selected;
-        Ranking ranking = new Ranking(target.limit());
-        reader.read(hits.stream().map(hit -> hit.primaryKey(filter.table())).toList(),
-                row -> ranking.offer(row, options.rescoring() ? target.score(row, options.similarityFunction()) : 0));
-        return ranking.best();
+        Query query = target.first();
+        byte[] request = query.isText()
+                ? AnnRequest.json(ByteBufferUtil.EMPTY_BYTE_BUFFER,
+                        AnnRequest.textMembers(query) + "," + AnnRequest.members(candidates, List.of(), false))
+                : AnnRequest.json(query.value(), AnnRequest.members(
+                        candidates, filter.conditions().stream().map(BoundCondition::toJson).toList(), allowFiltering));
+        byte[] answer = SpareThreads.whileWaiting(() -> Engines.CONFIGURED.post(filter.table().keyspace, index.name(),
+                query.isText() ? "bm25" : "ann", request, selected.deadline().forEngine()));
+        int most = query.isText() ? Integer.MAX_VALUE : options.rescoring() ? candidates : target.limit();
+        List<Hit> hits = Hit.parseJson(answer, target, filter.table(), most);
+        Hit.require(hits.size() <= candidates, "it has more results than the limit");
+        RowReader reader = options.rescoring() ? selected.including(target.columns()) : selected;
+        List<PrimaryKey> keys = hits.stream().map(hit -> hit.primaryKey(filter.table())).toList();
+        if (options.rescoring()) {
+            Ranking ranking = new Ranking(target.limit());
+            reader.read(keys, row -> ranking.offer(row, target.score(row, options.similarityFunction())));
+            return ranking.best();
+        }
+        Map<PrimaryKey, Double> scores = new TreeMap<>(PrimaryKey.order(filter.table()));
+        IntStream.range(0, keys.size()).forEach(i -> scores.putIfAbsent(keys.get(i), hits.get(i).score()));
+        List<TableRow> rows = new ArrayList<>();
+        reader.read(keys, row -> rows.add(row.withScore(scores.get(row.primaryKey()))));
+        return rows;
     }
 }

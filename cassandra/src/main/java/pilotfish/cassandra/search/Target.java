@@ -1,29 +1,53 @@
 package pilotfish.cassandra.search;
 
 import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.stream.Stream;
 import org.apache.cassandra.schema.ColumnMetadata;
 import pilotfish.cassandra.schema.IndexOptions;
 
 /**
- * What a search looks for: the {@code limit} rows whose {@code column} is nearest to {@code vector}.
+ * What a search looks for: the best {@code limit} rows by its one query, or by the fusion of several.
  *
- * @param vector as CQL packs it
+ * @param limit that of the page, if the search is paged
+ * @param perPartition the most rows of one partition
  */
-record Target(ColumnMetadata column, ByteBuffer vector, int limit, SearchOptions options) {
+record Target(List<Query> queries, int limit, OptionalInt perPartition, Optional<Page> page, SearchOptions options) {
     /** The score of a row with no vector, or with one that cannot be indexed. */
     static final double UNRANKED = Double.NEGATIVE_INFINITY;
 
-    boolean hasVector(TableRow row) {
-        ByteBuffer cell = row.value(column);
-        return cell != null && cell.remaining() == vector.remaining();
+    /** The query on the index that the request names. */
+    Query first() {
+        return queries.get(0);
+    }
+
+    boolean isFused() {
+        return queries.size() > 1;
+    }
+
+    /** Whether it ranks by one vector, which the coordinator can also do from the rows. */
+    boolean isByOneVector() {
+        return !isFused() && !first().isText();
+    }
+
+    Stream<ColumnMetadata> columns() {
+        return queries.stream().map(Query::column);
+    }
+
+    /** Whether the row has something for one of the queries to rank. */
+    boolean canRank(TableRow row) {
+        return isFused() ? queries.stream().anyMatch(query -> query.canRank(row)) : first().canRank(row);
     }
 
     /** Rises with the exact value of the similarity function, which is all that sorting needs. */
     double score(TableRow row, String function) {
-        if (!hasVector(row)) {
+        if (!canRank(row)) {
             return UNRANKED;
         }
-        ByteBuffer stored = row.value(column);
+        ByteBuffer vector = first().value();
+        ByteBuffer stored = row.value(first().column());
         double dot = 0;
         double norm = 0;
         double distance = 0;

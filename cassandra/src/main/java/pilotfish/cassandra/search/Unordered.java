@@ -6,22 +6,23 @@ import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.QualifiedName;
 import org.apache.cassandra.cql3.VariableSpecifications;
 import org.apache.cassandra.cql3.WhereClause;
+import org.apache.cassandra.cql3.selection.RawSelector;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 
-/** A search's SELECT without its WHERE and ORDER BY. Cassandra prepares this much: the selection and the limit. */
+/** A search's SELECT without its WHERE and ORDER BY. Cassandra prepares this much: the selection and the limits. */
 final class Unordered extends SelectStatement.RawStatement {
-    Unordered(SelectStatement.RawStatement search) {
+    Unordered(SelectStatement.RawStatement search, List<RawSelector> selectors) {
         super(new QualifiedName(search.keyspace(), search.name()),
                 new SelectStatement.Parameters(List.of(), List.of(), false, false, search.parameters.isJson),
-                search.selectClause,
+                selectors,
                 WhereClause.empty(),
                 search.limit,
-                null);
+                search.perPartitionLimit);
         bindVariables = variablesOf(search);
     }
 
     /** The markers are numbered across the whole statement, and Cassandra has no getter for them. */
-    private static VariableSpecifications variablesOf(CQLStatement.Raw statement) {
+    static VariableSpecifications variablesOf(CQLStatement.Raw statement) {
         try {
             Field field = CQLStatement.Raw.class.getDeclaredField("bindVariables");
             field.setAccessible(true);
@@ -29,9 +30,5 @@ final class Unordered extends SelectStatement.RawStatement {
         } catch (ReflectiveOperationException e) {
             throw new IllegalStateException("The Pilotfish plugin does not fit this version of Cassandra", e);
         }
-    }
-
-    VariableSpecifications variables() {
-        return bindVariables;
     }
 }

@@ -6,7 +6,7 @@ import java.util.Optional;
 /**
  * What {@code CREATE INDEX name ON keyspace.table((partitionColumns), columns) USING 'className'} says.
  *
- * @param columns the vector column, then the filtering columns
+ * @param columns the searched column, then the filtering columns
  */
 public record IndexClause(
         boolean ifNotExists,

@@ -6,10 +6,13 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.schema.IndexColumns;
+import pilotfish.cassandra.schema.IndexKind;
+import pilotfish.cassandra.schema.StockIndexes;
+import pilotfish.cassandra.schema.TextOptions;
 
 /**
- * The column list of a vector index. Cassandra cannot parse a local index and refuses columns that ScyllaDB allows,
- * so the list is taken out whole and Cassandra is asked for a custom index on no column.
+ * The column list of an index of the plugin. Cassandra cannot parse a local index and refuses columns that ScyllaDB
+ * allows, so the list is taken out whole and Cassandra is asked for a custom index on no column.
  */
 final class IndexSyntax {
     /** Asks for SAI itself where {@code sai_as_vector_index} would make a vector index of it. */
@@ -17,7 +20,7 @@ final class IndexSyntax {
 
     private IndexSyntax() {}
 
-    static Optional<IndexClause> lift(Tokens tokens, Predicate<IndexClause> isVectorIndex) {
+    static Optional<IndexClause> lift(Tokens tokens, Predicate<IndexClause> isOurs) {
         int on = tokens.find(0, "on");
         boolean qualified = tokens.at(on + 2, ".");
         int open = on + (qualified ? 4 : 2);
@@ -52,12 +55,22 @@ final class IndexSyntax {
                 tokens.get(open - 1).value(),
                 partitionColumns.get(),
                 columns.get(),
-                tokens.get(using + 1).value());
-        if (!isVectorIndex.test(clause)) {
+                className(tokens, using));
+        if (!isOurs.test(clause)) {
             return Optional.empty();
         }
-        tokens.replace(open, using + 2, "() USING 'vector_index'");
+        tokens.replace(open, using + 2, "() USING '" + IndexKind.of(clause).className + "'");
         return Optional.of(clause);
+    }
+
+    /** DataStax asks for a full-text index as SAI with an analyzer, which stock Cassandra refuses. */
+    private static String className(Tokens tokens, int using) {
+        String written = tokens.get(using + 1).value();
+        boolean analyzed = Dialect.CASSANDRA.isInForce() && StockIndexes.isSai(written)
+                && tokens.at(using + 2, "with", "options", "=", "{")
+                && tokens.items(using + 5).stream()
+                        .anyMatch(option -> tokens.get(option.from()).value().equals(TextOptions.INDEX_ANALYZER));
+        return analyzed ? IndexKind.TEXT.className : written;
     }
 
     private static List<Tokens.Span> tail(List<Tokens.Span> items) {

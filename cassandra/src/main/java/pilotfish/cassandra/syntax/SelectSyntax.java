@@ -1,16 +1,12 @@
 package pilotfish.cassandra.syntax;
 
-import java.util.List;
 import java.util.Map;
 import org.apache.cassandra.exceptions.SyntaxException;
 import org.apache.cassandra.index.sai.virtual.ColumnIndexesSystemView;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.system.SystemTables;
 
-/**
- * Additions to SELECT: ScyllaDB's system tables, {@code BYPASS CACHE} and {@code ANN(column, vector)}, and DataStax's
- * {@code WITH ann_options}.
- */
+/** Additions to SELECT: ScyllaDB's system tables and {@code BYPASS CACHE}, and DataStax's {@code WITH ann_options}. */
 final class SelectSyntax {
     private SelectSyntax() {}
 
@@ -25,14 +21,6 @@ final class SelectSyntax {
         int bypass = tokens.find(from + 2, "bypass", "cache");
         if (bypass >= 0) {
             tokens.replace(bypass, bypass + 2, "");
-        }
-        int order = tokens.find(from, "order", "by", "ann", "(");
-        if (order >= 0) {
-            List<Tokens.Span> arguments = tokens.items(order + 3);
-            if (arguments.size() == 2) {
-                String ordering = tokens.text(arguments.get(0)) + " ANN OF " + tokens.text(arguments.get(1)) + " ";
-                tokens.replace(order + 2, tokens.after(order + 3), ordering);
-            }
         }
     }
 

@@ -1,6 +1,8 @@
 package pilotfish.cassandra.syntax;
 
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.SortedMap;
@@ -21,9 +23,25 @@ final class Tokens {
     private final List<Token> tokens;
     private final SortedMap<Integer, Edit> edits = new TreeMap<>();
 
+    /** What {@link #after} gives for each token. A literal vector has a thousand, and is skipped many times. */
+    private final int[] ends;
+
     Tokens(String text) {
         this.text = text;
         this.tokens = Lexer.tokens(text);
+        this.ends = new int[tokens.size()];
+        Deque<Integer> open = new ArrayDeque<>();
+        for (int i = 0; i < ends.length; i++) {
+            // Only a symbol can start with a bracket.
+            char first = text.charAt(tokens.get(i).start());
+            boolean opens = "({[".indexOf(first) >= 0;
+            ends[i] = opens ? ends.length : i + 1;
+            if (opens) {
+                open.push(i);
+            } else if (")}]".indexOf(first) >= 0 && !open.isEmpty()) {
+                ends[open.pop()] = i + 1;
+            }
+        }
     }
 
     /** The number of tokens, less any closing semicolons. */
@@ -64,16 +82,7 @@ final class Tokens {
 
     /** The index after this token, or after the whole bracketed group that it opens. */
     int after(int index) {
-        int depth = 0;
-        do {
-            Token token = get(index++);
-            if (token.is("(") || token.is("{") || token.is("[")) {
-                depth++;
-            } else if (token.is(")") || token.is("}") || token.is("]")) {
-                depth--;
-            }
-        } while (depth > 0 && index < tokens.size());
-        return index;
+        return index >= 0 && index < ends.length ? ends[index] : index + 1;
     }
 
     /** The comma-separated items inside the brackets that open at {@code index}. */

@@ -9,11 +9,12 @@ import java.util.Optional;
  *
  * @param annOptions the map of {@code WITH ann_options}
  * @param properties the {@code cdc} and {@code tablets} maps of a WITH clause
- * @param index present if the statement creates a vector index; the text then names no column
+ * @param index present if the statement creates one of the plugin's indexes; the text then names no column
  */
 public record Translation(
         String text,
         Optional<Duration> timeout,
         Map<String, String> annOptions,
         Map<String, Map<String, String>> properties,
-        Optional<IndexClause> index) {}
+        Optional<IndexClause> index,
+        SearchClauses search) {}

@@ -11,28 +11,31 @@ import pilotfish.cassandra.system.Grants;
 public final class Translator {
     private Translator() {}
 
-    /** @param isVectorIndex decides whether an index belongs to the plugin */
-    public static Translation translate(String query, Predicate<IndexClause> isVectorIndex) {
+    /** @param isOurs decides whether an index belongs to the plugin */
+    public static Translation translate(String query, Predicate<IndexClause> isOurs) {
         Tokens tokens = new Tokens(query);
         Optional<Duration> timeout = Optional.empty();
         Map<String, Map<String, String>> properties = Map.of();
         Map<String, String> annOptions = Map.of();
         Optional<IndexClause> index = Optional.empty();
+        SearchClauses search = SearchClauses.NONE;
         if (tokens.at(0, "create", "index") || tokens.at(0, "create", "custom", "index")) {
-            index = IndexSyntax.lift(tokens, isVectorIndex);
+            index = IndexSyntax.lift(tokens, isOurs);
         } else if (tokens.at(0, "create") || tokens.at(0, "alter")) {
             properties = PropertySyntax.lift(tokens);
-        } else if (tokens.at(1, Grants.INDEXING, "on", "all", "keyspaces") && Dialect.SCYLLADB.isInForce()
+        } else if (tokens.at(2, "on", "all", "keyspaces") && Dialect.SCYLLADB.isInForce()
+                && Grants.INDEXING.values().stream().anyMatch(tokens.get(1)::is)
                 && (tokens.at(0, "grant") || tokens.at(0, "revoke"))) {
-            tokens.replace(1, 5, "SELECT ON system." + Grants.INDEXING);
+            tokens.replace(1, 5, "SELECT ON system." + tokens.get(1).value());
         } else {
             timeout = TimeoutSyntax.lift(tokens);
             if (tokens.at(0, "select")) {
                 SelectSyntax.rewrite(tokens);
                 annOptions = SelectSyntax.liftAnnOptions(tokens);
+                search = SearchSyntax.lift(tokens);
             }
         }
-        return new Translation(tokens.edited(), timeout, annOptions, properties, index);
+        return new Translation(tokens.edited(), timeout, annOptions, properties, index, search);
     }
 
     /** The other way: puts ScyllaDB's properties into a CREATE TABLE that Cassandra printed. */

@@ -1,5 +1,7 @@
 package pilotfish.cassandra.system;
 
+import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.cassandra.auth.DataResource;
 import org.apache.cassandra.auth.IResource;
 import org.apache.cassandra.auth.Permission;
@@ -13,14 +15,17 @@ import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import pilotfish.cassandra.Dialect;
 import pilotfish.cassandra.Release.Feature;
-import pilotfish.cassandra.schema.VectorIndex;
+import pilotfish.cassandra.schema.IndexKind;
+import pilotfish.cassandra.schema.StoredIndex;
 
 /**
- * ScyllaDB's grants, in its dialect. Cassandra cannot be given a new permission, so {@code VECTOR_SEARCH_INDEXING} is
- * stored as SELECT on a table of that name in {@code system}.
+ * ScyllaDB's grants, in its dialect. Cassandra cannot be given a new permission, so {@code VECTOR_SEARCH_INDEXING} and
+ * {@code TEXT_SEARCH_INDEXING} are each stored as SELECT on a table of that name in {@code system}.
  */
 public final class Grants {
-    public static final String INDEXING = "vector_search_indexing";
+    /** The grant that opens the tables with an index of each kind. */
+    public static final Map<IndexKind, String> INDEXING =
+            Map.of(IndexKind.VECTOR, "vector_search_indexing", IndexKind.TEXT, "text_search_indexing");
 
     private Grants() {}
 
@@ -30,8 +35,8 @@ public final class Grants {
             return false;
         }
         String name = statement.getAuditLogContext().scope;
-        return name.equals(resource(INDEXING).getName())
-                || SystemTables.OF_SCYLLADB.stream().anyMatch(table -> name.equals(resource(table).getName()));
+        return Stream.concat(INDEXING.values().stream(), SystemTables.OF_SCYLLADB.stream())
+                .anyMatch(table -> name.equals(resource(table).getName()));
     }
 
     /** Runs such a statement. Cassandra stores a grant by its resource's name, but first checks that it exists. */
@@ -49,7 +54,7 @@ public final class Grants {
         return result == null ? new ResultMessage.Void() : result;
     }
 
-    /** Refuses a read of one of ScyllaDB's system tables, unless the role has SELECT on it or the indexing grant. */
+    /** Refuses a read of one of ScyllaDB's system tables, unless the role has SELECT on it or an indexing grant. */
     public static void ensureReads(String table, ClientState client) {
         if (!SystemTables.OF_SCYLLADB.contains(table)) {
             return;
@@ -58,16 +63,17 @@ public final class Grants {
         boolean selects = selects(resource(table), client) || selects(resource(table).getParent(), client)
                 || selects(DataResource.keyspace(SchemaConstants.SYSTEM_KEYSPACE_NAME), client)
                 || selects(DataResource.root(), client);
-        if (!selects && (covered.isMissing() || !selects(resource(INDEXING), client))) {
+        if (!selects && (covered.isMissing()
+                || INDEXING.values().stream().noneMatch(grant -> selects(resource(grant), client)))) {
             throw new UnauthorizedException("User %s has no SELECT permission on %s or any of its parents"
                     .formatted(client.getUser().getName(), resource(table)));
         }
     }
 
-    /** Whether the indexing grant lets the role read this table or its log, which ends with the table's last index. */
+    /** Whether an indexing grant lets the role read this table or its log, which ends with the table's last index. */
     public static boolean cover(TableMetadata base, boolean itsLog, ClientState client) {
-        return !VectorIndex.allOf(base).isEmpty() && !(itsLog && Feature.GRANT_COVERS_LOG.isMissing())
-                && selects(resource(INDEXING), client);
+        return !(itsLog && Feature.GRANT_COVERS_LOG.isMissing()) && StoredIndex.allOf(base).stream()
+                .anyMatch(index -> selects(resource(INDEXING.get(index.kind())), client));
     }
 
     private static boolean selects(IResource resource, ClientState client) {

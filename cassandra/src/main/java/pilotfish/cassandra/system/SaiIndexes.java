@@ -10,9 +10,10 @@ import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
 import pilotfish.cassandra.engine.EngineException;
 import pilotfish.cassandra.engine.Engines;
+import pilotfish.cassandra.schema.IndexKind;
 import pilotfish.cassandra.schema.StoredIndex;
 
-/** {@code system_views.sai_column_indexes}, which applications poll, with the vector indexes that stand in for SAI. */
+/** {@code system_views.sai_column_indexes}, which applications poll, with the indexes that stand in for SAI. */
 final class SaiIndexes extends ColumnIndexesSystemView {
     private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
 
@@ -25,7 +26,7 @@ final class SaiIndexes extends ColumnIndexesSystemView {
         return rows(Schema.instance.distributedKeyspaces());
     }
 
-    /** Each vector index costs a call to an engine, so those of other keyspaces are left out. */
+    /** Each such index costs a call to an engine, so those of other keyspaces are left out. */
     @Override
     public DataSet data(DecoratedKey key) {
         String keyspace = UTF8Type.instance.compose(key.getKey());
@@ -39,13 +40,14 @@ final class SaiIndexes extends ColumnIndexesSystemView {
             for (TableMetadata table : keyspace.tables) {
                 StoredIndex.allOf(table).stream().filter(index -> index.options().likeSai()).forEach(index -> {
                     boolean serving = isServing(table, index, deadline);
+                    boolean isText = index.kind() == IndexKind.TEXT;
                     rows.row(keyspace.name, index.name())
                             .column("table_name", table.name)
                             .column("column_name", index.columns().vector())
                             .column("is_queryable", serving)
                             .column("is_building", !serving)
-                            .column("is_string", false)
-                            .column("analyzer", "NoOpAnalyzer");
+                            .column("is_string", isText)
+                            .column("analyzer", isText ? index.metadata().options.get("analyzer") : "NoOpAnalyzer");
                 });
             }
         }

@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -31,6 +32,7 @@ import pilotfish.cassandra.harness.MockEngine;
 
 /** The plugin's end of a channel, against a socket that the test answers by hand. */
 class ChannelTest {
+    private static final Demands NO_DEMANDS = new Demands(Map.of(), List.of(), false);
     private static final int PATIENCE_MS = 60_000;
 
     /** The engine's end. */
@@ -85,7 +87,7 @@ class ChannelTest {
     }
 
     private static Search search() {
-        return new Search("ks", "ix", ByteBuffer.allocate(4).putFloat(0, 1), "\"é\":1", Duration.ofMillis(9),
+        return new Search("ks", "ix", "ann", ByteBuffer.allocate(4).putFloat(0, 1), "\"é\":1", Duration.ofMillis(9),
                 () -> "{}".getBytes(UTF_8));
     }
 
@@ -141,7 +143,7 @@ class ChannelTest {
     @Test
     void aSearchWhoseOldChannelBreaksTriesANewOneBeforeItBlamesTheEngine() throws IOException {
         Engines engines = new Engines(List.of(uri), List.of(), Host.DNS, credentials);
-        Call call = () -> engines.search(search(), Optional.empty(), false, after(PATIENCE_MS));
+        Call call = () -> engines.search(search(), NO_DEMANDS, after(PATIENCE_MS));
         CompletableFuture<String> first = inBackground(call);
         Peer old = accept();
         old.answer(old.next(), 200, "first");
@@ -164,7 +166,7 @@ class ChannelTest {
         older.answers(200, "over JSON");
         long failovers = SearchMetrics.FAILOVERS.getCount();
         CompletableFuture<String> answer =
-                inBackground(() -> engines.search(search(), Optional.empty(), false, after(PATIENCE_MS)));
+                inBackground(() -> engines.search(search(), NO_DEMANDS, after(PATIENCE_MS)));
         Peer peer = accept();
         peer.next();
         peer.socket.close();

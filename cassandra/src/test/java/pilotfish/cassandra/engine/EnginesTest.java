@@ -66,7 +66,7 @@ class EnginesTest {
 
     private static String search(Engines engines, long millis) {
         long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
-        return new String(engines.search("ks", "ix", new byte[] {'{', '}'}, deadline), StandardCharsets.UTF_8);
+        return new String(engines.post("ks", "ix", "ann", new byte[] {'{', '}'}, deadline), StandardCharsets.UTF_8);
     }
 
     private static String search(Engines engines) {

@@ -36,6 +36,7 @@ public final class MockEngine implements AutoCloseable {
     public volatile String status = "\"SERVING\"";
     public volatile String indexStatus = "SERVING";
     public volatile String shardReport = "{}";
+    public volatile List<String> extensions = List.of();
 
     private final HttpServer server;
     private volatile HttpHandler answer;
@@ -49,6 +50,8 @@ public final class MockEngine implements AutoCloseable {
             reply(exchange, 200, status);
         });
         server.createContext("/api/v1/shard", exchange -> reply(exchange, 200, shardReport));
+        server.createContext("/api/v1/info",
+                exchange -> reply(exchange, 200, "{\"extensions\":" + Json.MAPPER.valueToTree(extensions) + "}"));
         server.createContext("/api/v1/indexes", exchange -> {
             if (exchange.getRequestMethod().equals("GET")) {
                 reply(exchange, 200, "{\"status\":\"" + indexStatus + "\"}");
@@ -97,6 +100,11 @@ public final class MockEngine implements AutoCloseable {
     public static String answer(int rows, String primaryKeys) {
         return "{\"primary_keys\":%s,\"distances\":%s,\"similarity_scores\":%2$s}"
                 .formatted(primaryKeys, Collections.nCopies(rows, "0.5"));
+    }
+
+    /** Answers a search of text, or a fused one, with these values of the key {@code p} and their scores. */
+    public void scores(List<Integer> keys, List<Double> scores) {
+        answers(200, "{\"primary_keys\":{\"p\":%s},\"scores\":%s}".formatted(keys, scores));
     }
 
     public void answers(int code, String body) {

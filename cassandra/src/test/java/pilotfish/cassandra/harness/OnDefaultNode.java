@@ -37,6 +37,7 @@ public abstract class OnDefaultNode {
         ENGINE.searches.clear();
         ENGINE.indexStatus = "SERVING";
         ENGINE.shardReport = "{}";
+        ENGINE.extensions = List.of("text", "hybrid", "logic", "paging");
         ENGINE.ranks(List.of());
     }
 

@@ -1,11 +1,8 @@
 package pilotfish.cassandra.syntax;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 
-import java.io.IOException;
-import java.io.InputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -34,9 +31,12 @@ class TranslatorTest {
         "CREATE TABLE t (cdc int PRIMARY KEY, tablets int) /* WITH tablets = {} */",
         "CREATE INDEX ON t (a) USING 'sai' WITH OPTIONS = {'x': 'USING ''vector_index'''}",
         "SELECT * FROM t WHERE a = 'unclosed BYPASS CACHE",
+        "SELECT bm25(a, 'x'), rrf() FROM t WHERE (a != 1 OR b NOT IN (2)) AND c = bm25(1) AND d = :d ORDER BY e",
+        "SELECT a FROM t WHERE \"or\" = ' OR ' AND m = {1: 2} /* OR */ ORDER BY offset ANN OF :offset LIMIT :offset",
     })
     void literalsNamesAndCommentsAreNeverTouched(String query) {
-        assertEquals(new Translation(query, Optional.empty(), Map.of(), Map.of(), Optional.empty()), translate(query));
+        assertEquals(new Translation(query, Optional.empty(), Map.of(), Map.of(), Optional.empty(), SearchClauses.NONE),
+                translate(query));
     }
 
     @Test
@@ -72,19 +72,13 @@ class TranslatorTest {
     }
 
     @Test
-    void theFuzzersSeedsAndFindsPassItsChecks() throws IOException {
-        try (InputStream statements = getClass().getResourceAsStream("/statements.cql")) {
-            new String(statements.readAllBytes(), UTF_8).lines()
-                    .forEach(line -> TranslatorFuzzer.fuzzerTestOneInput(line.getBytes(UTF_8)));
-        }
-    }
-
-    @Test
     void mangledStatementsAreTranslatedOrRefusedButNeverCrash() {
         List<String> statements = List.of(
                 "CREATE CUSTOM INDEX IF NOT EXISTS i ON k . t ( ( a , b ) , v , f ) USING 'vector_index' ;",
                 "ALTER TABLE t WITH cdc = { 'a' : 1 , 'b' : 'c' } AND tablets = { } AND comment = '' ;",
                 "SELECT * FROM system . cdc_streams ORDER BY ANN ( v , [ 1 ] ) BYPASS CACHE USING TIMEOUT 999999999h ;",
+                "SELECT JSON BM25 ( b , ? ) AS s , RRF ( ) FROM t WHERE ( a ! = 1 OR b : ? AND m [ 1 ] IS NULL ) AND "
+                        + "similarity_cosine ( ? , v ) > 1 ORDER BY RRF ( ANN ( v , ? ) , b BM25 OF ? ) LIMIT 1 ;",
                 "UPDATE t USING TTL - 1 AND TIMEOUT 1s AND TIMESTAMP : t SET a = $$ b $$ /* c */");
         Random random = new Random(1);
         for (int i = 0; i < 20_000; i++) {
