@@ -4,6 +4,7 @@
 recommend.py load                      the sample: animals, artifacts, foods and plants
 recommend.py load films.csv            or your own films or products, in its place
 recommend.py ask "a sweet tropical fruit" --category food
+recommend.py ask 1892 --by words       or `--by both`, for what an embedding misses: dates, codes, rare names
 recommend.py ask                       type phrases; `food: something spicy` keeps to a category
 """
 
@@ -23,8 +24,13 @@ from catalogue import HEADINGS, CatalogueError, Item, read_csv, read_sample
 from embedder import Embedder
 
 TABLE = "recommender.items"
-SELECT = f"SELECT title, description, category, similarity_cosine(embedding, :wish) AS score FROM {TABLE}"
-NEAREST = "ORDER BY embedding ANN OF :wish LIMIT 5"
+
+# For each way to search, its score and its ordering.
+RANKINGS = {
+    "meaning": ("similarity_cosine(embedding, :wish)", "embedding ANN OF :wish"),
+    "words": ("BM25(description, :words)", "description BM25 OF :words"),
+    "both": ("RRF()", "RRF(embedding ANN OF :wish, description BM25 OF :words)"),
+}
 
 
 def load(session: Session, db: str, items: list[Item]) -> int:
@@ -41,30 +47,35 @@ def load(session: Session, db: str, items: list[Item]) -> int:
         np.save(vector_file, vectors)
         row_file.write_text("".join(json.dumps(asdict(item)) + "\n" for item in items))
         flags = ["--table", TABLE, "--filter-columns", "category", "--db", db]
+        flags += ["--text-columns", "description", "--analyzer", "english"]
         return subprocess.run(["pilotfish", "load", vector_file, row_file, *flags], check=False).returncode
 
 
 class Recommender:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, by: str) -> None:
+        score, ordering = RANKINGS[by]
+        select = f"SELECT title, description, category, {score} AS score FROM {TABLE}"
+        best = f"ORDER BY {ordering} LIMIT 5"
         self.session = session
-        self.overall = session.prepare(f"{SELECT} {NEAREST}")
-        self.in_category = session.prepare(f"{SELECT} WHERE category = :category {NEAREST} ALLOW FILTERING")
+        self.overall = session.prepare(f"{select} {best}")
+        self.in_category = session.prepare(f"{select} WHERE category = :category {best} ALLOW FILTERING")
         self.embedder = Embedder()
 
     def answer(self, phrase: str, category: str | None) -> bool:
-        """Prints the nearest items, and says whether there were any."""
-        values = {"wish": self.embedder.embed([phrase])[0].tolist(), "category": (category or "").strip().casefold()}
+        """Prints the best items, and says whether there were any."""
+        wish = self.embedder.embed([phrase])[0].tolist()
+        values = {"wish": wish, "words": phrase, "category": (category or "").strip().casefold()}
         rows = list(self.session.execute(self.in_category if category else self.overall, values))
         for row in rows:
             print(f"{row.score:.3f}  {row.title} [{row.category}]: {row.description[:100]}")
         return bool(rows)
 
 
-def ask(session: Session, phrase: str | None, category: str | None) -> int:
-    recommender = Recommender(session)
+def ask(session: Session, phrase: str | None, category: str | None, by: str) -> int:
+    recommender = Recommender(session, by)
     if phrase:
         if not recommender.answer(phrase, category):
-            print(f"Nothing is in the category {category!r}.")
+            print(f"Nothing matches in the category {category!r}." if category else "Nothing matches.")
         return 0
     while True:
         try:
@@ -89,13 +100,14 @@ def main() -> int:
     asking = commands.add_parser("ask", parents=[common], help="answer phrases")
     asking.add_argument("phrase", nargs="?")
     asking.add_argument("--category")
+    asking.add_argument("--by", choices=RANKINGS, default="meaning", help="what ranks the items")
     args = parser.parse_args()
 
     host, _, port = args.db.partition(":")
     try:
         with Cluster([host], port=int(port or 9042)) as cluster:
             if args.command == "ask":
-                return ask(cluster.connect(), args.phrase, args.category)
+                return ask(cluster.connect(), args.phrase, args.category, args.by)
             chosen = {part: heading for part in HEADINGS if (heading := getattr(args, part))}
             items = read_csv(args.csv, chosen) if args.csv else read_sample()
             return load(cluster.connect(), args.db, items)

@@ -59,6 +59,9 @@ class Recommender(unittest.TestCase):
         answers = self.run_it("ask", queries[0]["text"], "--category", "Plant")
         self.assertEqual(["[plant]" in line for line in answers], [True] * 5)
 
+        found = {by: "".join(self.run_it("ask", "1892", "--by", by)) for by in ("meaning", "words", "both")}
+        self.assertEqual([by for by in found if "tobacco mosaic virus" in found[by]], ["words", "both"])
+
     def test_a_csv_as_a_spreadsheet_saves_it_takes_the_samples_place(self) -> None:
         films = self.folder / "films.csv"
         films.write_bytes(FILMS.encode())

@@ -29,7 +29,7 @@ mod vector;
 
 pub use choices::{Choices, IdChoice};
 pub use cql::{NameError, parse_name, parse_table_name};
-pub use db::{DbError, Destination, Table};
+pub use db::{DbError, Destination, MAX_PAGED, Table};
 pub use element::Element;
 pub use encoding_rs::Encoding;
 pub use input::Input;
@@ -38,7 +38,7 @@ pub use literal::DecimalMark;
 pub use load::{Event, LoadError, LoadOptions, LoadStats, Row, dry_run, load, until_searchable};
 pub use names::printable;
 pub use plan::{Plan, PlanError, first_vectors};
-pub use query::{Answer, Condition, Hit, Query, QueryError, Target, WhereError};
+pub use query::{Answer, Condition, Hit, Query, QueryError, Target};
 pub use read::{FileError, Format, LineCounts, Quoting, ReadError, ReadOptions, UnknownFormat};
 pub use row_error::{ConvertError, RowError, VectorError};
 pub use vector::parse_text as parse_vector;

@@ -17,6 +17,9 @@ async fn the_demo_finds_its_own_write_ends_by_itself_and_leaves_nothing() {
     let demo = sandbox.run("demo").await;
     demo.assert(0, "ORDER BY embedding ANN OF");
     demo.assert(0, "  owl ");
+    let (by_meaning, by_words) = demo.out.split_once("fulltext_index").unwrap();
+    let finds = |part: &str| part.matches("tobacco mosaic virus").count();
+    assert_eq!((finds(by_meaning), finds(by_words)), (0, 2), "{}", demo.out);
     assert_eq!(demo.out.matches("1.000  kraken").count(), 1, "{}", demo.out);
     assert_eq!(dir.read_dir().unwrap().count(), 0);
 }

@@ -32,6 +32,11 @@ async fn langchain_and_llamaindex_filter_by_metadata_and_read_their_own_writes()
 }
 
 #[tokio::test]
+async fn langchains_body_search_keeps_to_the_texts_that_have_its_words() {
+    run_script(shared_default().await, "body_search.py").await;
+}
+
+#[tokio::test]
 async fn the_cqlsh_quick_start_finds_what_its_comments_say() {
     let shell = Shell::new().await;
     shell.cqlsh(&read("examples/cqlsh/setup.cql")).await.ends(0, &[]);

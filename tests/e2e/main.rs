@@ -16,6 +16,7 @@ mod fields;
 mod freshness;
 mod guarded;
 mod harness;
+mod hybrid;
 mod life_cycle;
 mod loading;
 mod memory;

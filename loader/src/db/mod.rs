@@ -6,4 +6,5 @@ mod select;
 
 pub use self::error::DbError;
 pub use self::schema::{Destination, Table};
-pub(crate) use self::select::{Cell, Raw, Select, Term};
+pub use self::select::MAX_PAGED;
+pub(crate) use self::select::{Cell, MAX_UNPAGED, Ranking, Raw, Select, Term};

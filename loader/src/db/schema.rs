@@ -40,6 +40,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// Its vector indexes.
     pub indexes: Vec<IndexDefinition>,
+    /// The columns that have a full-text index.
+    pub text_columns: Vec<String>,
 }
 
 impl Table {
@@ -73,9 +75,11 @@ impl Table {
             columns: columns.clone(),
             user_types: user_types.clone(),
         });
-        let indexes = schemas.filter_map(|it| IndexDefinition::from_schema(&it).ok()?).collect();
+        let all = schemas.filter_map(|it| IndexDefinition::from_schema(&it).ok()?);
+        let (indexes, of_text): (_, Vec<_>) = all.partition(|index| index.text.is_none());
+        let text_columns = of_text.into_iter().map(|index| index.vector_column).unique().collect();
         let columns = columns.iter().map(|column| column.to_column(&user_types)).try_collect();
-        Ok(Some(Self { id, columns: columns.map_err(DbError::unreadable)?, indexes }))
+        Ok(Some(Self { id, columns: columns.map_err(DbError::unreadable)?, indexes, text_columns }))
     }
 
     /// Each column that an index could search, with its dimensions.

@@ -1,4 +1,4 @@
-//! One SELECT, of a row by its key or of the rows nearest to a vector, in wire bytes.
+//! One SELECT, of a row by its key or of the best rows of a search, in wire bytes.
 
 use itertools::Itertools;
 use pilotfish_model::{TableName, identifier, identifiers, table_name};
@@ -27,18 +27,65 @@ impl SerializeValue for Raw<'_> {
     }
 }
 
-/// One comparison of a WHERE clause.
-#[derive(Clone, Debug)]
+/// The most rows of a search that is not paged.
+pub(crate) const MAX_UNPAGED: usize = 1000;
+
+/// The most rows of any search.
+pub const MAX_PAGED: usize = 100_000;
+
+/// A piece of a statement, such as one condition of its WHERE, with the values of its markers.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Term {
+    /// The column that it restricts, if that is one.
     pub(crate) column: String,
-    /// `=`, `<`, `<=`, `>`, `>=`, `IN`, `CONTAINS` or `CONTAINS KEY`.
-    pub(crate) operator: &'static str,
+    pub(crate) cql: String,
     pub(crate) values: Vec<Vec<u8>>,
 }
 
 impl Term {
     pub(crate) fn equal(column: &str, value: &[u8]) -> Self {
-        Self { column: column.to_owned(), operator: "=", values: vec![value.to_owned()] }
+        Self::of(column, "{} = ?", vec![value.to_owned()])
+    }
+
+    /// `{}` in the form stands for the column.
+    pub(crate) fn of(column: &str, form: &str, values: Vec<Vec<u8>>) -> Self {
+        Self { column: column.to_owned(), cql: form.replace("{}", &identifier(column)), values }
+    }
+
+    /// The terms between `open` and `close`, with `separator` between them.
+    pub(crate) fn join<'a>(
+        terms: impl IntoIterator<Item = &'a Self>,
+        [open, separator, close]: [&str; 3],
+    ) -> Self {
+        let terms = Vec::from_iter(terms);
+        let cql = format!("{open}{}{close}", terms.iter().map(|term| &term.cql).join(separator));
+        let values = terms.iter().flat_map(|term| term.values.clone()).collect();
+        Self { column: String::new(), cql, values }
+    }
+}
+
+/// What makes a SELECT a search.
+pub(crate) struct Ranking {
+    /// It is selected last, and starts with its comma.
+    pub(crate) score: Term,
+    pub(crate) ordering: Term,
+    pub(crate) per_partition: Option<usize>,
+    pub(crate) limit: usize,
+}
+
+impl Ranking {
+    pub(crate) fn near(column: &str, vector: &[u8], limit: usize) -> Self {
+        let ordering = Term::of(column, "{} ANN OF ?", vec![vector.to_owned()]);
+        Self { score: Term::default(), ordering, per_partition: None, limit }
+    }
+
+    fn to_cql(&self, is_filtered: bool) -> Term {
+        let Self { ordering, per_partition, limit, .. } = self;
+        let groups = per_partition.map(|rows| format!(" PER PARTITION LIMIT {rows}"));
+        let filtering = if is_filtered { " ALLOW FILTERING" } else { "" };
+        let paged = if *limit > MAX_UNPAGED { " WITH ann_options = {'paged': true}" } else { "" };
+        let limits = format!("{} LIMIT {limit}{filtering}{paged}", groups.unwrap_or_default());
+        Term::join([ordering], [" ORDER BY ", "", &limits])
     }
 }
 
@@ -46,41 +93,35 @@ pub(crate) struct Select<'a> {
     pub(crate) table: &'a TableName,
     pub(crate) columns: Vec<&'a str>,
     pub(crate) terms: &'a [Term],
-    /// For a search: the column, the vector and the limit.
-    pub(crate) near: Option<(&'a str, &'a [u8], usize)>,
+    pub(crate) near: Option<Ranking>,
 }
 
 impl Select<'_> {
     pub(crate) async fn run(&self, session: &Session) -> Result<Vec<Vec<Cell>>, DbError> {
         // Older releases of ScyllaDB filter a search again, on what was selected. A restricted column
         // that is missing there fails the query, or crashes the node.
-        let mut selected = self.columns.clone();
-        for Term { column, .. } in self.terms {
-            if self.near.is_some() && !selected.contains(&column.as_str()) {
-                selected.push(column);
-            }
-        }
-        let mut cql = format!("SELECT {} FROM {}", identifiers(&selected), table_name(self.table));
-        let mut values = Vec::new();
-        for Term { column, operator, values: compared } in self.terms {
-            let keyword = if values.is_empty() { "WHERE" } else { "AND" };
-            let markers = compared.iter().map(|_| "?").join(", ");
-            let markers = if *operator == "IN" { format!("({markers})") } else { markers };
-            cql += &format!(" {keyword} {} {operator} {markers}", identifier(column));
-            values.extend(compared.iter().map(|value| Raw(value)));
-        }
-        if let Some((column, vector, limit)) = self.near {
-            let filtering = if self.terms.is_empty() { "" } else { " ALLOW FILTERING" };
-            cql += &format!(" ORDER BY {} ANN OF ? LIMIT {limit}{filtering}", identifier(column));
-            values.push(Raw(vector));
-        }
+        let restricted = self.terms.iter().map(|term| term.column.as_str());
+        let is_missing =
+            |name: &&str| self.near.is_some() && !name.is_empty() && !self.columns.contains(name);
+        let added: Vec<_> = restricted.filter(is_missing).unique().collect();
+        let select = format!("SELECT {}", identifiers(self.columns.iter().chain(&added)));
+        let keyword = if self.terms.is_empty() { "" } else { " WHERE " };
+        let from = format!(" FROM {}{keyword}", table_name(self.table));
+        let from = Term::join(self.terms, [&from, " AND ", ""]);
+        let end = self.near.as_ref().map(|it| it.to_cql(!self.terms.is_empty()));
+        let parts = self.near.iter().map(|it| &it.score).chain([&from]).chain(&end);
+        let Term { cql, values, .. } = Term::join(parts, [&select, "", ""]);
+        let values: Vec<_> = values.iter().map(|value| Raw(value)).collect();
         let result = session.query_unpaged(cql, values).await?;
         let result = result.into_rows_result().map_err(DbError::unreadable)?;
         let rows = result.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)?;
         let cells = |row: ColumnIterator<'_, '_>| {
-            let wanted = row.take(self.columns.len());
-            wanted.map(|column| Ok(column?.slice.map(|slice| slice.as_slice().to_vec()))).collect()
+            row.map(|column| Ok(column?.slice.map(|slice| slice.as_slice().to_vec()))).collect()
         };
-        rows.map(|row| row.and_then(cells).map_err(DbError::unreadable)).collect()
+        let mut rows: Vec<Vec<Cell>> =
+            rows.map(|row| row.and_then(cells)).try_collect().map_err(DbError::unreadable)?;
+        let first = self.columns.len();
+        rows.iter_mut().for_each(|row| _ = row.drain(first..first + added.len()));
+        Ok(rows)
     }
 }

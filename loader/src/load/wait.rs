@@ -10,7 +10,7 @@ use super::error::LoadError;
 use super::event::Event;
 use super::rows::Row;
 use super::stats::LoadStats;
-use crate::db::{DbError, Destination, Select, Term};
+use crate::db::{DbError, Destination, Ranking, Select, Term};
 use crate::plan::{IndexPlan, Plan};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -46,7 +46,7 @@ pub async fn until_searchable(
     let probes = loaded.last_rows.iter().filter_map(|row| Some((row, terms(plan, row)?)));
     for (row, terms) in probes.take(if plan.index.exists { usize::MAX } else { 1 }) {
         let vector = plan.vector_column.name.as_str();
-        let near = Some((vector, row.vector_wire(), 1));
+        let near = Some(Ranking::near(vector, row.vector_wire(), 1));
         let select = Select { table: &plan.table, columns: vec![vector], terms: &terms, near };
         let (mut last_state, mut since) = (String::new(), Instant::now());
         loop {

@@ -152,7 +152,11 @@ pub(crate) fn into_table(mut files: Files, columns: &[(&str, &str)]) -> Files {
         let kind = if position == 0 { ColumnKind::Partition } else { ColumnKind::Regular };
         Column::new(*name, cql_type.parse().unwrap(), kind)
     });
-    files.destination.table =
-        Some(Table { id: Default::default(), columns: columns.collect(), indexes: Vec::new() });
+    files.destination.table = Some(Table {
+        id: Default::default(),
+        columns: columns.collect(),
+        indexes: Vec::new(),
+        text_columns: Vec::new(),
+    });
     files
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use scylla::client::session::Session;
+use scylla::serialize::value::SerializeValue;
 use scylla::statement::prepared::PreparedStatement;
 
 use crate::output::Align::{Left, Right};
@@ -30,6 +31,13 @@ const SEARCH_FOOD: &str = "SELECT id, name, definition, similarity_cosine(embedd
                            FROM demo.words\n  WHERE category = 'food' \
                            ORDER BY embedding ANN OF :phrase LIMIT 4 ALLOW FILTERING";
 
+const TEXT_INDEX: &str =
+    "CREATE CUSTOM INDEX by_words ON demo.words (definition) USING 'fulltext_index'";
+const SEARCH_WORDS: &str = "SELECT id, name, definition, BM25(definition, :words) \
+                            FROM demo.words\n  ORDER BY BM25(definition, :words) LIMIT 4";
+const SEARCH_BOTH: &str = "SELECT id, name, definition, RRF() FROM demo.words\n  \
+                           ORDER BY RRF(ANN(embedding, :phrase), BM25(definition, :words)) LIMIT 4";
+
 const NEXT_STEPS: &str = "\
 Next, with pilotfish installed (`cargo install --locked --path .` in a checkout):
   pilotfish dev                                a database like this one that stays up
@@ -39,7 +47,7 @@ const INSERTS_AT_ONCE: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(120);
 const DEFINITION_WIDTH: usize = 60;
 
-/// A result's id, name, definition and similarity.
+/// A result's id, name, definition and score.
 type Hit = (i32, String, String, f32);
 
 pub(super) struct Tour {
@@ -78,7 +86,10 @@ impl Tour {
         heading("4. Search within a category")?;
         self.print_search(&self.prepare(SEARCH_FOOD).await?, &ocean).await?;
 
-        heading("5. Write a row, and the search of step 3 finds it")?;
+        heading("5. A year means little to an embedding, so search by keyword, or by both")?;
+        self.search_by_keyword(&search, &sample::phrase("1892")?).await?;
+
+        heading("6. Write a row, and the search of step 3 finds it")?;
         self.write_and_delete(&insert, &search, &ocean, entries.len() as i32).await?;
         Ok(say(format!("\n{NEXT_STEPS}"))?)
     }
@@ -96,6 +107,21 @@ impl Tour {
             .await?;
         self.insert(insert, last).await?;
         self.wait_until_first(search, last).await
+    }
+
+    async fn search_by_keyword(
+        &self,
+        by_meaning: &PreparedStatement,
+        phrase: &Phrase,
+    ) -> anyhow::Result<()> {
+        show(SEARCH)?;
+        self.print_search(by_meaning, phrase).await?;
+        show(TEXT_INDEX)?;
+        self.session.query_unpaged(TEXT_INDEX, ()).await?;
+        let by_words = self.prepare(SEARCH_WORDS).await?;
+        self.wait_until(&by_words, phrase, |hits| !hits.is_empty()).await?;
+        self.print_search(&by_words, phrase).await?;
+        self.print_search(&self.prepare(SEARCH_BOTH).await?, phrase).await
     }
 
     async fn write_and_delete(
@@ -119,10 +145,10 @@ impl Tour {
         say(format!("Found {} after the write.", seconds(written.elapsed().as_secs_f64())))?;
         self.print_search(search, phrase).await?;
 
-        heading("6. Delete it, and it is gone")?;
+        heading("7. Delete it, and it is gone")?;
         self.session.execute_unpaged(&self.prepare(DELETE).await?, (id,)).await?;
         // Until the index hears of it, the coordinator leaves the row out and returns one fewer.
-        self.wait_until(search, &phrase.vector, |hits| hits.len() == 4).await?;
+        self.wait_until(search, phrase, |hits| hits.len() == 4).await?;
         self.print_search(search, phrase).await
     }
 
@@ -137,8 +163,14 @@ impl Tour {
         Ok(())
     }
 
-    async fn search(&self, search: &PreparedStatement, vector: &[f32]) -> anyhow::Result<Vec<Hit>> {
-        let values = HashMap::from([("phrase", vector)]);
+    async fn search(
+        &self,
+        search: &PreparedStatement,
+        phrase: &Phrase,
+    ) -> anyhow::Result<Vec<Hit>> {
+        let mut values: HashMap<_, &(dyn SerializeValue + Sync)> =
+            HashMap::from([("phrase", &phrase.vector as _), ("words", &phrase.text as _)]);
+        values.retain(|name, _| has_marker(search, name));
         let result = self.session.execute_unpaged(search, values).await?;
         Ok(result.into_rows_result()?.rows()?.collect::<Result<_, _>>()?)
     }
@@ -149,19 +181,20 @@ impl Tour {
         entry: &Entry,
     ) -> anyhow::Result<()> {
         let is_first = |hits: &[Hit]| hits.first().is_some_and(|hit| hit.0 == entry.id);
-        self.wait_until(search, &entry.vector, is_first).await
+        let phrase = Phrase { text: entry.definition.clone(), vector: entry.vector.clone() };
+        self.wait_until(search, &phrase, is_first).await
     }
 
     /// Searches are refused while a new index is being built, so errors are waited out too.
     async fn wait_until(
         &self,
         search: &PreparedStatement,
-        vector: &[f32],
+        phrase: &Phrase,
         expected: impl Fn(&[Hit]) -> bool,
     ) -> anyhow::Result<()> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match self.search(search, vector).await {
+            match self.search(search, phrase).await {
                 Ok(hits) if expected(&hits) => return Ok(()),
                 _ if Instant::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(2)).await
@@ -178,22 +211,31 @@ impl Tour {
         phrase: &Phrase,
     ) -> anyhow::Result<()> {
         let started = Instant::now();
-        let hits = self.search(search, &phrase.vector).await?;
+        let hits = self.search(search, phrase).await?;
         let took = seconds(started.elapsed().as_secs_f64());
         let mut table = Table::new([("SCORE", Right), ("NAME", Left), ("DEFINITION", Left)]);
         for (_, name, definition, score) in hits {
-            table.add([format!("{score:.3}"), name, shorten(definition)]);
+            table.add([format!("{score:.3}"), name, shorten(definition, &phrase.text)]);
         }
-        say(format!("\n  :phrase is the embedding of \"{}\" ({took})", phrase.text))?;
+        let bound =
+            if has_marker(search, "words") { ":words is" } else { ":phrase is the embedding of" };
+        say(format!("\n  {bound} \"{}\" ({took})", phrase.text))?;
         Ok(table.to_string().lines().try_for_each(|line| say(format!("    {line}")))?)
     }
 }
 
-fn shorten(text: String) -> String {
-    match text.char_indices().nth(DEFINITION_WIDTH) {
-        Some((end, _)) => format!("{}...", text[..end].rsplit_once(' ').map_or("", |cut| cut.0)),
-        None => text,
+fn has_marker(statement: &PreparedStatement, name: &str) -> bool {
+    statement.get_variable_col_specs().get_by_name(name).is_some()
+}
+
+/// The start of a long text, or its end if only that has the phrase.
+fn shorten(text: String, phrase: &str) -> String {
+    let Some((end, _)) = text.char_indices().nth(DEFINITION_WIDTH) else { return text };
+    if text[end..].contains(phrase) {
+        let start = text.char_indices().nth_back(DEFINITION_WIDTH).map_or(0, |(start, _)| start);
+        return format!("...{}", text[start..].split_once(' ').map_or("", |cut| cut.1));
     }
+    format!("{}...", text[..end].rsplit_once(' ').map_or("", |cut| cut.0))
 }
 
 pub(super) fn say(text: impl Display) -> io::Result<()> {

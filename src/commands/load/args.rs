@@ -7,7 +7,7 @@ use pilotfish_loader::{
     Choices, DecimalMark, Encoding, Format, IdChoice, LoadOptions, MAX_DIMENSIONS, Quoting,
     ReadOptions, parse_name, parse_table_name,
 };
-use pilotfish_model::{CqlType, Similarity, TableName};
+use pilotfish_model::{Analyzer, CqlType, Similarity, TableName};
 
 use crate::args::{DbArgs, values};
 use crate::client::ClientArgs;
@@ -64,6 +64,9 @@ pub(crate) struct Args {
     index: IndexFlags,
 
     #[command(flatten)]
+    pub(super) text: TextFlags,
+
+    #[command(flatten)]
     guesses: GuessFlags,
 
     #[command(flatten)]
@@ -95,6 +98,18 @@ struct IndexFlags {
     /// Replicas in each datacenter [default: 3, or as many as there are nodes]
     #[arg(long, value_name = "N", value_parser = values::count(1, 100))]
     replication_factor: Option<usize>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What is created")]
+pub(super) struct TextFlags {
+    /// Columns of text that each get a full-text index
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    pub(super) text_columns: Vec<String>,
+
+    /// Their analyzer: standard, simple, whitespace, or a language such as english [default: standard]
+    #[arg(long, value_name = "NAME", requires = "text_columns")]
+    pub(super) analyzer: Option<Analyzer>,
 }
 
 #[derive(clap::Args)]

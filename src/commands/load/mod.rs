@@ -3,6 +3,7 @@
 mod args;
 mod console;
 mod report;
+mod text;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ use pilotfish_loader::{Destination, Event, Input, LoadStats, Plan, dry_run, unti
 pub(crate) use self::args::Args;
 use self::console::Console;
 use self::report::Report;
+use self::text::TextIndexes;
 use crate::client::Client;
 use crate::output::{print_json, printable};
 use crate::signals::Stop;
@@ -37,10 +39,11 @@ async fn check(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
             Destination::empty(args.table.clone())
         }
     };
-    let plan = plan(args, input, &destination, &console)?;
+    let (plan, text) = plan(args, input, &destination, &console)?;
     let stats = dry_run(&plan, &mut |event| console.on_event(event))?;
     drop(console);
     report::print_dry_run(&plan, &stats)?;
+    text.statements().try_for_each(|statement| writeln!(io::stdout(), "{statement};"))?;
     Ok(stats)
 }
 
@@ -48,7 +51,8 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
     let started = Instant::now();
     let (session, service) = (args.db.config()?.connect().await?, args.service.client()?);
     let mut console = Console::new();
-    let plan = plan(args, input, &Destination::read(&session, &args.table).await?, &console)?;
+    let (plan, text) =
+        plan(args, input, &Destination::read(&session, &args.table).await?, &console)?;
 
     let (options, mut stop) = (args.load_options(), Stop::listen()?);
     let on_event = &mut |event: Event<'_>| console.on_event(event);
@@ -57,6 +61,7 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
         bail!("interrupted; run the same command again to resume");
     };
     let written = Instant::now();
+    text.create(&session, &mut console).await?;
     let mut report = Report::new(&plan, &stats, &options.rejects, written - started);
     if !args.json {
         console.suspend(|| writeln!(io::stdout(), "{}", report.summary()))?;
@@ -67,6 +72,7 @@ async fn load(args: &Args, input: Input) -> anyhow::Result<LoadStats> {
         console.begin_waiting();
         let wait = async {
             until_searchable(&session, &plan, &stats, &mut |event| console.on_event(event)).await?;
+            text.until_built(&session, &mut console).await?;
             if plan.creates_table { Ok(()) } else { until_applied(&service, &plan, written).await }
         };
         let interrupted =
@@ -88,15 +94,16 @@ fn plan(
     input: Input,
     destination: &Destination,
     console: &Console,
-) -> anyhow::Result<Plan> {
+) -> anyhow::Result<(Plan, TextIndexes)> {
     let plan = Plan::make(input, &args.choices(), destination, &console.counter())?;
     console.say(&format!("Found {}: {}.", report::rows(plan.rows), plan.guesses()));
     if plan.lines.read > 0 {
         console.say(&report::lines(&plan.lines));
     }
     plan.notes.iter().for_each(|note| console.note(note));
+    let text = TextIndexes::plan(args, &plan, destination, console)?;
     console.begin_rows(plan.rows);
-    Ok(plan)
+    Ok((plan, text))
 }
 
 /// Through CQL, a row whose vector was replaced looks indexed all along, and an older index may

@@ -1,4 +1,6 @@
-//! `pilotfish query`: the rows nearest to a vector, or to another row.
+//! `pilotfish query`: the rows nearest to a vector or to another row, the best for some words, or both.
+
+mod filter;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -7,8 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use pilotfish_loader::{
-    Answer, Condition, Hit, Input, Query, ReadOptions, Target, VectorError, first_vectors,
-    parse_table_name, parse_vector, printable,
+    Answer, Condition, Hit, Input, MAX_PAGED, Query, ReadOptions, Target, VectorError,
+    first_vectors, parse_table_name, parse_vector, printable,
 };
 use pilotfish_model::TableName;
 use serde_json::json;
@@ -16,9 +18,6 @@ use tempfile::NamedTempFile;
 
 use crate::args::{DbArgs, values};
 use crate::output::{Align, Table};
-
-/// The most that CQL allows with `ANN OF`.
-const MAX_LIMIT: u64 = 1000;
 
 /// Far more than the longest vector takes in any form.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -30,31 +29,47 @@ const EXAMPLES: &str = "\
 Examples:
   pilotfish query shop.items --like 42
   pilotfish query shop.items --like 42 --where \"category = 'kitchen' AND price < 50\"
+  pilotfish query shop.items --text 'red kettle'
+  pilotfish query shop.items --text 'KX-200' --like 42
   pilotfish query shop.items --vector '[0.1, -0.4, 0.9]' --limit 3 --columns id,name
   python embed.py 'a red kettle' | pilotfish query shop.items --vector-file - --json";
 
 /// What one `--where` says.
 type Conditions = Vec<Condition>;
 
-/// Find the rows nearest to a vector, or to another row, through CQL
+/// Search through CQL: by a vector, by another row, by words, or by words and one of the others
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("search").required(true).multiple(true)
+    .args(["like", "vector", "vector_file", "text"]))]
 pub(crate) struct Args {
-    /// A table with a vector index
+    /// A table with a vector index or a full-text index
     #[arg(value_name = "KEYSPACE.TABLE", value_parser = parse_table_name)]
     table: TableName,
 
     #[command(flatten)]
     target: TargetArgs,
 
+    /// Search for these words; beside a vector, the two rankings are fused
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
+    text: Option<String>,
+
     /// A filter such as price<50 or "genre IN (drama, comedy)"; may be repeated
-    #[arg(long = "where", value_name = "FILTER", value_parser = Condition::parse_all)]
+    #[arg(long = "where", value_name = "FILTER", value_parser = filter::parse)]
     filters: Vec<Conditions>,
 
     /// How many rows to show
     #[arg(long, short = 'k', value_name = "N", default_value_t = 10)]
-    #[arg(value_parser = values::count(1, MAX_LIMIT))]
+    #[arg(value_parser = values::count(1, MAX_PAGED as u64))]
     limit: usize,
+
+    /// Leave out the rows that score less
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+    min_score: Option<f32>,
+
+    /// Show at most this many rows of each partition
+    #[arg(long, value_name = "N", value_parser = values::count(1, MAX_PAGED as u64))]
+    per_partition: Option<usize>,
 
     /// The columns to show [default: all but the vectors]
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
@@ -63,6 +78,10 @@ pub(crate) struct Args {
     /// The column to search, if several are indexed
     #[arg(long, value_name = "COLUMN")]
     vector_column: Option<String>,
+
+    /// The column of text to search, if several are indexed
+    #[arg(long, value_name = "COLUMN", requires = "text")]
+    text_column: Option<String>,
 
     /// Print a JSON object on one line
     #[arg(long)]
@@ -73,9 +92,9 @@ pub(crate) struct Args {
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 struct TargetArgs {
-    /// Search near the row with this key; write a key of several columns as a JSON array
+    /// Search near the row with this key, leaving it out; write a key of several columns as a JSON array
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     like: Option<String>,
 
@@ -89,9 +108,10 @@ struct TargetArgs {
 }
 
 impl TargetArgs {
-    fn read(self) -> anyhow::Result<Target> {
+    fn read(self) -> anyhow::Result<Option<Target>> {
         let vector = match (self.like, self.vector, self.vector_file) {
-            (Some(key), ..) => return Ok(Target::Like(key)),
+            (None, None, None) => return Ok(None),
+            (Some(key), ..) => return Ok(Some(Target::Like(key))),
             (_, Some(text), _) if text != "-" => parse_vector(&text).context("--vector")?,
             (.., Some(path)) if path != Path::new("-") => {
                 let name = || path.display().to_string();
@@ -100,7 +120,7 @@ impl TargetArgs {
             }
             _ => read_vector(io::stdin(), None).context("standard input")?,
         };
-        Ok(Target::Vector(vector))
+        Ok(Some(Target::Vector(vector)))
     }
 }
 
@@ -136,11 +156,15 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         table: args.table,
         target: args.target.read()?,
         vector_column: args.vector_column,
+        text: args.text,
+        text_column: args.text_column,
+        per_partition: args.per_partition,
         conditions: args.filters.concat(),
         columns: args.columns,
         limit: args.limit,
     };
-    let answer = query.run(&args.db.config()?.connect().await?).await?;
+    let mut answer = query.run(&args.db.config()?.connect().await?).await?;
+    answer.hits.retain(|hit| hit.score >= args.min_score);
     if args.json {
         writeln!(io::stdout(), "{}", to_json(&answer))?;
     } else if answer.hits.is_empty() {
