@@ -102,7 +102,7 @@ pub(super) async fn highlight(
     let _permit = app.scheduler.admit().await?;
     let Serving { searcher, .. } = match app.directory.route(&path.into(), &Filter::default()) {
         Ok(serving) => serving,
-        Err(error) => return Ok(unready::refusal(&app, error)),
+        Err(error) => return Ok(unready::refusal(&app, error.into())),
     };
     let mark = move || {
         let index = searcher.definition();
