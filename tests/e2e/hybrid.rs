@@ -12,6 +12,10 @@ const PAGED: &str = "WITH ann_options = {'paged': true}";
 
 /// The first column of each row, read in pages of this size. The engine must have answered.
 async fn in_pages(ks: &Keyspace, search: &str, size: i32) -> Vec<i32> {
+    in_pages_between(ks, search, size, async || ()).await
+}
+
+async fn in_pages_between(ks: &Keyspace, search: &str, size: i32, between: impl AsyncFn()) -> Vec<i32> {
     let search = Statement::new(search.replace(" ks.", &format!(" {}.", ks.name)));
     let (search, mut state, mut ids) = (search.with_page_size(size), PagingState::start(), vec![]);
     loop {
@@ -26,6 +30,7 @@ async fn in_pages(ks: &Keyspace, search: &str, size: i32) -> Vec<i32> {
             ControlFlow::Continue(further) => state = further,
             ControlFlow::Break(()) => return ids,
         }
+        between().await;
     }
 }
 
@@ -98,6 +103,22 @@ async fn groups_and_pages_hold_for_every_kind_of_ranking() {
             assert_eq!((whole.len(), HashSet::<_>::from_iter(&whole).len()), (count, count));
             assert_eq!(in_pages(&ks, &format!("{search} {PAGED}"), count as i32 / 7).await, whole);
         }
+    }
+}
+
+#[tokio::test]
+async fn writes_between_the_pages_of_a_keyword_search_repeat_and_lose_no_row() {
+    let ks = shared_default().await.db.keyspace().await;
+    ks.run("CREATE TABLE ks.t (id int, at timeuuid, body text, PRIMARY KEY (id, at))").await;
+    ks.run("CREATE INDEX ON ks.t (body) USING 'fulltext_index' WITH OPTIONS = {'fresh': 'true'}")
+        .await;
+    let insert = |id, body| format!("INSERT INTO ks.t (id, at, body) VALUES ({id}, now(), '{body}')");
+    ks.run_all((1..=20).map(|id| insert(id, "kettle"))).await;
+    let search = format!("SELECT id FROM ks.t WHERE id > 0 ORDER BY BM25(body, 'kettle') LIMIT 99 {PAGED}");
+    // One makes the word commoner, which lowers every score, and the other raises them.
+    for body in ["kettle", "teapot"] {
+        let found = in_pages_between(&ks, &search, 6, async || ks.run(insert(0, body)).await).await;
+        assert_eq!(found, Vec::from_iter(1..=20), "{body}");
     }
 }
 

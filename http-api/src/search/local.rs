@@ -39,7 +39,8 @@ pub(super) struct Search {
     pub(super) needs_json_keys: bool,
     /// Which of a hybrid request's searches this is.
     pub(super) leg: Option<usize>,
-    /// Those of all the shards, for a keyword search of one.
+    /// What a keyword search is scored by, if not by the rows that this node now holds: those of all
+    /// the shards, or those of its first page.
     pub(super) statistics: Option<Statistics>,
     /// The plan, if it had to be made before the search is run.
     plan: Option<AnyPlan>,
@@ -64,7 +65,7 @@ impl Search {
         };
         let permit =
             body.filter.as_ref().map_or(Ok(None), |filter| app.scheduler.admit_filter(filter))?;
-        let (leg, statistics, plan) = Default::default();
+        let (leg, statistics, plan) = (None, body.statistics(), None);
         Ok(Self {
             body,
             purpose,
@@ -134,8 +135,12 @@ impl Search {
         }
         let is_long = self.is_long(&serving)?;
         let search = move || {
+            let Serving { searcher, .. } = &serving;
+            if self.body.has_keywords() && self.body.selection().is_paged && self.statistics.is_none() {
+                self.statistics = Some(searcher.statistics(&self.keywords(searcher)?)?);
+            }
             let hits = self.find(&serving, &matchers)?;
-            finish(Found::new(serving.searcher.definition().clone(), hits, &self.body))
+            finish(Found::new(searcher.definition().clone(), hits, &self.body, self.statistics))
         };
         app.scheduler.run(is_long, search).await?
     }

@@ -41,15 +41,16 @@ pub(super) async fn find<T: Send + 'static>(
         leg: search.leg,
         statistics: None,
     };
-    if index.text.is_some() {
+    if index.text.is_some() && search.statistics.is_none() {
         let request = ShardRequest::new(
             &index,
             Operation::Statistics { body: body.clone(), call: call.clone() },
         );
-        let all =
-            gather_statistics(app, shards, (&index, &request), &search, serving.clone()).await?;
-        (call.statistics, search.statistics) = (Some(all.clone()), Some(all));
+        let all = gather_statistics(app, shards, (&index, &request), &search, serving.clone());
+        search.statistics = Some(all.await?);
     }
+    call.statistics.clone_from(&search.statistics);
+    let statistics = search.statistics.clone();
     let is_quick = match &serving {
         _ if call.fresh => false,
         Some(serving) => !search.is_long(serving)?,
@@ -85,7 +86,7 @@ pub(super) async fn find<T: Send + 'static>(
     let conclude = move || {
         let mut hits = merge(&index, own, &theirs)?;
         wanted.selection().apply(&index, |distance| index.score(distance), &mut hits);
-        finish(Found::new(index, hits, &wanted))
+        finish(Found::new(index, hits, &wanted, statistics))
     };
     Ok((handle, app.scheduler.run(is_long, conclude).await??))
 }

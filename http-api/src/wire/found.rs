@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use pilotfish_model::IndexDefinition;
-use pilotfish_store::{Cursor, Hit};
+use pilotfish_store::{Cursor, Hit, Statistics};
 
+use super::cursor::After;
 use super::request::SearchRequest;
 
 /// A search's rows, best first.
@@ -15,6 +16,8 @@ pub(crate) struct Found {
     is_fused: bool,
     /// How many rows earlier pages had, if the search is paged.
     passed: Option<u32>,
+    /// What the rows were scored by, if it is a paged search of keywords.
+    pub(crate) statistics: Option<Statistics>,
 }
 
 impl Found {
@@ -22,10 +25,11 @@ impl Found {
         index: Arc<IndexDefinition>,
         hits: Vec<Hit>,
         request: &SearchRequest,
+        statistics: Option<Statistics>,
     ) -> Self {
         let passed =
-            request.after.as_ref().map(|cursor| cursor.passed).or(request.paged.then_some(0));
-        Self { index, hits, is_fused: !request.fuse.is_empty(), passed }
+            request.after.as_ref().map(|after| after.cursor.passed).or(request.paged.then_some(0));
+        Self { index, hits, is_fused: !request.fuse.is_empty(), passed, statistics: passed.and(statistics) }
     }
 
     /// A row's similarity, BM25 or fused score.
@@ -34,9 +38,10 @@ impl Found {
     }
 
     /// Where the next page begins, if the search is paged and has any row.
-    pub(crate) fn cursor(&self) -> Option<Cursor> {
+    pub(crate) fn cursor(&self) -> Option<After> {
         let (last, passed) =
             (self.hits.last()?, self.passed?.saturating_add(self.hits.len() as u32));
-        Some(Cursor { passed, score: self.score(last), key: last.key.clone() })
+        let cursor = Cursor { passed, score: self.score(last), key: last.key.clone() };
+Some(After { cursor, statistics: self.statistics.clone() })
     }
 }

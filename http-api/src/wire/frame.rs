@@ -8,6 +8,7 @@ use pilotfish_model::{IndexName, PrimaryKey};
 
 use super::found::Found;
 use super::request::{BadRequest, Body};
+use super::statistics;
 
 /// What a caller puts in `Upgrade` to turn its connection into a channel.
 pub(crate) const PROTOCOL: &str = "pilotfish/1";
@@ -29,9 +30,14 @@ pub(crate) fn read_search(mut frame: Bytes) -> Result<(Duration, IndexName, Body
     Ok((patience, IndexName { keyspace, index }, Body::Packed { vector, members: frame, quiet }))
 }
 
-/// The contents of an answer's frame, after its status: each row's score and key.
+/// The contents of an answer's frame, after its status: each row's score and key. A page of a
+/// keyword search begins with its statistics.
 pub(crate) fn write_hits(found: &Found) -> Vec<u8> {
     let mut out = Vec::with_capacity(found.hits.len() * 24);
+    if let Some(text) = found.statistics.as_ref().map(statistics::write) {
+        out.put_u16(text.len() as u16);
+        out.put_slice(text.as_bytes());
+    }
     found.hits.iter().for_each(|hit| write_row(found.score(hit), &hit.key, &mut out));
     out
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use pilotfish_model::{Filter, TextOptions, excerpt, first_not_finite};
-use pilotfish_store::{Cursor, Query, QueryError, Selection};
+use pilotfish_store::{Query, QueryError, Selection, Statistics};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
@@ -124,7 +124,7 @@ pub struct SearchRequest {
     /// The `cursor` of the page before. It implies `paged`.
     #[serde(default, deserialize_with = "super::cursor::deserialize")]
     #[schema(value_type = Option<String>)]
-    pub(super) after: Option<Cursor>,
+    pub(super) after: Option<super::cursor::After>,
     /// The most results wanted.
     #[serde(default = "one", deserialize_with = "limit")]
     #[schema(default = 1, minimum = 1, maximum = 100_000)]
@@ -200,8 +200,13 @@ impl SearchRequest {
 
     pub(crate) fn selection(&self) -> Selection<'_> {
         let Self { limit, min_score, per_partition_limit: per_partition, paged, .. } = *self;
-        let after = self.after.as_ref();
+        let after = self.after.as_ref().map(|after| &after.cursor);
         Selection { limit, min_score, per_partition, is_paged: paged || after.is_some(), after }
+    }
+
+    /// What the earlier pages of a keyword search were scored by.
+    pub(crate) fn statistics(&self) -> Option<Statistics> {
+        self.after.as_ref()?.statistics.clone().filter(|_| self.has_keywords())
     }
 
     /// One of the searches of a hybrid request, of which the first is its own.

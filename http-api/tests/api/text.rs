@@ -150,3 +150,27 @@ async fn the_pages_of_any_search_make_up_its_whole_answer() {
         assert_eq!(json!(pages(&nodes, path, body).await), whole);
     }
 }
+
+#[tokio::test]
+async fn writes_between_pages_neither_repeat_nor_lose_the_rows_that_stay() {
+    // Each node holds one more row than the last, which changes the statistics and moves the ranks.
+    for added in ["kettle", "teapot"] {
+        let nodes = [0, 1, 2, 3, 4, 5].map(|writes| {
+            let api = Api::start();
+            let kept = (10..20).map(|id| (id, "kettle".to_owned()));
+            api.serve(Index::of_texts("words", kept.chain((0..writes).map(|id| (id, added.into())))));
+            api
+        });
+        let fuse = json!([{"index": "words", "query": "jug"}]);
+        for (path, body) in [
+            (BM25, json!({"query": "kettle", "limit": 3})),
+            (
+                "/api/v1/indexes/shop/words/hybrid",
+                json!({"query": "kettle", "fuse": fuse, "depth": 99, "limit": 3}),
+            ),
+        ] {
+            let found = pages(&nodes, path, body).await;
+            assert_eq!(json!(found), json!(Vec::from_iter(10..20)), "{path}, {added}");
+        }
+    }
+}

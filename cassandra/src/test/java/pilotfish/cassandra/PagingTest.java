@@ -118,6 +118,13 @@ class PagingTest extends OnDefaultNode {
     }
 
     @Test
+    void aClientThatDoesNotPageGetsNoShortAnswer() {
+        ranksFrom(0, true);
+        String search = "SELECT p FROM chunks WHERE loose IN (1, 119)" + ANN + "LIMIT 2" + PAGED;
+        assertThrows(InvalidRequestException.class, () -> page(search, -1, null));
+    }
+
+    @Test
     void whatCannotBePagedIsRefused() {
         String search = "SELECT p FROM chunks" + ANN;
         CQL.refuses(search + "LIMIT 10 OFFSET 10", "'paged': true");

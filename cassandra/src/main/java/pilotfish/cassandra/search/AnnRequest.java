@@ -75,7 +75,7 @@ final class AnnRequest {
     /** Fused scores depend on how many rows each search gives, so that follows the LIMIT rather than the page. */
     private static String pageMembers(Page page, Target target) {
         return ",\"paged\":true"
-                + page.cursor().map(cursor -> ",\"after\":\"" + ByteBufferUtil.bytesToHex(cursor) + '"').orElse("")
+                + page.cursor().map(cursor -> ",\"after\":\"" + cursor + '"').orElse("")
                 + (target.isFused() ? ",\"depth\":" + Math.min(DEPTH * page.limit(), Settings.MAX_ENGINE_LIMIT) : "");
     }
 

@@ -5,6 +5,7 @@ import com.google.common.collect.Streams;
 import java.io.IOException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -22,8 +23,9 @@ import pilotfish.cassandra.json.KeyValues;
  * A row that the engine named.
  *
  * @param key the value of each column of the partition key, and then of each clustering column
+ * @param statistics what a page of a keyword search was scored by, which its cursor hands on. Empty for any other
  */
-record Hit(ByteBuffer[] key, double score) {
+record Hit(ByteBuffer[] key, double score, String statistics) {
     PrimaryKey primaryKey(TableMetadata table) {
         int split = table.partitionKeyColumns().size();
         ByteBuffer partition =
@@ -35,15 +37,21 @@ record Hit(ByteBuffer[] key, double score) {
 
     /** The first {@code limit} rows of the engine's answer, best match first. */
     static List<Hit> parse(Reply answer, Target target, TableMetadata table, int limit) {
-        return answer.isPacked() ? parsePacked(answer.body(), table) : parseJson(answer.body(), target, table, limit);
+        return answer.isPacked()
+                ? parsePacked(answer.body(), target, table)
+                : parseJson(answer.body(), target, table, limit);
     }
 
-    private static List<Hit> parsePacked(byte[] body, TableMetadata table) {
+    private static List<Hit> parsePacked(byte[] body, Target target, TableMetadata table) {
         int columns = table.partitionKeyColumns().size() + table.clusteringColumns().size();
         List<Hit> hits = new ArrayList<>();
         try {
-            for (ByteBuffer rest = ByteBuffer.wrap(body); rest.hasRemaining();) {
-                Hit hit = new Hit(new ByteBuffer[columns], rest.getFloat());
+            ByteBuffer rest = ByteBuffer.wrap(body);
+            String statistics = target.page().isPresent() && target.first().isText() && !target.isFused()
+                    ? StandardCharsets.US_ASCII.decode(ByteBufferUtil.readBytesWithShortLength(rest)).toString()
+                    : "";
+            while (rest.hasRemaining()) {
+                Hit hit = new Hit(new ByteBuffer[columns], rest.getFloat(), statistics);
                 Arrays.setAll(hit.key, column -> ByteBufferUtil.readBytesWithShortLength(rest));
                 hits.add(hit);
             }
@@ -65,6 +73,7 @@ record Hit(ByteBuffer[] key, double score) {
         require(!target.isByOneVector()
                         || (answer.path("distances").isArray() && answer.path("distances").size() == scores.size()),
                 "distances does not match similarity_scores");
+        String statistics = answer.path("cursor").asText().replaceFirst("[^.]*\\.?", "");
         List<Hit> hits = new ArrayList<>();
         for (int row = 0; row < Math.min(limit, scores.size()); row++) {
             List<ByteBuffer> key = new ArrayList<>();
@@ -73,7 +82,7 @@ record Hit(ByteBuffer[] key, double score) {
                 require(!value.isMissingNode(), "primary_keys has too few values of " + column.name);
                 key.add(KeyValues.parse(column.type, value));
             }
-            hits.add(new Hit(key.toArray(ByteBuffer[]::new), scores.get(row).doubleValue()));
+            hits.add(new Hit(key.toArray(ByteBuffer[]::new), scores.get(row).doubleValue(), statistics));
         }
         return hits;
     }

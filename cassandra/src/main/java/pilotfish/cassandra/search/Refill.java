@@ -74,7 +74,7 @@ final class Refill {
             } else if (ranking.offered() >= wanted || engineHasNoMore) {
                 return Optional.of(found(hits, engineHasNoMore));
             } else if (count == most) {
-                return isPaged || ranking.offered() >= target.limit()
+                return target.page().filter(Page::mayBeShort).isPresent() || ranking.offered() >= target.limit()
                         ? Optional.of(found(hits, false))
                         : Optional.empty();
             }
