@@ -59,7 +59,7 @@ record Ranker(Method method, ColumnMetadata column, SingleColumnRestriction.AnnR
             }
             IndexKind kind = method == Method.ANN ? IndexKind.VECTOR : IndexKind.TEXT;
             rankers.add(new Ranker(method, column, (SingleColumnRestriction.AnnRestriction) expression.toRestriction(),
-                    allowed(indexes(table, column, kind), options)));
+                    allowed(indexes(table, column, kind), kind, options)));
         }
         rankers.sort(Comparator.comparing(ranker -> ranker.method != Method.ANN));
         if (!rankers.isEmpty()) {
@@ -101,10 +101,13 @@ record Ranker(Method method, ColumnMetadata column, SingleColumnRestriction.AnnR
         return indexes;
     }
 
-    /** The option {@code index} binds the search of the column that has that index. */
-    private static List<StoredIndex> allowed(List<StoredIndex> indexes, SearchOptions options) {
+    /**
+     * The option {@code index} binds the search of the column that has that index. Full-text indexes differ in their
+     * analyzers, so none stands in for another: the first by name answers, as it does for {@code :}.
+     */
+    private static List<StoredIndex> allowed(List<StoredIndex> indexes, IndexKind kind, SearchOptions options) {
         return indexes.stream().filter(index -> options.index().equals(Optional.of(index.name()))).findFirst()
-                .map(List::of).orElse(indexes);
+                .map(List::of).orElse(kind == IndexKind.TEXT ? indexes.subList(0, 1) : indexes);
     }
 
     private static void checkShape(

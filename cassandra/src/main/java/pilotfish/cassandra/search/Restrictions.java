@@ -152,7 +152,7 @@ final class Restrictions {
                         // Cassandra's own indexes help with a scan of the matching rows, which only ranks by a vector.
                         conditions.stream().filter(condition -> !byOneVector || condition.stockIndex().isEmpty())
                                 .map(condition -> new Clause.Comparison(condition, false)),
-                        clauses.stream().filter(it -> !(it instanceof Threshold score && score.mayBeFloorOf(rankers))))
+                        clauses.stream().filter(it -> !(it instanceof Threshold score && score.mayEnd(rankers))))
                 .filter(clause -> !rankers.stream().allMatch(it -> it.indexes().stream().anyMatch(clause::suits)))
                 .toList();
         if (unaided.isEmpty()) {

@@ -52,6 +52,11 @@ record Threshold(String function, ColumnMetadata column, Term query, Operator op
                 && (operator == Operator.GT || operator == Operator.GTE);
     }
 
+    /** Whether an index may end that search there, so that no row beyond is read. */
+    boolean mayEnd(List<Ranker> rankers) {
+        return mayBeFloorOf(rankers) && rankers.get(0).indexes().stream().anyMatch(new Floor(function, 0)::suits);
+    }
+
     /** Present if its query is that of the search. */
     Optional<Floor> floor(Query search, QueryOptions options) {
         boolean isSame = search.seeks(column, query.bindAndGet(options));
