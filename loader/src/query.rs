@@ -73,7 +73,8 @@ pub struct Answer {
 /// One row of an answer.
 #[derive(Clone, Debug)]
 pub struct Hit {
-    /// As CQL's `similarity_*`, `BM25` or `RRF` gives it; `None` if the row has just lost its vector.
+    /// As CQL's `similarity_*`, `BM25` or `RRF` gives it; `None` if the row has just lost its vector,
+    /// or the database does not tell.
     pub score: Option<f32>,
     /// Each value as JSON.
     pub values: Vec<String>,
@@ -161,8 +162,16 @@ impl Query {
             per_partition: self.per_partition,
             limit: self.limit + spare,
         };
-        let select = Select { table: &self.table, columns, terms: &terms, near: Some(ranking) };
-        let mut rows = select.run(session).await?;
+        let mut select = Select { table: &self.table, columns, terms: &terms, near: Some(ranking) };
+        let mut rows = match select.run(session).await {
+            // ScyllaDB 2026.3 ranks by BM25, but cannot select it.
+            Err(DbError::Invalid(_)) if near.is_none() => {
+                select.near.iter_mut().for_each(|ranking| ranking.score = Term::default());
+                let rows = select.run(session).await?.into_iter();
+                rows.map(|cells| [cells, vec![None]].concat()).collect()
+            }
+            outcome => outcome?,
+        };
         if let Some(key) = own_key {
             rows.retain(|cells| {
                 key.values()

@@ -1,11 +1,15 @@
 //! One SELECT, of a row by its key or of the best rows of a search, in wire bytes.
 
+use std::ops::ControlFlow::Continue;
+
 use itertools::Itertools;
 use pilotfish_model::{TableName, identifier, identifiers, table_name};
 use scylla::client::session::Session;
 use scylla::deserialize::row::ColumnIterator;
 use scylla::errors::SerializationError;
 use scylla::frame::response::result::ColumnType;
+use scylla::response::PagingState;
+use scylla::statement::Statement;
 use scylla::serialize::value::SerializeValue;
 use scylla::serialize::writers::{CellWriter, WrittenCellProof};
 
@@ -112,14 +116,20 @@ impl Select<'_> {
         let parts = self.near.iter().map(|it| &it.score).chain([&from]).chain(&end);
         let Term { cql, values, .. } = Term::join(parts, [&select, "", ""]);
         let values: Vec<_> = values.iter().map(|value| Raw(value)).collect();
-        let result = session.query_unpaged(cql, values).await?;
-        let result = result.into_rows_result().map_err(DbError::unreadable)?;
-        let rows = result.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)?;
         let cells = |row: ColumnIterator<'_, '_>| {
             row.map(|column| Ok(column?.slice.map(|slice| slice.as_slice().to_vec()))).collect()
         };
-        let mut rows: Vec<Vec<Cell>> =
-            rows.map(|row| row.and_then(cells)).try_collect().map_err(DbError::unreadable)?;
+        // A paged search that drops many rows cuts its page short, whatever the size.
+        let statement = Statement::new(cql).with_page_size(MAX_PAGED as i32);
+        let (mut rows, mut next) = (Vec::<Vec<Cell>>::new(), Continue(PagingState::start()));
+        while let Continue(state) = next {
+            let (page, state) = session.query_single_page(statement.clone(), &values, state).await?;
+            let page = page.into_rows_result().map_err(DbError::unreadable)?;
+            for row in page.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)? {
+                rows.push(row.and_then(cells).map_err(DbError::unreadable)?);
+            }
+            next = state.into_paging_control_flow();
+        }
         let first = self.columns.len();
         rows.iter_mut().for_each(|row| _ = row.drain(first..first + added.len()));
         Ok(rows)

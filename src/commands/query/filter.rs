@@ -3,7 +3,7 @@
 use pilotfish_loader::{Condition, printable};
 
 /// Of those that start at the same place the longer comes first, so that `<=` is not taken for `<`.
-const OPERATORS: [(&str, &str); 17] = [
+const OPERATORS: [(&str, &str); 18] = [
     ("<=", "<="),
     (">=", ">="),
     ("==", "="),
@@ -14,7 +14,8 @@ const OPERATORS: [(&str, &str); 17] = [
     (" : ", ":"),
     (" in ", "IN"),
     (" in(", "IN"),
-    (" not in", "NOT IN"),
+    (" not in ", "NOT IN"),
+    (" not in(", "NOT IN"),
     (" contains key ", "CONTAINS KEY"),
     (" contains ", "CONTAINS"),
     (" not contains key ", "NOT CONTAINS KEY"),
@@ -179,7 +180,7 @@ mod tests {
     #[test]
     fn what_the_database_cannot_do_is_not_taken_for_text() {
         let deep = format!("{}a=1{}", "(".repeat(17), ")".repeat(17));
-        for text in ["a <> 1", "a=rock and roll", "a", "a=", "=1", "a is null x", "(a=1", &deep] {
+        for text in ["a <> 1", "a=rock and roll", "a", "a=", "=1", "a is null x", "(a=1", "a not indexed", &deep] {
             assert!(parse(text).is_err(), "{text}");
         }
     }
