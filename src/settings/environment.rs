@@ -131,7 +131,7 @@ fn why_ignored(variable: &str) -> &'static str {
         "MEMORY_USAGE_CHECK_INTERVAL" | "INDEX_STATUS_UPDATE_INTERVAL" => {
             "Pilotfish has no such interval to set"
         }
-        "FULLTEXT_INDEXES" => "Pilotfish does not serve full-text indexes",
+        "FULLTEXT_INDEXES" => "full-text indexes are always served",
         "OPENSEARCH_URI" | "USE_DISKANN" | "DISKANN_ALPHA" => "see --engine for the back ends",
         _ => "Pilotfish has no such setting",
     }

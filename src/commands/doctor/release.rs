@@ -65,7 +65,7 @@ pub(super) const LOCAL_ON_ANY_COLUMN: Feature = Feature {
     remedy: "",
 };
 
-const FEATURES: [Feature; 7] = [
+const FEATURES: [Feature; 8] = [
     WHOLE_GRANT,
     FILTERS,
     Feature {
@@ -90,6 +90,7 @@ const FEATURES: [Feature; 7] = [
         remedy: "drop an index before creating its replacement",
     },
     LOCAL_ON_ANY_COLUMN,
+    Feature { since: &[Release([2026, 3], 0)], without: "refuses a full-text index", remedy: "" },
 ];
 
 impl Release {
@@ -142,12 +143,12 @@ mod tests {
     #[test]
     fn a_later_branch_can_lack_what_an_earlier_one_was_given() {
         for (version, lacking) in [
-            ("2025.4.2", 7),
-            ("2025.4.9", 6),
-            ("2026.1.0", 5),
-            ("2026.1.10-0.20260801.1a2b3c", 2),
-            ("2026.2.1", 3),
-            ("2026.2.3", 1),
+            ("2025.4.2", 8),
+            ("2025.4.9", 7),
+            ("2026.1.0", 6),
+            ("2026.1.10-0.20260801.1a2b3c", 3),
+            ("2026.2.1", 4),
+            ("2026.2.3", 2),
             ("2026.3.0~rc2", 0),
             ("2027.1", 0),
         ] {

@@ -159,8 +159,9 @@ impl Tables<'_> {
     /// Searches the table through the coordinator, which shows that it can reach Pilotfish.
     async fn search(&self, indexes: &[IndexDefinition]) -> Finding {
         let table = &indexes[0].table;
-        let Some(index) = indexes.iter().find(|index| index.local_partition.is_empty()) else {
-            return Skip.of("search", format!("{table} has only local indexes"));
+        let is_global = |it: &&IndexDefinition| it.text.is_none() && it.local_partition.is_empty();
+        let Some(index) = indexes.iter().find(is_global) else {
+            return Skip.of("search", format!("{table} has no global vector index"));
         };
         let (key, vector) = (quote(&index.key_columns[0].name), quote(&index.vector_column));
         let select =

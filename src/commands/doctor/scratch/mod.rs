@@ -41,7 +41,9 @@ pub(super) enum ScratchError {
     )]
     Exists(String),
     #[error("cannot create keyspace {name}: {cause}; that takes CREATE on all keyspaces")]
-    Refused { name: String, cause: Box<ExecutionError> },
+    Refused { name: String, cause: String },
+    #[error("creating keyspace {name} failed: {cause}; if it exists all the same, drop it")]
+    Failed { name: String, cause: Box<ExecutionError> },
 }
 
 /// Why a check failed.
@@ -85,7 +87,11 @@ impl<'a> Scratch<'a> {
                 DbError::AlreadyExists { .. },
                 _,
             ))) => Err(ScratchError::Exists(name.to_owned())),
-            Err(cause) => Err(ScratchError::Refused { name: name.to_owned(), cause: cause.into() }),
+            Err(ExecutionError::LastAttemptError(RequestAttemptError::DbError(
+                DbError::Unauthorized,
+                cause,
+            ))) => Err(ScratchError::Refused { name: name.to_owned(), cause }),
+            Err(cause) => Err(ScratchError::Failed { name: name.to_owned(), cause: cause.into() }),
         }
     }
 
