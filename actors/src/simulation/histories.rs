@@ -54,6 +54,10 @@ impl History {
         let has_unlogged_writes = seed % 4 == 3;
         world.db.state().allows_reconciliation = has_unlogged_writes;
         world.config.defaults.reconcile_interval = Duration::from_secs(5);
+        // Few enough reads that streams are polled in turn, once there are many.
+        if seed % 3 == 1 {
+            world.config.defaults.poll_budget = 100;
+        }
         let partitions = *[2, 12, 12, 70].choose(&mut random).unwrap();
         let totals = Totals::default();
         let mut history =

@@ -48,6 +48,21 @@ fn a_trickle_of_writes_costs_no_more_than_the_budget_and_none_is_missed() {
 }
 
 #[test]
+fn a_fresh_search_reads_every_stream_whatever_the_budget() {
+    World::run(async {
+        let world = serving(1024, 250).await;
+        let index = world.index("plain").unwrap();
+        for partition in 1..=20 {
+            world.put_in(partition, 0);
+            let began = Instant::now();
+            index.catch_up().await.unwrap();
+            assert_eq!(index.searcher().unwrap().store().count(), 1 + partition as usize);
+            assert!(began.elapsed() < Duration::from_secs(2), "a round within the budget takes 4 s");
+        }
+    });
+}
+
+#[test]
 fn catching_up_reads_each_row_of_the_log_about_once() {
     const ROWS: i32 = 12_000;
     World::run(async {

@@ -78,6 +78,9 @@ fn during(sets: &Sets, window: Range<Timestamp>) -> Vec<StreamId> {
             break;
         }
     }
+    // ScyllaDB documents new ids for every set. One that came twice would have a cursor that never moves.
+    let mut seen = std::collections::HashSet::new();
+    streams.retain(|id| seen.insert(*id));
     streams
 }
 
