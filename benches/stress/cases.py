@@ -69,11 +69,13 @@ def rows_in_a_partition(rig: Rig, scale: int) -> Outcome:
 
 
 def mass_expiry(rig: Rig, scale: int) -> Outcome:
-    count, end = 5000 * scale, int(time.time()) + 8 + 2 * scale
     _serve(rig)
+    count, end = 5000 * scale, int(time.time()) + 8 + 3 * scale
     rig.write("items", _rows(count), ttl=lambda: max(1, end - int(time.time())))
     rig.wait_for_rows(count)
     full = rig.memory()
+    if time.time() > end - 1:
+        raise SystemExit("the rows expired before they were measured; run this on an idle machine")
     rig.wait(lambda: rig.rows() < count // 2)
     late = time.time() - end
     rig.wait_for_rows(0)

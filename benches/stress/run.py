@@ -29,6 +29,7 @@ def main() -> None:
     with ExitStack() as stack:
         folder, port = stack.enter_context(tempfile.TemporaryDirectory()), free_port()
         dev = [args.pilotfish, "dev", "--db-only", "--dir", folder, "--cql-port", str(port), "--log", "error"]
+        dev += ["--listen", f"127.0.0.1:{free_port()}"]
         node = stack.enter_context(subprocess.Popen(dev, stdout=subprocess.PIPE))
         stack.callback(node.terminate)
         if not (node.stdout and node.stdout.readline()):
