@@ -15,7 +15,12 @@ async fn in_pages(ks: &Keyspace, search: &str, size: i32) -> Vec<i32> {
     in_pages_between(ks, search, size, async || ()).await
 }
 
-async fn in_pages_between(ks: &Keyspace, search: &str, size: i32, between: impl AsyncFn()) -> Vec<i32> {
+async fn in_pages_between(
+    ks: &Keyspace,
+    search: &str,
+    size: i32,
+    between: impl AsyncFn(),
+) -> Vec<i32> {
     let search = Statement::new(search.replace(" ks.", &format!(" {}.", ks.name)));
     let (search, mut state, mut ids) = (search.with_page_size(size), PagingState::start(), vec![]);
     loop {
@@ -112,9 +117,11 @@ async fn writes_between_the_pages_of_a_keyword_search_repeat_and_lose_no_row() {
     ks.run("CREATE TABLE ks.t (id int, at timeuuid, body text, PRIMARY KEY (id, at))").await;
     ks.run("CREATE INDEX ON ks.t (body) USING 'fulltext_index' WITH OPTIONS = {'fresh': 'true'}")
         .await;
-    let insert = |id, body| format!("INSERT INTO ks.t (id, at, body) VALUES ({id}, now(), '{body}')");
+    let insert =
+        |id, body| format!("INSERT INTO ks.t (id, at, body) VALUES ({id}, now(), '{body}')");
     ks.run_all((1..=20).map(|id| insert(id, "kettle"))).await;
-    let search = format!("SELECT id FROM ks.t WHERE id > 0 ORDER BY BM25(body, 'kettle') LIMIT 99 {PAGED}");
+    let search =
+        format!("SELECT id FROM ks.t WHERE id > 0 ORDER BY BM25(body, 'kettle') LIMIT 99 {PAGED}");
     // One makes the word commoner, which lowers every score, and the other raises them.
     for body in ["kettle", "teapot"] {
         let found = in_pages_between(&ks, &search, 6, async || ks.run(insert(0, body)).await).await;

@@ -57,7 +57,10 @@ fn a_fresh_search_reads_every_stream_whatever_the_budget() {
             let began = Instant::now();
             index.catch_up().await.unwrap();
             assert_eq!(index.searcher().unwrap().store().count(), 1 + partition as usize);
-            assert!(began.elapsed() < Duration::from_secs(2), "a round within the budget takes 4 s");
+            assert!(
+                began.elapsed() < Duration::from_secs(2),
+                "a round within the budget takes 4 s"
+            );
         }
     });
 }

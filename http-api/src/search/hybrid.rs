@@ -50,7 +50,11 @@ pub(super) async fn find<T: Send + 'static>(
         let mut hits = fuse(found.into_iter().map(|it| it.hits), &index.key_columns);
         let selection = search.body.selection();
         let after = selection.after.map(|cursor| follow(cursor, &hits));
-        Selection { after: after.as_ref(), ..selection }.apply(&index, |distance| -distance, &mut hits);
+        Selection { after: after.as_ref(), ..selection }.apply(
+            &index,
+            |distance| -distance,
+            &mut hits,
+        );
         finish(Found::new(index, hits, &search.body, None))
     };
     Ok((handles.swap_remove(0), app.scheduler.run(is_long, conclude).await??))

@@ -136,7 +136,10 @@ impl Search {
         let is_long = self.is_long(&serving)?;
         let search = move || {
             let Serving { searcher, .. } = &serving;
-            if self.body.has_keywords() && self.body.selection().is_paged && self.statistics.is_none() {
+            if self.body.has_keywords()
+                && self.body.selection().is_paged
+                && self.statistics.is_none()
+            {
                 self.statistics = Some(searcher.statistics(&self.keywords(searcher)?)?);
             }
             let hits = self.find(&serving, &matchers)?;

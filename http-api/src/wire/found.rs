@@ -29,7 +29,13 @@ impl Found {
     ) -> Self {
         let passed =
             request.after.as_ref().map(|after| after.cursor.passed).or(request.paged.then_some(0));
-        Self { index, hits, is_fused: !request.fuse.is_empty(), passed, statistics: passed.and(statistics) }
+        Self {
+            index,
+            hits,
+            is_fused: !request.fuse.is_empty(),
+            passed,
+            statistics: passed.and(statistics),
+        }
     }
 
     /// A row's similarity, BM25 or fused score.
@@ -42,6 +48,6 @@ impl Found {
         let (last, passed) =
             (self.hits.last()?, self.passed?.saturating_add(self.hits.len() as u32));
         let cursor = Cursor { passed, score: self.score(last), key: last.key.clone() };
-Some(After { cursor, statistics: self.statistics.clone() })
+        Some(After { cursor, statistics: self.statistics.clone() })
     }
 }

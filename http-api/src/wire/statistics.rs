@@ -12,5 +12,5 @@ pub(crate) fn read(text: &[u8]) -> Option<Statistics> {
     let mut numbers = str::from_utf8(text).ok()?.split(',').map(|number| number.parse().ok());
     let (documents, total_length) = (numbers.next()??, numbers.next()??);
     let frequencies = numbers.take(Query::MAX_TERMS).collect::<Option<_>>()?;
-Some(Statistics { documents, total_length, frequencies })
+    Some(Statistics { documents, total_length, frequencies })
 }

@@ -158,7 +158,10 @@ async fn writes_between_pages_neither_repeat_nor_lose_the_rows_that_stay() {
         let nodes = [0, 1, 2, 3, 4, 5].map(|writes| {
             let api = Api::start();
             let kept = (10..20).map(|id| (id, "kettle".to_owned()));
-            api.serve(Index::of_texts("words", kept.chain((0..writes).map(|id| (id, added.into())))));
+            api.serve(Index::of_texts(
+                "words",
+                kept.chain((0..writes).map(|id| (id, added.into()))),
+            ));
             api
         });
         let fuse = json!([{"index": "words", "query": "jug"}]);

@@ -9,9 +9,9 @@ use scylla::deserialize::row::ColumnIterator;
 use scylla::errors::SerializationError;
 use scylla::frame::response::result::ColumnType;
 use scylla::response::PagingState;
-use scylla::statement::Statement;
 use scylla::serialize::value::SerializeValue;
 use scylla::serialize::writers::{CellWriter, WrittenCellProof};
+use scylla::statement::Statement;
 
 use super::error::DbError;
 
@@ -123,7 +123,8 @@ impl Select<'_> {
         let statement = Statement::new(cql).with_page_size(MAX_PAGED as i32);
         let (mut rows, mut next) = (Vec::<Vec<Cell>>::new(), Continue(PagingState::start()));
         while let Continue(state) = next {
-            let (page, state) = session.query_single_page(statement.clone(), &values, state).await?;
+            let (page, state) =
+                session.query_single_page(statement.clone(), &values, state).await?;
             let page = page.into_rows_result().map_err(DbError::unreadable)?;
             for row in page.rows::<ColumnIterator<'_, '_>>().map_err(DbError::unreadable)? {
                 rows.push(row.and_then(cells).map_err(DbError::unreadable)?);

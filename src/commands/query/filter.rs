@@ -180,7 +180,17 @@ mod tests {
     #[test]
     fn what_the_database_cannot_do_is_not_taken_for_text() {
         let deep = format!("{}a=1{}", "(".repeat(17), ")".repeat(17));
-        for text in ["a <> 1", "a=rock and roll", "a", "a=", "=1", "a is null x", "(a=1", "a not indexed", &deep] {
+        for text in [
+            "a <> 1",
+            "a=rock and roll",
+            "a",
+            "a=",
+            "=1",
+            "a is null x",
+            "(a=1",
+            "a not indexed",
+            &deep,
+        ] {
             assert!(parse(text).is_err(), "{text}");
         }
     }

@@ -47,7 +47,9 @@ async fn a_table_is_priced_and_a_keyspace_that_exists_is_left_alone() {
     let tablets = "WITH tablets = {'min_tablet_count': 256}";
     shell
         .ks
-        .run(format!("CREATE TABLE ks.t (id int PRIMARY KEY, body text, v vector<float, 2>) {tablets}"))
+        .run(format!(
+            "CREATE TABLE ks.t (id int PRIMARY KEY, body text, v vector<float, 2>) {tablets}"
+        ))
         .await;
     shell.ks.run("CREATE CUSTOM INDEX by_v ON ks.t (v) USING 'vector_index'").await;
     shell.ks.run("CREATE CUSTOM INDEX by_body ON ks.t (body) USING 'fulltext_index'").await;

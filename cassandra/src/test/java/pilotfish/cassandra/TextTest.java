@@ -195,6 +195,6 @@ class TextTest extends OnDefaultNode {
         ENGINE.scores(List.of(), List.of());
         keys("SELECT p FROM " + table + " ORDER BY body BM25 OF 'a' LIMIT 1");
         assertTrue(ENGINE.lastSearch().json().get("fresh").asBoolean());
-        assertTrue(ENGINE.lastSearch().path().endsWith("1/bm25"), "the first by name answers");
+        assertTrue(ENGINE.lastSearch().path().contains("/i1_"), "the first by name answers");
     }
 }
