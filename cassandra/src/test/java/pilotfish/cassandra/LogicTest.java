@@ -143,7 +143,9 @@ class LogicTest extends OnDefaultNode {
     @Test
     void aThresholdOnAnotherScoreIsNotSentAsTheSearchsOwn() {
         ENGINE.ranks(ALL);
-        assertEquals(List.of(0, 1), keys("SELECT p FROM wares WHERE similarity_euclidean(v, [1, 0]) > 0.4" + ANN));
+        String byAnotherFunction = "SELECT p FROM wares WHERE similarity_euclidean(v, [1, 0]) > 0.4" + ANN;
+        CQL.refuses(byAnotherFunction, "ALLOW FILTERING");
+        assertEquals(List.of(0, 1), keys(byAnotherFunction + " ALLOW FILTERING"));
         assertEquals(List.of(1), keys("SELECT p FROM wares WHERE similarity_cosine(v, [1, 1]) > 0.99" + ANN));
         assertTrue(ENGINE.searches.stream().noneMatch(search -> search.json().has("min_score")));
     }
