@@ -10,20 +10,43 @@ pub(crate) const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 pub(crate) type Posting = (u32, u32);
 
 /// What bounds the scores of some postings, whatever the mean length of documents comes to be.
+///
+/// Documents that have the term once are bounded apart from the rest. Together, a short one of them
+/// and a long one that repeats it would give a bound that neither comes near.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Impact {
-    pub(crate) most_count: u32,
-    /// The least of a document's length over its count of the term.
+    /// The least length of a document that has the term once.
+    pub(crate) least_length: u16,
+    /// From some thousands on, a greater count changes a score by less than rounding does.
+    pub(crate) most_count: u16,
+    /// The least of a document's length over its count of the term, where that is more than one.
     pub(crate) least_ratio: f32,
 }
 
 impl Impact {
     /// That of no postings.
-    pub(crate) const NONE: Self = Self { most_count: 0, least_ratio: f32::MAX };
+    pub(crate) const NONE: Self =
+        Self { least_length: u16::MAX, most_count: 1, least_ratio: f32::MAX };
 
     pub(crate) fn with(self, (document, count): Posting, lengths: &[u32]) -> Self {
-        let ratio = lengths[document as usize] as f32 / count as f32;
-        Self { most_count: self.most_count.max(count), least_ratio: self.least_ratio.min(ratio) }
+        let (length, short) = (lengths[document as usize], |it| u16::try_from(it).unwrap_or(!0));
+        match count {
+            1 => Self { least_length: self.least_length.min(short(length)), ..self },
+            _ => Self {
+                most_count: self.most_count.max(short(count)),
+                least_ratio: self.least_ratio.min(length as f32 / count as f32),
+                ..self
+            },
+        }
+    }
+
+    /// Whether the bounds may be tighter without this one of their postings.
+    pub(crate) fn is_set_by(self, posting: Posting, lengths: &[u32]) -> bool {
+        let own = Self::NONE.with(posting, lengths);
+        match posting.1 {
+            1 => own.least_length == self.least_length,
+            _ => own.least_ratio == self.least_ratio || own.most_count == self.most_count,
+        }
     }
 }
 
@@ -42,6 +65,7 @@ const HEADER: usize = 5;
 /// A block's postings, ascending by document.
 pub(crate) struct Unpacked {
     pub(crate) len: usize,
+    /// As unpacked, the last one is repeated to the end.
     pub(crate) documents: [u32; BLOCK],
     /// Each count less one.
     pub(crate) repeats: [u32; BLOCK],
@@ -65,12 +89,17 @@ impl Block {
 
     pub(crate) fn unpack_documents(&self, into: &mut Unpacked) {
         into.len = self.len();
-        let gaps = padded(self.parts().0);
-        BitPacker4x::new().decompress_sorted(self.first, &gaps, &mut into.documents, self.bytes[1]);
+        let (first, bits) = (self.first, self.bytes[1]);
+        padded(self.parts().0, bits, |gaps| {
+            BitPacker4x::new().decompress_sorted(first, gaps, &mut into.documents, bits)
+        });
     }
 
     pub(crate) fn unpack_repeats(&self, into: &mut Unpacked) {
-        BitPacker4x::new().decompress(&padded(self.parts().1), &mut into.repeats, self.bytes[2]);
+        let bits = self.bytes[2];
+        padded(self.parts().1, bits, |it| {
+            BitPacker4x::new().decompress(it, &mut into.repeats, bits)
+        });
     }
 
     fn parts(&self) -> (&[u8], &[u8]) {
@@ -78,10 +107,15 @@ impl Block {
     }
 }
 
-fn padded(bytes: &[u8]) -> [u8; 4 * BLOCK] {
-    let mut all = [0; _];
-    all[..bytes.len()].copy_from_slice(bytes);
-    all
+/// Gives `read` the bytes of a whole block of numbers, with any zeros that were cut off.
+fn padded(bytes: &[u8], bits: u8, read: impl FnOnce(&[u8]) -> usize) {
+    if bytes.len() >= BitPacker4x::compressed_block_size(bits) {
+        read(bytes);
+    } else {
+        let mut all = [0; 4 * BLOCK];
+        all[..bytes.len()].copy_from_slice(bytes);
+        read(&all);
+    }
 }
 
 impl Unpacked {

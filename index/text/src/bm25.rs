@@ -55,7 +55,9 @@ impl Saturation {
 
     /// No posting with this impact has more, but for rounding.
     #[inline]
-    pub(crate) fn bound(self, Impact { most_count, least_ratio }: Impact) -> f32 {
-        1.0 / (1.0 + Self::FIXED / most_count as f32 + self.per_length * least_ratio)
+    pub(crate) fn bound(self, Impact { least_length, most_count, least_ratio }: Impact) -> f32 {
+        let once = Self::FIXED + self.per_length * f32::from(least_length);
+        let repeated = Self::FIXED / f32::from(most_count) + self.per_length * least_ratio;
+        1.0 / (1.0 + once.min(repeated))
     }
 }

@@ -8,12 +8,13 @@
 //! | `analyzer` | from text to terms |
 //! | `query`, `syntax` | what is searched for, and how it is read from text |
 //! | `index`, `dictionary`, `postings`, `block`, `forward` | the documents, by term and by number |
-//! | `bm25`, `scorer`, `max_score` | a query's weights, one document's score, and the best documents |
+//! | `bm25`, `scorer`, `max_score`, `cursor` | a query's weights, one document's score, and the best documents |
 //! | `highlight` | the part of a text that matches best |
 
 mod analyzer;
 mod block;
 mod bm25;
+mod cursor;
 mod dictionary;
 mod forward;
 mod highlight;

@@ -7,15 +7,22 @@
 //! The sum over a document's terms bounds the score of any query. Where it is not the score itself,
 //! as with phrases and exclusions, the documents that get through are scored from the forward index.
 
+use std::cell::Cell;
 use std::ops::Range;
 
-use crate::block::{Block, Unpacked};
+use crate::block::{BLOCK, Block};
 use crate::bm25::Saturation;
+use crate::cursor::Cursor;
 use crate::index::TextIndex;
 use crate::scorer::{Collector, Scorer, Weights};
 
-/// A window's sums fit the fastest cache.
-const WINDOW: usize = 2048;
+/// Windows double from the first, which gives the threshold an early rise, up to the largest, whose
+/// sums fit the second-level cache.
+const FIRST_WINDOW: usize = 2048;
+const WINDOW: usize = 16_384;
+
+/// How many postings can be read in the time that it takes to look one document up.
+const LOOKUP_COST: usize = 2;
 
 /// Keeps rounding from ruling out a document that ties with the threshold.
 const MARGIN: f64 = 1.0 - 1e-5;
@@ -26,30 +33,39 @@ pub(crate) fn search(
     numbers: Range<u32>,
     collector: &mut impl Collector,
 ) {
-    let cursors =
-        (0..weights.limits.len()).filter(|&term| weights.limits[term] > 0.0).map(|term| {
-            let id = index.dictionary.find(&weights.query.terms[term]);
-            Box::new(Cursor {
-                blocks: id.map_or(&[], |id| index.dictionary.postings(id).blocks()),
-                weight: weights.limits[term],
-                is_required: weights.required.contains(&term),
-                ..Cursor::EMPTY
-            })
-        });
+    thread_local!(static SUMS: Cell<Option<Box<[f64]>>> = const { Cell::new(None) });
+
+    let scoring = (0..weights.limits.len()).filter(|&term| weights.limits[term] > 0.0);
+    let blocks = |term: usize| {
+        let id = index.dictionary.find(&weights.query.terms[term]);
+        id.map_or(&[][..], |id| index.dictionary.postings(id).blocks())
+    };
+    let mut cursors = Vec::with_capacity(weights.limits.len());
+    cursors.extend(scoring.clone().map(|term| Cursor::new(blocks(term))));
+    let terms = scoring.zip(&mut cursors).map(|(term, cursor)| Term {
+        cursor,
+        weight: weights.limits[term],
+        is_required: weights.required.contains(&term),
+        bound: 0.0,
+        blocks: 0,
+    });
     let mut window = Window {
-        cursors: cursors.collect(),
+        terms: terms.collect(),
         lengths: &index.lengths,
         saturation: weights.saturation,
-        sums: vec![0.0; WINDOW],
-        candidates: Vec::new(),
+        sums: SUMS.take().unwrap_or_else(|| vec![0.0; WINDOW].into()),
+        candidates: Vec::with_capacity(BLOCK),
     };
     let mut scorer = (!weights.is_sum_of_terms()).then(|| Scorer::new(weights, index));
-    let mut next = numbers.start;
+    let floor = scorer.is_none().then(|| window.floor(&numbers, collector)).flatten();
+    let threshold = |least: f32| f64::from(least.max(floor.unwrap_or(0.0))) * MARGIN;
+    let (mut next, mut width) = (numbers.start, FIRST_WINDOW);
     while let Some(start) = window.first_from(next).filter(|start| *start < numbers.end) {
-        next = numbers.end.min(start.saturating_add(WINDOW as u32));
-        window.find_candidates(start..next, f64::from(collector.threshold()) * MARGIN);
+        next = numbers.end.min(start.saturating_add(width as u32));
+        width = WINDOW.min(2 * width);
+        window.find_candidates(start..next, threshold(collector.threshold()));
         for (document, sum) in window.candidates.drain(..) {
-            if sum >= f64::from(collector.threshold()) * MARGIN
+            if sum >= threshold(collector.threshold())
                 && collector.accepts(document)
                 && let Some(score) =
                     scorer.as_mut().map_or(Some(sum as f32), |it| it.score(document))
@@ -58,27 +74,62 @@ pub(crate) fn search(
             }
         }
     }
+    SUMS.set(Some(window.sums));
 }
 
-struct Window<'a> {
-    #[expect(clippy::vec_box, reason = "they are large, and are sorted for each window")]
-    cursors: Vec<Box<Cursor<'a>>>,
+struct Term<'a, 'b> {
+    /// Borrowed, because it is large and terms are sorted for each window.
+    cursor: &'b mut Cursor<'a>,
+    weight: f32,
+    is_required: bool,
+    /// The most that it scores in the window.
+    bound: f64,
+    /// How many of its blocks reach into the window.
+    blocks: usize,
+}
+
+struct Window<'a, 'b> {
+    terms: Vec<Term<'a, 'b>>,
     lengths: &'a [u32],
     saturation: Saturation,
     /// Zero between windows.
-    sums: Vec<f64>,
+    sums: Box<[f64]>,
     /// Ascending documents, and their sums so far.
     candidates: Vec<(u32, f64)>,
 }
 
-impl Window<'_> {
+impl Window<'_, '_> {
+    /// A score that enough documents reach by one term alone, in the best block of the weightiest term.
+    /// It spares the first windows from taking every document that they meet.
+    fn floor(&self, numbers: &Range<u32>, collector: &mut impl Collector) -> Option<f32> {
+        let limit = collector.limit().max(1);
+        let is_enough = |block: &&Block| block.len() >= limit;
+        let required = self.terms.iter().filter(|term| term.is_required).count();
+        let terms = self.terms.iter().filter(|term| {
+            required == usize::from(term.is_required)
+                && term.cursor.blocks.first().filter(is_enough).is_some()
+        });
+        let term = terms.max_by(|one, other| one.weight.total_cmp(&other.weight))?;
+        let blocks = term.cursor.blocks.iter().filter(is_enough);
+        let block = blocks
+            .filter(|block| numbers.start <= block.first && block.last < numbers.end)
+            .max_by_key(|block| self.saturation.bound(block.impact).to_bits())?;
+        let (mut shares, mut found) = ([0; BLOCK], 0);
+        for (document, count) in block.unpack().postings() {
+            shares[found] = self.saturation.of(count, self.lengths[document as usize]).to_bits();
+            found += usize::from(collector.accepts(document));
+        }
+        let share = *shares[..found].select_nth_unstable(found.checked_sub(limit)?).1;
+        Some(term.weight * f32::from_bits(share))
+    }
+
     /// Moves on to a number. No document from there to the one that is returned matches.
     fn first_from(&mut self, number: u32) -> Option<u32> {
         let (mut any, mut all) = (None::<u32>, number);
-        for cursor in &mut self.cursors {
-            let next = cursor.advance(number);
+        for term in &mut self.terms {
+            let next = term.cursor.advance(number);
             any = any.into_iter().chain(next).min();
-            if cursor.is_required {
+            if term.is_required {
                 all = all.max(next?);
             }
         }
@@ -86,158 +137,98 @@ impl Window<'_> {
     }
 
     fn find_candidates(&mut self, numbers: Range<u32>, threshold: f64) {
-        self.cursors.iter_mut().for_each(|it| it.set_bound(numbers.clone(), self.saturation));
-        self.cursors.sort_unstable_by(|one, other| other.bound.total_cmp(&one.bound));
-        let total: f64 = self.cursors.iter().map(|cursor| cursor.bound).sum();
-        if total < threshold {
+        let Self { terms, lengths, saturation, sums, candidates } = self;
+        let (lengths, saturation, sums) = (*lengths, *saturation, &mut sums[..WINDOW]);
+        terms.iter_mut().for_each(|term| term.enter(&numbers, saturation));
+        let total: f64 = terms.iter().map(|term| term.bound).sum();
+        if total < threshold || terms.iter().any(|term| term.is_required && term.blocks == 0) {
             return;
         }
-        let required = self.cursors.iter().enumerate().filter(|(_, it)| it.is_required);
-        let rarest = required.min_by_key(|(_, it)| it.blocks.len()).map(|(at, _)| at);
-        rarest.into_iter().for_each(|at| self.cursors[..=at].rotate_right(1));
+        terms.sort_unstable_by(|one, other| other.bound.total_cmp(&one.bound));
+        let present = terms.partition_point(|term| term.blocks > 0);
+        let terms = &mut terms[..present];
+        let (essential, optional) = split(terms, total, threshold);
+        let mut rest: f64 = optional.iter().map(|term| term.bound).sum();
 
-        let (mut rest, mut touched) = (total, [0_u64; WINDOW / 64]);
-        let mut cursors = self.cursors.iter_mut().peekable();
-        let mut is_essential = true;
-        while let Some(cursor) = cursors.next_if(|_| is_essential) {
-            // A document in a block with a lower bound cannot make it, whatever else it has.
-            let (least, weight) = (threshold - (total - cursor.bound), cursor.weight);
-            let is_wanted =
-                |it: &Block| f64::from(weight * self.saturation.bound(it.impact)) >= least;
-            cursor.read(numbers.clone(), is_wanted, |document, count| {
-                let at = (document - numbers.start) as usize % WINDOW;
-                let share = self.saturation.of(count, self.lengths[document as usize]);
-                self.sums[at] += f64::from(weight * share);
-                touched[at / 64] |= 1 << (at % 64);
-            });
-            rest -= cursor.bound;
-            is_essential = rarest.is_none() && rest >= threshold;
-        }
-        for (word, mut bits) in touched.into_iter().enumerate() {
-            while bits != 0 {
-                let at = 64 * word + bits.trailing_zeros() as usize;
-                let sum = std::mem::take(&mut self.sums[at]);
-                if sum + rest >= threshold {
-                    self.candidates.push((numbers.start + at as u32, sum));
+        let score = |weight: f32, document: u32, count: u32| {
+            f64::from(weight * saturation.of(count, lengths[document as usize]))
+        };
+        // A document in a block with a lower bound cannot make it, whatever else it has.
+        let can_make_it = |&Term { weight, bound, .. }: &Term| {
+            let least = threshold - (total - bound);
+            move |block: &Block| f64::from(weight * saturation.bound(block.impact)) >= least
+        };
+        let mut offer = |document, sum| {
+            if sum + rest >= threshold {
+                candidates.push((document, sum));
+            }
+        };
+        if let [only] = essential {
+            let (is_wanted, weight) = (can_make_it(only), only.weight);
+            let visit = |document, count| offer(document, score(weight, document, count));
+            only.cursor.read(numbers, is_wanted, visit);
+        } else {
+            let mut touched = [0_u64; WINDOW / 64];
+            for term in essential {
+                let (is_wanted, weight) = (can_make_it(term), term.weight);
+                term.cursor.read(numbers.clone(), is_wanted, |document, count| {
+                    let at = (document - numbers.start) as usize % WINDOW;
+                    sums[at] += score(weight, document, count);
+                    touched[at / 64] |= 1 << (at % 64);
+                });
+            }
+            for (word, &(mut bits)) in touched[..numbers.len().div_ceil(64)].iter().enumerate() {
+                while bits != 0 {
+                    let at = 64 * word + bits.trailing_zeros() as usize;
+                    offer(numbers.start + at as u32, std::mem::take(&mut sums[at]));
+                    bits &= bits - 1;
                 }
-                bits &= bits - 1;
             }
         }
-        for cursor in cursors {
-            rest -= cursor.bound;
-            self.candidates.retain_mut(|(document, sum)| {
-                let count = cursor.count_in(*document);
-                if let Some(count) = count {
-                    let share = self.saturation.of(count, self.lengths[*document as usize]);
-                    *sum += f64::from(cursor.weight * share);
-                }
-                (count.is_some() || !cursor.is_required) && *sum + rest.max(0.0) >= threshold
-            });
+        for term in optional {
+            rest -= term.bound;
+            let mut kept = 0;
+            for at in 0..candidates.len() {
+                let (document, sum) = candidates[at];
+                let count = term.cursor.count_in(document);
+                let sum = sum + count.map_or(0.0, |count| score(term.weight, document, count));
+                candidates[kept] = (document, sum);
+                let may_match = count.is_some() || !term.is_required;
+                kept += usize::from(may_match & (sum + rest.max(0.0) >= threshold));
+            }
+            candidates.truncate(kept);
         }
     }
 }
 
-/// A place in one term's postings, which only moves forwards.
-struct Cursor<'a> {
-    /// The first is the current one.
-    blocks: &'a [Block],
-    weight: f32,
-    is_required: bool,
-    /// The most that the term scores in the window.
-    bound: f64,
-    /// Empty until the current block is needed.
-    unpacked: Unpacked,
-    has_repeats: bool,
-    at: usize,
+/// Parts terms, which fall by their bounds, into those to read in full and those to look up.
+fn split<'c, 'a, 'b>(
+    terms: &'c mut [Term<'a, 'b>],
+    total: f64,
+    threshold: f64,
+) -> (&'c mut [Term<'a, 'b>], &'c mut [Term<'a, 'b>]) {
+    let required = terms.iter().enumerate().filter(|(_, term)| term.is_required);
+    if let Some((rarest, _)) = required.min_by_key(|(_, term)| term.blocks) {
+        terms[..=rarest].rotate_right(1);
+        return terms.split_at_mut(1);
+    }
+    let (mut rest, mut read) = (total, 0);
+    let essential = terms.iter().take_while(|term| {
+        let is_read = rest >= threshold || term.blocks * LOOKUP_COST <= read;
+        (rest, read) = (rest - term.bound, read + term.blocks);
+        is_read
+    });
+    let count = essential.count();
+    terms.split_at_mut(count)
 }
 
-impl Cursor<'_> {
-    const EMPTY: Self = Self {
-        blocks: &[],
-        weight: 0.0,
-        is_required: false,
-        bound: 0.0,
-        unpacked: Unpacked::EMPTY,
-        has_repeats: false,
-        at: 0,
-    };
-
-    /// Passes over lower numbers, without unpacking. The next document is none before the one returned.
-    #[inline]
-    fn advance(&mut self, number: u32) -> Option<u32> {
-        while self.blocks.first()?.last < number {
-            self.next_block();
-        }
-        if self.unpacked.len == 0 {
-            return Some(self.blocks[0].first.max(number));
-        }
-        while self.unpacked.documents[self.at] < number {
-            self.at += 1;
-        }
-        Some(self.unpacked.documents[self.at])
-    }
-
-    fn next_block(&mut self) {
-        self.blocks = &self.blocks[1..];
-        (self.unpacked.len, self.has_repeats, self.at) = (0, false, 0);
-    }
-
-    fn set_bound(&mut self, numbers: Range<u32>, saturation: Saturation) {
-        let is_absent = self.advance(numbers.start).is_none_or(|next| next >= numbers.end);
-        let blocks = self.blocks.iter().take_while(|block| !is_absent && block.first < numbers.end);
-        let share = blocks.map(|block| saturation.bound(block.impact)).fold(0.0, f32::max);
-        self.bound = (self.weight * share).into();
-    }
-
-    /// Visits the postings of the window, but for those in blocks that are not wanted.
-    #[inline]
-    fn read(
-        &mut self,
-        Range { start, end }: Range<u32>,
-        is_wanted: impl Fn(&Block) -> bool,
-        mut visit: impl FnMut(u32, u32),
-    ) {
-        while let Some(block) = self.blocks.first().filter(|it| it.first < end && self.bound > 0.0)
-        {
-            if is_wanted(block) {
-                self.unpack(true);
-                self.advance(start);
-                let Unpacked { len, documents, repeats } = &self.unpacked;
-                let postings = documents[self.at..*len].iter().zip(&repeats[self.at..]);
-                for (&document, repeats) in postings.take_while(|(it, _)| **it < end) {
-                    visit(document, repeats + 1);
-                    self.at += 1;
-                }
-            }
-            if block.last >= end {
-                return;
-            }
-            self.next_block();
-        }
-    }
-
-    /// How often a document has the term, if it does.
-    #[inline]
-    fn count_in(&mut self, document: u32) -> Option<u32> {
-        self.advance(document).filter(|next| *next == document)?;
-        if self.unpacked.len == 0 {
-            self.unpack(false);
-            self.at =
-                self.unpacked.documents[..self.unpacked.len].partition_point(|it| *it < document);
-        }
-        (self.unpacked.documents[self.at] == document).then(|| {
-            self.unpack(true);
-            self.unpacked.repeats[self.at] + 1
-        })
-    }
-
-    #[inline]
-    fn unpack(&mut self, needs_repeats: bool) {
-        if self.unpacked.len == 0 {
-            self.blocks[0].unpack_documents(&mut self.unpacked);
-        }
-        if needs_repeats && !std::mem::replace(&mut self.has_repeats, true) {
-            self.blocks[0].unpack_repeats(&mut self.unpacked);
-        }
+impl Term<'_, '_> {
+    fn enter(&mut self, numbers: &Range<u32>, saturation: Saturation) {
+        let is_present = self.cursor.advance(numbers.start).is_some_and(|next| next < numbers.end);
+        let blocks =
+            self.cursor.blocks.iter().take_while(|it| is_present && it.first < numbers.end);
+        let shares = blocks.map(|block| saturation.bound(block.impact));
+        let (count, share) = shares.fold((0, 0.0_f32), |all, it| (all.0 + 1, all.1.max(it)));
+        (self.blocks, self.bound) = (count, (self.weight * share).into());
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pilotfish_model::heap;
 
-use crate::block::{self, BLOCK, Block, Impact, Posting};
+use crate::block::{self, BLOCK, Block, Posting};
 
 /// Neighbouring blocks are joined once they have this few postings between them.
 const JOINED: usize = BLOCK * 3 / 4;
@@ -71,13 +71,10 @@ impl Postings {
         let Some(block) = self.blocks().get(at) else { return };
         let (mut rest, impact) = (block.unpack(), block.impact);
         let Some(removed) = rest.remove(document) else { return };
-        let own = Impact::NONE.with(removed, lengths);
-        let set_a_bound = own.least_ratio == impact.least_ratio
-            || (own.most_count == impact.most_count && own.most_count > 1);
         let next = self.blocks().get(at + 1).filter(|next| rest.len + next.len() <= JOINED);
         if rest.len == 0 {
             self.splice(at..at + 1, []);
-        } else if set_a_bound || next.is_some() {
+        } else if impact.is_set_by(removed, lengths) || next.is_some() {
             let (mut all, end) = (Vec::from_iter(rest.postings()), at + 1 + next.iter().len());
             next.iter().for_each(|next| all.extend(next.unpack().postings()));
             self.splice(at..end, [block::pack(&all, lengths)]);

@@ -16,6 +16,9 @@ pub trait Collector {
     /// No document that scores less is wanted. It never falls.
     fn threshold(&self) -> f32;
 
+    /// How many of the best documents are wanted, besides any that tie with the last.
+    fn limit(&self) -> usize;
+
     /// Whether a document may be a result.
     fn accepts(&mut self, document: u32) -> bool;
 

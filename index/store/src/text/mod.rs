@@ -3,6 +3,7 @@
 //! One lock covers both, so a row's text and its values change together. A write holds it only to
 //! edit postings, having analyzed its text before, and a search lets go of it every few milliseconds.
 
+mod best;
 mod plan;
 mod snapshot;
 mod words;

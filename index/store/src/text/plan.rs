@@ -1,20 +1,17 @@
 //! A keyword search, ready to run on any thread.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use parking_lot::RwLockReadGuard;
-use pilotfish_model::{Column, Predicate, PrimaryKey};
-use pilotfish_text::{Collector, Query, Statistics, Weights};
-use pilotfish_vector::Slot;
+use pilotfish_model::{Column, Predicate};
+use pilotfish_text::{Query, Statistics, Weights};
 
 use super::Texts;
+use super::best::Best;
 use crate::condition::Conjunction;
 use crate::planner::Candidates;
 use crate::positions::Positions;
-use crate::request::{Hit, keep_nearest};
-use crate::table::Table;
+use crate::request::Hit;
 
 /// How many postings can be read in the time that it takes to score one row by its own terms.
 const ROW_COST: usize = 50;
@@ -95,77 +92,32 @@ impl TextPlan {
     /// Returns whether the answer is as long as it can be.
     fn try_run(&self, hits: &mut Vec<Hit>) -> bool {
         hits.clear();
-        let mut best = Best { plan: self, hits, scores: BinaryHeap::new(), threshold: 0.0 };
+        let mut best = Best::new(self.limit, &self.conditions, &self.key_columns, hits);
         let mut contents = self.texts.read();
         let listed = self.is_scan.then(|| Candidates::narrowest(&contents.table, &self.conditions));
         if let Some(slots) = listed.flatten().map(|it| it.list(&contents.table)) {
             for some in slots.chunks(LONG_SEARCH / ROW_COST) {
                 RwLockReadGuard::bump(&mut contents);
-                let collector = &mut Collecting(&mut best, &contents.table);
-                self.weights.search_among(&contents.index, some.iter().map(|it| it.0), collector);
+                let documents = some.iter().map(|it| it.0);
+                best.collect_from(&contents.table, |collector| {
+                    self.weights.search_among(&contents.index, documents, collector);
+                });
             }
         } else {
             let span = contents.table.span();
             let stretch = span.div_ceil(self.cost.div_ceil(LONG_SEARCH).max(1) as u32).max(1);
             for start in (0..span).step_by(stretch as usize) {
                 RwLockReadGuard::bump(&mut contents);
-                let collector = &mut Collecting(&mut best, &contents.table);
-                self.weights.search(&contents.index, start..span.min(start + stretch), collector);
+                best.collect_from(&contents.table, |collector| {
+                    self.weights.search(
+                        &contents.index,
+                        start..span.min(start + stretch),
+                        collector,
+                    );
+                });
             }
         }
         drop(contents);
-        best.cut_back();
-        best.hits.len() == self.limit || best.scores.len() < self.limit
-    }
-}
-
-/// The best rows so far. It is cut back to the limit only now and then, which compares few keys.
-struct Best<'a> {
-    plan: &'a TextPlan,
-    hits: &'a mut Vec<Hit>,
-    /// The highest scores, as many as the limit, with the least on top. Their bits order them.
-    scores: BinaryHeap<Reverse<u32>>,
-    threshold: f32,
-}
-
-impl Best<'_> {
-    fn add(&mut self, key: PrimaryKey, score: f32) {
-        let limit = self.plan.limit;
-        self.hits.push(Hit { key, distance: -score });
-        self.scores.push(Reverse(score.to_bits()));
-        if self.scores.len() > limit {
-            self.scores.pop();
-        }
-        if self.scores.len() == limit {
-            self.threshold = self.scores.peek().map_or(f32::MAX, |least| f32::from_bits(least.0));
-        }
-        if self.hits.len() / 2 > limit.max(256) {
-            self.cut_back();
-        }
-    }
-
-    fn cut_back(&mut self) {
-        self.hits.retain(|hit| -hit.distance >= self.threshold);
-        keep_nearest(self.hits, self.plan.limit, &self.plan.key_columns);
-    }
-}
-
-/// Collects from one state of the table.
-struct Collecting<'a, 'b>(&'a mut Best<'b>, &'a Table);
-
-impl Collector for Collecting<'_, '_> {
-    fn threshold(&self) -> f32 {
-        self.0.threshold
-    }
-
-    fn accepts(&mut self, document: u32) -> bool {
-        self.0.plan.conditions.passes(&self.1.row(Slot(document)))
-    }
-
-    fn collect(&mut self, document: u32, score: f32) {
-        if let Some(key) = (score >= self.0.threshold).then(|| self.1.key(Slot(document))).flatten()
-        {
-            self.0.add(key, score);
-        }
+        best.finish()
     }
 }

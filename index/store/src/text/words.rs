@@ -62,6 +62,10 @@ impl Collector for Keys<'_> {
         0.0
     }
 
+    fn limit(&self) -> usize {
+        usize::MAX
+    }
+
     fn accepts(&mut self, _: u32) -> bool {
         true
     }

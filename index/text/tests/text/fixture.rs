@@ -39,6 +39,10 @@ impl Collector for Top {
         self.found.get(self.limit - 1).map_or(0.0, |last| last.1)
     }
 
+    fn limit(&self) -> usize {
+        self.limit
+    }
+
     fn accepts(&mut self, _: u32) -> bool {
         true
     }
