@@ -124,7 +124,8 @@ async fn writes_between_the_pages_of_a_keyword_search_repeat_and_lose_no_row() {
         format!("SELECT id FROM ks.t WHERE id > 0 ORDER BY BM25(body, 'kettle') LIMIT 99 {PAGED}");
     // One makes the word commoner, which lowers every score, and the other raises them.
     for body in ["kettle", "teapot"] {
-        let found = in_pages_between(&ks, &search, 6, async || ks.run(insert(0, body)).await).await;
+        let found =
+            in_pages_between(&ks, &search, 6, async || _ = ks.run(insert(0, body)).await).await;
         assert_eq!(found, Vec::from_iter(1..=20), "{body}");
     }
 }

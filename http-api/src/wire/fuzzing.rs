@@ -41,7 +41,7 @@ pub fn read_hits(index: &IndexDefinition, answer: &[u8]) -> Option<Vec<Hit>> {
     hits::read(answer, index.key_columns.len(), &mut found)?;
     assert_eq!(hits::write(&found), answer);
     let request = SearchRequest::parse(br#"{"vector": [1]}"#).ok()?;
-    match response::write(&Found::new(index.clone().into(), found.clone(), &request)) {
+    match response::write(&Found::new(index.clone().into(), found.clone(), &request, None)) {
         Ok(json) => _ = serde_json::from_slice::<serde_json::Value>(&json).expect("it is not JSON"),
         Err(_) => assert!(found.iter().any(|hit| !hit.key.has_json_form(&index.key_columns))),
     }
