@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.stream.StreamSupport;
 import org.apache.cassandra.cql3.BatchQueryOptions;
 import org.apache.cassandra.cql3.CQLStatement;
+import org.apache.cassandra.cql3.ColumnIdentifier;
 import org.apache.cassandra.cql3.QueryHandler;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
@@ -20,6 +21,9 @@ import org.apache.cassandra.cql3.statements.QualifiedStatement;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.cql3.statements.TruncateStatement;
 import org.apache.cassandra.db.SystemKeyspace;
+import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.Schema;
+import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
@@ -169,10 +173,18 @@ public final class Handler implements QueryHandler {
         }
     }
 
-    /** Rows and the table's values may go. A row that loses one of the log's own columns says something else. */
+    /** Rows and the table's values may go. A row that loses any other column says something else. */
     private static boolean onlyErases(ModificationStatement write) {
+        TableMetadata base = Schema.instance.getTableMetadata(write.keyspace(), LogTable.baseName(write.metadata));
         return write instanceof DeleteStatement && StreamSupport.stream(write.allOperations().spliterator(), false)
-                .noneMatch(operation -> operation.column.name.toString().startsWith("cdc$"));
+                .map(operation -> operation.column.name)
+                .noneMatch(name -> name.toString().startsWith("cdc$") || isGuardedKey(base, name));
+    }
+
+    /** The stand-in for ScyllaDB lets a key go, so that an engine can be shown a malformed row. */
+    private static boolean isGuardedKey(TableMetadata base, ColumnIdentifier name) {
+        ColumnMetadata column = base == null ? null : base.getColumn(name);
+        return Dialect.CASSANDRA.isInForce() && column != null && column.isPrimaryKeyColumn();
     }
 
     private static Translation translate(String query, ClientState client) {

@@ -105,7 +105,8 @@ class LikeSaiTest extends OnDefaultNode {
         String insert = "INSERT INTO " + log + " (\"cdc$stream_id\", \"cdc$time\", \"cdc$batch_seq_no\") "
                 + "VALUES (0x01, now(), 0)";
         List.of(insert, "BEGIN BATCH " + insert + "; APPLY BATCH",
-                        "UPDATE " + log + " SET f = 'a'" + LOG_ROW, "DELETE \"cdc$operation\" FROM " + log + LOG_ROW)
+                        "UPDATE " + log + " SET f = 'a'" + LOG_ROW, "DELETE \"cdc$operation\" FROM " + log + LOG_ROW,
+                        "DELETE c FROM " + log + LOG_ROW)
                 .forEach(write -> CQL.refuses(write, "only the database writes"));
         assertThrows(InvalidRequestException.class, () -> CQL.run(CQL.prepare(insert)));
         assertThrows(InvalidRequestException.class, () -> CQL.send(new BatchMessage(BatchStatement.Type.UNLOGGED,

@@ -124,7 +124,8 @@ class SearchTest extends OnSharedNode {
                         "m CONTAINS 'a'", "Unsupported operator",
                         "f IS NOT NULL", "Unsupported operator",
                         "m['k'] = 'a'", "Unsupported restriction",
-                        "token(p) > 0", "Unsupported restriction")
+                        "token(p) > 0", "Unsupported restriction",
+                        "token(p) <= 5", "restrict the partition key's columns")
                 .forEach((where, words) -> CQL.refuses(select + " WHERE " + where + ANN + " ALLOW FILTERING", words));
         assertEquals(List.of(), ENGINE.searches);
     }

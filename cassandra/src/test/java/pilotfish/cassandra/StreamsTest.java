@@ -90,9 +90,10 @@ class StreamsTest extends OnSharedNode {
     void somePagesOfALogAreShortOrEmptyAndNoRowIsLost() {
         Log log = log(indexedTable(ROWS + " WITH tablets = {'min_tablet_count': 1}"));
         IntStream.range(0, 8).forEach(p -> CQL.run("INSERT INTO " + log.table() + " (p) VALUES (" + p + ")"));
-        String query = "SELECT p FROM " + log.name();
+        String stream = ByteBufferUtil.bytesToHex(log.streams(log.sets().get(0), 0).get(0));
         Set<Integer> sizes = new TreeSet<>();
         for (int round = 0; round < 40; round++) {
+            String query = "SELECT p FROM " + log.name() + (round < 20 ? "" : " WHERE \"cdc$stream_id\" = 0x" + stream);
             List<String> rows = new ArrayList<>();
             PagingState state = null;
             do {
@@ -100,7 +101,7 @@ class StreamsTest extends OnSharedNode {
                 state = page.result.metadata.getPagingState();
                 rows.addAll(Cql.lines(page));
                 sizes.add(state == null ? 4 : page.result.size());
-            } while (state != null);
+            } while (state != null && rows.size() <= 8);
             assertEquals(CQL.lines(query), rows);
         }
         assertEquals(Set.of(0, 2, 4), sizes);

@@ -72,10 +72,15 @@ public final class FilterValues {
         throw unsupported(type);
     }
 
-    /** Whether the value's JSON means that value. That of an empty number, for one, does not. */
-    public static boolean isPrintable(AbstractType<?> type, ByteBuffer value) {
+    /**
+     * Whether the value's JSON means that value. That of an empty number, for one, does not.
+     *
+     * @param byBytes whether an equal value with other bytes will not do, as in a partition key
+     */
+    public static boolean isPrintable(AbstractType<?> type, ByteBuffer value, boolean byBytes) {
         try {
-            return type.compare(KeyValues.parse(type, nested(type, value)), value) == 0;
+            ByteBuffer read = KeyValues.parse(type, nested(type, value));
+            return byBytes ? read.equals(value) : type.compare(read, value) == 0;
         } catch (InvalidRequestException e) {
             return false;
         }
@@ -92,7 +97,7 @@ public final class FilterValues {
         return switch (type) {
             case TINYINT, SMALLINT, INT, BIGINT -> Json.NODES.numberNode(((Number) value).longValue());
             case VARINT -> Json.NODES.numberNode((BigInteger) value);
-            case DECIMAL -> DecimalNode.valueOf(((BigDecimal) value).stripTrailingZeros());
+            case DECIMAL -> decimal((BigDecimal) value);
             case FLOAT -> Float.isFinite((Float) value) ? Json.NODES.numberNode((Float) value) : notFinite(value);
             case DOUBLE -> Double.isFinite((Double) value) ? Json.NODES.numberNode((Double) value) : notFinite(value);
             case BOOLEAN -> Json.NODES.booleanNode((Boolean) value);
@@ -106,7 +111,14 @@ public final class FilterValues {
         };
     }
 
-    /** ScyllaDB prints a null, which matches nothing. The engine also reads the name. */
+    /** ScyllaDB prints a number, without the scale that tells partitions apart. The engine also reads a string. */
+    private static JsonNode decimal(BigDecimal value) {
+        return Dialect.SCYLLADB.isInForce()
+                ? DecimalNode.valueOf(value.stripTrailingZeros())
+                : TextNode.valueOf(value.toString());
+    }
+
+    /** ScyllaDB prints a null, which does not say which of them it was. The engine also reads the name. */
     private static JsonNode notFinite(Object value) {
         return Dialect.SCYLLADB.isInForce() ? NullNode.instance : TextNode.valueOf(value.toString());
     }

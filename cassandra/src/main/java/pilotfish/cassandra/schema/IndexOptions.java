@@ -29,7 +29,7 @@ public record IndexOptions(String similarityFunction, String quantization, float
             "construction_beam_width", "search_beam_width", "quantization", "oversampling", "rescoring",
             "source_model");
     private static final List<String> OF_CASSANDRA =
-            Stream.concat(OF_SCYLLADB.stream(), Stream.of("fresh", LIKE_SAI, "optimize_for")).toList();
+            Stream.concat(OF_SCYLLADB.stream(), Stream.of("fresh", LIKE_SAI, "optimize_for", "target_recall")).toList();
 
     /** Reads the options of a stored vector index, or refuses them. */
     public static IndexOptions parse(Map<String, String> stored) {
@@ -41,6 +41,7 @@ public record IndexOptions(String similarityFunction, String quantization, float
         options.integer("maximum_node_connections", 1, 512);
         options.integer("construction_beam_width", 1, 4096);
         options.integer("search_beam_width", 1, 4096);
+        options.number("target_recall", 0.5f, 0.999f);
         String quantization = options.choice("quantization", "f32", "f16", "bf16", "i8", "b1");
         return new IndexOptions(
                 options.choice(SIMILARITY, "cosine", "euclidean", "dot_product"),

@@ -38,8 +38,9 @@ record BoundCondition(Condition condition, List<List<ByteBuffer>> bound) {
     /** Whether {@link #toJson} says just what the condition says. */
     boolean isPrintable() {
         List<AbstractType<?>> types = condition.valueTypes();
+        boolean byBytes = condition.isEquality() && condition.column().isPartitionKey();
         return !spansTheRing() && alternatives().stream().allMatch(tuple -> IntStream.range(0, tuple.size())
-                .allMatch(i -> FilterValues.isPrintable(types.get(i), tuple.get(i))));
+                .allMatch(i -> FilterValues.isPrintable(types.get(i), tuple.get(i), byBytes)));
     }
 
     /** A restriction for the engine. That of a plain comparison is as ScyllaDB's coordinator sends it. */

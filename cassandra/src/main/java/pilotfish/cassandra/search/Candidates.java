@@ -86,7 +86,10 @@ record Candidates(Filter filter, List<Plan> plans, Target target, boolean fresh,
                         throw e.kind == EngineException.Kind.TIMEOUT && notReady != null ? notReady : e;
                     }
                     notReady = e;
-                    unready.add(plan.index().name());
+                    // For a hopeful plan the engine may mean another index, which could take all of its conditions.
+                    if (!plan.isHopeful() || e.kind == EngineException.Kind.BEHIND) {
+                        unready.add(plan.index().name());
+                    }
                     worthWaiting |= e.kind == EngineException.Kind.BEHIND || indexes(plan).anyMatch(StoredIndex::isNew);
                 }
             }

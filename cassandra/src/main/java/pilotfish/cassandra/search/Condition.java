@@ -87,6 +87,8 @@ final class Condition {
         }
         checkTrue(COMPARISONS.contains(operator),
                 "Unsupported operator in an ANN query: %s; use =, <, <=, >, >= or IN", operator);
+        checkFalse(subject == Subject.TOKEN, "Unsupported restriction in an ANN query: %s; restrict the partition "
+                + "key's columns themselves", relation);
         checkTrue(isComparison(), "Unsupported restriction in an ANN query: %s; only whole columns can be compared, "
                 + "so copy the value to a column of its own", relation);
     }

@@ -66,7 +66,7 @@ final class ExactScan {
         }
         RowReader reader = selected.including(Stream.concat(filter.columns(), target.columns()));
         Predicate<TableRow> where = filter.toPredicate();
-        Ranking ranking = new Ranking(target.limit());
+        Ranking ranking = new Ranking(target.limit(), TableRow.keyOrder(table));
         PartitionRanking grouped = new PartitionRanking(ranking, target.perPartition());
         for (AbstractBounds<PartitionPosition> range : ranges()) {
             DataRange rows = new DataRange(range, new ClusteringIndexSliceFilter(Slices.ALL, false));

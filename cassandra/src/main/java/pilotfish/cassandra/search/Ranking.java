@@ -5,19 +5,26 @@ import java.util.List;
 import java.util.PriorityQueue;
 import java.util.Queue;
 
-/** Keeps the best rows of those it is offered. Of two that tie, the earlier is the better. */
+/** Keeps the best rows of those it is offered. */
 final class Ranking {
     private record Entry(TableRow row, double score, long arrival) {}
 
-    private static final Comparator<Entry> BEST_FIRST =
-            Comparator.comparingDouble(Entry::score).reversed().thenComparingLong(Entry::arrival);
-
     private final int limit;
-    private final Queue<Entry> worstFirst = new PriorityQueue<>(BEST_FIRST.reversed());
+    private final Comparator<Entry> bestFirst;
+    private final Queue<Entry> worstFirst;
     private long offered;
 
+    /** For rows that come in the engine's order: of two that tie, the earlier is the better. */
     Ranking(int limit) {
+        this(limit, (one, other) -> 0);
+    }
+
+    Ranking(int limit, Comparator<TableRow> ties) {
         this.limit = limit;
+        this.bestFirst = Comparator.comparingDouble(Entry::score).reversed()
+                .thenComparing(Entry::row, ties)
+                .thenComparingLong(Entry::arrival);
+        this.worstFirst = new PriorityQueue<>(bestFirst.reversed());
     }
 
     void offer(TableRow row, double score) {
@@ -32,6 +39,6 @@ final class Ranking {
     }
 
     List<TableRow> best() {
-        return worstFirst.stream().sorted(BEST_FIRST).map(entry -> entry.row.withScore(entry.score)).toList();
+        return worstFirst.stream().sorted(bestFirst).map(entry -> entry.row.withScore(entry.score)).toList();
     }
 }

@@ -1,6 +1,7 @@
 package pilotfish.cassandra.search;
 
 import java.nio.ByteBuffer;
+import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.function.Consumer;
@@ -37,6 +38,15 @@ record TableRow(TableMetadata table, DecoratedKey key, Row staticRow, Row row, d
                 action.accept(new TableRow(rows.metadata(), rows.partitionKey(), rows.staticRow(), rows.next(), 0));
             }
         }
+    }
+
+    /** The engine's order of rows that are equally near: by each key column's value, ascending. */
+    static Comparator<TableRow> keyOrder(TableMetadata table) {
+        Comparator<TableRow> order = (one, other) -> 0;
+        for (ColumnMetadata column : table.primaryKeyColumns()) {
+            order = order.thenComparing(row -> row.value(column), column.type.unwrap());
+        }
+        return order;
     }
 
     PrimaryKey primaryKey() {

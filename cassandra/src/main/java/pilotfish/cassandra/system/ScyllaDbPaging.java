@@ -27,7 +27,7 @@ public final class ScyllaDbPaging {
     /** Of the pages that have rows, one in this many is cut in half, and one more is left empty. */
     private static final int CYCLE = 32;
 
-    /** Follows an empty first page. Cassandra's own states always name a partition. */
+    /** Follows an empty first page. Cassandra's own states always name a partition or a row. */
     private static final PagingState START = new PagingState(null, null, Integer.MAX_VALUE, Integer.MAX_VALUE);
 
     private static final AtomicLong PAGES = new AtomicLong();
@@ -44,7 +44,7 @@ public final class ScyllaDbPaging {
         this.options = options;
         this.execution = run;
         PagingState given = options.getPagingState();
-        this.from = given == null || given.partitionKey == null ? null : given;
+        this.from = given == null || (given.partitionKey == null && given.rowMark == null) ? null : given;
     }
 
     /** Answers a SELECT, given how Cassandra runs it with any options. */
@@ -101,7 +101,8 @@ public final class ScyllaDbPaging {
         boolean isReached = from == null;
         long rows = 0;
         for (SinglePartitionReadQuery partition : partitions) {
-            boolean isCurrent = from != null && partition.partitionKey().getKey().equals(from.partitionKey);
+            boolean isCurrent = from != null
+                    && (partitions.size() == 1 || partition.partitionKey().getKey().equals(from.partitionKey));
             isReached |= isCurrent;
             rows += isReached ? rowsOfPage(partition.getPager(isCurrent ? from : null, options.getProtocolVersion())) : 0;
         }

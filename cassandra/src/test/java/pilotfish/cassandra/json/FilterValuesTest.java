@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 class FilterValuesTest {
     private static boolean isPrintable(String typeName, String value) {
         AbstractType<?> type = CQL3Type.Native.valueOf(typeName).getType();
-        return FilterValues.isPrintable(type, type.fromString(value));
+        return FilterValues.isPrintable(type, type.fromString(value), false);
     }
 
     @Test

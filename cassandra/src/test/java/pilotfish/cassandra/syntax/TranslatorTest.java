@@ -1,8 +1,11 @@
 package pilotfish.cassandra.syntax;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 
+import java.io.IOException;
+import java.io.InputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -69,6 +72,14 @@ class TranslatorTest {
                         true, false, Optional.of("Ks"), "t", List.of("a", "b\"c"), List.of("v", "F"), "vector_index")),
                 translate("CREATE INDEX IF NOT EXISTS ON \"Ks\".T ((A, \"b\"\"c\"), V, \"F\") USING $$vector_index$$")
                         .index());
+    }
+
+    @Test
+    void theFuzzersSeedsAndFindsPassItsChecks() throws IOException {
+        try (InputStream statements = getClass().getResourceAsStream("/statements.cql")) {
+            new String(statements.readAllBytes(), UTF_8).lines()
+                    .forEach(line -> TranslatorFuzzer.fuzzerTestOneInput(line.getBytes(UTF_8)));
+        }
     }
 
     @Test
