@@ -23,7 +23,7 @@ Examples:
   pilotfish doctor --db 10.0.0.5:9042  what to change in that database's set-up
   pilotfish status --watch             what it is doing";
 
-/// Fast, always-current vector search for ScyllaDB and Apache Cassandra.
+/// Fast, always-current vector and keyword search for ScyllaDB and Apache Cassandra.
 #[derive(Parser)]
 #[command(name = "pilotfish", version, after_help = EXAMPLES, max_term_width = 100)]
 pub(crate) struct Cli {

@@ -19,7 +19,7 @@ Examples:
   pilotfish serve --config /etc/pilotfish.toml --data-dir /var/lib/pilotfish
   pilotfish serve --listen 127.0.0.1:7000 --shard 0/2 --peers 127.0.0.1:7000,127.0.0.1:7001";
 
-/// Index the database's vector columns and answer its searches
+/// Index the database's vectors and texts, and answer its searches
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

@@ -72,7 +72,7 @@ impl Tour {
         let insert = self.prepare(INSERT).await?;
         let search = self.session.prepare(SEARCH).await?;
         let started = Instant::now();
-        self.load(&insert, &search, &entries).await?;
+        self.load(&insert, &entries).await?;
         say(format!("Written and searchable in {}.", seconds(started.elapsed().as_secs_f64())))?;
 
         heading("3. Search by meaning")?;
@@ -94,19 +94,16 @@ impl Tour {
         Ok(say(format!("\n{NEXT_STEPS}"))?)
     }
 
-    async fn load(
-        &self,
-        insert: &PreparedStatement,
-        search: &PreparedStatement,
-        entries: &[Entry],
-    ) -> anyhow::Result<()> {
-        let Some((last, others)) = entries.split_last() else { return Ok(()) };
-        stream::iter(others)
+    async fn load(&self, insert: &PreparedStatement, entries: &[Entry]) -> anyhow::Result<()> {
+        stream::iter(entries)
             .map(Ok)
             .try_for_each_concurrent(INSERTS_AT_ONCE, |entry| self.insert(insert, entry))
             .await?;
-        self.insert(insert, last).await?;
-        self.wait_until_first(search, last).await
+        // The log's streams are read apart, so finding the last row would not show that all are in.
+        let fresh = format!("{SEARCH} WITH ann_options = {{'fresh': true}}");
+        let fresh = self.session.prepare(fresh).await?;
+        let Some(any) = entries.last() else { return Ok(()) };
+        self.wait_until_first(&fresh, any).await
     }
 
     async fn search_by_keyword(

@@ -53,7 +53,9 @@ impl Tables<'_> {
             }
         }
         tables.retain(|_, indexes| !indexes.is_empty());
-        for keyspace in self.keyspaces_with_vectors().await? {
+        let mut keyspaces = self.keyspaces_with_vectors().await?;
+        keyspaces.extend(tables.values().map(|indexes| indexes[0].table.keyspace.clone()));
+        for keyspace in keyspaces {
             if matches!(self.product, Product::ScyllaDb(_)) {
                 report.add(self.tablets(&keyspace).await?);
             }
@@ -63,7 +65,7 @@ impl Tables<'_> {
             let place =
                 self.keyspace.map_or("the cluster".to_owned(), |it| format!("keyspace {it}"));
             report.add(
-                Skip.of("index", format!("{place} has no vector index to check"))
+                Skip.of("index", format!("{place} has no index to check"))
                     .advise("--scratch-keyspace NAME tries everything on indexes of its own"),
             );
         }
@@ -96,7 +98,7 @@ impl Tables<'_> {
         Ok(match rows.maybe_first_row::<(Option<i32>,)>()? {
             Some((Some(_),)) => Pass.of("tablets", format!("keyspace {keyspace} uses them")),
             _ => Warn
-                .of("tablets", format!("keyspace {keyspace} has vectors, but without tablets they cannot be indexed"))
+                .of("tablets", format!("keyspace {keyspace} has no tablets, so its tables cannot be indexed"))
                 .advise("move those tables to a keyspace created WITH tablets = {'enabled': true}"),
         })
     }
@@ -148,7 +150,8 @@ impl Tables<'_> {
         match self.product {
             _ if !error.to_string().contains("permission") => finding,
             Product::ScyllaDb(_) if !self.product.lacks(&WHOLE_GRANT) => finding.advise(format!(
-                "GRANT VECTOR_SEARCH_INDEXING ON ALL KEYSPACES TO {role}; before 2025.4.3, also SELECT on {tables}"
+                "GRANT VECTOR_SEARCH_INDEXING ON ALL KEYSPACES TO {role}, and TEXT_SEARCH_INDEXING for a \
+                 full-text index; before 2025.4.3, also SELECT on {tables}"
             )),
             _ => finding.advise(format!(
                 "give {role} SELECT on {tables}, and UNMASK on a table that has masked columns"
