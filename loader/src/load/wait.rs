@@ -43,6 +43,10 @@ pub async fn until_searchable(
     loaded: &LoadStats,
     on_event: &mut dyn FnMut(Event<'_>),
 ) -> Result<(), LoadError> {
+    // No index stands in for one with another similarity function, so a probe might never be answered.
+    if plan.index.has_rival {
+        return Ok(());
+    }
     let probes = loaded.last_rows.iter().filter_map(|row| Some((row, terms(plan, row)?)));
     for (row, terms) in probes.take(if plan.index.exists { usize::MAX } else { 1 }) {
         let vector = plan.vector_column.name.as_str();

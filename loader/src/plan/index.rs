@@ -12,6 +12,8 @@ pub(crate) struct IndexPlan {
     pub(crate) statement: CreateIndex,
     pub(crate) exists: bool,
     pub(crate) similarity: Similarity,
+    /// The column has an index with another similarity function, to which searches may be bound.
+    pub(crate) has_rival: bool,
 }
 
 impl IndexPlan {
@@ -51,10 +53,11 @@ impl IndexPlan {
         });
         let inherited = serving.or(existing.clone().next()).map(|index| index.options.similarity);
         let similarity = choices.similarity.or(inherited).unwrap_or_default();
-        if let Some(other) = existing.find(|other| other.options.similarity != similarity) {
+        let rival = existing.find(|other| other.options.similarity != similarity);
+        if let Some(other) = rival {
             notes.push(format!(
-                "{} measures this column by {}; a search goes to the newest index that can \
-                 answer it, so drop the one that is not wanted",
+                "{} measures this column by {}; searches may go to it until it is gone, so \
+                 drop the one that is not wanted",
                 other.name, other.options.similarity
             ));
         }
@@ -73,7 +76,7 @@ impl IndexPlan {
                 ..CreateIndex::on(&destination.name, vector)
             },
         };
-        Ok(Self { statement, exists: serving.is_some(), similarity })
+        Ok(Self { statement, exists: serving.is_some(), similarity, has_rival: rival.is_some() })
     }
 }
 

@@ -98,7 +98,10 @@ impl Tables<'_> {
         Ok(match rows.maybe_first_row::<(Option<i32>,)>()? {
             Some((Some(_),)) => Pass.of("tablets", format!("keyspace {keyspace} uses them")),
             _ => Warn
-                .of("tablets", format!("keyspace {keyspace} has no tablets, so its tables cannot be indexed"))
+                .of(
+                    "tablets",
+                    format!("keyspace {keyspace} has no tablets, so its tables cannot be indexed"),
+                )
                 .advise("move those tables to a keyspace created WITH tablets = {'enabled': true}"),
         })
     }
