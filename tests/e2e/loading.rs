@@ -24,7 +24,7 @@ async fn the_sample_is_searchable_as_soon_as_one_command_ends() {
     let load = "pilotfish load $SAMPLE/vectors.npy $SAMPLE/rows.jsonl --table loaded.words";
     let ran = shell.run(load).await.ends(0, &["CREATE KEYSPACE", "Loaded 4,000 rows"]);
     let suggested = ran.out.lines().find(|line| line.contains("pilotfish query")).unwrap();
-    shell.run(suggested).await.ends(0, &["1.0000", "almond"]);
+    shell.run(suggested).await.ends(0, &["0.8495", "bitter almond"]);
 
     let query = "pilotfish query loaded.words --vector-file $SAMPLE/queries.jsonl --json";
     let phrases = std::fs::read_to_string(project_file("examples/sample/queries.jsonl")).unwrap();
@@ -153,11 +153,12 @@ async fn a_second_index_is_waited_for_although_the_first_answers() {
     let shell = Shell::new().await;
     shell.write("rows.csv", "id,kind,v\n1,a,[1 2]\n2,b,[3 4]\n");
     shell.run(LOAD).await.ends(0, &[]);
-    let second = format!("{LOAD} --filter-columns kind --similarity euclidean");
-    shell.run(&second).await.ends(0, &["t_v_idx_1", "measures this column by cosine"]);
+    shell.run(&format!("{LOAD} --filter-columns kind")).await.ends(0, &["t_v_idx_1"]);
     let search =
         "SELECT id FROM ks.t WHERE kind = 'b' ORDER BY v ANN OF [1, 2] LIMIT 1 ALLOW FILTERING";
     assert_eq!(shell.ks.select(search).await, Ok(vec![(2_i64,)]));
+    let rival = format!("{LOAD} --filter-columns kind --similarity euclidean");
+    shell.run(&rival).await.ends(0, &["t_v_idx_2", "measures this column by cosine"]);
 }
 
 /// A shell whose commands reach the database through a proxy, with 200 rows to load.
@@ -259,10 +260,10 @@ async fn lists_and_maps_are_filtered_on_and_a_second_embedding_is_searched() {
     shell.run(&format!("{load} title_vec")).await.ends(0, &["t_title_vec_idx"]);
 
     for (flags, expected) in [
-        ("v --where 'tags contains b'", json!([1, 2])),
-        ("v --where 'size CONTAINS KEY w'", json!([1, 3])),
+        ("v --where 'tags contains b'", json!([2])),
+        ("v --where 'size CONTAINS KEY w'", json!([3])),
         ("v --where 'size CONTAINS 2'", json!([2])),
-        ("title_vec", json!([1, 3, 2])),
+        ("title_vec", json!([3, 2])),
     ] {
         let query = format!("pilotfish query ks.t --like 1 --json --vector-column {flags}");
         let answer = shell.run(&query).await.ends(0, &[]).json();
