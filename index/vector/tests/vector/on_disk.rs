@@ -29,7 +29,8 @@ fn a_snapshot_gives_the_same_answers_from_disk_in_a_fraction_of_the_memory() {
         assert_eq!(search(&*on_disk, &query(&vector, 10)), wanted);
         assert_eq!(search(&*loaded, &query(&vector, 10)), wanted);
     }
-    assert!(4 * loaded.memory_bytes() < in_memory.memory_bytes());
+    // The first 248 rows are in chunks too small for a file.
+    assert!(in_memory.memory_bytes() - loaded.memory_bytes() >= (1500 - 248) * 384 * 4);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
