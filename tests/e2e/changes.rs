@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Items, becomes, shared, stamp};
+use crate::harness::{Items, shared, stamp};
 
 async fn items(options: &str) -> Items {
     let cluster = shared().await;
@@ -167,7 +167,7 @@ async fn range_bounds_on_different_pages_still_make_one_range() {
     ks.run("DELETE FROM ks.t WHERE p = 1 AND c = 240").await;
     ks.run(format!("BEGIN BATCH {ranges} APPLY BATCH")).await;
     ks.run("DELETE FROM ks.t WHERE p = 1 AND c = 230").await;
-    becomes(3, async || cluster.service.index_serving(&ks, "by_v").await.count).await;
+    cluster.service.index_when(&ks, "by_v", |it| it.count == 3).await;
 }
 
 #[tokio::test]
