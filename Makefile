@@ -4,13 +4,14 @@ MVN = JAVA_HOME="$$(docker/scripts/install-tools --jdk-home)" mvn --batch-mode -
 MAVEN = $(MVN) --file cassandra/pom.xml
 PYTHON_SOURCES = $(shell git ls-files '*.py' ':!tests' ':!*/test_*')
 BENCH_TEXT := --manifest-path benches/text/Cargo.toml
+LOOM := --locked --package pilotfish-vector --no-default-features --features loom
 DEMO := --locked --no-default-features --profile demo
 
 FUZZ_SECONDS ?= 120
 SOAK_ROUNDS ?= 30
 SOAK_SEED ?= $(shell date +%s)
 
-.PHONY: demo test lint soak stress fuzz bench bench-large bench-text bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
+.PHONY: demo test lint test-arm test-ordering soak stress fuzz bench bench-large bench-text bench-freshness bench-disturbance examples dist vectordbbench test-vectordbbench tools test-tools
 
 # Loads the sample into a local Cassandra, searches it through CQL, and ends.
 # The pipe carries nothing. It has Maven download Cassandra while Cargo compiles, and lets Ctrl-C
@@ -22,7 +23,7 @@ demo:
 	cargo run --quiet $(DEMO) -- demo
 
 # Every check. The end-to-end tests start their own Cassandra nodes.
-test: lint
+test: lint test-ordering
 	ulimit -n "$$(ulimit -Hn)" 2>/dev/null; cargo test --locked --workspace --no-fail-fast
 	$(MAVEN) verify
 	cd benches/vectordbbench && ../../$(VENV)/bin/python -m unittest tests/test_truth.py
@@ -31,12 +32,21 @@ lint: test-tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	cargo clippy --locked --workspace --no-default-features --bins --examples -- --deny warnings
+	cargo clippy $(LOOM) --tests -- --deny warnings
 	cargo fmt $(BENCH_TEXT) --check
 	cargo clippy --locked $(BENCH_TEXT) --target-dir target -- --deny warnings
 	$(MAVEN) test-compile
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy $(PYTHON_SOURCES)
+
+# The vector index's tests with the NEON kernels, under qemu, which does not show ARM's weaker memory ordering.
+test-arm:
+	tests/arm $(FLAGS)
+
+# That ordering, by loom's model of it.
+test-ordering:
+	cargo test $(LOOM) --lib models::
 
 # The fault tests, for much longer and with a new seed. A history has 1,000 operations and about 4 kills.
 soak: tools

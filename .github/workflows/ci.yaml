@@ -37,6 +37,20 @@ jobs:
           cache: pip
       - run: make test
 
+  arm:
+    runs-on: ubuntu-24.04-arm
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo clippy --locked --package pilotfish-vector --all-targets -- --deny warnings
+      - run: cargo test --locked --package pilotfish-vector --package pilotfish-store --package pilotfish-text
+        env:
+          PILOTFISH_KERNELS: neon
+
   packages:
     runs-on: ubuntu-24.04
     timeout-minutes: 45

@@ -9,6 +9,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 #[cfg(test)]
 mod tests;
@@ -93,6 +95,8 @@ enum InstructionSet {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// A set of kernels. Holding one proves that this CPU can run it.
@@ -111,6 +115,8 @@ impl Kernels {
             avx2::detected().then_some(InstructionSet::Avx2),
             #[cfg(target_arch = "x86_64")]
             (avx2::detected() && avx512::detected()).then_some(InstructionSet::Avx512),
+#[cfg(target_arch = "aarch64")]
+neon::detected().then_some(InstructionSet::Neon),
         ];
         sets.into_iter().flatten().map(Self).collect()
     }
@@ -129,7 +135,7 @@ impl Kernels {
         })
     }
 
-    /// `portable`, `avx2` or `avx512`.
+    /// `portable`, `avx2`, `avx512` or `neon`.
     pub fn name(self) -> &'static str {
         match self.0 {
             InstructionSet::Portable => "portable",
@@ -137,6 +143,8 @@ impl Kernels {
             InstructionSet::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => "avx512",
+#[cfg(target_arch = "aarch64")]
+InstructionSet::Neon => "neon",
         }
     }
 
@@ -199,6 +207,9 @@ impl Kernels {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => unsafe { avx512::code_dots(query, codes) },
+// SAFETY: `available` made this value only after detecting the kernel's features.
+#[cfg(target_arch = "aarch64")]
+InstructionSet::Neon => unsafe { neon::code_dots(query, codes) },
         }
     }
 
@@ -210,6 +221,9 @@ impl Kernels {
             // SAFETY: both other sets are made only after detecting AVX2's features.
             #[cfg(target_arch = "x86_64")]
             _ => unsafe { avx2::compare::<DOT>(query, stored) },
+// SAFETY: this set is made only on a CPU with NEON.
+#[cfg(target_arch = "aarch64")]
+InstructionSet::Neon => unsafe { neon::compare::<DOT>(query, stored) },
         }
     }
 
@@ -290,6 +304,14 @@ impl Kernels {
                 avx512::run(
                     #[inline(always)]
                     || work(Self(InstructionSet::Avx512)),
+                )
+            },
+            // SAFETY: `available` made this value only after detecting the features.
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => unsafe {
+                neon::run(
+                    #[inline(always)]
+                    || work(Self(InstructionSet::Neon)),
                 )
             },
         }

@@ -7,7 +7,10 @@ use pilotfish_vector::{Backend, Neighbour, Query, Slot, VectorIndex};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
+#[cfg(feature = "usearch")]
 pub(crate) const BACKENDS: [Backend; 2] = [Backend::Native, Backend::Usearch];
+#[cfg(not(feature = "usearch"))]
+pub(crate) const BACKENDS: [Backend; 1] = [Backend::Native];
 pub(crate) const SIMILARITIES: [Similarity; 3] =
     [Similarity::Cosine, Similarity::Euclidean, Similarity::DotProduct];
 pub(crate) const QUANTIZATIONS: [Quantization; 5] =
