@@ -14,6 +14,7 @@ mod growing;
 mod kernels;
 mod native;
 mod stream;
+mod sync;
 #[cfg(feature = "usearch")]
 mod usearch;
 

@@ -17,7 +17,6 @@ mod tests;
 mod words;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 
 use crate::IndexError;
 
@@ -153,7 +152,7 @@ InstructionSet::Neon => "neon",
     /// # Panics
     /// If a code has fewer components than the query.
     #[inline(always)]
-    pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[AtomicU32]; 4]) -> [i32; 4] {
+    pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[Word]; 4]) -> [i32; 4] {
         self.code_dots_before(width, query, codes, codes)
     }
 

@@ -1,7 +1,8 @@
 //! Rows of atomic words.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+
+use crate::sync::AtomicU32;
 
 /// The unit of all storage that is read while it is written.
 pub(crate) type Word = AtomicU32;
@@ -39,7 +40,7 @@ pub(crate) fn prefetch_lines(row: &[Word]) {
 /// than the first.
 #[inline]
 pub(crate) fn prefetch_word(word: &Word) {
-    let address = word.as_ptr();
+    let address = std::ptr::from_ref(word);
     // SAFETY: a prefetch changes nothing but the cache, and every x86-64 CPU has it.
     #[cfg(target_arch = "x86_64")]
     unsafe {

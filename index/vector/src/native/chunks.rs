@@ -6,18 +6,17 @@
 #![expect(unsafe_code, reason = "rows are found through raw pointers")]
 
 use std::path::Path;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
-use std::{ptr, slice};
+use std::{array, ptr, slice};
 
 use memmap2::MmapMut;
-use parking_lot::Mutex;
 use pilotfish_model::heap;
 
 use super::mapped::{self, HUGE_PAGE, PAGE};
 use crate::IndexError;
 use crate::kernels::{self, LINE, Word};
+use crate::sync::{AtomicPtr, Mutex};
 
 /// Rows in the first chunk.
 const FIRST: usize = 8;
@@ -55,7 +54,7 @@ struct Owned {
 
 impl Chunks {
     pub(super) fn new(width: usize) -> Self {
-        let starts = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+        let starts = array::from_fn(|_| AtomicPtr::new(ptr::null_mut()));
         Self { width, starts, owned: Mutex::default(), folder: None }
     }
 

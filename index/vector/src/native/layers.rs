@@ -2,17 +2,19 @@
 //!
 //! A node's links are a fixed row of words, in which a zero is unused. A link never moves within
 //! its row, so a search reads rows without a lock and misses no link that stays.
+//!
+//! A link is released when it is made, so whoever acquires it finds the rows of its node. A walk need
+//! not acquire any: it ignores the nodes that are newer than the bound which it acquired at its start.
 
 use std::array;
-use std::sync::atomic::Ordering::Relaxed;
-
-use parking_lot::MutexGuard;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunks::Chunks;
 use super::locks::Locks;
 use super::node::{LAYERS, Node};
 use crate::IndexError;
 use crate::kernels::Word;
+use crate::sync::MutexGuard;
 
 pub(super) struct Layers {
     rows: [Chunks; LAYERS],
@@ -60,7 +62,7 @@ impl Layers {
 }
 
 fn links_in(row: &[Word]) -> impl Iterator<Item = Node> {
-    row.iter().map(|word| Node(word.load(Relaxed))).filter(|node| *node != Node::NONE)
+    row.iter().map(|word| Node(word.load(Acquire))).filter(|node| *node != Node::NONE)
 }
 
 /// One node's links in one layer, locked.
@@ -83,7 +85,7 @@ impl LockedLinks<'_> {
     /// Adds a link unless it is there. Returns false if there is no room for it.
     pub(super) fn add(&self, to: Node) -> bool {
         let find = |node: Node| self.row.iter().find(|word| word.load(Relaxed) == node.0);
-        find(to).or_else(|| find(Node::NONE)).map(|word| word.store(to.0, Relaxed)).is_some()
+        find(to).or_else(|| find(Node::NONE)).map(|word| word.store(to.0, Release)).is_some()
     }
 
     pub(super) fn retain(&self, mut keep: impl FnMut(Node) -> bool) {

@@ -25,6 +25,8 @@ mod layers;
 mod locks;
 mod maintenance;
 mod mapped;
+#[cfg(all(test, feature = "loom"))]
+mod models;
 mod node;
 mod prune;
 mod quantized;

@@ -3,7 +3,6 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, fence};
 
 use super::chunks::Chunks;
 use super::codes::CodeLayout;
@@ -11,6 +10,7 @@ use super::locks::Locks;
 use super::node::Node;
 use crate::format::VectorFormat;
 use crate::kernels::{self, Word};
+use crate::sync::{AtomicU32, fence};
 
 /// Set in a sequence word while the row holds a vector.
 const FILLED: u32 = 1;
