@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::Native;
 use super::chunks::Chunks;
@@ -23,7 +23,7 @@ pub(super) struct Tree {
     pub(super) parents: Chunks,
     root: AtomicU32,
     count: AtomicUsize,
-    /// Held to change any parent. It is taken before any lock on links.
+    /// Held to change any parent. It is taken before any lock on links, and no distance is measured under it.
     changing: Mutex<()>,
 }
 
@@ -66,11 +66,10 @@ impl Tree {
             self.root.store(node.0, Release);
         }
     }
-
-    fn change(&self) -> MutexGuard<'_, ()> {
-        self.changing.lock()
-    }
 }
+
+/// The links that gave way to those of the tree, each from its first node to its second.
+type Displaced = Vec<(Node, Node)>;
 
 impl Native {
     /// Puts a node in the tree, or moves it, under one of the first of `nearest` that can take it.
@@ -80,15 +79,16 @@ impl Native {
         node: Node,
         nearest: impl Iterator<Item = Node>,
     ) {
-        let _changing = self.tree.change();
-        let root = self.tree.root();
-        if root != Node::NONE && root.priority() > node.priority() {
-            return self.find_parent(scorer, node, nearest.chain([root]));
-        }
-        if root != Node::NONE && root != node {
-            self.attach_below(scorer, root, node);
-        }
-        self.tree.set_parent(node, node);
+        self.change_tree(scorer, |displaced| {
+            let root = self.tree.root();
+            if root != Node::NONE && root.priority() > node.priority() {
+                return self.find_parent(displaced, node, nearest.chain([root]));
+            }
+            if root != Node::NONE && root != node {
+                self.attach_below(displaced, root, node);
+            }
+            self.tree.set_parent(node, node);
+        });
     }
 
     /// Finds a node's children new parents among `around`. If it is `leaving`, takes it out.
@@ -99,27 +99,38 @@ impl Native {
         around: &[Node],
         leaving: bool,
     ) {
-        let _changing = self.tree.change();
-        let mut children: Vec<_> = self.children(node).collect();
-        let mut fallback = if leaving { self.tree.parent(node) } else { node };
-        if leaving {
-            if fallback == node {
-                // The node of the next priority can have had no other parent.
-                children.sort_unstable_by_key(|child| child.priority());
-                fallback = children.pop().unwrap_or(Node::NONE);
-                self.tree.root.store(fallback.0, Release);
-                self.tree.set_parent(fallback, fallback);
+        let others = || around.iter().copied().filter(|other| *other != node);
+        let with_nearest = |child| (child, self.sorted_by_distance(scorer, child, others()));
+        let measured: Vec<_> = self.children(node).map(with_nearest).collect();
+        self.change_tree(scorer, |displaced| {
+            let mut children: Vec<_> = self.children(node).collect();
+            let mut fallback = if leaving { self.tree.parent(node) } else { node };
+            if leaving {
+                if fallback == node {
+                    // The node of the next priority can have had no other parent.
+                    children.sort_unstable_by_key(|child| child.priority());
+                    fallback = children.pop().unwrap_or(Node::NONE);
+                    self.tree.root.store(fallback.0, Release);
+                    self.tree.set_parent(fallback, fallback);
+                }
+                self.tree.set_parent(node, Node::NONE);
             }
-            self.tree.set_parent(node, Node::NONE);
-        }
-        for child in children {
-            let others = around.iter().copied().filter(|other| *other != node);
-            let nearest = self.sorted_by_distance(scorer, child, others);
-            self.find_parent(
-                scorer,
-                child,
-                nearest.iter().map(|candidate| candidate.node).chain([fallback]),
-            );
+            for child in children {
+                // One that was adopted just now has not been measured, and makes do with the fallback.
+                let nearest = measured.iter().filter(|it| it.0 == child).flat_map(|it| &it.1);
+                self.find_parent(displaced, child, nearest.map(|it| it.node).chain([fallback]));
+            }
+        });
+    }
+
+    /// Changes parents under the tree's lock. Afterwards each link that had to give way is offered
+    /// again, so that pruning decides which one goes.
+    fn change_tree(&self, scorer: &mut Scorer, change: impl FnOnce(&mut Displaced)) {
+        let (mut displaced, changing) = (Vec::new(), self.tree.changing.lock());
+        change(&mut displaced);
+        drop(changing);
+        for (from, to) in displaced {
+            self.link(scorer, &self.layers.lock(0, from), to);
         }
     }
 
@@ -129,24 +140,24 @@ impl Native {
 
     /// Attaches a node under or below one of `nearest`. At least one of those must be in the tree,
     /// with a higher priority than the node.
-    fn find_parent(&self, scorer: &mut Scorer, node: Node, nearest: impl Iterator<Item = Node>) {
+    fn find_parent(&self, displaced: &mut Displaced, node: Node, nearest: impl Iterator<Item = Node>) {
         let priority = node.priority();
         let mut first = None;
         for ancestor in nearest
             .filter(|n| n.priority() > priority && self.tree.contains(*n))
             .take(PARENT_CANDIDATES)
         {
-            if self.try_adopt(scorer, ancestor, node) {
+            if self.try_adopt(displaced, ancestor, node) {
                 return;
             }
             first.get_or_insert(ancestor);
         }
-        self.attach_below(scorer, node, first.unwrap_or(self.tree.root()));
+        self.attach_below(displaced, node, first.unwrap_or(self.tree.root()));
     }
 
     /// Attaches a node to `ancestor`, which has a higher priority, or to one of its descendants.
-    fn attach_below(&self, scorer: &mut Scorer, mut node: Node, mut ancestor: Node) {
-        while !self.try_adopt(scorer, ancestor, node) {
+    fn attach_below(&self, displaced: &mut Displaced, mut node: Node, mut ancestor: Node) {
+        while !self.try_adopt(displaced, ancestor, node) {
             let children: Vec<_> = self.children(ancestor).filter(|n| *n != node).collect();
             let child = children[hash32(node.0 ^ ancestor.0) as usize % children.len()];
             if child.priority() > node.priority() {
@@ -154,7 +165,7 @@ impl Native {
             } else {
                 // The node replaces the child, and the child is attached below it.
                 self.tree.set_parent(child, node);
-                self.link_to_child(scorer, ancestor, node);
+                self.link_to_child(displaced, ancestor, node);
                 (node, ancestor) = (child, node);
             }
         }
@@ -166,18 +177,24 @@ impl Native {
     }
 
     /// Makes a node the child of `parent`. Returns false if that has its share of children.
-    fn try_adopt(&self, scorer: &mut Scorer, parent: Node, node: Node) -> bool {
+    fn try_adopt(&self, displaced: &mut Displaced, parent: Node, node: Node) -> bool {
         let has_room =
             self.children(parent).filter(|child| *child != node).count() < self.max_children();
         if has_room {
-            self.link_to_child(scorer, parent, node);
+            self.link_to_child(displaced, parent, node);
         }
         has_room
     }
 
-    fn link_to_child(&self, scorer: &mut Scorer, parent: Node, node: Node) {
+    fn link_to_child(&self, displaced: &mut Displaced, parent: Node, node: Node) {
         let locked = self.layers.lock(0, parent);
         self.tree.set_parent(node, parent);
-        self.link(scorer, &locked, node);
+        if !locked.add(node) {
+            // Children take at most half of the links.
+            let spare = locked.links().filter(|link| !self.tree.protects(&locked, *link)).last();
+            locked.retain(|link| Some(link) != spare);
+            locked.add(node);
+            displaced.extend(spare.map(|link| (parent, link)));
+        }
     }
 }
