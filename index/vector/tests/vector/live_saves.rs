@@ -91,9 +91,8 @@ fn catch_up(loaded: &mut Subject, changes: &Changes) {
 
 #[test]
 fn a_save_during_heavy_churn_loads_every_untouched_row_and_keeps_the_recall() {
-    for (seed, backend, connections) in
-        [(1, Backend::Native, 16), (2, Backend::Native, 8), (3, Backend::Usearch, 16)]
-    {
+    let cases = [(1, Backend::Native, 16), (2, Backend::Native, 8), (3, Backend::Usearch, 16)];
+    for (seed, backend, connections) in cases.into_iter().filter(|it| BACKENDS.contains(&it.1)) {
         let mut source = Source::new(96, seed);
         let mut subject = Subject::new(backend, quick(connections), &source.vectors(3000));
         let mut changes = Changes::new();

@@ -43,7 +43,10 @@ fn another_indexs_snapshot_is_refused_with_the_difference() {
             IndexOptions { quantization: Quantization::I8, ..options },
             "quantization",
         ),
-    ] {
+    ]
+    .into_iter()
+    .filter(|it| BACKENDS.contains(&it.0))
+    {
         let refused = backend.load(&options, &mut &saved[..]);
         assert!(matches!(refused, Err(LoadError::Foreign(found)) if found == difference));
     }
@@ -52,9 +55,9 @@ fn another_indexs_snapshot_is_refused_with_the_difference() {
 #[test]
 fn damaged_bytes_give_an_error_or_an_index_that_works() {
     let options = IndexOptions { connections: 3, build_beam: 8, ..options(32, Similarity::Cosine) };
-    for (backend, rows, cases) in
-        [(Backend::Native, 5, 300), (Backend::Native, 300, 1500), (Backend::Usearch, 300, 20)]
-    {
+    let all =
+        [(Backend::Native, 5, 300), (Backend::Native, 300, 1500), (Backend::Usearch, 300, 20)];
+    for (backend, rows, cases) in all.into_iter().filter(|it| BACKENDS.contains(&it.0)) {
         let mut source = Source::new(32, 31);
         let saved = Subject::new(backend, options, &source.vectors(rows)).saved();
         for case in 0..cases {
