@@ -38,6 +38,7 @@ impl Cells {
     }
 
     /// Like [`get`](Self::get), but never copies a long string.
+    #[inline]
     pub(crate) fn share(&self, slot: Slot) -> Option<SmallBytes> {
         match self {
             Self::Long { cells, .. } => cells.get(slot.0 as usize)?.clone(),

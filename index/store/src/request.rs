@@ -49,6 +49,6 @@ pub fn sort_hits(hits: &mut [Hit], key_columns: &[Column]) {
 /// Sorts hits, and keeps the nearest `limit` rows. One that changed can have been found twice.
 pub(crate) fn keep_nearest(hits: &mut Vec<Hit>, limit: usize, key_columns: &[Column]) {
     sort_hits(hits, key_columns);
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::with_capacity(limit.min(hits.len()));
     hits.retain(|hit| seen.len() < limit && seen.insert(hit.key.clone()));
 }

@@ -72,6 +72,7 @@ pub(crate) struct Unpacked {
 }
 
 impl Block {
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.bytes[0].into()
     }

@@ -55,9 +55,19 @@ impl Saturation {
 
     /// No posting with this impact has more, but for rounding.
     #[inline]
-    pub(crate) fn bound(self, Impact { least_length, most_count, least_ratio }: Impact) -> f32 {
+    pub(crate) fn bound(self, impact: Impact) -> f32 {
+        let [once, repeated] = self.bounds(impact);
+        once.max(repeated)
+    }
+
+    /// The same, for the postings whose count is one and for the others.
+    #[inline]
+    pub(crate) fn bounds(
+        self,
+        Impact { least_length, most_count, least_ratio }: Impact,
+    ) -> [f32; 2] {
         let once = Self::FIXED + self.per_length * f32::from(least_length);
         let repeated = Self::FIXED / f32::from(most_count) + self.per_length * least_ratio;
-        1.0 / (1.0 + once.min(repeated))
+        [once, repeated].map(|it| 1.0 / (1.0 + it))
     }
 }

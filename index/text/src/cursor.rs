@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::block::{Block, Unpacked};
+use crate::block::{BLOCK, Block, Unpacked};
 
 pub(crate) struct Cursor<'a> {
     /// The first is the current one.
@@ -13,11 +13,13 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub(crate) fn new(blocks: &'a [Block]) -> Self {
         Self { blocks, unpacked: Unpacked::EMPTY, has_repeats: false }
     }
 
     /// Passes over lower numbers, without unpacking. The next document is none before the one returned.
+    #[inline]
     pub(crate) fn advance(&mut self, number: u32) -> Option<u32> {
         let first = self.block_of(number)?.first;
         Some(match self.unpacked.len {
@@ -26,22 +28,33 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// Visits the postings of these documents, but for those in blocks that are not wanted.
+    /// Visits the postings of these documents, with at least as many repeats as are wanted of
+    /// their block, if any are.
     #[inline]
     pub(crate) fn read(
         &mut self,
         Range { start, end }: Range<u32>,
-        is_wanted: impl Fn(&Block) -> bool,
+        wanted: impl Fn(&Block) -> Option<u32>,
         mut visit: impl FnMut(u32, u32),
     ) {
         while let Some(block) = self.block_of(start).filter(|it| it.first < end) {
-            if is_wanted(block) {
+            if let Some(fewest) = wanted(block) {
                 self.unpack(true);
                 let from = if block.first < start { self.position(start) } else { 0 };
                 let to = if block.last < end { self.unpacked.len } else { self.position(end) };
                 let Unpacked { documents, repeats, .. } = &self.unpacked;
-                for (&document, repeats) in documents[from..to].iter().zip(&repeats[from..to]) {
-                    visit(document, repeats + 1);
+                if fewest == 0 {
+                    let postings = documents[from..to].iter().zip(&repeats[from..to]);
+                    postings.for_each(|(document, repeats)| visit(*document, repeats + 1));
+                } else {
+                    // Listed first, since a branch for each would often be mispredicted.
+                    let (mut listed, mut count) = ([0_u8; BLOCK], 0);
+                    for (at, repeats) in repeats[..to].iter().enumerate().skip(from) {
+                        listed[count % BLOCK] = at as u8;
+                        count += usize::from(*repeats >= fewest);
+                    }
+                    let listed = listed[..count].iter().map(|at| usize::from(*at) % BLOCK);
+                    listed.for_each(|at| visit(documents[at], repeats[at] + 1));
                 }
             }
             if block.last >= end {

@@ -16,8 +16,8 @@ use crate::cursor::Cursor;
 use crate::index::TextIndex;
 use crate::scorer::{Collector, Scorer, Weights};
 
-/// Windows double from the first, which gives the threshold an early rise, up to the largest, whose
-/// sums fit the second-level cache.
+/// Windows double from the first, which gives the threshold an early rise where no floor is known, up
+/// to the largest, whose sums fit the second-level cache.
 const FIRST_WINDOW: usize = 2048;
 const WINDOW: usize = 16_384;
 
@@ -59,7 +59,7 @@ pub(crate) fn search(
     let mut scorer = (!weights.is_sum_of_terms()).then(|| Scorer::new(weights, index));
     let floor = scorer.is_none().then(|| window.floor(&numbers, collector)).flatten();
     let threshold = |least: f32| f64::from(least.max(floor.unwrap_or(0.0))) * MARGIN;
-    let (mut next, mut width) = (numbers.start, FIRST_WINDOW);
+    let (mut next, mut width) = (numbers.start, floor.map_or(FIRST_WINDOW, |_| WINDOW / 2));
     while let Some(start) = window.first_from(next).filter(|start| *start < numbers.end) {
         next = numbers.end.min(start.saturating_add(width as u32));
         width = WINDOW.min(2 * width);
@@ -110,10 +110,11 @@ impl Window<'_, '_> {
                 && term.cursor.blocks.first().filter(is_enough).is_some()
         });
         let term = terms.max_by(|one, other| one.weight.total_cmp(&other.weight))?;
-        let blocks = term.cursor.blocks.iter().filter(is_enough);
+        let blocks = term.cursor.blocks.iter();
         let block = blocks
             .filter(|block| numbers.start <= block.first && block.last < numbers.end)
-            .max_by_key(|block| self.saturation.bound(block.impact).to_bits())?;
+            .max_by_key(|block| self.saturation.bound(block.impact).to_bits())
+            .filter(is_enough)?;
         let (mut shares, mut found) = ([0; BLOCK], 0);
         for (document, count) in block.unpack().postings() {
             shares[found] = self.saturation.of(count, self.lengths[document as usize]).to_bits();
@@ -153,10 +154,13 @@ impl Window<'_, '_> {
         let score = |weight: f32, document: u32, count: u32| {
             f64::from(weight * saturation.of(count, lengths[document as usize]))
         };
-        // A document in a block with a lower bound cannot make it, whatever else it has.
+        // A posting with a lower bound cannot make it, whatever else it has.
         let can_make_it = |&Term { weight, bound, .. }: &Term| {
             let least = threshold - (total - bound);
-            move |block: &Block| f64::from(weight * saturation.bound(block.impact)) >= least
+            move |block: &Block| {
+                let bounds = (0..).zip(saturation.bounds(block.impact));
+                bounds.filter(|(_, it)| f64::from(weight * it) >= least).map(|(it, _)| it).next()
+            }
         };
         let mut offer = |document, sum| {
             if sum + rest >= threshold {
@@ -164,14 +168,14 @@ impl Window<'_, '_> {
             }
         };
         if let [only] = essential {
-            let (is_wanted, weight) = (can_make_it(only), only.weight);
+            let (wanted, weight) = (can_make_it(only), only.weight);
             let visit = |document, count| offer(document, score(weight, document, count));
-            only.cursor.read(numbers, is_wanted, visit);
+            only.cursor.read(numbers, wanted, visit);
         } else {
             let mut touched = [0_u64; WINDOW / 64];
             for term in essential {
-                let (is_wanted, weight) = (can_make_it(term), term.weight);
-                term.cursor.read(numbers.clone(), is_wanted, |document, count| {
+                let (wanted, weight) = (can_make_it(term), term.weight);
+                term.cursor.read(numbers.clone(), wanted, |document, count| {
                     let at = (document - numbers.start) as usize % WINDOW;
                     sums[at] += score(weight, document, count);
                     touched[at / 64] |= 1 << (at % 64);

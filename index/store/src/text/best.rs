@@ -11,7 +11,7 @@ use pilotfish_text::Collector;
 use pilotfish_vector::Slot;
 
 use crate::condition::Conjunction;
-use crate::request::{Hit, keep_nearest};
+use crate::request::{Hit, keep_nearest, sort_hits};
 use crate::table::Table;
 
 /// So many rows wait for their keys at most.
@@ -25,6 +25,8 @@ pub(super) struct Best<'a> {
     /// The highest scores, as many as the limit, with the least on top. Their bits order them.
     scores: BinaryHeap<Reverse<u32>>,
     threshold: f32,
+    /// How many states of the table it has collected from. Only in two can it meet a row twice.
+    states: usize,
 }
 
 impl<'a> Best<'a> {
@@ -35,11 +37,12 @@ impl<'a> Best<'a> {
         hits: &'a mut Vec<Hit>,
     ) -> Self {
         let scores = BinaryHeap::with_capacity(limit.min(BATCH));
-        Self { limit, conditions, key_columns, hits, scores, threshold: 0.0 }
+        Self { limit, conditions, key_columns, hits, scores, threshold: 0.0, states: 0 }
     }
 
     /// Takes what `search` finds in one state of the table.
     pub(super) fn collect_from(&mut self, table: &Table, search: impl FnOnce(&mut Batch<'_, 'a>)) {
+        self.states += 1;
         let mut batch = Batch { best: self, table, found: Vec::with_capacity(BATCH / 8) };
         search(&mut batch);
         batch.read_keys();
@@ -64,7 +67,11 @@ impl<'a> Best<'a> {
 
     fn cut_back(&mut self) {
         self.hits.retain(|hit| -hit.distance >= self.threshold);
-        keep_nearest(self.hits, self.limit, self.key_columns);
+        if self.states > 1 {
+            return keep_nearest(self.hits, self.limit, self.key_columns);
+        }
+        sort_hits(self.hits, self.key_columns);
+        self.hits.truncate(self.limit);
     }
 }
 

@@ -8,6 +8,8 @@ mod plan;
 mod snapshot;
 mod words;
 
+use std::time::{Duration, Instant};
+
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use pilotfish_model::{Analyzer, RowId};
 use pilotfish_text::{Document, TextIndex};
@@ -19,6 +21,9 @@ use crate::error::ApplyError;
 use crate::layout::Layout;
 use crate::row::Row;
 use crate::table::Table;
+
+/// Most searches and writes hold the lock for less than this, and waking a thread can take longer.
+const SPIN: Duration = Duration::from_micros(100);
 
 pub(crate) struct Texts {
     pub(crate) analyzer: Analyzer,
@@ -41,7 +46,7 @@ impl Texts {
     }
 
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, Contents> {
-        self.contents.read()
+        spin(|| self.contents.try_read()).unwrap_or_else(|| self.contents.read())
     }
 
     /// Adds a row, or changes the one that has this number and key. Without a text it keeps its own.
@@ -93,9 +98,22 @@ impl Texts {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> T {
-        let mut contents = self.contents.write();
+        let mut contents =
+            spin(|| self.contents.try_write()).unwrap_or_else(|| self.contents.write());
         let outcome = change(&mut contents);
         RwLockWriteGuard::unlock_fair(contents);
         outcome
     }
+}
+
+/// Tries for a lock for a moment, without sleeping.
+fn spin<T>(lock: impl Fn() -> Option<T>) -> Option<T> {
+    lock().or_else(|| {
+        let began = Instant::now();
+        let tries = std::iter::repeat_with(|| {
+            std::hint::spin_loop();
+            lock()
+        });
+        tries.take_while(|held| held.is_some() || began.elapsed() < SPIN).flatten().next()
+    })
 }
