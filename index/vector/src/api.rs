@@ -178,6 +178,12 @@ pub trait VectorIndex: Send + Sync {
     /// The filled slots that no walk from the entry point can reach.
     fn unreachable(&self) -> Vec<Slot>;
 
+    /// Whether the vectors have moved so far from those that the index was fitted to, that a new
+    /// index of them would be quicker. It reads a few hundred of them.
+    fn has_drifted(&self) -> bool {
+        false
+    }
+
     /// How many slots are filled.
     fn count(&self) -> usize;
 

@@ -249,6 +249,10 @@ impl VectorIndex for Growing {
         }
     }
 
+    fn has_drifted(&self) -> bool {
+        matches!(self.stage(), Stage::Graph(graph) if graph.has_drifted())
+    }
+
     fn count(&self) -> usize {
         match self.stage() {
             Stage::Graph(graph) => graph.count(),

@@ -6,6 +6,7 @@ mod speed;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod updates;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -53,6 +54,8 @@ pub enum Scenario {
     Threads,
     /// Recall after heavy updates and deletes, beside that of a fresh build.
     Churn,
+    /// What a replacement and a delete cost, repair included, beside an insert.
+    Updates,
 }
 
 /// Why a measurement did not finish.
@@ -86,6 +89,7 @@ fn report(args: &Args, out: &mut dyn Write) -> Result<(), Error> {
         Scenario::Speed => print(&speed::measure(&bench)?, args.json, out),
         Scenario::Threads => print(&threads::measure(&bench)?, args.json, out),
         Scenario::Churn => print(&churn::measure(&bench)?, args.json, out),
+        Scenario::Updates => print(&updates::measure(&bench)?, args.json, out),
     }
 }
 

@@ -82,6 +82,12 @@ fn threads_are_compared_with_one_thread() {
 }
 
 #[test]
+fn replacements_and_deletes_are_compared_with_inserts() {
+    let report = json(&line(0), Scenario::Updates);
+    assert!(["replacement", "delete"].iter().all(|it| report[it].as_f64() > Some(0.0)), "{report}");
+}
+
+#[test]
 fn a_broken_data_set_is_refused_with_the_file_and_the_cause() {
     let refusal = |folder| printed(folder, Scenario::Speed, true).unwrap_err().to_string();
     let (beyond, cut) = (line(ROWS), line(0));

@@ -114,8 +114,8 @@ impl Kernels {
             avx2::detected().then_some(InstructionSet::Avx2),
             #[cfg(target_arch = "x86_64")]
             (avx2::detected() && avx512::detected()).then_some(InstructionSet::Avx512),
-#[cfg(target_arch = "aarch64")]
-neon::detected().then_some(InstructionSet::Neon),
+            #[cfg(target_arch = "aarch64")]
+            neon::detected().then_some(InstructionSet::Neon),
         ];
         sets.into_iter().flatten().map(Self).collect()
     }
@@ -142,8 +142,8 @@ neon::detected().then_some(InstructionSet::Neon),
             InstructionSet::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => "avx512",
-#[cfg(target_arch = "aarch64")]
-InstructionSet::Neon => "neon",
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => "neon",
         }
     }
 
@@ -206,9 +206,9 @@ InstructionSet::Neon => "neon",
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => unsafe { avx512::code_dots(query, codes) },
-// SAFETY: `available` made this value only after detecting the kernel's features.
-#[cfg(target_arch = "aarch64")]
-InstructionSet::Neon => unsafe { neon::code_dots(query, codes) },
+            // SAFETY: `available` made this value only after detecting the kernel's features.
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => unsafe { neon::code_dots(query, codes) },
         }
     }
 
@@ -220,9 +220,9 @@ InstructionSet::Neon => unsafe { neon::code_dots(query, codes) },
             // SAFETY: both other sets are made only after detecting AVX2's features.
             #[cfg(target_arch = "x86_64")]
             _ => unsafe { avx2::compare::<DOT>(query, stored) },
-// SAFETY: this set is made only on a CPU with NEON.
-#[cfg(target_arch = "aarch64")]
-InstructionSet::Neon => unsafe { neon::compare::<DOT>(query, stored) },
+            // SAFETY: this set is made only on a CPU with NEON.
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => unsafe { neon::compare::<DOT>(query, stored) },
         }
     }
 

@@ -27,6 +27,9 @@ use crate::floats;
 use crate::format::VectorFormat;
 use crate::kernels::{self, CodeWidth, LINE, Word, float};
 
+/// How many times the squared residuals may grow before a new centre is worth a new graph.
+const OFF_CENTRE: f64 = 2.0;
+
 /// The numbers that are stored beside a node's code.
 #[derive(Clone, Copy)]
 pub(super) struct CodeFactors<'a>(pub(super) &'a [Word]);
@@ -153,6 +156,18 @@ impl Codes {
             levels: Chunks::new(layout.code_words()),
             factors: Chunks::new(layout.factors),
         }
+    }
+
+    /// Whether the typical vector of a sample is much nearer to the sample's own centre than to this
+    /// one. An estimate's error goes with that distance.
+    pub(super) fn is_off_centre(&self, sample: &[Vec<f32>]) -> bool {
+        let typical = |centre: &[f32]| {
+            let mut all =
+                Vec::from_iter(sample.iter().map(|it| floats::squared_distance(it, centre)));
+            all.sort_unstable_by(f64::total_cmp);
+            all.get(all.len() / 2).copied().unwrap_or(0.0)
+        };
+        typical(&self.centre) > OFF_CENTRE * typical(&centre_of(sample, self.format.dimensions))
     }
 
     /// The length of a vector's projection on the centre.

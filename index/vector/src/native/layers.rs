@@ -52,7 +52,8 @@ impl Layers {
     }
 
     pub(super) fn has_link(&self, layer: usize, from: Node, to: Node) -> bool {
-        self.row(layer, from).iter().any(|word| word.load(Relaxed) == to.0)
+        // Nearly always it has none, so stopping early would save nothing and cost a branch for each.
+        self.row(layer, from).iter().fold(false, |has, word| has | (word.load(Relaxed) == to.0))
     }
 
     /// Locks a node's links against other changes. A thread may hold only one node's at a time.

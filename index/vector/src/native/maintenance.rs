@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
 
+use super::hole::Hole;
 use super::node::{Candidate, Node, hash32};
 use super::{Native, Scratch};
 
@@ -22,6 +23,8 @@ const RECENT: u32 = 8;
 /// The width of the search for an orphan. What this finds, the default width finds with room to
 /// spare.
 const WIDTH: usize = 10;
+/// How many vectors tell where the data lies.
+const SAMPLE: usize = 128;
 
 /// Where each kind of work has got to.
 #[derive(Default)]
@@ -42,14 +45,26 @@ impl Native {
         (0..64 * count).map(next).filter(filled).take(count)
     }
 
+    /// Vectors from all over the index, as comparisons see them.
+    pub(super) fn sample(&self) -> Vec<Vec<f32>> {
+        let decode = |row: &_| self.points.format.decode_for_comparing(row);
+        let cursor = AtomicU32::new(0);
+        let nodes = self.round_robin(&cursor, SAMPLE);
+        nodes.filter_map(|node| self.points.vectors.read(node, decode)).collect()
+    }
+
     pub(super) fn sweep_dangling_links(&self, scratch: &mut Scratch) {
         for node in self.round_robin(&self.maintenance.sweep_cursor, SWEEP_NODES) {
             for layer in 0..=node.level() {
                 for lost in self.layers.links(layer, node).filter(|n| !self.tree.contains(*n)) {
                     // A node that is being inserted has its vector before its parent.
                     if self.points.vectors.read_racy(lost).is_none() {
-                        let pool: Vec<_> = self.layers.links(layer, lost).collect();
-                        self.replace_link(&mut scratch.scorer, layer, node, lost, &pool);
+                        let rim: Vec<_> = self.layers.links(layer, lost).collect();
+                        self.replace_link(
+                            &mut scratch.scorer,
+                            &mut Hole::new(layer, lost, &rim),
+                            node,
+                        );
                     }
                 }
             }

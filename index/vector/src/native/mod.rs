@@ -9,7 +9,7 @@
 //! | What is stored? | [`vectors`], RaBitQ [`codes`] and the links of the [`layers`], all in [`chunks`] |
 //! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query or reads the vector |
 //! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] |
-//! | How does the graph change? | [`insert`] and [`repair`], which [`prune`] the links |
+//! | How does the graph change? | [`insert`], and the [`repair`] of a [`hole`], which [`prune`] the links |
 //! | Why does it stay connected? | the spanning [`tree`], and [`maintenance`] |
 //! | How is it saved while it changes? | [`snapshot`] |
 //!
@@ -20,6 +20,7 @@
 mod beam;
 mod chunks;
 mod codes;
+mod hole;
 mod insert;
 mod layers;
 mod locks;
@@ -251,6 +252,10 @@ impl VectorIndex for Native {
             .filter(|node| reached.get(node.row()) == Some(&false))
             .map(Node::slot)
             .collect()
+    }
+
+    fn has_drifted(&self) -> bool {
+        self.points.codes.as_ref().is_some_and(|codes| codes.is_off_centre(&self.sample()))
     }
 
     fn count(&self) -> usize {

@@ -1,36 +1,35 @@
 //! Repairing the links around a node that is removed or moves away.
 //!
-//! Inbound links are not stored. A walk around the node finds nearly all of them, and each is
+//! Inbound links are not stored. Nearly all of them come from a few hops away, and each of those is
 //! replaced at once, as in IP-DiskANN: Xu, Manohar, Bernstein, Chandramouli, Wen and Simhadri,
 //! "In-Place Updates of a Graph Index for Streaming Approximate Nearest Neighbor Search" (2025,
 //! arXiv 2502.13826). [`maintenance`](super::maintenance) finds the rest. The choice of a
 //! replacement by HNSW's heuristic, and the constants, are our own tuning.
 
-use super::node::{Candidate, Node};
+use super::hole::Hole;
+use super::node::{Candidate, Distance, Node};
 use super::scorer::Scorer;
 use super::{Native, Scratch};
 use crate::kernels;
 
-/// The width of the walk that looks for inbound links.
-const WIDTH: usize = 48;
+/// Inbound links are looked for in about so many nodes: those within two hops, at the default M.
+const REACH: usize = 400;
 /// How many nodes are tried as the replacement for a lost link.
 const REPLACEMENT_CANDIDATES: usize = 12;
-/// How many of the nearest candidates a node links to besides the replacement, if it has room.
-const EXTRA_LINKS: usize = 1;
+/// How many rows of links are prefetched ahead of the one that is searched.
+const LOOKAHEAD: usize = 16;
 
 /// The nodes around one that is about to leave.
 pub(super) struct Neighbourhood {
-    /// For each layer of the leaving node, the nodes that link to it or that it links to.
+    /// For each layer of the leaving node, the nodes that it links to, and then those that link to it.
     linked: Vec<Vec<Node>>,
-    /// The nodes that could become the parents of the leaving node's children.
-    nearby: Vec<Node>,
     full_precision: bool,
 }
 
 impl Native {
     pub(super) fn delete(&self, scratch: &mut Scratch, node: Node) {
         let former = self.neighbourhood(scratch, node);
-        self.reparent_children(&mut scratch.scorer, node, &former.nearby, true);
+        self.reparent_children(&mut scratch.scorer, node, &former.linked.concat(), true);
         // The links stay, for walks that are under way and for repairs that come later.
         self.repair_neighbours(&mut scratch.scorer, node, &former, &[]);
         self.points.erase(node);
@@ -46,36 +45,44 @@ impl Native {
         still_near: &[Vec<Candidate>],
     ) {
         scorer.full_precision = former.full_precision;
-        self.reparent_children(scorer, node, &former.nearby, false);
+        self.reparent_children(scorer, node, &former.linked.concat(), false);
         self.repair_neighbours(scorer, node, &former, still_near);
     }
 
+    /// Leaves the scorer at full precision if the error of codes is too high there.
     pub(super) fn neighbourhood(&self, scratch: &mut Scratch, node: Node) -> Neighbourhood {
-        let vector =
-            self.points.format.decode_for_comparing(self.points.vectors.sequence_and_row(node).1);
-        let found = self.search_layers(scratch, node, &vector, node.level(), WIDTH);
-        let visited = scratch.walk.visited.nodes();
-        let linked_in = |layer: usize| {
-            let mut linked: Vec<_> = self.layers.links(layer, node).collect();
-            let seen = if layer == 0 { visited } else { &found[layer] };
-            for (position, candidate) in seen.iter().enumerate() {
-                if let Some(later) = seen.get(position + 16) {
-                    kernels::prefetch(self.layers.row(layer, later.node));
-                }
-                if self.layers.has_link(layer, candidate.node, node)
-                    && !linked.contains(&candidate.node)
-                {
-                    linked.push(candidate.node);
-                }
-            }
-            linked.retain(|other| self.tree.contains(*other));
-            linked
-        };
-        Neighbourhood {
-            linked: (0..=node.level()).map(linked_in).collect(),
-            nearby: found.iter().flatten().map(|candidate| candidate.node).collect(),
-            full_precision: scratch.scorer.full_precision,
+        let linked: Vec<_> =
+            (0..=node.level()).map(|layer| self.linked_with(scratch, layer, node)).collect();
+        let scorer = &mut scratch.scorer;
+        scorer.full_precision = false;
+        let nearest = self.sorted_by_distance(scorer, node, linked[0].iter().copied());
+        let typical = nearest.get(nearest.len() / 2);
+        scorer.full_precision = typical.is_some_and(|it| scorer.error_too_high(&self.points, *it));
+        Neighbourhood { linked, full_precision: scorer.full_precision }
+    }
+
+    /// The nodes that a node links to, and those a few hops away that link to it.
+    fn linked_with(&self, scratch: &mut Scratch, layer: usize, node: Node) -> Vec<Node> {
+        let (visited, row) = (&mut scratch.walk.visited, |node| self.layers.row(layer, node));
+        visited.reset(self.bound());
+        visited.gather(row(node));
+        let outbound = visited.count;
+        if layer == 0 {
+            visited.gather(self.tree.parents.row(node.row()));
         }
+        visited.nodes().iter().for_each(|near| kernels::prefetch(row(near.node)));
+        let (first_hop, mut position) = (visited.count, 0);
+        while position < first_hop || (position + 1..REACH).contains(&visited.count) {
+            visited.gather(row(visited.log[position].node));
+            position += 1;
+        }
+        let seen = visited.nodes();
+        let is_linked = |(position, candidate): &(usize, &Candidate)| {
+            seen.get(position + LOOKAHEAD).inspect(|later| kernels::prefetch(row(later.node)));
+            *position < outbound || self.layers.has_link(layer, candidate.node, node)
+        };
+        let linked = seen.iter().enumerate().filter(is_linked).map(|(_, it)| it.node);
+        linked.filter(|other| *other != node && self.tree.contains(*other)).collect()
     }
 
     fn repair_neighbours(
@@ -89,45 +96,40 @@ impl Native {
             let stays = |other| stay.get(layer).is_some_and(|s| s.iter().any(|n| n.node == other));
             // A hub can have hundreds of inbound links; its own come first.
             let pool = &linked[..linked.len().min(2 * self.layers.row(layer, node).len())];
+            let mut hole = Hole::new(layer, node, pool);
             for other in linked.iter().filter(|other| !stays(**other)) {
-                self.replace_link(scorer, layer, *other, node, pool);
+                self.replace_link(scorer, &mut hole, *other);
             }
         }
     }
 
-    /// Drops a node's link to `lost`, and links it both ways with the nearest of `pool` that none
-    /// of its other links leads towards. If there is room, it links to the very nearest as well.
-    pub(super) fn replace_link(
-        &self,
-        scorer: &mut Scorer,
-        layer: usize,
-        node: Node,
-        lost: Node,
-        pool: &[Node],
-    ) {
-        let others = self.layers.links(layer, node).filter(|link| *link != lost);
-        let mut links = self.sorted_by_distance(scorer, node, others);
-        let is_new = |other: &Node| !self.layers.has_link(layer, node, *other);
-        let candidates = self.sorted_by_distance(scorer, node, pool.iter().copied().filter(is_new));
-        let distances: Vec<_> = links.iter().map(|link| link.distance).collect();
-        let replacement = candidates.iter().take(REPLACEMENT_CANDIDATES).find(|candidate| {
-            let nearer =
-                &mut links[..distances.partition_point(|distance| *distance <= candidate.distance)];
-            scorer.set_query_to_node(&self.points, candidate.node);
-            scorer.measure(&self.points, nearer);
-            nearer.iter().all(|link| link.distance >= candidate.distance)
-        });
+    /// Drops a node's link into a hole, and links it to the nearest node of the rim that none of its
+    /// links there leads towards. If there is room, that links back, and it links to the very nearest too.
+    pub(super) fn replace_link(&self, scorer: &mut Scorer, hole: &mut Hole<'_>, node: Node) {
+        let (layer, lost) = (hole.layer, hole.lost);
+        let links: Vec<_> = self.layers.links(layer, node).collect();
+        let (mut nearer, mut tried, mut replacement) = (Vec::new(), Vec::new(), None);
+        for (distance, position) in hole.nearest_to(&self.points, scorer, node) {
+            let candidate = hole.rim[position];
+            if links.contains(&candidate) {
+                nearer.push(position);
+            } else if candidate != node && distance != Distance::EMPTY {
+                tried.push(candidate);
+                let distances = hole.distances(&self.points, scorer, position);
+                let is_new_way = nearer.iter().all(|link| distances[*link].distance >= distance);
+                replacement = is_new_way.then_some(candidate);
+                if is_new_way || tried.len() == REPLACEMENT_CANDIDATES {
+                    break;
+                }
+            }
+        }
 
         let locked = self.layers.lock(layer, node);
         locked.retain(|link| link != lost || self.tree.protects(&locked, link));
-        // Without these, rows thin out over time, since pruning is stricter than a first choice.
-        for candidate in candidates.iter().take(EXTRA_LINKS) {
-            locked.add(candidate.node);
-        }
-        if let Some(replacement) = replacement {
-            self.link(scorer, &locked, replacement.node);
-            drop(locked);
-            self.link(scorer, &self.layers.lock(layer, replacement.node), node);
-        }
+        replacement.inspect(|replacement| self.link(scorer, &locked, *replacement));
+        // Without this, rows thin out over time, since pruning is stricter than a first choice.
+        tried.first().inspect(|nearest| _ = locked.add(**nearest));
+        drop(locked);
+        replacement.inspect(|replacement| _ = self.layers.lock(layer, *replacement).add(node));
     }
 }

@@ -140,7 +140,12 @@ impl Native {
 
     /// Attaches a node under or below one of `nearest`. At least one of those must be in the tree,
     /// with a higher priority than the node.
-    fn find_parent(&self, displaced: &mut Displaced, node: Node, nearest: impl Iterator<Item = Node>) {
+    fn find_parent(
+        &self,
+        displaced: &mut Displaced,
+        node: Node,
+        nearest: impl Iterator<Item = Node>,
+    ) {
         let priority = node.priority();
         let mut first = None;
         for ancestor in nearest
