@@ -178,7 +178,12 @@ impl Store {
             self.remove(id)?;
         }
         match &self.partitions {
-            Partitions::Global(partition) => Ok(partition.put(id.0, &row, vector.as_ref())?),
+            Partitions::Global(partition) => Ok(self.agenda.put(
+                (&SmallBytes::default(), partition),
+                id.0,
+                &row,
+                vector.as_ref(),
+            )?),
             Partitions::Local(local) => local.put(&layout, &self.agenda, id, row, vector),
             Partitions::Text(texts) => texts.put(id, &row, text.as_deref()),
         }

@@ -1,4 +1,4 @@
-//! The work that removals leave for later: repairing graphs, and compacting partitions.
+//! The work that edits leave for later: repairing graphs, and compacting partitions.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -10,11 +10,12 @@ use pilotfish_vector::IndexError;
 use crate::compacting::{Compacting, Policy, Step};
 use crate::local;
 use crate::partition::Partition;
+use crate::row::Row;
 use crate::store::{Partitions, Store};
 use crate::yielding::yield_to_searches;
 
 /// A partition is compacted once half of it is vacant, so that costs at most an insert for each
-/// removal. A repair costs more.
+/// removal.
 const VACANT_EIGHTHS: usize = 4;
 
 /// Short of memory, it is worth seven inserts to free a row's.
@@ -52,6 +53,20 @@ impl Agenda {
         if !partition.current().is_small() {
             self.0.lock().add(name);
         }
+    }
+
+    /// Puts a row in a partition, and notes any upkeep that this makes due.
+    pub(crate) fn put(
+        &self,
+        (name, partition): (&SmallBytes, &Compacting),
+        number: u32,
+        row: &Row,
+        vector: Option<&Arc<[f32]>>,
+    ) -> Result<(), IndexError> {
+        if partition.put(number, row, vector)? {
+            self.0.lock().add(name);
+        }
+        Ok(())
     }
 
     fn retire(&self, partition: Arc<Partition>) {
@@ -95,7 +110,7 @@ impl Store {
         !self.agenda.0.lock().order.is_empty()
     }
 
-    /// Does about a row's worth of the work that removals have left. Any number of threads may do
+    /// Does about a row's worth of the work that edits have left. Any number of threads may do
     /// so at once, beside edits and searches. A compaction begins only if its copy fits in `room`.
     pub fn tend(&self, room: usize) -> Result<(), IndexError> {
         let Some((name, additions, vacant_eighths)) = self.agenda.first() else { return Ok(()) };

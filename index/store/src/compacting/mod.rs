@@ -1,7 +1,7 @@
-//! A partition that is replaced by a dense copy of itself once much of it is vacant.
+//! A partition that is replaced by a dense copy of itself once much of it is vacant, or has drifted.
 //!
 //! That gives the memory of deleted rows back, and is cheaper than repairing the graph around each
-//! of them. The copy is made a row at a time, from the stored vectors. Searches use the old
+//! of them. It also gives vectors that have drifted a new centre. The copy is made a row at a time, from the stored vectors. Searches use the old
 //! partition until the copy is whole, and edits go to both.
 
 mod numbered;
@@ -25,6 +25,12 @@ use crate::stripes::Stripes;
 /// How many vacant numbers one step of a compaction passes over at most.
 const STRIDE: usize = 1024;
 
+/// A graph is fitted to its first rows, so a copy begins with so many numbers, evenly spread.
+const SPREAD: u32 = 512;
+
+/// Vectors are checked for drift once a sixteenth of them are new, but at least this many.
+const FEWEST_WRITES: usize = 1024;
+
 /// Held to edit or copy a row.
 static ROWS: Stripes = Stripes::new();
 
@@ -40,12 +46,15 @@ struct State {
     copy: Option<Box<Copying>>,
     /// A compaction is tried with at most this many rows, since one with more found no room.
     most_that_fit: u32,
+    /// How many more vectors are written before they are checked for drift.
+    writes_until_check: AtomicU32,
 }
 
 /// A compaction under way.
 struct Copying {
     target: Numbered,
-    /// The next number to copy. Rows from `end` on are newer, so their edits have copied them.
+    /// The next step: `SPREAD` of them, and then one for each number below `end`. Rows from there on
+    /// are newer, so their edits have copied them.
     next: AtomicU32,
     end: u32,
     /// With more rows than this, so many vacancies are filled again that it is no longer worth it.
@@ -74,10 +83,9 @@ impl Compacting {
     pub(crate) fn new(partition: Partition) -> Self {
         let current = Numbered::in_place(partition);
         let searched = RwLock::new(current.partition.clone());
-        Self {
-            searched,
-            state: RwLock::new(State { current, copy: None, most_that_fit: u32::MAX }),
-        }
+        let writes_until_check = AtomicU32::new(FEWEST_WRITES as u32);
+        let state = State { current, copy: None, most_that_fit: u32::MAX, writes_until_check };
+        Self { searched, state: RwLock::new(state) }
     }
 
     /// The partition as it is now. Once it has been replaced, it takes no more edits.
@@ -116,13 +124,13 @@ impl Compacting {
         }
     }
 
-    /// Adds a row, or changes the one that has this number and key.
+    /// Adds a row, or changes the one that has this number and key. Returns whether upkeep is due.
     pub(crate) fn put(
         &self,
         number: u32,
         row: &Row,
         vector: Option<&Arc<[f32]>>,
-    ) -> Result<(), IndexError> {
+    ) -> Result<bool, IndexError> {
         let (state, _alone) = (self.state.read(), ROWS.of(self, number).lock());
         state.current.put(number, row, vector)?;
         if let Some(copy) = &state.copy {
@@ -131,7 +139,8 @@ impl Compacting {
                 None => state.current.copy_to(&copy.target, number),
             });
         }
-        Ok(())
+        let count_down = |left: u32| left.checked_sub(vector.is_some().into());
+        Ok(state.writes_until_check.fetch_update(Relaxed, Relaxed, count_down).is_err())
     }
 
     /// Takes a row out, if it is held.
@@ -172,9 +181,10 @@ impl Compacting {
                 drop(state);
                 self.end_compaction();
             }
-        } else if state.calls_for_compaction(policy) {
+        } else if let Some(most_rows) = state.calls_for_compaction(policy) {
+            let judged = state.current.partition.clone();
             drop(state);
-            self.state.write().begin_compaction(policy, empty()?);
+            self.state.write().begin_compaction(&judged, most_rows, empty()?);
         } else {
             let did_repair = state.current.partition.repair_next()?;
             return Ok(if did_repair { Step::Repaired } else { Step::Nothing });
@@ -188,8 +198,11 @@ impl Compacting {
             if copy.is_given_up(current) {
                 return false;
             }
-            let claim = |next: u32| (next < copy.end).then_some(next + 1);
-            let Ok(number) = copy.next.fetch_update(Relaxed, Relaxed, claim) else { return false };
+            let claim = |next: u32| (next < SPREAD + copy.end).then_some(next + 1);
+            let Ok(step) = copy.next.fetch_update(Relaxed, Relaxed, claim) else { return false };
+            // With its bits reversed, a counter spreads evenly wherever it is stopped.
+            let spread = (u64::from(step.reverse_bits()) * u64::from(copy.end)) >> u32::BITS;
+            let number = step.checked_sub(SPREAD).unwrap_or(spread as u32);
             let _alone = ROWS.of(self, number).lock();
             if current.slot(number).is_some() && copy.target.slot(number).is_none() {
                 copy.note(current.copy_to(&copy.target, number));
@@ -201,10 +214,11 @@ impl Compacting {
 
     fn end_compaction(&self) {
         let mut guard = self.state.write();
-        let State { current, copy, most_that_fit } = &mut *guard;
+        let State { current, copy, most_that_fit, writes_until_check } = &mut *guard;
         // Another thread may have ended it, and begun the next.
-        let is_over =
-            |it: &mut Box<Copying>| it.is_given_up(current) || *it.next.get_mut() == it.end;
+        let is_over = |it: &mut Box<Copying>| {
+            it.is_given_up(current) || *it.next.get_mut() == SPREAD + it.end
+        };
         let Some(mut ended) = copy.take_if(is_over) else { return };
         if *ended.has_failed.get_mut() {
             *most_that_fit = current.partition.count() as u32 / 2;
@@ -212,6 +226,8 @@ impl Compacting {
             std::mem::swap(current, &mut ended.target);
             (*self.searched.write(), *most_that_fit) = (current.partition.clone(), u32::MAX);
         }
+        // So however the data moves, new centres cost at most two inserts for each write.
+        *writes_until_check.get_mut() = FEWEST_WRITES.max(current.partition.count() / 2) as u32;
         // Freeing a large partition takes a while, so edits go on first.
         drop(guard);
     }
@@ -222,23 +238,34 @@ impl State {
         std::iter::once(&self.current).chain(self.copy.as_ref().map(|copy| &copy.target))
     }
 
-    fn calls_for_compaction(&self, Policy { vacant_eighths, room }: Policy) -> bool {
+    /// With how many rows at most a compaction is worth it, if one is due.
+    fn calls_for_compaction(&self, Policy { vacant_eighths, room }: Policy) -> Option<usize> {
         let partition = &self.current.partition;
         let (rows, slots) = (partition.count(), partition.table().span() as usize);
-        !partition.is_small()
-            && 8 * slots.saturating_sub(rows) >= vacant_eighths * slots
-            && rows <= self.most_that_fit as usize
-            && partition.memory_bytes() / slots * rows <= room
+        let writes = FEWEST_WRITES.max(rows / 16) as u32;
+        let is_checked =
+            self.writes_until_check.compare_exchange(0, writes, Relaxed, Relaxed).is_ok();
+        let is_vacant = 8 * slots.saturating_sub(rows) >= vacant_eighths * slots;
+        let fits = || {
+            rows <= self.most_that_fit as usize && partition.memory_bytes() / slots * rows <= room
+        };
+        if partition.is_small() || !(is_vacant || is_checked) || !fits() {
+            return None;
+        }
+        match is_vacant {
+            true => Some(rows.midpoint(slots)),
+            false => partition.vectors().has_drifted().then_some(usize::MAX),
+        }
     }
 
-    fn begin_compaction(&mut self, policy: Policy, empty: Partition) {
-        if self.copy.is_none() && self.calls_for_compaction(policy) {
-            let partition = &self.current.partition;
+    /// Another thread may have begun it meanwhile, and even have replaced the partition that was `judged`.
+    fn begin_compaction(&mut self, judged: &Arc<Partition>, most_rows: usize, empty: Partition) {
+        if self.copy.is_none() && Arc::ptr_eq(judged, &self.current.partition) {
             self.copy = Some(Box::new(Copying {
                 target: Numbered::dense(empty),
                 next: AtomicU32::new(0),
                 end: self.current.span(),
-                most_rows: partition.count().midpoint(partition.table().span() as usize),
+                most_rows,
                 has_failed: AtomicBool::new(false),
             }));
         }

@@ -183,7 +183,7 @@ impl Local {
         if let Some(Location { member, number }) =
             old.as_ref().filter(|old| old.member.name == name)
         {
-            member.partition.put(*number, &row, vector.as_ref())?;
+            agenda.put((&name, &member.partition), *number, &row, vector.as_ref())?;
             self.holders.update(member, &row.key);
             self.directory.update_totals(member);
             return Ok(());
@@ -196,7 +196,9 @@ impl Local {
         let new = self
             .directory
             .allocate(&name, || empty_partition(&name, self.backend, self.options, layout))?;
-        if let Err(error) = new.member.partition.put(new.number, &row, Some(&vector)) {
+        if let Err(error) =
+            agenda.put((&name, &new.member.partition), new.number, &row, Some(&vector))
+        {
             self.directory.free(new);
             return Err(error.into());
         }

@@ -80,6 +80,31 @@ fn a_store_that_is_short_of_memory_compacts_even_a_mostly_full_partition() {
 }
 
 #[test]
+fn a_partition_whose_vectors_have_drifted_is_fitted_to_them_again_and_then_left_alone() {
+    for local in [&[][..], &["shelf"]] {
+        let mut definition = fixture::definition(&["id int"], &["shelf int", "price int"], local);
+        definition.options.dimensions = 64;
+        let (searcher, mut random) = (fixture::searcher(definition), StdRng::seed_from_u64(3));
+        let store = searcher.store();
+        // Returns whether a copy was made, which shows in the memory.
+        let mut write_all = |centre: f32| {
+            for row in 0..1500 {
+                let vector = (0..64).map(|_| centre + random.random_range(-1.0..1.0)).collect();
+                store.apply(put(row, row as i32, [Some(1), Some(0)], Some(vector))).unwrap();
+            }
+            let (before, mut most) = (store.memory_bytes(), 0);
+            while store.needs_upkeep() {
+                store.tend(usize::MAX).unwrap();
+                most = most.max(store.memory_bytes());
+            }
+            most > before * 3 / 2
+        };
+        assert_eq!([0.0, 0.1, 5.0, 5.0].map(&mut write_all), [false, false, true, false]);
+        assert_eq!((store.rows().len(), store.unreachable()), (1500, vec![]));
+    }
+}
+
+#[test]
 fn a_snapshot_that_was_taken_before_the_upkeep_loads_without_the_removed_rows() {
     let searcher = filled(&[]);
     fixture::apply(&searcher, (0..2900).map(remove).collect()).unwrap();
