@@ -20,13 +20,16 @@ const NEWCOMER: Node = Node(9);
 
 /// Runs `one` and `other` at once, on what `start` makes.
 fn race<T: Send + Sync + 'static>(start: fn() -> Box<T>, one: fn(&T), other: fn(&T)) {
-    loom::model(move || {
-        let shared = Arc::<T>::from(start());
-        let theirs = shared.clone();
-        let thread = thread::spawn(move || one(&theirs));
-        other(&shared);
-        thread.join().unwrap();
-    });
+    // loom misses some races with a thread that loads a word before it stores there, so each goes first.
+    for (one, other) in [(one, other), (other, one)] {
+        loom::model(move || {
+            let shared = Arc::<T>::from(start());
+            let theirs = shared.clone();
+            let thread = thread::spawn(move || one(&theirs));
+            other(&shared);
+            thread.join().unwrap();
+        });
+    }
 }
 
 /// A row of two words, and a third that stands for its code.
