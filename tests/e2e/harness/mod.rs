@@ -35,6 +35,10 @@ pub(crate) const NO_RECONCILIATION: [&str; 2] = ["--reconcile-rate", "1"];
 /// it scan, and mend the drift that the test is about.
 pub(crate) const NO_NEWS: [&str; 2] = ["--discovery-interval", "1h"];
 
+/// For a service that tests share, beside others' nodes that are starting. An unoptimized build can
+/// fill a core with the default polling of 256 streams, and then miss a fresh search's usual deadline.
+const SHARING: [&str; 4] = ["--poll-budget", "2500", "--fresh-timeout", "30s"];
+
 /// It takes filters, but filters again itself, passes on no error text and fails over on no status.
 pub(crate) const OLDER_RELEASE: &str = "2026.1.0";
 
@@ -76,7 +80,7 @@ async fn start_once<F: Future<Output = Database> + 'static>(
 ) -> &Cluster {
     let start = async move || {
         let db = start_db().await;
-        let service = db.serve(&[]).await;
+        let service = db.serve(&SHARING).await;
         service.serving().await;
         Cluster { db, service }
     };
