@@ -36,7 +36,14 @@ impl Forward {
         let mut rest =
             page.map_or(&[][..], |page| &page.bytes[page.span(document as usize % PAGE)]);
         std::iter::from_fn(move || {
-            let (code, length) = u32::decode_var(rest)?;
+            // Nearly all take one byte or two, and which of those cannot be predicted.
+            let (code, length) = match *rest {
+                [low, high, ..] if low & high < 0x80 => {
+                    let has_two = u32::from(low >> 7);
+                    (u32::from(low & 0x7f) | (has_two * u32::from(high)) << 7, 1 + has_two as usize)
+                }
+                _ => u32::decode_var(rest)?,
+            };
             rest = &rest[length..];
             Some(code.checked_sub(1))
         })

@@ -8,6 +8,7 @@
 //! as with phrases and exclusions, the documents that get through are scored from the forward index.
 
 use std::cell::Cell;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use crate::block::{BLOCK, Block};
@@ -59,22 +60,45 @@ pub(crate) fn search(
     let mut scorer = (!weights.is_sum_of_terms()).then(|| Scorer::new(weights, index));
     let floor = scorer.is_none().then(|| window.floor(&numbers, collector)).flatten();
     let threshold = |least: f32| f64::from(least.max(floor.unwrap_or(0.0))) * MARGIN;
-    let (mut next, mut width) = (numbers.start, floor.map_or(FIRST_WINDOW, |_| WINDOW / 2));
+    let is_rough = floor.is_none() && scorer.is_none();
+    let (mut next, mut width) = (numbers.start, if is_rough { FIRST_WINDOW } else { WINDOW / 2 });
     while let Some(start) = window.first_from(next).filter(|start| *start < numbers.end) {
         next = numbers.end.min(start.saturating_add(width as u32));
         width = WINDOW.min(2 * width);
         window.find_candidates(start..next, threshold(collector.threshold()));
-        for (document, sum) in window.candidates.drain(..) {
-            if sum >= threshold(collector.threshold())
-                && collector.accepts(document)
-                && let Some(score) =
-                    scorer.as_mut().map_or(Some(sum as f32), |it| it.score(document))
-            {
-                collector.collect(document, score);
+        let candidates = window.candidates.drain(..);
+        match &mut scorer {
+            Some(scorer) => score_best_first(scorer, candidates, collector),
+            None => {
+                for (document, sum) in candidates {
+                    if sum >= threshold(collector.threshold()) && collector.accepts(document) {
+                        collector.collect(document, sum as f32);
+                    }
+                }
             }
         }
     }
     SUMS.set(Some(window.sums));
+}
+
+/// Reading a document's terms is dear, and in this order few are read that do not make the answer.
+fn score_best_first(
+    scorer: &mut Scorer<'_>,
+    candidates: impl Iterator<Item = (u32, f64)>,
+    collector: &mut impl Collector,
+) {
+    // No sum is negative, so their bits order them.
+    let mut open: BinaryHeap<_> =
+        candidates.map(|(document, sum)| (sum.to_bits(), document)).collect();
+    while let Some((sum, document)) = open.pop()
+        && f64::from_bits(sum) >= f64::from(collector.threshold()) * MARGIN
+    {
+        if collector.accepts(document)
+            && let Some(score) = scorer.score(document)
+        {
+            collector.collect(document, score);
+        }
+    }
 }
 
 struct Term<'a, 'b> {

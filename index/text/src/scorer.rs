@@ -11,6 +11,9 @@ use crate::index::TextIndex;
 use crate::max_score;
 use crate::query::{Clause, Group, Phrase, Query};
 
+/// So many that few words share one with a term of a usual query.
+const REMAINDERS: usize = 512;
+
 /// Takes the results of a search, in any order.
 pub trait Collector {
     /// No document that scores less is wanted. It never falls.
@@ -130,6 +133,8 @@ pub(crate) struct Scorer<'a> {
     index: &'a TextIndex,
     /// The query's terms that the index has, in the order of their numbers there.
     known: Vec<(TermId, usize)>,
+    /// Whether one of those has a number with this remainder, which spares most words the search.
+    may_be_known: [bool; REMAINDERS],
     /// Where the current document has each of the query's terms.
     positions: Vec<Vec<u32>>,
     length: u32,
@@ -141,13 +146,17 @@ impl<'a> Scorer<'a> {
         let known = terms.filter_map(|(at, term)| Some((index.dictionary.find(term)?, at)));
         let mut known: Vec<_> = known.collect();
         known.sort_unstable();
-        Self { weights, index, known, positions: vec![Vec::new(); weights.limits.len()], length: 0 }
+        let mut may_be_known = [false; REMAINDERS];
+        known.iter().for_each(|(id, _)| may_be_known[*id as usize % REMAINDERS] = true);
+        let positions = vec![Vec::new(); weights.limits.len()];
+        Self { weights, index, known, may_be_known, positions, length: 0 }
     }
 
     /// The score of a document that is held, if it matches.
     pub(crate) fn score(&mut self, document: u32) -> Option<f32> {
         self.positions.iter_mut().for_each(Vec::clear);
         for (position, id) in (0..).zip(self.index.forward.get(document)) {
+            let id = id.filter(|id| self.may_be_known[*id as usize % REMAINDERS]);
             if let Some(Ok(at)) = id.map(|id| self.known.binary_search_by_key(&id, |it| it.0)) {
                 self.positions[self.known[at].1].push(position);
             }
