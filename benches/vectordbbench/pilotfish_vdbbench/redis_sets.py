@@ -13,6 +13,8 @@ from vectordb_bench.base import BaseModel
 from . import BenchError
 
 KEY = "pilotfish_bench"
+# Redis 8.8 refuses 0, which would set no bound.
+FULL_EFFORT = 100_000_000
 
 
 class RedisConfig(DBConfig):  # type: ignore[misc]
@@ -108,7 +110,7 @@ class VectorSet(VectorDB):  # type: ignore[misc]
         is_range = filters.type == FilterOp.NumGE
         expression = f".id >= {filters.int_value}" if is_range else f".label == {json.dumps(filters.label_value)}"
         # With its default effort, a search that few rows pass gives up before it has k of them.
-        self._filter = ["FILTER", expression, "FILTER-EF", 0]
+        self._filter = ["FILTER", expression, "FILTER-EF", FULL_EFFORT]
 
     def search_embedding(self, query: list[float], k: int = 100) -> list[int]:
         options = ["COUNT", k, "EF", self._index.ef_search, *self._filter]
