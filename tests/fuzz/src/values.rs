@@ -16,6 +16,13 @@ fn check(of: &CqlType, wire: &[u8]) -> Option<()> {
     let mut json = Vec::new();
     let written = of.write_json(wire, &mut json);
     let order = sort_key(of, wire)?;
+    // A database sorts sets and maps before it stores them, as reading their JSON does.
+    let again = serde_json::from_slice(&json).ok().and_then(|json| of.parse_json(json).ok()?);
+    let is_reordered = |again: &[u8]| again != wire && sorted(again) == sorted(wire);
+    if matches!(of, CqlType::Set(_) | CqlType::Map(..)) && again.is_some_and(|it| is_reordered(&it))
+    {
+        return None;
+    }
     for kind in [ColumnKind::Partition, ColumnKind::Clustering { descending: false }] {
         let index = definition(&[Column::new("k", of.clone(), kind)]);
         let key = PrimaryKey::new([wire]);
@@ -39,6 +46,12 @@ fn check(of: &CqlType, wire: &[u8]) -> Option<()> {
         );
     }
     Some(())
+}
+
+fn sorted(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    bytes.sort_unstable();
+    bytes
 }
 
 fn sort_key(of: &CqlType, wire: &[u8]) -> Option<Vec<u8>> {
