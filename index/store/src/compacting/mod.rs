@@ -1,8 +1,9 @@
 //! A partition that is replaced by a dense copy of itself once much of it is vacant, or has drifted.
 //!
 //! That gives the memory of deleted rows back, and is cheaper than repairing the graph around each
-//! of them. It also gives vectors that have drifted a new centre. The copy is made a row at a time, from the stored vectors. Searches use the old
-//! partition until the copy is whole, and edits go to both.
+//! of them. It also gives vectors that have drifted a new centre. The copy is made a row at a
+//! time, from the stored vectors. Searches use the old partition until the copy is whole, and edits
+//! go to both.
 
 mod numbered;
 mod slots;
