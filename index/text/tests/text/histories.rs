@@ -115,7 +115,7 @@ fn check(index: &TextIndex, texts: &Texts, random: &mut StdRng) {
 
 #[test]
 fn scores_and_rankings_are_those_of_a_plain_bm25_after_any_history() {
-    for (seed, span) in [(1, 30), (2, 700), (3, 7000)] {
+    for (seed, span) in [(1, 30), (2, 700), (3, 7000), (4, 15_000)] {
         let (mut index, mut texts, mut random) =
             (TextIndex::default(), Texts::new(), StdRng::seed_from_u64(seed));
         let mut full = 0;
