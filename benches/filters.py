@@ -1,157 +1,42 @@
 #!/usr/bin/env python3
-"""Measure filtered search and local indexes on a folder built by make_dataset.py.
+"""Measure filtered search, local indexes and drift on a folder built by make_dataset.py.
 
 Usage:
     cargo build --release -p pilotfish-benches --example bench_worker
-    filters.py data/wordnet-384 filters             # six selectivities and far categories, with peers
-    filters.py data/wordnet-384 filters --no-peers
+    filters.py data/wordnet-384 filters             # ranges, tags, OR and far categories, with peers
+    filters.py data/wordnet-384 filters --peers --blends 1000000
     filters.py data/wordnet-384 collections         # tags and map entries, beside plain columns
     filters.py data/wordnet-384 local               # many small partitions, and one huge one
+    filters.py data/wordnet-384 drift               # rows far from the first ones
 
 Indexes are built on all cores with M=16 and ef_construction=128, and searched on one thread for
 the nearest 10. Pilotfish runs with its defaults and is handed the filter as a coordinator sends
-it. The peers are handed a ready-made bitmap, and get the lowest ef that reaches recall 0.95 for
-each filter. Timed passes alternate between all contestants and filters, and the best counts.
+it. So is Qdrant; USearch and Faiss are handed a ready-made bitmap. The peers get the lowest ef that
+reaches recall 0.95 for each filter. Timed passes alternate between all contestants and filters,
+and the best counts.
 The true neighbours are computed here, with NumPy. Linux only; run it on an idle machine.
 """
 
 import argparse
-import importlib
 import json
-import os
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from contestants import WORKER, Column, Contestant, Data, Group, K, Restriction, Vectors, Worker, faiss_peers, qdrant
 
-Vectors = NDArray[np.float32]
-Column = NDArray[np.int32]
-Answer = tuple[float, list[list[int]]]  # seconds, and the ids found for each query
-
-K, TARGET = 10, 0.95
-SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5, 0.99)
+TARGET = 0.95
+SHARES = (0.0001, 0.001, 0.01, 0.03, 0.1, 0.5, 0.99)
 LARGE_CATEGORY = 0.05  # of all rows
 EFFORTS = (10, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096)
+PEERS = ("Qdrant", "USearch", "Faiss")
 PEER_QUERIES = 100  # a peer may walk its whole graph for each
+BLEND_QUERIES = 300  # the scores of each take 4 bytes a row
+DRIFTS = (0.5, 0.8, 2, 8)  # in lengths of a vector
+DRIFT_ROWS = 30_000
 PASSES = 5
-WORKER = Path(__file__).parent.parent / "target/release/examples/bench_worker"
-
-
-@dataclass
-class Group:
-    """Queries that share a filter."""
-
-    queries: list[int]
-    restrictions: list[dict[str, object]]
-    passes: NDArray[np.bool_] | None  # None lets every row pass
-
-    def bitmap(self) -> NDArray[np.uint8] | None:
-        return None if self.passes is None else np.packbits(self.passes, bitorder="little")
-
-
-@dataclass
-class Data:
-    train: Vectors
-    test: Vectors
-    scratch: Path
-
-    def write(self, array: NDArray[Any]) -> str:
-        with tempfile.NamedTemporaryFile(dir=self.scratch, delete=False) as file:
-            array.tofile(file)
-        return file.name
-
-
-Contestant = Callable[[list[Group], int | None], Answer]  # groups, ef
-
-
-class Worker:
-    """Pilotfish, or USearch by itself, in a process of its own."""
-
-    def __init__(
-        self,
-        stack: ExitStack,
-        data: Data,
-        columns: dict[str, Column],
-        local: Sequence[str] = (),
-        usearch: bool = False,
-        collections: bool = False,
-    ) -> None:
-        self.data, self.usearch = data, usearch
-        self.process = stack.enter_context(
-            subprocess.Popen([WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        )
-        rows, dimensions = data.train.shape
-        vectors = data.write(data.train)
-        self.build_seconds: float = self.ask(
-            usearch=usearch,
-            dimensions=dimensions,
-            rows=rows,
-            vectors=vectors,
-            queries=data.write(data.test),
-            columns=[(name, data.write(column)) for name, column in columns.items()],
-            local=list(local),
-            collections=collections,
-        )["seconds"]
-        os.remove(vectors)
-        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
-        self.megabytes = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-    def ask(self, **command: object) -> Any:
-        assert self.process.stdin and self.process.stdout
-        print(json.dumps(command), file=self.process.stdin, flush=True)
-        if not (answer := self.process.stdout.readline()):
-            raise SystemExit("the worker failed")
-        return json.loads(answer)
-
-    def __call__(self, groups: list[Group], ef: int | None) -> Answer:
-        def spell(group: Group) -> dict[str, object]:
-            bitmap = group.bitmap() if self.usearch else None
-            return {
-                "queries": group.queries,
-                "filter": {"restrictions": group.restrictions, "allow_filtering": True},
-                "bitmap": None if bitmap is None else self.data.write(bitmap),
-            }
-
-        answer = self.ask(limit=K, beam=ef, groups=[spell(group) for group in groups])
-        return answer["seconds"], answer["ids"]
-
-
-def faiss_peers(data: Data) -> dict[str, Contestant]:
-    """Its fastest graph, and the exact scan that its users turn to for selective filters."""
-    faiss: Any = importlib.import_module("faiss")  # its type stubs lack the forms that Python callers use
-    dimensions = data.train.shape[1]
-    graph = faiss.index_factory(dimensions, "HNSW16,SQ8", faiss.METRIC_INNER_PRODUCT)
-    graph.hnsw.efConstruction = 128
-    refined, flat = faiss.IndexRefineFlat(graph), faiss.IndexFlatIP(dimensions)
-    refined.train(data.train)
-    refined.add(data.train)
-    flat.add(data.train)
-    faiss.omp_set_num_threads(1)
-
-    def search(groups: list[Group], ef: int | None) -> Answer:
-        seconds, found = 0.0, []
-        for group in groups:
-            bitmap, queries = group.bitmap(), data.test[group.queries]
-            selector = None if bitmap is None else faiss.IDSelectorBitmap(bitmap)
-            if ef is None:
-                index, parameters = flat, faiss.SearchParameters(sel=selector)
-            else:
-                walk = faiss.SearchParametersHNSW(sel=selector, efSearch=ef)
-                index, parameters = refined, faiss.IndexRefineSearchParameters(k_factor=1.3, base_index_params=walk)
-            start = time.perf_counter()
-            ids = index.search(queries, K, params=parameters)[1]
-            seconds += time.perf_counter() - start
-            found += [[row for row in rows if row >= 0] for rows in ids.tolist()]
-        return seconds, found
-
-    return {"Faiss HNSW": search, "Faiss flat": lambda groups, _: search(groups, None)}
 
 
 class Trial:
@@ -184,7 +69,7 @@ class Trial:
 def true_neighbours(data: Data, group: Group) -> list[tuple[set[int], int]]:
     """For each query, the rows that are no further than its 10th match, and how many it should get."""
     rows = np.arange(len(data.train)) if group.passes is None else np.flatnonzero(group.passes)
-    scores, count = data.test[group.queries] @ data.train[rows].T, min(K, len(rows))
+    scores, count = data.scores[group.queries].take(rows, axis=1), min(K, len(rows))
     bars = np.partition(scores, -count, axis=1)[:, -count] - 1e-6
     return [(set(rows[each >= bar].tolist()), count) for each, bar in zip(scores, bars, strict=True)]
 
@@ -214,23 +99,59 @@ def far_groups(data: Data, category: Column, least_share: float) -> list[Group]:
     return [equal("category", category, each, np.flatnonzero(furthest == each).tolist()) for each in asked]
 
 
-def measure_filters(stack: ExitStack, data: Data, category: Column, with_peers: bool) -> None:
+def blend(data: Data, count: int) -> tuple[Data, Column]:
+    """Synthetic rows, each a real one and half of another, and the number of each one's first."""
+    random = np.random.default_rng(0)
+    first = random.integers(len(data.train), size=count)
+    blends = data.train[first]
+    blends += 0.5 * data.train[random.integers(len(data.train), size=count)]
+    blends /= np.linalg.norm(blends, axis=1, keepdims=True)
+    return Data(blends, data.test, data.scratch), first.astype(np.int32)
+
+
+def below(column: str, values: Column, share: float, queries: list[int]) -> Group:
+    bound = round(share * len(values))
+    return Group(queries, [{"type": "<", "lhs": column, "rhs": bound}], values < bound)
+
+
+def as_tag(group: Group) -> Group:
+    tag = "{lhs}={rhs}".format(**group.restrictions[0])
+    return Group(group.queries, [{"type": "==", "lhs": {"column": "tags", "part": "values"}, "rhs": tag}], group.passes)
+
+
+def either(one: Group, other: Group) -> Group:
+    assert one.passes is not None and other.passes is not None
+    branches = [one.restrictions, other.restrictions]
+    return Group(one.queries, [{"type": "OR", "any": branches}], one.passes | other.passes)
+
+
+def measure_filters(stack: ExitStack, data: Data, category: Column, peer_names: Sequence[str]) -> None:
     rows, queries = len(data.train), list(range(len(data.test)))
     draw = np.random.default_rng(0).permutation(rows).astype(np.int32)
-    filters = {"none": [Group(queries, [], None)]}
-    for share in SHARES:
-        bound = round(share * rows)
-        filters[f"{share * 100:g}% of rows"] = [
-            Group(queries, [{"type": "<", "lhs": "draw", "rhs": bound}], draw < bound)
-        ]
-    filters["furthest category"] = far_groups(data, category, 0)
-    filters["furthest large category"] = far_groups(data, category, LARGE_CATEGORY)
-    filters["largest category"] = [equal("category", category, int(np.bincount(category).argmax()), queries)]
+    columns = {"draw": draw, "tenth": draw % 10, "category": category}
+    far, far_and_large = far_groups(data, category, 0), far_groups(data, category, LARGE_CATEGORY)
+    tenth, hundredth = equal("tenth", draw % 10, 0, queries), below("draw", draw, 0.01, queries)
+    filters = {
+        "none": [Group(queries, [], None)],
+        **{f"{share * 100:g}% of rows": [below("draw", draw, share, queries)] for share in SHARES},
+        "2% of the keys": [below("id", np.arange(rows, dtype=np.int32), 0.02, queries)],
+        "furthest category": far,
+        "furthest large category": far_and_large,
+        "largest category": [equal("category", category, int(np.bincount(category).argmax()), queries)],
+        "a tag of 10%": [as_tag(tenth)],
+        "furthest large tag": [as_tag(group) for group in far_and_large],
+        "furthest category OR 1%": [either(group, hundredth) for group in far],
+        "a tag of 10% OR 1%": [either(as_tag(tenth), hundredth)],
+    }
 
-    ours = Worker(stack, data, {"draw": draw, "category": category})
+    ours = Worker(stack, data, columns, collections=True)
     peers: dict[str, Contestant] = {}
-    if with_peers:
-        peers = {"USearch": Worker(stack, data, {}, usearch=True), **faiss_peers(data)}
+    if "Qdrant" in peer_names:
+        peers["Qdrant"] = qdrant(stack, data, columns)
+    if "USearch" in peer_names:
+        peers["USearch"] = Worker(stack, data, {}, usearch=True)
+    if "Faiss" in peer_names:
+        peers |= faiss_peers(data)
     trials = {}
     for name, groups in filters.items():
         fewer = [Group([q for q in it.queries if q < PEER_QUERIES], it.restrictions, it.passes) for it in groups]
@@ -263,7 +184,7 @@ def measure_collections(stack: ExitStack, data: Data, category: Column) -> None:
 
     def in_forms(group: Group) -> list[Group]:
         name, value = group.restrictions[0]["lhs"], group.restrictions[0]["rhs"]
-        forms: list[dict[str, object]] = [
+        forms: list[Restriction] = [
             {"lhs": name, "rhs": value},
             {"lhs": {"column": "tags", "part": "values"}, "rhs": f"{name}={value}"},
             {"lhs": {"column": "meta", "part": "entries"}, "rhs": [name, str(value)]},
@@ -284,11 +205,8 @@ def measure_collections(stack: ExitStack, data: Data, category: Column) -> None:
 def measure_local(stack: ExitStack, data: Data) -> None:
     """Sets each local index beside a global one of the same rows."""
     random, queries = np.random.default_rng(0), list(range(len(data.test)))
-    blends = data.train[random.integers(len(data.train), size=500_000)]
-    blends += 0.5 * data.train[random.integers(len(data.train), size=len(blends))]
-    blends /= np.linalg.norm(blends, axis=1, keepdims=True)
     trials, workers = {}, {}
-    for rows, partitions in ((data, 1), (Data(blends, data.test, data.scratch), 100_000)):
+    for rows, partitions in ((data, 1), (blend(data, 500_000)[0], 100_000)):
         part = (random.permutation(len(rows.train)) % partitions).astype(np.int32)
         by_partition = (
             [equal("part", part, 0, queries)]
@@ -308,11 +226,34 @@ def measure_local(stack: ExitStack, data: Data) -> None:
     )
 
 
+def measure_drift(stack: ExitStack, data: Data) -> None:
+    """Moves all but an index's first rows, beside an index of the same rows whose first ones moved too."""
+    heading = np.random.default_rng(0).standard_normal(data.train.shape[1], np.float32)
+    heading /= np.linalg.norm(heading)
+
+    def moved(vectors: Vectors, length: float) -> Vectors:
+        sums = vectors + length * heading
+        lengths: Vectors = np.linalg.norm(sums, axis=1, keepdims=True)
+        return sums / lengths
+
+    groups, trials = [Group(list(range(len(data.test))), [], None)], {}
+    for length in DRIFTS:
+        fresh, queries = moved(data.train[:DRIFT_ROWS], length), moved(data.test, length)
+        both = (Data(rows, queries, data.scratch) for rows in (np.vstack([data.train[:256], fresh[256:]]), fresh))
+        trials[length] = [Trial(it, Worker(stack, it, {}), groups, [None]) for it in both]
+    alternate([trial for pair in trials.values() for trial in pair])
+    print_table(
+        ["Moved by", "Drifted", "Fresh", "Ratio"],
+        *([length, *it, f"{it[0].qps() / it[1].qps():.2f}"] for length, it in trials.items()),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="a data set of unit vectors with categories")
-    parser.add_argument("what", choices=["filters", "collections", "local"])
-    parser.add_argument("--no-peers", action="store_true", help="measure Pilotfish alone")
+    parser.add_argument("what", choices=["filters", "collections", "local", "drift"])
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS, help="with none, Pilotfish alone")
+    parser.add_argument("--blends", type=int, metavar="ROWS", help="search so many synthetic rows instead")
     args = parser.parse_args()
     if not WORKER.exists():
         parser.error("first run: cargo build --release -p pilotfish-benches --example bench_worker")
@@ -323,13 +264,18 @@ def main() -> None:
         data = Data(np.load(args.folder / "train.npy"), np.load(args.folder / "test.npy"), scratch)
         if args.what == "local":
             measure_local(stack, data)
+        elif args.what == "drift":
+            measure_drift(stack, data)
         else:
             lines = (args.folder / "rows.jsonl").read_text().splitlines()
             category = np.array([json.loads(line)["category"] for line in lines], np.int32)
+            if args.blends:
+                data, first = blend(Data(data.train, data.test[:BLEND_QUERIES], scratch), args.blends)
+                category = category[first]
             if args.what == "collections":
                 measure_collections(stack, data, category)
             else:
-                measure_filters(stack, data, category, not args.no_peers)
+                measure_filters(stack, data, category, args.peers)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,11 @@ fn build_pilotfish(build: &Build) -> Outcome<Subject> {
                 put: Some(Put { values, vector: Some(vector.into()) }),
             }
         });
-        Ok(edits.try_for_each(|edit| searcher.store().apply(edit))?)
+        edits.try_for_each(|edit| searcher.store().apply(edit))?;
+        while searcher.store().needs_upkeep() {
+            searcher.store().tend(usize::MAX)?;
+        }
+        Ok(())
     })?;
     Ok(Subject::Pilotfish(searcher))
 }
