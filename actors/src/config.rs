@@ -22,6 +22,8 @@ pub struct Config {
     pub data_dir: Option<PathBuf>,
     /// The stored vectors are kept in files in the data folder, and not in memory.
     pub vectors_on_disk: bool,
+    /// With vectors on disk, graphs have one-bit codes and fewer links.
+    pub lean: bool,
     /// The time between an index's snapshots.
     pub snapshot_interval: Duration,
     /// The bytes that all indexes may take. Without it, the cgroup or the machine decides.
@@ -47,6 +49,7 @@ impl Default for Config {
             backend: Backend::default(),
             data_dir: None,
             vectors_on_disk: false,
+            lean: false,
             snapshot_interval: Duration::from_mins(10),
             memory_limit: None,
             build_threads: cores(),

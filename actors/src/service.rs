@@ -45,7 +45,8 @@ impl Service {
         if config.vectors_on_disk {
             let folder = config.data_dir.as_deref().filter(|_| config.backend == Backend::Native);
             let folder = folder.ok_or(StartError::VectorsOnDisk)?;
-            config.backend = Backend::NativeOnDisk(Box::leak(folder.into()));
+            let on_disk = if config.lean { Backend::LeanOnDisk } else { Backend::NativeOnDisk };
+            config.backend = on_disk(Box::leak(folder.into()));
         }
         let folder = config.data_dir.as_deref().map(Folder::open).transpose()?.map(Arc::new);
         let pool = ThreadPool::new(config.build_threads).map_err(StartError::Threads)?;

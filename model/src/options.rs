@@ -27,7 +27,7 @@ pub enum Quantization {
     Bf16,
     /// A byte a component.
     I8,
-    /// A bit a component, set when it is positive. Distances are then Hamming distances.
+    /// About a bit a component. Distances are then on the scale of Hamming distances.
     B1,
 }
 

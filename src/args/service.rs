@@ -29,6 +29,10 @@ pub(crate) struct ServiceArgs {
     #[arg(long, env = "PILOTFISH_VECTORS_ON_DISK", requires = "data_dir")]
     vectors_on_disk: bool,
 
+    /// With vectors on disk, take a third less memory again, for slower searches
+    #[arg(long, env = "PILOTFISH_LEAN", requires = "vectors_on_disk")]
+    lean: bool,
+
     /// The index back end: native or usearch
     #[arg(long, env = "PILOTFISH_ENGINE", value_name = "NAME", default_value_t)]
     #[arg(value_parser = engine)]
@@ -69,6 +73,7 @@ impl ServiceArgs {
             backend: self.engine,
             data_dir: self.data_dir.clone(),
             vectors_on_disk: self.vectors_on_disk,
+            lean: self.lean,
             snapshot_interval: self.snapshot_interval,
             memory_limit: self.memory_limit,
             build_threads: self.build_threads.unwrap_or(defaults.build_threads),

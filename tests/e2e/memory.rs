@@ -66,7 +66,13 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
     let dir = tempfile::tempdir().unwrap();
     let flags = ["--memory-limit", "3MB", "--vectors-on-disk", "--data-dir"];
     let flags = [&flags[..], &[dir.path().to_str().unwrap()]].concat();
-    let roomy = Service::start(&db.address(), &flags).await;
-    assert_eq!(roomy.index_serving(&ks, "large").await.count, 900);
-    assert!(roomy.command(&["verify", &ks.full("large")]).await.status.success());
+    let mut sizes = Vec::new();
+    for more in [&[][..], &["--lean"]] {
+        let roomy = Service::start(&db.address(), &[&flags, more].concat()).await;
+        let large = roomy.index_serving(&ks, "large").await;
+        assert_eq!(large.count, 900);
+        assert!(roomy.command(&["verify", &ks.full("large")]).await.status.success());
+        sizes.push(large.memory_bytes);
+    }
+    assert!(sizes[1] < sizes[0], "{sizes:?}");
 }

@@ -231,11 +231,8 @@ impl Builder {
 
         let (index, values) =
             (&members.0[0].definition, self.store.keep_columns_of(members.definitions()));
-        let wanted = self.port.want(
-            Interest { target: index.target(), options: index.options, values },
-            doubted,
-            members.indexes().reports(),
-        );
+        let wanted =
+            self.port.want(Interest::new(index, values), doubted, members.indexes().reports());
         wanted.await?;
         for member in &self.waiting.0 {
             member.handle.begin(self.build(member.definition.clone()));

@@ -130,11 +130,7 @@ fn merge(service: &Context, mut rows: Rows, mut loaded: Vec<Loaded>) -> Result<S
     for (&subscriber, Loaded { members, store, .. }) in subscribers.iter().zip(&mut loaded) {
         let (index, values) =
             (&members.0[0].definition, store.keep_columns_of(members.definitions()));
-        rows.subscribe(
-            subscriber,
-            &Interest { target: index.target(), options: index.options, values },
-            now,
-        );
+        rows.subscribe(subscriber, &Interest::new(index, values), now);
     }
     for (&subscriber, loaded) in subscribers.iter().zip(&mut loaded) {
         for saved in loaded.rows.drain(..) {

@@ -50,6 +50,7 @@ fn run(is_clustered: bool, graphs: u64) -> [f64; 2] {
         ),
         options: IndexOptions::new(DIMENSIONS),
         values: vec![Some(column("f", CqlType::Int, ColumnKind::Regular))],
+        moving: Vec::new(),
     };
     let at = |seconds| {
         let time = Duration::from_secs(seconds);

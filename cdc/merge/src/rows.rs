@@ -89,6 +89,7 @@ impl Rows {
         let values: Vec<_> = values.collect();
         let subscription = self.subscriptions.entry(subscriber).or_insert_with(|| {
             let mut new = Subscription::new(target, interest.options);
+            new.moving = interest.moving.iter().map(|it| table.follow(it, trust)).collect();
             new.require_scan(now.moment);
             new.find_missing(table);
             new
@@ -294,9 +295,6 @@ impl Rows {
         if table.is_blank(id) {
             self.graveyard.push_back((now.moment, id));
         }
-        if effect.reread {
-            self.rereads.push(id, now.moment);
-        }
 
         let is_of_statics = !effect.changed.is_empty() && table.is_partition_key(table.key(id));
         for subscription in self.subscriptions.values_mut() {
@@ -305,6 +303,9 @@ impl Rows {
             } else if subscription.columns().any(|column| effect.changed.contains(&column)) {
                 subscription.update_statics(table, id);
             }
+        }
+        if effect.reread || self.subscriptions.values().any(|it| it.wants_reread(id, &effect)) {
+            self.rereads.push(id, now.moment);
         }
         effect
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use pilotfish_model::{
-    Column, ColumnId, Edit, IndexOptions, Moment, PrimaryKey, Put, Rejection, SmallBytes, Value,
+    Column, ColumnId, Edit, IndexDefinition, IndexOptions, Moment, PrimaryKey, Put, Quantization,
+    Rejection, SmallBytes, Value,
 };
 
 use crate::numbers::Numbers;
@@ -24,6 +25,19 @@ pub struct Interest {
     pub options: IndexOptions,
     /// The column at each position of an edit's values. A position with `None` is always null.
     pub values: Vec<Option<Column>>,
+    /// The value columns after whose change the subscriber needs the target again.
+    pub moving: Vec<Column>,
+}
+
+impl Interest {
+    /// That of the indexes which share a graph with `index`, and have these value columns.
+    pub fn new(index: &IndexDefinition, values: Vec<Option<Column>>) -> Self {
+        // A row that moves to another partition takes its vector along, but `b1` has only a rough one.
+        let is_rough = index.options.quantization == Quantization::B1;
+        let moves = |column: &&Column| is_rough && index.local_partition.contains(&column.name);
+        let moving = values.iter().flatten().filter(moves).cloned().collect();
+        Self { target: index.target(), options: index.options, values, moving }
+    }
 }
 
 /// What a subscriber can take for now.
@@ -82,6 +96,10 @@ pub(crate) struct Export {
 pub(crate) struct Subscription {
     pub(crate) target: ColumnId,
     pub(crate) values: Vec<Option<ColumnId>>,
+    /// See [`Interest::moving`].
+    pub(crate) moving: Vec<ColumnId>,
+    /// Rows that moved without their target, which is being read.
+    moved: RowSet,
     options: IndexOptions,
     pub(crate) numbers: Numbers,
     pub(crate) rejected: BTreeMap<Id, Rejection>,
@@ -109,6 +127,8 @@ impl Subscription {
         Self {
             target,
             values: Vec::new(),
+            moving: Vec::new(),
+            moved: RowSet::default(),
             options,
             numbers: Numbers::default(),
             rejected: BTreeMap::new(),
@@ -158,7 +178,13 @@ impl Subscription {
 
     /// Brings the index in line with a row that has just been merged.
     pub(crate) fn update(&mut self, table: &Table, id: Id, effect: &Effect) {
-        let is_changed = self.columns().any(|column| effect.changed.contains(&column));
+        let target = effect.digested.iter().find(|(column, _)| *column == self.target);
+        if self.is_moved_by(effect) {
+            self.moved.insert(id);
+        }
+        let has_caught_up = target.is_some() && self.moved.contains(id);
+        let is_changed =
+            has_caught_up || self.columns().any(|column| effect.changed.contains(&column));
         let is_dirty = self.dirty.contains(id);
         if !is_changed && !is_dirty && !self.to_backfill.contains(id) {
             return;
@@ -167,8 +193,7 @@ impl Subscription {
             self.rejected.remove(&id);
             return self.remove(table, id);
         }
-        let needs_target = is_dirty || effect.changed.contains(&self.target);
-        let target = effect.digested.iter().find(|(column, _)| *column == self.target);
+        let needs_target = is_dirty || has_caught_up || effect.changed.contains(&self.target);
         let target = target.filter(|_| needs_target).map(|(_, value)| value);
         if let Some(target) = target {
             self.judge(table, id, target);
@@ -187,6 +212,15 @@ impl Subscription {
         }
     }
 
+    fn is_moved_by(&self, effect: &Effect) -> bool {
+        self.moving.iter().any(|column| effect.changed.contains(column))
+    }
+
+    /// Whether the [update](Self::update) has moved the row without its target.
+    pub(crate) fn wants_reread(&self, id: Id, effect: &Effect) -> bool {
+        self.is_moved_by(effect) && self.moved.contains(id)
+    }
+
     /// Passes on the static cells of a partition, which its rows share in the index. That is never
     /// withheld, since no row could be marked as dirty for it.
     pub(crate) fn update_statics(&mut self, table: &Table, id: Id) {
@@ -201,6 +235,7 @@ impl Subscription {
     pub(crate) fn follow(&mut self, from: Id, to: Id) {
         self.numbers.follow(from, to);
         self.dirty.follow(from, to);
+        self.moved.follow(from, to);
         self.to_backfill.follow(from, to);
         if let Some(rejection) = self.rejected.remove(&from) {
             self.rejected.insert(to, rejection);
@@ -231,6 +266,9 @@ impl Subscription {
             self.numbers.give(id)
         });
         let vector = target.and_then(Value::indexed);
+        if vector.is_some() {
+            self.moved.remove(id);
+        }
         let put = Some(Put { values: self.values_of(table, id), vector });
         self.output.edits.push(Edit { row, key: table.key(id).clone(), put });
         self.mark_clean(id);
@@ -243,6 +281,7 @@ impl Subscription {
             self.output.removes += 1;
             self.output.edits.push(Edit { row, key: table.key(id).clone(), put: None });
         }
+        self.moved.remove(id);
         self.mark_clean(id);
     }
 

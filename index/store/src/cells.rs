@@ -1,5 +1,7 @@
 //! One column of byte strings, by slot, laid out to suit their length.
 
+use std::hint::black_box;
+
 use pilotfish_model::{SmallBytes, heap};
 use pilotfish_vector::Slot;
 
@@ -34,6 +36,17 @@ impl Cells {
             Self::Long { cells, .. } => cells.get(slot)?.as_deref(),
             Self::Same(cell) => cell.as_deref(),
             Self::Dropped => None,
+        }
+    }
+
+    /// Reads a slot's cell, and waits for nothing.
+    #[inline]
+    pub(crate) fn touch(&self, slot: Slot) {
+        let slot = slot.0 as usize;
+        match self {
+            Self::Short { stride, bytes } => _ = black_box(bytes.get(slot * stride).copied()),
+            Self::Long { cells, .. } => _ = black_box(cells.get(slot).map(Option::is_some)),
+            Self::Same(_) | Self::Dropped => {}
         }
     }
 

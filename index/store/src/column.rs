@@ -1,5 +1,6 @@
 //! The cells of one field of a table, and the index of their terms.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use pilotfish_model::{ColumnKind, Field, SmallBytes, heap};
@@ -172,6 +173,15 @@ impl Column {
     #[inline]
     pub(crate) fn signature(&self, slot: Slot) -> Signature {
         self.signatures.get(slot.0 as usize).copied().unwrap_or_default()
+    }
+
+    /// Reads the first thing that a test of a slot would, so that it is in the cache.
+    #[inline]
+    pub(crate) fn touch(&self, slot: Slot) {
+        match self.is_plural {
+            true => _ = black_box(self.signatures.get(slot.0 as usize).copied()),
+            false => self.cells.touch(slot),
+        }
     }
 
     pub(crate) fn index(&self) -> Option<&dyn Index> {

@@ -79,7 +79,8 @@ impl Ranges {
     /// Whether the set has a value.
     #[inline]
     pub(crate) fn has(&self, value: &[u8]) -> bool {
-        self.contains(|edge| edge <= value)
+        // Most values are a few bytes, for which a call to `memcmp` costs more than the comparing.
+        self.contains(|edge| edge.iter().le(value))
     }
 
     /// Whether the set has a value, given which edges are at or below it.

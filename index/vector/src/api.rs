@@ -1,6 +1,7 @@
 //! What every back end offers.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 /// A vector's number in one index. The caller assigns them densely from 0 and reuses freed ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,10 +34,25 @@ pub struct Query<'a> {
     pub exact: bool,
 }
 
+/// A row on its way from an index into a copy of that index.
+pub struct Exported {
+    pub(crate) vector: Vec<f32>,
+    /// If the index has only the row's code: its centre, and the code.
+    pub(crate) code: Option<(Arc<[f32]>, Box<[u32]>)>,
+}
+
 /// A search's filter. Any `FnMut(Slot) -> bool` is one.
 pub trait Accept {
     /// Whether a slot may be a result. It may be asked more than once, and must not call the index.
     fn accepts(&mut self, slot: Slot) -> bool;
+
+    /// Tells the filter of slots that it is about to be asked for, so that it can fetch them together.
+    fn expect(&mut self, _slots: &[Slot]) {}
+
+    /// Whether the caller no longer wants the results. The search may then end with any.
+    fn is_given_up(&self) -> bool {
+        false
+    }
 
     /// Tells the filter to drop any lock that [`accepts`](Self::accepts) took, because the index is
     /// about to read stored vectors, which may be on disk. `accepts` may be called again afterwards.
@@ -166,8 +182,25 @@ pub trait VectorIndex: Send + Sync {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError>;
 
-    /// The vector in a slot, as closely as the storage keeps it. Upserting it stores the same.
+    /// The vector in a slot, as closely as the storage keeps it. Upserting it stores the same,
+    /// except under `b1`.
     fn vector(&self, slot: Slot) -> Option<Vec<f32>>;
+
+    /// What [`import`](Self::import) takes. No change of the slot may be under way.
+    fn export(&self, slot: Slot) -> Option<Exported> {
+        self.vector(slot).map(|vector| Exported { vector, code: None })
+    }
+
+    /// Puts another index's row in a slot. Nothing is lost if this index began empty, has the same
+    /// options, and took its first row from that one, which [can be copied](Self::can_be_copied).
+    fn import(&self, slot: Slot, row: &Exported) -> Result<(), IndexError> {
+        self.upsert(slot, &row.vector)
+    }
+
+    /// False for `b1` from a snapshot of version 1, whose plain signs no new index stores.
+    fn can_be_copied(&self) -> bool {
+        true
+    }
 
     /// Whether a slot holds what upserting this vector would store, up to rounding.
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool;
@@ -178,7 +211,7 @@ pub trait VectorIndex: Send + Sync {
     /// The filled slots that no walk from the entry point can reach.
     fn unreachable(&self) -> Vec<Slot>;
 
-    /// Whether the vectors have moved so far from those that the index was fitted to, that a new
+    /// Whether the vectors are so unlike those that the index was fitted to, that a new
     /// index of them would be quicker. It reads a few hundred of them.
     fn has_drifted(&self) -> bool {
         false

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use pilotfish_model::IndexOptions;
 
 use crate::exact::ExactQuery;
-use crate::format::VectorFormat;
+use crate::format::{Storage, VectorFormat};
 use crate::growing::Growing;
 use crate::native::Native;
 #[cfg(feature = "usearch")]
@@ -24,6 +24,8 @@ pub enum Backend {
     /// Pilotfish's own HNSW with only its graph and codes in memory, and the vectors in files in
     /// this folder.
     NativeOnDisk(&'static Path),
+    /// The same in about two thirds of the memory: with one-bit codes, and two thirds of the links.
+    LeanOnDisk(&'static Path),
     /// The USearch library. Without the `usearch` feature, no such index can be made or loaded.
     Usearch,
 }
@@ -49,8 +51,8 @@ impl Backend {
     /// The distance from `query` that a search would report for `vector`, if an index with these
     /// options stored it: by its similarity function, and after its quantization.
     ///
-    /// A USearch graph rounds vectors in its own way, with a scale taken from its first rows, so
-    /// its searches agree with this only to within the quantization's error.
+    /// A USearch graph rounds vectors in its own way, with a scale taken from its first rows, and
+    /// a `b1` graph about their centre. Their searches agree with this only to within the quantization's error.
     pub fn distance(
         self,
         options: &IndexOptions,
@@ -68,8 +70,9 @@ impl Backend {
     /// The memory that each row of a large index takes.
     pub fn bytes_per_row(self, options: &IndexOptions) -> usize {
         match self {
-            Self::Native | Self::NativeOnDisk(_) => {
-                Native::bytes_per_row(options, &self.format(options, Kernels::PORTABLE))
+            Self::Native | Self::NativeOnDisk(_) | Self::LeanOnDisk(_) => {
+                let format = self.format(options, Kernels::PORTABLE);
+                Native::bytes_per_row(&self.applied(options), &format)
             }
             #[cfg(feature = "usearch")]
             Self::Usearch => Usearch::bytes_per_row(options),
@@ -83,13 +86,27 @@ impl Backend {
         if self == Self::Usearch && !cfg!(feature = "usearch") {
             return Err(IndexError::UsearchLeftOut);
         }
-        Ok(Growing::new(self, options, self.format(options, Kernels::chosen()?)))
+        Ok(Growing::new(self, &self.applied(options), self.format(options, Kernels::chosen()?)))
     }
 
-    fn format(self, options: &IndexOptions, kernels: Kernels) -> VectorFormat {
+    /// The options that a graph is built with.
+    fn applied(self, options: &IndexOptions) -> IndexOptions {
+        let connections = match self {
+            Self::LeanOnDisk(_) => (2 * options.connections).div_ceil(3),
+            _ => options.connections,
+        };
+        IndexOptions { connections, ..*options }
+    }
+
+    pub(crate) fn format(self, options: &IndexOptions, kernels: Kernels) -> VectorFormat {
         let mut format = VectorFormat::new(options, kernels);
-        if let Self::NativeOnDisk(folder) = self {
-            format.folder = Some(folder);
+        match self {
+            Self::Usearch => return format.with_signs(),
+            Self::NativeOnDisk(folder) | Self::LeanOnDisk(folder) if !format.keeps_only_codes() => {
+                let is_lean = matches!(self, Self::LeanOnDisk(_));
+                format.storage = Storage::Disk { folder, is_lean };
+            }
+            _ => {}
         }
         format
     }
@@ -128,7 +145,7 @@ impl FromStr for Backend {
 impl fmt::Display for Backend {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
-            Self::Native | Self::NativeOnDisk(_) => "native",
+            Self::Native | Self::NativeOnDisk(_) | Self::LeanOnDisk(_) => "native",
             Self::Usearch => "usearch",
         })
     }

@@ -1,9 +1,10 @@
 //! Comparing a query with stored vectors at their full precision.
 //!
 //! Inside the crate, nearness is a *score*: the squared distance (between unit vectors, under
-//! cosine), the negated dot product, or the Hamming distance. Unlike the distances that callers
+//! cosine), the negated dot product, or between plain signs the Hamming distance. Unlike the distances that callers
 //! get, scores are double precision, so they keep their order at any magnitude.
 
+use std::f64::consts::{FRAC_PI_2, PI};
 use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::Similarity;
@@ -23,6 +24,8 @@ pub(crate) struct ExactQuery {
     /// Whether this is a zero query under cosine, which counts as being at right angles to
     /// everything.
     is_zero: bool,
+    /// Kept only under `b1`.
+    squared_length: f64,
 }
 
 impl ExactQuery {
@@ -36,7 +39,7 @@ impl ExactQuery {
         self.vector.clear();
         self.vector.extend_from_slice(query);
         self.is_zero = false;
-        if format.is_bits() {
+        if format.is_signs() {
             self.bits.clear();
             self.bits.extend(format::signs(query));
         } else if format.similarity == Similarity::Cosine {
@@ -46,13 +49,16 @@ impl ExactQuery {
             );
             self.is_zero = length == 0.0;
         }
+        if format.keeps_only_codes() {
+            self.squared_length = floats::dot(&self.vector, &self.vector);
+        }
     }
 
     /// Makes a stored vector the query. That is enough for [`score`](Self::score), but not for
     /// [`distance`](Self::distance).
     #[inline(always)]
     pub(crate) fn set_query_to_row(&mut self, format: &VectorFormat, row: &[Word]) {
-        if format.is_bits() {
+        if format.is_signs() {
             self.bits.clear();
             self.bits.extend(row.iter().map(|word| word.load(Relaxed)));
         } else {
@@ -88,10 +94,10 @@ impl ExactQuery {
         self.score_vector(format, &format.decode_for_comparing(row))
     }
 
-    /// The score of a vector that is of length 1 under cosine, and all 1 and -1 if it is of bits.
+    /// The score of a vector that is of length 1 under cosine, and all 1 and -1 if it is of plain signs.
     pub(crate) fn score_vector(&self, format: &VectorFormat, held: &[f32]) -> f64 {
         match format.similarity {
-            _ if format.is_bits() => floats::sum_pairs(&self.vector, held, |asked, held| {
+            _ if format.is_signs() => floats::sum_pairs(&self.vector, held, |asked, held| {
                 ((asked > 0.0) != (held > 0.0)).into()
             }),
             Similarity::DotProduct => -floats::dot(&self.vector, held),
@@ -103,12 +109,29 @@ impl ExactQuery {
     /// The distance that callers are told.
     pub(crate) fn distance(&self, format: &VectorFormat, score: f64) -> f32 {
         match format.similarity {
-            _ if format.is_bits() => score as f32,
+            _ if format.is_signs() => score as f32,
+            _ if format.keeps_only_codes() => self.differing_signs(format, score),
             _ if self.is_zero => 1.0,
             Similarity::Cosine => floats::finite(score / 2.0).clamp(0.0, 2.0),
             Similarity::Euclidean => floats::finite(score).max(0.0),
             Similarity::DotProduct => floats::finite(1.0 + score),
         }
+    }
+
+    /// A score on the scale of a Hamming distance: how many signs are expected to differ between the
+    /// query and a vector of the same length that has this score. Beyond a right angle, and nearer
+    /// than the query itself, it only keeps the order, since other lengths can score anything.
+    fn differing_signs(&self, format: &VectorFormat, score: f64) -> f32 {
+        /// The distance of the query itself, which leaves room below it.
+        const LEAST: f64 = 1e-3;
+        let squared_length = if self.squared_length > 0.0 { self.squared_length } else { 1.0 };
+        let cosine = match format.similarity {
+            _ if self.is_zero => 0.0,
+            Similarity::DotProduct => -score / squared_length,
+            _ => 1.0 - score / squared_length / 2.0,
+        };
+        let angle = if cosine < 0.0 { FRAC_PI_2 - cosine.atan() } else { cosine.min(1.0).acos() };
+        (LEAST / cosine.max(1.0) + (format.dimensions as f64 - LEAST) * angle / PI) as f32
     }
 
     /// Replaces `results` with the best `limit` of `scored`, nearest first.

@@ -27,7 +27,7 @@ impl Flat {
         self.len() >= MOST_ROWS
     }
 
-    pub(crate) fn rows(&self) -> impl Iterator<Item = (Slot, &[Word])> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (Slot, &[Word])> + Clone {
         self.0.iter().map(|(slot, row)| (*slot, &**row))
     }
 

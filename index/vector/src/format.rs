@@ -4,8 +4,11 @@
 //! |---|---|---|
 //! | `f32`, `bf16` | gain | `element` |
 //! | `f16` | gain, scale | `scale * element` |
-//! | `i8` | gain, scale, offset | `scale * (element + offset)` |
-//! | `b1` | none | 1 or -1 |
+//! | `i8`, `b1` | gain, scale, offset | `scale * (element + offset)` |
+//! | plain signs | none | 1 or -1 |
+//!
+//! Only a list keeps the rows of `b1`. A graph makes their one-bit codes, and keeps those alone.
+//! Plain signs are the `b1` of USearch, of short vectors, and of an index from a snapshot of version 1.
 //!
 //! Each vector has its own scale, so none is clipped and nothing is trained. Comparisons use the
 //! gain instead of the scale: under cosine it gives length 1, and otherwise the two are equal.
@@ -21,33 +24,68 @@ use pilotfish_model::{IndexOptions, Quantization, Similarity};
 use crate::kernels::{self, Element, Kernels, Stored, Word, float};
 use crate::{IndexError, floats};
 
+/// With fewer dimensions `b1` is plain signs, since a code would be no smaller than the vector at `i8`.
+const FEWEST_FOR_CODES: usize = 64;
+
+/// Where a graph keeps its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    Memory,
+    /// In files. A lean graph has one-bit codes.
+    Disk {
+        folder: &'static Path,
+        is_lean: bool,
+    },
+    /// It has only their one-bit codes.
+    Nowhere,
+}
+
 /// Converts between one index's vectors and its rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct VectorFormat {
     pub(crate) dimensions: usize,
     pub(crate) similarity: Similarity,
     pub(crate) kernels: Kernels,
-    /// Where a graph keeps its rows, if not in memory.
-    pub(crate) folder: Option<&'static Path>,
-    /// The type of a stored component, or `None` for single bits.
+    pub(crate) storage: Storage,
+    /// The type of a stored component, or `None` for plain signs.
     element: Option<Element>,
 }
 
 impl VectorFormat {
     pub(crate) fn new(options: &IndexOptions, kernels: Kernels) -> Self {
         let element = match options.quantization {
-            Quantization::F32 => Some(Element::F32),
-            Quantization::F16 => Some(Element::F16),
-            Quantization::Bf16 => Some(Element::Bf16),
-            Quantization::I8 => Some(Element::U8),
-            Quantization::B1 => None,
+            Quantization::F32 => Element::F32,
+            Quantization::F16 => Element::F16,
+            Quantization::Bf16 => Element::Bf16,
+            Quantization::I8 | Quantization::B1 => Element::U8,
         };
-        let IndexOptions { dimensions, similarity, .. } = *options;
-        Self { dimensions, similarity, kernels, folder: None, element }
+        let IndexOptions { dimensions, similarity, quantization, .. } = *options;
+        let storage =
+            if quantization == Quantization::B1 { Storage::Nowhere } else { Storage::Memory };
+        let format = Self { dimensions, similarity, kernels, storage, element: Some(element) };
+        if dimensions < FEWEST_FOR_CODES { format.with_signs() } else { format }
     }
 
-    pub(crate) fn is_bits(&self) -> bool {
+    /// The same format, but with plain signs if it is `b1`.
+    pub(crate) fn with_signs(self) -> Self {
+        match self.storage {
+            Storage::Nowhere => Self { storage: Storage::Memory, element: None, ..self },
+            _ => self,
+        }
+    }
+
+    pub(crate) fn is_signs(&self) -> bool {
         self.element.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn keeps_only_codes(&self) -> bool {
+        matches!(self.storage, Storage::Nowhere)
+    }
+
+    /// The words of a row that a graph keeps.
+    pub(crate) fn kept_words(&self) -> usize {
+        if self.keeps_only_codes() { 0 } else { self.words() }
     }
 
     fn header_words(&self) -> usize {
@@ -101,7 +139,7 @@ impl VectorFormat {
             )
         };
         kernels::equal(left, right)
-            || self.similarity == Similarity::Cosine && !self.is_bits() && approx_equal()
+            || self.similarity == Similarity::Cosine && !self.is_signs() && approx_equal()
     }
 
     pub(crate) fn encode(&self, vector: &[f32]) -> Box<[Word]> {
@@ -160,7 +198,7 @@ impl VectorFormat {
     #[inline(always)]
     pub(crate) fn decode_into(&self, row: &[Word], out: &mut Vec<f32>) {
         out.resize(self.dimensions, 0.0);
-        let gain = if self.is_bits() { 1.0 } else { float(&row[0]) };
+        let gain = if self.is_signs() { 1.0 } else { float(&row[0]) };
         self.expand(row, if gain.is_nan() { 1.0 } else { gain }, out);
         if gain.is_nan() {
             floats::normalise(out);
@@ -182,7 +220,7 @@ impl VectorFormat {
         }
     }
 
-    /// A row as the kernels take it, unless it is of bits.
+    /// A row as the kernels take it, unless it is of plain signs.
     #[inline]
     pub(crate) fn numbers<'a>(&self, row: &'a [Word]) -> Option<Stored<'a>> {
         self.element.map(|element| self.stored(element, row))

@@ -13,13 +13,15 @@ use crate::api::take_accepted;
 use crate::flat::{self, Flat};
 use crate::format::VectorFormat;
 use crate::native::Native;
-use crate::stream::{Reader, Writer};
+use crate::stream::{Reader, Writer, require};
 #[cfg(feature = "usearch")]
 use crate::usearch::Usearch;
-use crate::{Accept, Backend, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex};
+use crate::{
+    Accept, Backend, Exported, IndexError, LoadError, Neighbour, Query, Slot, VectorIndex,
+};
 
 /// The version of what [`VectorIndex::save`] writes. It also covers how codes are made.
-const FORMAT: u32 = 1;
+const VERSION: u32 = 2;
 
 pub(crate) struct Growing {
     backend: Backend,
@@ -73,16 +75,25 @@ impl Growing {
     /// Fills a new index from what [`VectorIndex::save`] wrote.
     pub(crate) fn load(mut self, input: &mut dyn Read) -> Result<Self, LoadError> {
         let mut reader = Reader::new(input);
+        let version = reader.number()?;
+        if !(1..=VERSION).contains(&version) {
+            return Err(LoadError::Foreign("format"));
+        }
         for (name, expected) in self.header() {
             if reader.number()? != expected {
                 return Err(LoadError::Foreign(name));
             }
         }
+        let has_signs = if version == 1 { 1 } else { reader.number()? };
+        require(has_signs <= 1, "its kind of rows")?;
+        if has_signs == 1 {
+            self.format = self.format.with_signs();
+        }
         let (options, format) = (&self.options, self.format);
         *self.stage.get_mut() = match (reader.number()?, self.backend) {
             (0, _) => Stage::Flat(Arc::new(Flat::read_from(&format, input)?)),
-            (1, Backend::Native | Backend::NativeOnDisk(_)) => {
-                Stage::Graph(Arc::new(Native::read_from(options, format, input)?))
+            (1, Backend::Native | Backend::NativeOnDisk(_) | Backend::LeanOnDisk(_)) => {
+                Stage::Graph(Arc::new(Native::read_from(options, format, version, input)?))
             }
             #[cfg(feature = "usearch")]
             (1, Backend::Usearch) => {
@@ -96,10 +107,14 @@ impl Growing {
     }
 
     /// What a saved index must share with this one. The beam widths may differ.
-    fn header(&self) -> [(&'static str, u32); 6] {
+    fn header(&self) -> [(&'static str, u32); 5] {
+        let engine = match self.backend {
+            Backend::Native | Backend::NativeOnDisk(_) => 0,
+            Backend::Usearch => 1,
+            Backend::LeanOnDisk(_) => 2,
+        };
         [
-            ("format", FORMAT),
-            ("engine", u32::from(self.backend == Backend::Usearch)),
+            ("engine", engine),
             ("dimensions", self.options.dimensions as u32),
             ("similarity function", self.options.similarity as u32),
             ("quantization", self.options.quantization as u32),
@@ -107,47 +122,53 @@ impl Growing {
         ]
     }
 
-    /// A graph of the list's vectors.
-    fn build_graph(&self, flat: &Flat) -> Result<Arc<dyn VectorIndex>, IndexError> {
-        let rows = || flat.rows().map(|(_, row)| row);
-        let vectors: Vec<_> = rows().map(|row| self.format.decode(row)).collect();
-        let graph: Arc<dyn VectorIndex> = match self.backend {
-            Backend::Native | Backend::NativeOnDisk(_) => {
-                Arc::new(Native::new(&self.options, self.format, rows())?)
-            }
+    /// A graph of the list's vectors. Codes are made about the `centre`, if one is given.
+    fn build_graph(
+        &self,
+        flat: &Flat,
+        centre: Option<Arc<[f32]>>,
+    ) -> Result<Arc<dyn VectorIndex>, IndexError> {
+        Ok(match self.backend {
             #[cfg(not(feature = "usearch"))]
             Backend::Usearch => return Err(IndexError::UsearchLeftOut),
             #[cfg(feature = "usearch")]
-            Backend::Usearch => Arc::new(Usearch::new(&self.options, self.format, &vectors)?),
-        };
-        for ((slot, _), vector) in flat.rows().zip(&vectors) {
-            graph.upsert(slot, vector)?;
-        }
-        Ok(graph)
+            Backend::Usearch => {
+                let vectors: Vec<_> = flat.rows().map(|(_, row)| self.format.decode(row)).collect();
+                let graph = Usearch::new(&self.options, self.format, &vectors)?;
+                flat.rows().zip(&vectors).try_for_each(|((slot, _), it)| graph.upsert(slot, it))?;
+                Arc::new(graph)
+            }
+            _ => Arc::new(Native::of_rows(&self.options, self.format, flat.rows(), centre)?),
+        })
     }
-}
 
-impl VectorIndex for Growing {
-    fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
+    /// Has `put` place a vector in the graph, or else adds it to the list. A row that comes with the
+    /// `centre` of its code can go only in a graph.
+    fn place(
+        &self,
+        (slot, vector): (Slot, &[f32]),
+        centre: Option<Arc<[f32]>>,
+        put: impl Fn(&dyn VectorIndex) -> Result<(), IndexError>,
+    ) -> Result<(), IndexError> {
         self.format.check(vector)?;
         if slot.0 >= Slot::LIMIT {
             return Err(IndexError::Full);
         }
         let shared = self.changing.read();
         if let Stage::Graph(graph) = self.stage() {
-            return graph.upsert(slot, vector);
+            return put(&*graph);
         }
         drop(shared);
         let exclusive = self.changing.write();
         match self.stage() {
             Stage::Graph(graph) => {
                 let _shared = RwLockWriteGuard::downgrade(exclusive);
-                graph.upsert(slot, vector)?;
+                put(&*graph)?;
             }
-            Stage::Flat(flat) if flat.is_full() && flat.row(slot).is_none() => {
+            Stage::Flat(flat) if centre.is_some() || flat.is_full() && flat.row(slot).is_none() => {
                 // Searches go on in the list while the graph is built.
-                let graph = self.build_graph(&flat)?;
-                graph.upsert(slot, vector)?;
+                let graph = self.build_graph(&flat, centre)?;
+                put(&*graph)?;
                 *self.stage.write() = Stage::Graph(graph);
             }
             Stage::Flat(flat) => {
@@ -158,6 +179,12 @@ impl VectorIndex for Growing {
             }
         }
         Ok(())
+    }
+}
+
+impl VectorIndex for Growing {
+    fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
+        self.place((slot, vector), None, |graph| graph.upsert(slot, vector))
     }
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
@@ -225,6 +252,22 @@ impl VectorIndex for Growing {
         }
     }
 
+    fn export(&self, slot: Slot) -> Option<Exported> {
+        match self.stage() {
+            Stage::Graph(graph) => graph.export(slot),
+            Stage::Flat(_) => self.vector(slot).map(|vector| Exported { vector, code: None }),
+        }
+    }
+
+    fn import(&self, slot: Slot, row: &Exported) -> Result<(), IndexError> {
+        let centre = row.code.as_ref().map(|(centre, _)| centre.clone());
+        self.place((slot, &row.vector), centre, |graph| graph.import(slot, row))
+    }
+
+    fn can_be_copied(&self) -> bool {
+        self.format.is_signs() == self.backend.format(&self.options, self.format.kernels).is_signs()
+    }
+
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
         self.format.check(vector).is_ok()
             && match self.stage() {
@@ -270,7 +313,9 @@ impl VectorIndex for Growing {
 
     fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         let (stage, mut writer) = (self.stage(), Writer::new(out));
+        writer.number(VERSION)?;
         self.header().into_iter().try_for_each(|(_, number)| writer.number(number))?;
+        writer.number(self.format.is_signs().into())?;
         writer.number(matches!(stage, Stage::Graph(_)).into())?;
         writer.finish()?;
         match stage {

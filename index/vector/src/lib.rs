@@ -13,12 +13,13 @@ mod format;
 mod growing;
 mod kernels;
 mod native;
+mod node;
 mod stream;
 mod sync;
 #[cfg(feature = "usearch")]
 mod usearch;
 
-pub use api::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
+pub use api::{Accept, Exported, IndexError, Neighbour, Query, Slot, VectorIndex};
 pub use backend::{Backend, UnknownBackend};
 pub use kernels::{CodeWidth, Kernels};
 pub use stream::LoadError;

@@ -1,10 +1,11 @@
 //! Work and memory in proportion to what changes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use pilotfish_model::{Action, Bound, Change};
+use pilotfish_model::{Action, Bound, Change, Quantization};
 
-use crate::cql::{S, Table, V, key, number, vector};
+use crate::cql::{self, F, S, Table, V, key, number, vector};
 use crate::mirror::{INDEX, Mirror};
 use crate::rules::{KETTLE, change, put};
 
@@ -66,4 +67,25 @@ fn the_memory_of_forgotten_rows_is_freed_though_the_last_row_stays() {
 
     mirror.apply(change(&[1, 2999, 0], 100_000_000, Action::DeleteRow));
     assert_eq!((mirror.contents().len(), mirror.rows.held(INDEX)), (29, 29));
+}
+
+#[test]
+fn a_row_that_moves_between_partitions_is_read_again_only_under_b1() {
+    for (quantization, reads) in [(Quantization::I8, 0), (Quantization::B1, 1)] {
+        let mut index = Arc::unwrap_or_clone(cql::definition());
+        (index.local_partition, index.options.quantization) = (vec!["f".into()], quantization);
+        let (mut mirror, mut table) = (Mirror::following_for(&index), Table::default());
+        let moved = change(KETTLE, 20, Action::Write { cells: vec![(F, number(7))], ttl: None });
+        for write in [put(KETTLE, 10, [1.0, 0.0]), moved] {
+            table.write(write.clone(), mirror.now());
+            mirror.apply(write);
+        }
+        assert_eq!((mirror.output().edits.len(), mirror.rows.queued_rereads()), (2, reads));
+        mirror.settle(&table);
+        let edits = mirror.output().edits.into_iter();
+        assert_eq!(
+            Vec::from_iter(edits.map(|it| it.put.unwrap().vector.is_some())),
+            [true].repeat(reads)
+        );
+    }
 }

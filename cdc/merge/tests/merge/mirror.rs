@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use pilotfish_merge::{Interest, Output, Rows, Subscriber};
 use pilotfish_model::{
-    Change, Edit, Indexed, Moment, Now, PrimaryKey, Put, RowId, SmallBytes, Timestamp, Value,
+    Change, Edit, IndexDefinition, Indexed, Moment, Now, PrimaryKey, Put, RowId, SmallBytes,
+    Timestamp, Value,
 };
 
 use crate::cql::{self, F, S, Table, V};
@@ -26,16 +27,24 @@ pub(crate) struct Mirror {
 
 impl Mirror {
     pub(crate) fn new() -> Self {
-        let rows = Rows::new(cql::definition().table_schema().into(), KEEP_TOMBSTONES);
+        Self::of(&cql::definition())
+    }
+
+    fn of(index: &IndexDefinition) -> Self {
+        let rows = Rows::new(index.table_schema().into(), KEEP_TOMBSTONES);
         let clock = Now { wall: START, moment: Moment(1 << 40) };
         let mut mirror = Self { rows, clock, index: BTreeMap::new() };
-        mirror.subscribe(INDEX);
+        mirror.subscribe_for(INDEX, index);
         mirror
     }
 
     /// One that has scanned an empty table at the start.
     pub(crate) fn following() -> Self {
-        let mut mirror = Self::new();
+        Self::following_for(&cql::definition())
+    }
+
+    pub(crate) fn following_for(index: &IndexDefinition) -> Self {
+        let mut mirror = Self::of(index);
         mirror.clock.moment.0 += 1;
         mirror.rows.catch_up(INDEX, mirror.clock);
         mirror.rows.end_pass(Some(INDEX), mirror.clock);
@@ -43,13 +52,12 @@ impl Mirror {
     }
 
     pub(crate) fn subscribe(&mut self, subscriber: Subscriber) {
-        let index = cql::definition();
+        self.subscribe_for(subscriber, &cql::definition());
+    }
+
+    fn subscribe_for(&mut self, subscriber: Subscriber, index: &IndexDefinition) {
         let values = index.value_columns.iter().cloned().map(Some).collect();
-        self.rows.subscribe(
-            subscriber,
-            &Interest { target: index.target(), options: index.options, values },
-            self.clock,
-        );
+        self.rows.subscribe(subscriber, &Interest::new(index, values), self.clock);
     }
 
     pub(crate) fn output(&mut self) -> Output {

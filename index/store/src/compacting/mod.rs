@@ -248,7 +248,9 @@ impl State {
             self.writes_until_check.compare_exchange(0, writes, Relaxed, Relaxed).is_ok();
         let is_vacant = 8 * slots.saturating_sub(rows) >= vacant_eighths * slots;
         let fits = || {
-            rows <= self.most_that_fit as usize && partition.memory_bytes() / slots * rows <= room
+            partition.vectors().can_be_copied()
+                && rows <= self.most_that_fit as usize
+                && partition.memory_bytes() / slots * rows <= room
         };
         if partition.is_small() || !(is_vacant || is_checked) || !fits() {
             return None;

@@ -41,10 +41,18 @@ impl Numbered {
         row: &Row,
         vector: Option<&Arc<[f32]>>,
     ) -> Result<(), IndexError> {
-        let Some(slots) = &self.slots else { return self.partition.put(Slot(number), row, vector) };
+        self.in_slot(number, |slot| self.partition.put(slot, row, vector))
+    }
+
+    /// Has `fill` fill a number's slot, which it is given if it has none.
+    fn in_slot(
+        &self,
+        number: u32,
+        fill: impl FnOnce(Slot) -> Result<(), IndexError>,
+    ) -> Result<(), IndexError> {
+        let Some(slots) = &self.slots else { return fill(Slot(number)) };
         let held = slots.lock().get(number);
-        let slot = held.unwrap_or_else(|| slots.lock().assign(number));
-        let outcome = self.partition.put(slot, row, vector);
+        let outcome = fill(held.unwrap_or_else(|| slots.lock().assign(number)));
         if outcome.is_err() && held.is_none() {
             slots.lock().release(number);
         }
@@ -60,12 +68,14 @@ impl Numbered {
         Ok(())
     }
 
-    /// Gives a row to another partition, if it is held. No edit of it may be under way.
+    /// Gives a row to another partition that lacks it, if it is held. No edit of it may be under way.
     pub(super) fn copy_to(&self, other: &Self, number: u32) -> Result<(), IndexError> {
         let Some(slot) = self.slot(number) else { return Ok(()) };
         let row = self.partition.table().copy_row(slot);
-        let held = row.zip(self.partition.vectors().vector(slot));
-        held.map_or(Ok(()), |(row, vector)| other.put(number, &row, Some(&vector.into())))
+        let Some((row, vector)) = row.zip(self.partition.vectors().export(slot)) else {
+            return Ok(());
+        };
+        other.in_slot(number, |slot| other.partition.add(slot, &row, |it| it.import(slot, &vector)))
     }
 
     /// No row's number is this or higher.

@@ -131,13 +131,7 @@ impl Partition {
             return upsert();
         }
         if is_new {
-            self.repair(slot)?;
-            let mut table = self.table.write();
-            table.put(slot, row);
-            RwLockWriteGuard::unlock_fair(table);
-            upsert().inspect_err(|_| self.change(slot, |table| table.remove(slot)))?;
-            self.count.fetch_add(1, Ordering::Relaxed);
-            return Ok(());
+            return self.add(slot, row, |_| upsert());
         }
         self.change(slot, |table| {
             table.put(slot, row);
@@ -148,6 +142,22 @@ impl Partition {
         if vector.is_some() {
             self.change(slot, |table| table.set_incoming(slot, None));
         }
+        Ok(())
+    }
+
+    /// Puts a row in an empty slot, and has `fill` put its vector there.
+    pub(crate) fn add(
+        &self,
+        slot: Slot,
+        row: &Row,
+        fill: impl FnOnce(&dyn VectorIndex) -> Result<(), IndexError>,
+    ) -> Result<(), IndexError> {
+        self.repair(slot)?;
+        let mut table = self.table.write();
+        table.put(slot, row);
+        RwLockWriteGuard::unlock_fair(table);
+        fill(self.vectors()).inspect_err(|_| self.change(slot, |table| table.remove(slot)))?;
+        self.count.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use pilotfish_vector::Slot;
 
 use crate::condition::{Condition, Conjunction};
@@ -10,14 +11,23 @@ use crate::table::Table;
 /// How many candidates are tested to estimate the share that passes several conditions.
 const SAMPLE: usize = 64;
 
-/// The rows that pass one condition, as ranges of its column's index.
+/// Rows among which are all that pass one condition, as ranges of the columns' indexes.
 pub(crate) struct Candidates {
     /// The condition's position in its conjunction.
     pub(super) condition: usize,
+    /// One for a condition on a column, and one for each branch of an OR.
+    sources: Vec<Source>,
+    /// A row counts each time that it is in the ranges. For a static column it is an estimate.
+    pub(crate) count: usize,
+    /// Whether they all pass the condition. A branch with several conditions lists by one of them.
+    pub(super) all_pass: bool,
+}
+
+/// Ranges of one column's index.
+struct Source {
     column: usize,
     ranks: Vec<Range<usize>>,
-    /// A row with several terms in the ranges counts for each. For a static column it is an estimate.
-    pub(crate) count: usize,
+    count: usize,
     /// Whether a row can be in the ranges more than once.
     has_repeats: bool,
 }
@@ -30,8 +40,54 @@ impl Candidates {
         each.min_by_key(|candidates| candidates.count)
     }
 
-    /// The rows that pass the condition at `position`, or `None` if no index helps.
+    /// The rows of the condition at `position`, or `None` if no index helps.
     pub(super) fn of(table: &Table, position: usize, condition: &Condition) -> Option<Self> {
+        let (mut sources, mut all_pass) = (Vec::new(), true);
+        match condition {
+            Condition::AnyOf(branches) => {
+                for branch in branches {
+                    let narrowest = Self::narrowest(table, branch)?;
+                    all_pass &= narrowest.all_pass && branch.0.len() == 1;
+                    sources.extend(narrowest.sources);
+                }
+            }
+            _ => sources.push(Source::of(table, condition)?),
+        }
+        let count = sources.iter().map(|source| source.count).sum();
+        // Branches that overlap much would list each row many times.
+        (sources.len() == 1 || count <= 2 * table.len()).then_some(Self {
+            condition: position,
+            sources,
+            count,
+            all_pass,
+        })
+    }
+
+    /// Each row once.
+    pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
+        let mut slots = Vec::with_capacity(self.count);
+        self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
+        if self.sources.len() > 1 || self.sources.iter().any(|source| source.has_repeats) {
+            let mut seen = FixedBitSet::with_capacity(table.span() as usize);
+            slots.retain(|slot| !seen.put(slot.0 as usize));
+        }
+        slots
+    }
+
+    /// Estimates the share that passes every condition. A sample sees columns that go together,
+    /// which multiplying each condition's own share would not.
+    pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {
+        if conditions.0.len() == 1 && self.all_pass {
+            return 1.0;
+        }
+        let size = |source: &Source| (SAMPLE * source.count).div_ceil(self.count.max(1));
+        let sample = self.sources.iter().flat_map(|source| source.sample(table, size(source)));
+        share_passing(table, conditions, sample.map(|(_, row)| row))
+    }
+}
+
+impl Source {
+    fn of(table: &Table, condition: &Condition) -> Option<Self> {
         // With more ranges than rows, it is quicker to look up each row among the ranges.
         let (column, ranges) =
             condition.of_column().filter(|(_, it)| it.iter().len() <= table.len())?;
@@ -40,47 +96,35 @@ impl Candidates {
         let ranks: Vec<_> = ranks.flatten().filter(|ranks| !ranks.is_empty()).collect();
         let has_repeats = table.column(column).is_plural() && ranges.only().is_none();
         let count = ranks.iter().map(Range::len).sum();
-        let mut candidates = Self { condition: position, column, ranks, count, has_repeats };
+        let mut source = Self { column, ranks, count, has_repeats };
         if table.column(column).is_static() {
-            let sizes: Vec<_> = candidates.sample(table).map(|(rows, _)| rows).collect();
-            candidates.count = count * sizes.iter().sum::<usize>() / sizes.len().max(1);
+            let sizes: Vec<_> = source.sample(table, SAMPLE).map(|(rows, _)| rows).collect();
+            source.count = count * sizes.iter().sum::<usize>() / sizes.len().max(1);
         }
-        Some(candidates)
+        Some(source)
     }
 
-    /// Some of the index's entries, evenly spread: how many rows each stands for, and one of those.
-    fn sample<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = (usize, Slot)> {
+    /// Up to `size` of the index's entries, evenly spread: how many rows each stands for, and one of those.
+    fn sample<'a>(&'a self, table: &'a Table, size: usize) -> impl Iterator<Item = (usize, Slot)> {
         let column = table.column(self.column);
-        let step = self.ranks.iter().map(Range::len).sum::<usize>().div_ceil(SAMPLE).max(1);
+        let step = self.ranks.iter().map(Range::len).sum::<usize>().div_ceil(size.max(1)).max(1);
         self.ranks.iter().flat_map(Range::clone).step_by(step).filter_map(move |rank| {
             let slot = column.index()?.slot(rank);
             if column.is_static() { table.groups()?.sample(slot) } else { Some((1, slot)) }
         })
     }
 
-    pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
-        let mut slots = Vec::with_capacity(self.count);
-        if let Some(index) = table.column(self.column).index() {
-            self.ranks.iter().for_each(|ranks| index.append_slots(ranks.clone(), &mut slots));
+    fn append_to(&self, table: &Table, slots: &mut Vec<Slot>) {
+        let (column, before) = (table.column(self.column), slots.len());
+        if let Some(index) = column.index() {
+            self.ranks.iter().for_each(|ranks| index.append_slots(ranks.clone(), slots));
         }
-        if self.has_repeats {
-            slots.sort_unstable();
-            slots.dedup();
+        if let Some(groups) = table.groups().filter(|_| column.is_static()) {
+            let mut passing = slots.split_off(before);
+            passing.sort_unstable();
+            passing.dedup();
+            passing.into_iter().for_each(|group| groups.append_rows(group, slots));
         }
-        if let Some(groups) = table.groups().filter(|_| table.column(self.column).is_static()) {
-            let passing = std::mem::take(&mut slots);
-            passing.into_iter().for_each(|group| groups.append_rows(group, &mut slots));
-        }
-        slots
-    }
-
-    /// Estimates the share that passes every condition. A sample sees columns that go together,
-    /// which multiplying each condition's own share would not.
-    pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {
-        if conditions.0.len() == 1 {
-            return 1.0;
-        }
-        share_passing(table, conditions, self.sample(table).map(|(_, row)| row))
     }
 }
 

@@ -6,15 +6,17 @@
 //! a walk that turns out dearer than the scan is given up for it.
 
 mod candidates;
+mod filters;
 mod ties;
 mod walk;
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_model::{Column, IndexOptions};
-use pilotfish_vector::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
+use pilotfish_vector::{IndexError, Neighbour, Query, Slot, VectorIndex};
 
 pub(crate) use self::candidates::Candidates;
 use self::candidates::share_of_all;
+use self::filters::{Listed, Testing};
 use self::walk::Walk;
 use crate::condition::Conjunction;
 use crate::table::Table;
@@ -109,14 +111,24 @@ impl Strategy {
             let beam = query.beam.or(Some(options.search_beam));
             return vectors.search(&Query { beam, ..query }, None, found);
         }
-        if let Some(walk) = self.walk.filter(|_| !query.exact) {
-            let mut filter = WalkFilter { table, guard: None, conditions, walk };
-            vectors.search(&Query { beam: Some(walk.beam), ..query }, Some(&mut filter), found)?;
-            if !filter.walk.is_given_up() {
+        let (mut listed, mut next) = (None, self.walk.filter(|_| !query.exact));
+        while let Some(mut walk) = next {
+            let walking = Query { beam: Some(walk.beam), ..query };
+            if walk.lists_first {
+                let matches = listed.get_or_insert_with(|| self.matches(table, conditions));
+                let mut filter = Listed::new(matches, table.read().span(), &mut walk);
+                vectors.search(&walking, Some(&mut filter), found)?;
+            } else {
+                let mut filter = Testing::new(table, conditions, &mut walk);
+                vectors.search(&walking, Some(&mut filter), found)?;
+            }
+            if !walk.is_given_up() {
                 return Ok(());
             }
+            next = walk.wider();
         }
-        vectors.search_among(&query, &self.matches(table, conditions), found)
+        let matches = listed.unwrap_or_else(|| self.matches(table, conditions));
+        vectors.search_among(&query, &matches, found)
     }
 
     fn matches(self, table: &RwLock<Table>, conditions: &Conjunction) -> Vec<Slot> {
@@ -128,7 +140,7 @@ impl Strategy {
             Some(candidates) => candidates.list(&table),
             None => table.slots().collect(),
         };
-        let known = candidates.map(|candidates| candidates.condition);
+        let known = candidates.filter(|it| it.all_pass).map(|candidates| candidates.condition);
         for (position, condition) in conditions.0.iter().enumerate() {
             if Some(position) != known {
                 slots.retain(|&slot| {
@@ -151,8 +163,9 @@ fn plan_walk(
     search: Search,
 ) -> Option<Walk> {
     let Search { options, query, conditions, .. } = search;
+    let all_pass = conditions.0.len() == 1 && candidates.is_some_and(|it| it.all_pass);
     let plan = |matches: f64| {
-        let tested = if conditions.0.len() > 1 || candidates.is_none() { rows } else { 0 };
+        let tested = if all_pass { 0 } else { rows };
         let scan_cost = matches + TEST_COST * tested as f64;
         Walk::plan(options, &query, matches / stored.max(table.len()) as f64, scan_cost)
     };
@@ -162,38 +175,5 @@ fn plan_walk(
         Some(candidates) => candidates.share_passing(table, conditions),
         None => share_of_all(table, conditions),
     };
-    plan(rows as f64 * share)
-}
-
-/// Tests the rows that a walk meets. It holds the table's lock only while the walk is in memory.
-struct WalkFilter<'a> {
-    table: &'a RwLock<Table>,
-    /// Taken at the first row, not before: a back end may make a search wait for others to end,
-    /// and those may be waiting behind a writer, who would wait for this one.
-    guard: Option<RwLockReadGuard<'a, Table>>,
-    conditions: &'a Conjunction,
-    walk: Walk,
-}
-
-impl Accept for WalkFilter<'_> {
-    fn accepts(&mut self, slot: Slot) -> bool {
-        if self.walk.is_given_up() {
-            // Accepting everything fills the beam, which ends the walk.
-            self.release();
-            return true;
-        }
-        let table = self.guard.get_or_insert_with(|| self.table.read());
-        RwLockReadGuard::bump(table);
-        // A removed row is null in every column, so it fails any condition.
-        let passes = match self.conditions.is_empty() {
-            true => table.is_filled(slot),
-            false => self.conditions.passes(&table.row(slot)),
-        };
-        self.walk.note(passes);
-        passes
-    }
-
-    fn release(&mut self) {
-        self.guard = None;
-    }
+    plan(rows as f64 * share).map(|walk| if all_pass { walk.knowing(rows) } else { walk })
 }

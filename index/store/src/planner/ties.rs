@@ -63,7 +63,7 @@ impl Strategy {
     }
 }
 
-/// Hamming distances are small whole numbers, so among those it is the rule and not worth a search.
+/// Under `b1` distances may be small whole numbers, among which it is the rule and not worth a search.
 fn is_mostly_one_tie(found: &[Neighbour], Search { options, query, .. }: Search) -> bool {
     let last = query.limit - 1;
     options.quantization != Quantization::B1

@@ -21,13 +21,26 @@ const MATCHES_PER_ENTRY: usize = 3;
 /// Matches that a walk is credited with, so that a short run of bad luck does not end it.
 const BENEFIT_OF_DOUBT: usize = 3;
 
+/// Matches lie away from the query if they are so many times rarer there than among all rows.
+const AWAY: f64 = 3.0;
+
+/// How many times wider the beam then is.
+const WIDER: usize = 3;
+
+/// Listing so many matches costs about what it saves in each unit of a walk's cost.
+const LISTED_PER_COST: usize = 2;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Walk {
     pub(super) beam: usize,
     /// What the walk should cost.
     pub(super) cost: usize,
+    /// Whether the matches are listed before it begins, so that it need test no row.
+    pub(super) lists_first: bool,
     /// How many rows the walk can test for the price of the scan.
     allowance: usize,
+    /// With more tests than this for each match, the matches lie away from the query.
+    rarest: usize,
     tested: usize,
     passed: usize,
 }
@@ -43,27 +56,59 @@ impl Walk {
         // The beam holds only matches, and the rows between them widen the walk by themselves.
         // Narrowed like this, it keeps the recall that the index has without a filter.
         let narrowed = (options.search_beam as f64 * share.sqrt()) as usize;
-        let beam = query.beam.unwrap_or(narrowed).max(query.limit);
+        let least = query.limit.saturating_add(query.limit / 2).min(options.search_beam);
+        let beam = query.beam.unwrap_or(narrowed.max(least)).max(query.limit);
         let cost = LINK_COST * options.connections as f64 * (beam as f64 / share + APPROACH);
-        let allowance = scan_cost as usize / TEST_COST;
         (!query.exact && cost < scan_cost).then_some(Self {
             beam,
             cost: cost as usize,
-            allowance,
+            lists_first: false,
+            allowance: scan_cost as usize / TEST_COST,
+            rarest: (AWAY / share) as usize,
             tested: 0,
             passed: 0,
         })
     }
 
-    pub(super) fn note(&mut self, passed: bool) {
-        self.tested += 1;
-        self.passed += usize::from(passed);
+    /// The same walk, for a filter whose `matches` rows a column's index lists.
+    pub(super) fn knowing(self, matches: usize) -> Self {
+        Self { lists_first: matches < LISTED_PER_COST.saturating_mul(self.cost), ..self }
     }
 
-    /// Whether it has cost as much as the scan, or the rest of it will at the rate of matches so far.
+    /// The walk to try after this one was given up, unless the scan should cost less. Links lead
+    /// less surely to matches that lie away from the query, so it is wider.
+    pub(super) fn wider(self) -> Option<Self> {
+        let (beam, allowance) = (WIDER * self.beam, self.allowance.saturating_sub(self.tested));
+        let tests = (MATCHES_PER_ENTRY * beam).saturating_mul(self.tested) / self.passed.max(1);
+        let wider = Self { beam, allowance, rarest: usize::MAX, tested: 0, passed: 0, ..self };
+        (self.is_away() && tests < allowance).then_some(wider)
+    }
+
+    /// Whether a row counts as passing. Once the walk is given up they all do, which fills the beam
+    /// and so ends it on any back end.
+    #[inline]
+    pub(super) fn judge(&mut self, test: impl FnOnce() -> bool) -> bool {
+        if self.is_given_up() {
+            return true;
+        }
+        let passes = test();
+        self.tested += 1;
+        self.passed += usize::from(passes);
+        passes
+    }
+
+    #[inline]
+    fn is_away(&self) -> bool {
+        self.tested > self.rarest.saturating_mul(self.passed + BENEFIT_OF_DOUBT)
+    }
+
+    /// Whether the matches lie away from the query, or the walk has cost as much as the scan, or the
+    /// rest of it will at the rate of matches so far.
+    #[inline]
     pub(super) fn is_given_up(&self) -> bool {
         let wanted = (MATCHES_PER_ENTRY * self.beam).saturating_sub(self.passed).max(self.beam);
-        self.tested > self.allowance
+        self.is_away()
+            || self.tested > self.allowance
             || wanted * self.tested > self.allowance * (self.passed + BENEFIT_OF_DOUBT)
     }
 }
@@ -81,7 +126,8 @@ mod tests {
     fn patience(period: usize) -> usize {
         let mut walk = plan(0.1, false).unwrap();
         while !walk.is_given_up() {
-            walk.note((walk.tested + 1).is_multiple_of(period));
+            let passes = (walk.tested + 1).is_multiple_of(period);
+            walk.judge(|| passes);
         }
         walk.tested
     }
@@ -91,6 +137,20 @@ mod tests {
         let walks = [0.0, 0.0001, 0.01, 0.1, 0.5, 1.0].map(|share| plan(share, false).is_some());
         assert_eq!(walks, [false, false, false, true, true, true]);
         assert!(plan(1.0, true).is_none());
+    }
+
+    #[test]
+    fn away_from_the_matches_a_wider_walk_is_tried_only_if_the_scan_is_long() {
+        let query = Query { vector: &[], limit: 10, beam: None, exact: false };
+        let wider = [12_000.0, 1e6].map(|scan_cost| {
+            let mut walk = Walk::plan(&IndexOptions::new(384), &query, 0.1, scan_cost).unwrap();
+            while !walk.is_given_up() {
+                let passes = (walk.tested + 1).is_multiple_of(100);
+                walk.judge(|| passes);
+            }
+            walk.wider().map(|wider| wider.beam / walk.beam)
+        });
+        assert_eq!(wider, [None, Some(WIDER)]);
     }
 
     #[test]

@@ -52,6 +52,21 @@ fn rare_common_and_distant_matches_are_all_found() {
 }
 
 #[test]
+fn an_or_is_scanned_by_its_columns_indexes_and_a_row_of_two_branches_comes_once() {
+    let searcher = two_clouds(&[]);
+    let branch = |column, bound| json!([{"type": "<", "lhs": column, "rhs": bound}]);
+    let any = json!([{"type": "OR", "any": [branch("id", 3), branch("price", 1)]}]);
+    let filter = json!({"restrictions": any, "allow_filtering": true}).to_string();
+    let (filter, vector) = (serde_json::from_str(&filter).unwrap(), at(0.0));
+    let request = Request { filter: &filter, ..Request::new(&vector, 100) };
+    let plan = fixture::prepare(&searcher, &request).unwrap().describe();
+    assert_eq!(plan, "scan the 63 rows that a column's index lists");
+    let mut found = fixture::ids(&fixture::search(&searcher, &request));
+    found.sort_unstable();
+    assert_eq!(found, Vec::from_iter((0..6000).filter(|id| *id < 3 || id % 100 == 0)));
+}
+
+#[test]
 fn large_partitions_are_filtered_and_merged() {
     let searcher = two_clouds(&["shelf"]);
     assert!(recall(&searcher, json!([["shelf", "IN", [0, 1, 2]], ["price", ">", 20]])) >= 0.95);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use pilotfish_model::RowId;
+use pilotfish_model::{Quantization, RowId};
 use pilotfish_store::{Held, Searcher};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -176,5 +176,26 @@ fn edits_and_searches_go_on_through_repairs_and_compactions() {
             assert_eq!(searcher.holds(RowId(row), &key(id), &cells, at(place(id))), Held::Same);
         }
         assert_eq!(searcher.store().unreachable(), []);
+    }
+}
+
+#[test]
+fn a_compacted_b1_graph_has_the_very_codes_that_it_had() {
+    let mut definition = fixture::definition(&["id int"], &["shelf int", "price int"], &[]);
+    (definition.options.quantization, definition.options.dimensions) = (Quantization::B1, 64);
+    let (searcher, mut random) = (fixture::searcher(definition), StdRng::seed_from_u64(5));
+    let vector = |_| Vec::from_iter((0..64).map(|_| random.random_range(0.0..1.0)));
+    let vectors = Vec::from_iter((0..ROWS).map(vector));
+    let row = |row: u32| put(row, row as i32, [None; 2], Some(vectors[row as usize].clone()));
+    fixture::apply(&searcher, (0..ROWS).map(row).collect()).unwrap();
+    fixture::apply(&searcher, (0..ROWS).filter(|it| it % 5 > 0).map(remove).collect()).unwrap();
+    tend(&searcher, usize::MAX);
+    assert_eq!(searcher.store().capacity(), ROWS as usize / 5);
+    for row in (0..ROWS).step_by(5) {
+        let vector = vectors[row as usize].clone();
+        assert_eq!(
+            searcher.holds(RowId(row), &key(row as i32), &values([None; 2]), vector),
+            Held::Same
+        );
     }
 }

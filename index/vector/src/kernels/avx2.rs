@@ -6,7 +6,10 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Element, LINE, Stored, Word, portable, prefetch_word, top_level};
+use bytemuck::cast;
+
+use super::{Coefficients, Element, Line, Stored, Word, portable, prefetch_line, top_level};
+use crate::node::{Candidate, Distance};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -42,71 +45,131 @@ macro_rules! load {
     }};
 }
 
+/// Moves the keys up from the end, four at a time, until it comes to the key's place.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
-pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
+pub(super) fn insert(sorted: &mut [[u64; 8]], key: u64) -> usize {
+    let fours = sorted.as_flattened_mut().as_chunks_mut::<4>().0;
+    let (mut at, wide) = (fours.len() - 1, _mm256_set1_epi64x(key.cast_signed()));
+    let mut keys: __m256i = cast(fours[at]);
+    let moved_up = |keys, before| {
+        _mm256_alignr_epi8::<8>(keys, _mm256_permute2x128_si256::<0x03>(keys, before))
+    };
+    while at > 0 && fours[at - 1][3] > key {
+        let before = cast(fours[at - 1]);
+        fours[at] = cast(moved_up(keys, before));
+        (at, keys) = (at - 1, before);
+    }
     // AVX2 compares only signed numbers.
     let signed = |keys| _mm256_xor_si256(keys, _mm256_set1_epi64x(i64::MIN));
-    let bound = signed(_mm256_set1_epi64x(bound.cast_signed()));
-    let mut count = 8 * sorted.len();
-    for block in sorted {
-        for four in block.as_chunks::<4>().0 {
-            // SAFETY: four keys are 32 bytes.
-            let keys = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
-            let above = _mm256_castsi256_pd(_mm256_cmpgt_epi64(signed(keys), bound));
-            count -= _mm256_movemask_pd(above).count_ones() as usize;
-        }
-    }
-    count
+    let is_above = |keys| _mm256_cmpgt_epi64(signed(keys), signed(wide));
+    let moved = moved_up(keys, wide);
+    let later = _mm256_blendv_epi8(wide, moved, is_above(moved));
+    fours[at] = cast(_mm256_blendv_epi8(keys, later, is_above(keys)));
+    4 * at + 4 - _mm256_movemask_pd(_mm256_castsi256_pd(is_above(keys))).count_ones() as usize
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
-    let (at, key) = (_mm256_set1_epi64x(position as i64), _mm256_set1_epi64x(key.cast_signed()));
-    let (mut max_degree, mut before) = (_mm256_setr_epi64x(0, 1, 2, 3), key);
-    for block in blocks {
-        for four in block.as_chunks_mut::<4>().0 {
-            // SAFETY: four keys are 32 bytes.
-            let keys = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
-            let straddling = _mm256_permute2x128_si256::<0x03>(keys, before);
-            let shifted = _mm256_alignr_epi8::<8>(keys, straddling);
-            let moved = _mm256_blendv_epi8(keys, shifted, _mm256_cmpgt_epi64(max_degree, at));
-            let done = _mm256_blendv_epi8(moved, key, _mm256_cmpeq_epi64(max_degree, at));
-            // SAFETY: as above.
-            unsafe { _mm256_storeu_si256(four.as_mut_ptr().cast(), done) };
-            (max_degree, before) = (_mm256_add_epi64(max_degree, _mm256_set1_epi64x(4)), keys);
-        }
+pub(super) fn contains(words: &[Word], value: u32) -> bool {
+    let ((eights, rest), wide) = (words.as_chunks::<8>(), _mm256_set1_epi32(value.cast_signed()));
+    let mut equal = _mm256_setzero_si256();
+    for eight in eights {
+        equal = _mm256_or_si256(equal, _mm256_cmpeq_epi32(load!("vmovdqu", eight, 8), wide));
     }
+    (_mm256_movemask_epi8(equal) != 0) | portable::contains(rest, value)
 }
 
-/// The dot products of a query with four codes. It prefetches a line of `next` for each that it
-/// reads of `codes`.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn even_keys(keys: &[u64; 8]) -> u32 {
+    let odd = |keys| _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_slli_epi64::<63>(keys)));
+    let [low, high]: [__m256i; 2] = cast(*keys);
+    (odd(low) | odd(high) << 4).cast_unsigned() ^ 0xff
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn distances(
+    &Coefficients { constant, linear, square, shift, slope }: &Coefficients,
+    dots: [i32; 4],
+    [a, b, c, d]: [&Line; 4],
+    bound: Distance,
+    four: &mut [Candidate; 4],
+) -> u32 {
+    let (low, high, all) = (last_words(a, b), last_words(c, d), _mm256_set1_pd);
+    let base = _mm256_cvtps_pd(_mm_shuffle_ps::<0b10_00_10_00>(low, high));
+    let rescale = _mm256_cvtps_pd(_mm_shuffle_ps::<0b11_01_11_01>(low, high));
+    let own = _mm256_fmadd_pd(base, _mm256_fmadd_pd(base, all(square), all(linear)), all(constant));
+    let shared = _mm256_fnmadd_pd(all(slope), _mm256_cvtepi32_pd(cast(dots)), all(shift));
+    // The rest is `Distance::of`, on the upper half of each score.
+    let scores = _mm256_castpd_si256(_mm256_fmadd_pd(rescale, shared, own));
+    let top = _mm256_set1_epi32(i32::MIN);
+    let distances = _mm256_xor_si256(scores, _mm256_or_si256(_mm256_srai_epi32::<31>(scores), top));
+    let is_empty = _mm256_cmpeq_epi64(_mm256_castpd_si256(rescale), _mm256_setzero_si256());
+    let distances = _mm256_or_si256(distances, is_empty);
+    // SAFETY: four candidates are 32 bytes, each with its distance in the upper half.
+    unsafe {
+        let four = four.as_mut_ptr().cast();
+        let measured = _mm256_blend_epi32::<0b1010_1010>(_mm256_loadu_si256(four), distances);
+        _mm256_storeu_si256(four, measured);
+    }
+    let bound = _mm256_set1_epi32(bound.0.cast_signed() ^ i32::MIN);
+    let is_nearer = _mm256_cmpgt_epi32(bound, _mm256_xor_si256(distances, top));
+    _mm256_movemask_pd(_mm256_castsi256_pd(is_nearer)).cast_unsigned()
+}
+
+/// The last two words of one line, and then those of another.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn last_words(low: &Line, high: &Line) -> __m128 {
+    let vector;
+    // SAFETY: each instruction reads the last 8 of a line's 64 bytes.
+    unsafe {
+        asm!(
+            "vmovsd {vector}, qword ptr [{low} + 56]",
+            "vmovhps {vector}, {vector}, qword ptr [{high} + 56]",
+            vector = out(xmm_reg) vector,
+            low = in(reg) low.as_ptr(),
+            high = in(reg) high.as_ptr(),
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    vector
+}
+
+/// The dot products of a query with four codes.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
-    codes: [&[[Word; LINE]]; 4],
-    next: [&[[Word; LINE]]; 4],
+    codes: [&[Line]; 4],
+    next: [&[Line]; 4],
 ) -> [i32; 4] {
     let mask = _mm256_set1_epi8(top_level(PER_BYTE).cast_signed());
     let shift = _mm_cvtsi32_si128(8 / PER_BYTE as i32);
     let mut sums = [_mm256_setzero_si256(); 4];
     for (block, runs) in query.iter().enumerate() {
         for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
-            prefetch_word(&next[block][0]);
-            for half in 0..2 {
+            prefetch_line(&next[block]);
+            let mut pairs = [_mm256_setzero_si256(); 2];
+            for (half, pairs) in pairs.iter_mut().enumerate() {
                 let mut bytes = load!("vmovdqu", code[block][half * 8..], 8);
-                let mut pairs = _mm256_setzero_si256();
                 for run in runs {
                     // SAFETY: a run has 64 bytes, so 32 remain from either half's start.
                     let asked = unsafe { _mm256_loadu_si256(run[half * 32..].as_ptr().cast()) };
                     let levels = _mm256_and_si256(bytes, mask);
-                    pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(levels, asked));
+                    *pairs = _mm256_add_epi16(*pairs, _mm256_maddubs_epi16(levels, asked));
                     bytes = _mm256_srl_epi16(bytes, shift);
                 }
-                *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
             }
+            let widen = |pairs| _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+            let line = match PER_BYTE {
+                // Each half nearly fills 16 bits.
+                1 => _mm256_add_epi32(widen(pairs[0]), widen(pairs[1])),
+                _ => widen(_mm256_add_epi16(pairs[0], pairs[1])),
+            };
+            *sum = _mm256_add_epi32(*sum, line);
         }
     }
     totals(sums)
@@ -115,15 +178,9 @@ pub(super) fn code_dots<const PER_BYTE: usize>(
 /// The sum of each vector's lanes.
 #[inline]
 #[target_feature(enable = "avx2")]
-pub(super) fn totals([a, b, c, d]: [__m256i; 4]) -> [i32; 4] {
+fn totals([a, b, c, d]: [__m256i; 4]) -> [i32; 4] {
     let halves = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
-    let sums = _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
-    [
-        _mm_extract_epi32::<0>(sums),
-        _mm_extract_epi32::<1>(sums),
-        _mm_extract_epi32::<2>(sums),
-        _mm_extract_epi32::<3>(sums),
-    ]
+    cast(_mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves)))
 }
 
 #[target_feature(enable = "avx2,fma,f16c")]

@@ -3,7 +3,12 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{LINE, Word, avx2, top_level};
+use bytemuck::cast;
+
+use super::{Line, prefetch_line, top_level};
+
+/// Up to this many blocks of keys, rewriting them all is quicker than mispredicting how many need it.
+const FEW_BLOCKS: usize = 10;
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -19,69 +24,67 @@ pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Moves the keys up from the end, eight at a time, until it comes to the key's place.
 #[inline]
 #[target_feature(enable = "avx512f,popcnt")]
-pub(super) fn count_up_to(sorted: &[[u64; 8]], bound: u64) -> usize {
-    let bound = _mm512_set1_epi64(bound.cast_signed());
-    let mut count = 0;
-    for block in sorted {
-        // SAFETY: a block is 64 bytes.
-        let keys = unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
-        count += _mm512_cmple_epu64_mask(keys, bound).count_ones() as usize;
+pub(super) fn insert(sorted: &mut [[u64; 8]], key: u64) -> usize {
+    let wide = _mm512_set1_epi64(key.cast_signed());
+    if sorted.len() <= FEW_BLOCKS {
+        let (mut before, mut position) = (wide, 0);
+        for block in sorted {
+            let keys = cast(*block);
+            let later = _mm512_max_epu64(_mm512_alignr_epi64::<7>(keys, before), wide);
+            *block = cast(_mm512_min_epu64(keys, later));
+            position += _mm512_cmple_epu64_mask(keys, wide).count_ones() as usize;
+            before = keys;
+        }
+        return position;
     }
-    count
-}
-
-/// Inserts a key at a position. It rewrites every block, which is quicker than mispredicting how
-/// many need it.
-#[inline]
-#[target_feature(enable = "avx512f")]
-pub(super) fn insert(blocks: &mut [[u64; 8]], position: usize, key: u64) {
-    let (position, key) =
-        (_mm512_set1_epi64(position as i64), _mm512_set1_epi64(key.cast_signed()));
-    let (mut max_degree, mut before) = (_mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), key);
-    for block in blocks {
-        // SAFETY: a block is 64 bytes.
-        let keys = unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
-        let later = _mm512_cmpgt_epu64_mask(max_degree, position);
-        let moved = _mm512_mask_alignr_epi64::<7>(keys, later, keys, before);
-        let done = _mm512_mask_mov_epi64(moved, _mm512_cmpeq_epu64_mask(max_degree, position), key);
-        // SAFETY: as above.
-        unsafe { _mm512_storeu_si512(block.as_mut_ptr().cast(), done) };
-        (max_degree, before) = (_mm512_add_epi64(max_degree, _mm512_set1_epi64(8)), keys);
+    let mut at = sorted.len() - 1;
+    let mut keys: __m512i = cast(sorted[at]);
+    while at > 0 && sorted[at - 1][7] > key {
+        let before = cast(sorted[at - 1]);
+        sorted[at] = cast(_mm512_alignr_epi64::<7>(keys, before));
+        (at, keys) = (at - 1, before);
     }
+    let later = _mm512_max_epu64(_mm512_alignr_epi64::<7>(keys, wide), wide);
+    sorted[at] = cast(_mm512_min_epu64(keys, later));
+    8 * at + _mm512_cmple_epu64_mask(keys, wide).count_ones() as usize
 }
 
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vnni")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
-    codes: [&[[Word; LINE]]; 4],
+    codes: [&[Line]; 4],
+    next: [&[Line]; 4],
 ) -> [i32; 4] {
     let mask = _mm512_set1_epi8(top_level(PER_BYTE).cast_signed());
     let shift = _mm_cvtsi32_si128(8 / PER_BYTE as i32);
     let mut sums = [_mm512_setzero_si512(); 4];
-    for (block, runs) in query.iter().enumerate() {
-        for (sum, code) in sums.iter_mut().zip(codes) {
-            let mut bytes = load(&code[block]);
+    for (line, runs) in query.iter().enumerate() {
+        for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
+            prefetch_line(&next[line]);
+            let mut bytes = load(&code[line]);
             for run in runs {
-                // SAFETY: a run is 64 bytes.
-                let asked = unsafe { _mm512_loadu_si512(run.as_ptr().cast()) };
-                *sum = _mm512_dpbusd_epi32(*sum, _mm512_and_si512(bytes, mask), asked);
+                *sum = _mm512_dpbusd_epi32(*sum, _mm512_and_si512(bytes, mask), cast(*run));
                 bytes = _mm512_srl_epi16(bytes, shift);
             }
         }
     }
-    let fold =
-        |sum| _mm256_add_epi32(_mm512_castsi512_si256(sum), _mm512_extracti64x4_epi64::<1>(sum));
-    avx2::totals([fold(sums[0]), fold(sums[1]), fold(sums[2]), fold(sums[3])])
+    let pair = |a, b| _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+    let (low, high) = (pair(sums[0], sums[1]), pair(sums[2], sums[3]));
+    let all = _mm512_add_epi32(_mm512_unpacklo_epi64(low, high), _mm512_unpackhi_epi64(low, high));
+    let [low, high]: [__m256i; 2] = cast(all);
+    let [low, high]: [__m128i; 2] = cast(_mm256_add_epi32(low, high));
+    cast(_mm_add_epi32(low, high))
 }
 
 /// Loads a block in assembly, since Rust has no atomic vector load and a plain one may not race
 /// with a store.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn load(block: &[Word; LINE]) -> __m512i {
+fn load(block: &Line) -> __m512i {
     let vector;
     // SAFETY: the instruction reads the block's 64 bytes, and needs no alignment.
     unsafe {

@@ -19,15 +19,11 @@ mod words;
 use std::sync::OnceLock;
 
 use crate::IndexError;
+use crate::node::{Candidate, Distance};
 
 pub(crate) use portable::widen;
-pub(crate) use words::{LINE, Word, copy, equal, float, prefetch, prefetch_lines, prefetch_word};
-
-/// Up to this many blocks of keys, touching them all beats a binary search.
-#[cfg(target_arch = "x86_64")]
-const FEW_BLOCKS: usize = 24;
-#[cfg(target_arch = "x86_64")]
-const FEW_AVX2_BLOCKS: usize = 8;
+use words::prefetch_line;
+pub(crate) use words::{LINE, Line, Word, copy, equal, float, load_line, prefetch};
 
 /// How a stored component is written. Components fill each word from its low end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +59,8 @@ pub(crate) struct Stored<'a> {
 /// A 64-byte block holds that many runs of 64 components, the first run in the lowest bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodeWidth {
+    /// Eight components a byte.
+    OneBit,
     /// Four components a byte.
     TwoBits,
     /// Two components a byte.
@@ -75,6 +73,7 @@ impl CodeWidth {
     /// Components in a byte.
     pub const fn per_byte(self) -> usize {
         match self {
+            Self::OneBit => 8,
             Self::TwoBits => 4,
             Self::FourBits => 2,
             Self::SevenBits => 1,
@@ -85,6 +84,18 @@ impl CodeWidth {
 /// The greatest level of a code with `per_byte` components in a byte, and so also its mask.
 pub(crate) const fn top_level(per_byte: usize) -> u8 {
     0x7f & (0xff >> (8 - 8 / per_byte))
+}
+
+/// What turns the dot product of a query with a code into an estimated score:
+/// `constant + base * (linear + square * base) + rescale * (shift - slope * dot)`, where `base` and
+/// `rescale` are the code's last two words. A `rescale` of zero stands for an empty slot.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Coefficients {
+    pub(crate) constant: f64,
+    pub(crate) linear: f64,
+    pub(crate) square: f64,
+    pub(crate) shift: f64,
+    pub(crate) slope: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,62 +164,57 @@ impl Kernels {
     /// If a code has fewer components than the query.
     #[inline(always)]
     pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[Word]; 4]) -> [i32; 4] {
-        self.code_dots_before(width, query, codes, codes)
-    }
-
-    /// Whether [`code_dots_before`](Self::code_dots_before) prefetches the next codes.
-    ///
-    /// A Zen 3 core stalls on a burst of prefetches, and searches up to 40% faster if they are
-    /// spread among the arithmetic. AVX-512's pace was tuned with bursts, on Zen 5.
-    #[inline(always)]
-    pub(crate) fn interleaves_prefetches(self) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.0 == InstructionSet::Avx2 {
-            return true;
-        }
-        false
-    }
-
-    /// The dot products of a query with the levels of four codes, for a caller that knows which
-    /// codes it will want `next`.
-    #[inline(always)]
-    pub(crate) fn code_dots_before(
-        self,
-        width: CodeWidth,
-        query: &[i8],
-        codes: [&[Word]; 4],
-        next: [&[Word]; 4],
-    ) -> [i32; 4] {
+        let runs = query.as_chunks().0;
+        let codes = codes.map(|code| code.as_chunks().0);
         match width {
-            CodeWidth::TwoBits => self.dots::<4>(query, codes, next),
-            CodeWidth::FourBits => self.dots::<2>(query, codes, next),
-            CodeWidth::SevenBits => self.dots::<1>(query, codes, next),
+            CodeWidth::OneBit => self.dots::<8>(runs.as_chunks().0, codes, codes),
+            CodeWidth::TwoBits => self.dots::<4>(runs.as_chunks().0, codes, codes),
+            CodeWidth::FourBits => self.dots::<2>(runs.as_chunks().0, codes, codes),
+            CodeWidth::SevenBits => self.dots::<1>(runs.as_chunks().0, codes, codes),
         }
     }
 
+    /// Like [`code_dots`](Self::code_dots), and it prefetches a line of `next` for each that it reads.
+    /// A core stalls on a burst of prefetches, so they are spread among the arithmetic.
     #[inline(always)]
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "AVX2 reads `next`"))]
-    fn dots<const PER_BYTE: usize>(
+    pub(crate) fn dots<const PER_BYTE: usize>(
         self,
-        query: &[i8],
-        codes: [&[Word]; 4],
-        next: [&[Word]; 4],
+        query: &[[[i8; 64]; PER_BYTE]],
+        codes: [&[Line]; 4],
+        next: [&[Line]; 4],
     ) -> [i32; 4] {
-        let query = query.as_chunks::<64>().0.as_chunks::<PER_BYTE>().0;
-        let codes = blocks(codes, query.len());
+        let (codes, next) = (first_lines(codes, query.len()), first_lines(next, query.len()));
         match self.0 {
-            InstructionSet::Portable => codes.map(|code| portable::code_dot(query, code)),
+            InstructionSet::Portable => portable::code_dots(query, codes, next),
             // SAFETY: `available` made this value only after detecting the kernel's features.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe {
-                avx2::code_dots(query, codes, blocks(next, query.len()))
-            },
+            InstructionSet::Avx2 => unsafe { avx2::code_dots(query, codes, next) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512 => unsafe { avx512::code_dots(query, codes) },
-            // SAFETY: `available` made this value only after detecting the kernel's features.
+            InstructionSet::Avx512 => unsafe { avx512::code_dots(query, codes, next) },
+            // SAFETY: as above.
             #[cfg(target_arch = "aarch64")]
-            InstructionSet::Neon => unsafe { neon::code_dots(query, codes) },
+            InstructionSet::Neon => unsafe { neon::code_dots(query, codes, next) },
+        }
+    }
+
+    /// Sets the distances of four nodes from their dot products and the last line of their codes.
+    /// Returns a bit for each that is nearer than `bound`.
+    #[inline(always)]
+    pub(crate) fn distances(
+        self,
+        coefficients: &Coefficients,
+        (dots, lines): ([i32; 4], [&Line; 4]),
+        bound: Distance,
+        four: &mut [Candidate; 4],
+    ) -> u32 {
+        match self.0 {
+            // SAFETY: both sets are made only after detecting AVX2's features.
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe {
+                avx2::distances(coefficients, dots, lines, bound, four)
+            },
+            _ => portable::distances(coefficients, dots, lines, bound, four),
         }
     }
 
@@ -234,43 +240,42 @@ impl Kernels {
         )
     }
 
-    /// How many of the sorted keys are at most `bound`.
+    /// Puts a key among sorted ones, and returns its position. The last falls off, so it must be
+    /// greater than the key.
     #[inline(always)]
-    pub(crate) fn count_up_to(self, sorted: &[[u64; 8]], bound: u64) -> usize {
-        match (self.0, sorted.len()) {
+    pub(crate) fn insert(self, sorted: &mut [[u64; 8]], key: u64) -> usize {
+        match self.0 {
             // SAFETY: `available` made this value only after detecting the kernel's features.
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx2, ..=FEW_AVX2_BLOCKS) => unsafe {
-                avx2::count_up_to(sorted, bound)
-            },
+            InstructionSet::Avx2 => unsafe { avx2::insert(sorted, key) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512, ..=FEW_BLOCKS) => unsafe {
-                avx512::count_up_to(sorted, bound)
-            },
-            _ => sorted.as_flattened().partition_point(|key| *key <= bound),
+            InstructionSet::Avx512 => unsafe { avx512::insert(sorted, key) },
+            _ => portable::insert(sorted.as_flattened_mut(), key),
         }
     }
 
-    /// Puts a key at a position, and moves those from there on up by one. The last falls off.
+    /// Whether one of the words has this value.
     #[inline(always)]
-    pub(crate) fn insert(self, blocks: &mut [[u64; 8]], position: usize, key: u64) {
-        match (self.0, blocks.len()) {
-            // SAFETY: `available` made this value only after detecting the kernel's features.
+    pub(crate) fn contains(self, words: &[Word], value: u32) -> bool {
+        match self.0 {
+            // SAFETY: both sets are made only after detecting AVX2's features.
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx2, ..=FEW_AVX2_BLOCKS) => unsafe {
-                avx2::insert(blocks, position, key)
+            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe {
+                avx2::contains(words, value)
             },
-            // SAFETY: as above.
+            _ => portable::contains(words, value),
+        }
+    }
+
+    /// A bit for each key that is even.
+    #[inline(always)]
+    pub(crate) fn even_keys(self, keys: &[u64; 8]) -> u32 {
+        match self.0 {
+            // SAFETY: both sets are made only after detecting AVX2's features.
             #[cfg(target_arch = "x86_64")]
-            (InstructionSet::Avx512, ..=FEW_BLOCKS) => unsafe {
-                avx512::insert(blocks, position, key)
-            },
-            _ => {
-                let keys = blocks.as_flattened_mut();
-                keys.copy_within(position..keys.len() - 1, position + 1);
-                keys[position] = key;
-            }
+            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe { avx2::even_keys(keys) },
+            _ => keys.iter().rfold(0, |mask, key| mask << 1 | !*key as u32 & 1),
         }
     }
 
@@ -319,7 +324,6 @@ impl Kernels {
 
 /// The first `count` cache lines of each code.
 #[inline(always)]
-fn blocks(codes: [&[Word]; 4], count: usize) -> [&[[Word; LINE]]; 4] {
-    let lines = |i: usize| &codes[i].as_chunks::<LINE>().0[..count];
-    [lines(0), lines(1), lines(2), lines(3)]
+fn first_lines(codes: [&[Line]; 4], count: usize) -> [&[Line]; 4] {
+    [&codes[0][..count], &codes[1][..count], &codes[2][..count], &codes[3][..count]]
 }

@@ -6,7 +6,7 @@
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{Element, LINE, Stored, Word, portable, top_level};
+use super::{Element, Line, Stored, Word, portable, prefetch_line, top_level};
 
 pub(super) fn detected() -> bool {
     is_aarch64_feature_detected!("dotprod")
@@ -40,12 +40,14 @@ macro_rules! load {
 #[target_feature(enable = "neon,dotprod")]
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
-    codes: [&[[Word; LINE]]; 4],
+    codes: [&[Line]; 4],
+    next: [&[Line]; 4],
 ) -> [i32; 4] {
     let (mask, shift) = (vdupq_n_u8(top_level(PER_BYTE)), vdupq_n_s8(-8 / PER_BYTE as i8));
     let mut sums = [vdupq_n_s32(0); 4];
     for (block, runs) in query.iter().enumerate() {
-        for quarter in 0..4 {
+        for (quarter, next) in next.iter().enumerate() {
+            prefetch_line(&next[block]);
             for (sum, code) in sums.iter_mut().zip(codes) {
                 let words = &code[block].as_chunks().0[quarter];
                 let mut bytes: uint8x16_t = load!(words, 4, "ld1 {{{out:v}.4s}}, [{at}]");

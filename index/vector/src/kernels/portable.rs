@@ -1,31 +1,69 @@
 //! Kernels in plain Rust, shaped so that the compiler can vectorise them on any CPU.
 
 use std::array;
+use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::Relaxed;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Element, LINE, Stored, Word, top_level};
+use super::{Coefficients, Element, LINE, Line, Stored, Word, float, prefetch_line, top_level};
+use crate::node::{Candidate, Distance};
 
 /// Components converted at a time: a whole number of words for every element.
 const RUN: usize = 64;
 
-pub(super) fn code_dot<const PER_BYTE: usize>(
+pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
-    code: &[[Word; LINE]],
-) -> i32 {
-    let mut sum = 0;
-    for (runs, block) in query.iter().zip(code) {
-        let bytes: [[u8; 4]; LINE] = array::from_fn(|i| block[i].load(Relaxed).to_le_bytes());
-        for (run, components) in runs.iter().enumerate() {
-            for (byte, component) in bytes.as_flattened().iter().zip(components) {
-                let level = (byte >> (run * 8 / PER_BYTE)) & top_level(PER_BYTE);
-                sum += i32::from(i16::from(level) * i16::from(*component));
+    codes: [&[Line]; 4],
+    next: [&[Line]; 4],
+) -> [i32; 4] {
+    array::from_fn(|code| {
+        let mut sum = 0;
+        for ((runs, line), next) in query.iter().zip(codes[code]).zip(next[code]) {
+            prefetch_line(next);
+            let bytes: [[u8; 4]; LINE] = array::from_fn(|i| line[i].load(Relaxed).to_le_bytes());
+            for (run, components) in runs.iter().enumerate() {
+                for (byte, component) in bytes.as_flattened().iter().zip(components) {
+                    let level = (byte >> (run * 8 / PER_BYTE)) & top_level(PER_BYTE);
+                    sum += i32::from(i16::from(level) * i16::from(*component));
+                }
             }
         }
+        sum
+    })
+}
+
+#[inline(always)]
+pub(super) fn distances(
+    &Coefficients { constant, linear, square, shift, slope }: &Coefficients,
+    dots: [i32; 4],
+    lines: [&Line; 4],
+    bound: Distance,
+    four: &mut [Candidate; 4],
+) -> u32 {
+    for ((candidate, dot), [.., base, rescale]) in four.iter_mut().zip(dots).zip(lines) {
+        let (base, rescale) = (f64::from(float(base)), f64::from(float(rescale)));
+        let score =
+            constant + base * (linear + square * base) + rescale * (shift - slope * f64::from(dot));
+        candidate.distance =
+            select_unpredictable(rescale == 0.0, Distance::EMPTY, Distance::of(score));
     }
-    sum
+    four.iter().rfold(0, |nearer, it| nearer << 1 | u32::from(it.distance < bound))
+}
+
+/// Nearly always none has, so stopping early would save nothing and cost a branch for each.
+#[inline(always)]
+pub(super) fn contains(words: &[Word], value: u32) -> bool {
+    words.iter().fold(false, |has, word| has | (word.load(Relaxed) == value))
+}
+
+#[inline(always)]
+pub(super) fn insert(sorted: &mut [u64], key: u64) -> usize {
+    let position = sorted.partition_point(|other| *other <= key);
+    sorted.copy_within(position..sorted.len() - 1, position + 1);
+    sorted[position] = key;
+    position
 }
 
 /// Fills `out` with the leading elements of `words`.

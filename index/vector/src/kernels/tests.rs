@@ -5,6 +5,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
+use crate::node::Node;
 
 fn words(bytes: &[u8]) -> Vec<Word> {
     let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, byte| word << 8 | u32::from(*byte));
@@ -14,7 +15,8 @@ fn words(bytes: &[u8]) -> Vec<Word> {
 #[test]
 fn code_dots_are_exact_even_at_the_extremes() {
     let mut random = StdRng::seed_from_u64(1);
-    for width in [CodeWidth::TwoBits, CodeWidth::FourBits, CodeWidth::SevenBits] {
+    for width in [CodeWidth::OneBit, CodeWidth::TwoBits, CodeWidth::FourBits, CodeWidth::SevenBits]
+    {
         let per_byte = width.per_byte();
         for case in 0..200 {
             let blocks = if case < 2 { 125 } else { random.random_range(1..14) };
@@ -81,22 +83,67 @@ fn comparisons_agree_with_double_precision_at_every_length() {
 }
 
 #[test]
-fn sorted_keys_are_counted_and_inserted_as_in_a_vector() {
+fn keys_are_inserted_as_in_a_sorted_vector() {
     let mut random = StdRng::seed_from_u64(4);
     for kernels in Kernels::available() {
-        for length in [1, 2, 8, 9, 24, 25] {
+        for length in [1, 2, 10, 11, 25] {
             let mut blocks = vec![[u64::MAX; 8]; length];
             let mut expected = blocks.concat();
             for _ in 0..length * 20 {
-                let key = random.random_range(0..200) << 56;
+                let key = random.random_range(0..200) << 56 | random.random_range(0..2);
                 let position = expected.partition_point(|other| *other <= key);
-                assert_eq!(kernels.count_up_to(&blocks, key), position, "{kernels:?}");
                 if position < expected.len() {
-                    kernels.insert(&mut blocks, position, key);
+                    assert_eq!(kernels.insert(&mut blocks, key), position, "{kernels:?}");
                     expected.insert(position, key);
                     expected.pop();
                 }
                 assert_eq!(blocks.concat(), expected, "{kernels:?}");
+                let even: u32 = (0..8).filter(|at| expected[*at] % 2 == 0).map(|at| 1 << at).sum();
+                assert_eq!(kernels.even_keys(&blocks[0]), even, "{kernels:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_word_is_found_at_any_position_of_any_length() {
+    for (kernels, length) in
+        Kernels::available().into_iter().flat_map(|it| (0..40).map(move |n| (it, n)))
+    {
+        let words: Vec<_> = (0..length).map(Word::new).collect();
+        assert!((0..45).all(|value| kernels.contains(&words, value) == (value < length)));
+    }
+}
+
+#[test]
+fn distances_follow_their_formula_at_any_magnitude_and_keep_their_nodes() {
+    let mut random = StdRng::seed_from_u64(5);
+    for case in 0..600 {
+        let size = [1e-30, 1.0, 1e30][case % 3];
+        let mut draw = |size: f64| size * random.random_range(-1.0..1.0);
+        let [constant, linear, square, shift, slope] =
+            [size * size, size, 1.0, size, size / 1e4].map(&mut draw);
+        let coefficients = Coefficients { constant, linear, square, shift, slope };
+        let factors = [0, 1, 2, 3].map(|i| {
+            [draw(size), if i == case % 7 { 0.0 } else { draw(size).abs() }].map(|it| it as f32)
+        });
+        let (dots, bound) = ([0; 4].map(|_| draw(3e4) as i32), Distance::of(draw(size * size)));
+        let lines = factors.map(|factors| {
+            let bits =
+                |at: usize| at.checked_sub(LINE - 2).map_or(u32::MAX, |it| factors[it].to_bits());
+            std::array::from_fn(|at| Word::new(bits(at)))
+        });
+        for kernels in Kernels::available() {
+            let mut four = [7, 8, 9, 10].map(|node| Candidate::unmeasured(Node(node)));
+            let nearer =
+                kernels.distances(&coefficients, (dots, lines.each_ref()), bound, &mut four);
+            for (i, Candidate { node, distance }) in four.into_iter().enumerate() {
+                let [base, rescale] = factors[i].map(f64::from);
+                let own = constant + linear * base + square * base * base;
+                let score = own + rescale * (shift - slope * f64::from(dots[i]));
+                let expected = if rescale == 0.0 { Distance::EMPTY } else { Distance::of(score) };
+                assert!(distance.0.abs_diff(expected.0) <= 1, "{kernels:?}, case {case}");
+                assert_eq!((node.row(), nearer >> i & 1 == 1), (7 + i, distance < bound));
             }
         }
     }

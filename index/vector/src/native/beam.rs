@@ -1,9 +1,7 @@
 //! The nearest nodes that a walk has seen, in one sorted array.
 
-use std::hint::select_unpredictable;
-
-use super::node::{Candidate, Distance, Node};
 use crate::Kernels;
+use crate::node::{Candidate, Distance, Node};
 
 const EXPANDED: u64 = 1;
 /// An unused entry. It counts as expanded, and its distance is [`Distance::EMPTY`].
@@ -13,7 +11,7 @@ const VACANT: u64 = u64::MAX;
 pub(super) const MAX_DUPLICATES: usize = 3;
 
 /// How many of the next entries count as about to be expanded, and so have their links prefetched.
-const UPCOMING: usize = 4;
+const UPCOMING: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Beam {
@@ -65,8 +63,8 @@ impl Beam {
         self.refused < self.distance_at(count)
     }
 
-    /// Adds a node after any at the same distance, unless it is too far or a duplicate too many.
-    /// Returns whether it is about to be expanded.
+    /// Adds a node, unless it is too far or a duplicate too many. Returns whether it is among the
+    /// next few to be expanded.
     #[inline(always)]
     pub(super) fn insert(
         &mut self,
@@ -74,22 +72,38 @@ impl Beam {
         candidate: Candidate,
         is_duplicate_of: impl FnOnce(Node) -> bool,
     ) -> bool {
-        let distance = u64::from(candidate.distance.0) << 32;
-        let position = kernels.count_up_to(&self.blocks, distance | u64::from(u32::MAX));
-        let entries = self.blocks.as_flattened();
-        let tied = position.saturating_sub(self.max_duplicates);
-        if unpack(entries[tied]).distance == candidate.distance
-            && position >= self.max_duplicates
-            && is_duplicate_of(unpack(entries[position - 1]).node)
-        {
-            self.refused = self.refused.min(candidate.distance);
+        let key = u64::from(candidate.distance.0) << 32 | u64::from(candidate.node.0) << 1;
+        let Some(&[.., last]) = self.blocks.last().filter(|block| key < block[7]) else {
             return false;
+        };
+        let position = kernels.insert(&mut self.blocks, key);
+        let entries = self.blocks.as_flattened();
+        let ties = |at: usize| entries.get(at).is_some_and(|entry| (entry ^ key) >> 32 == 0);
+        if ties(position.wrapping_sub(1)) || ties(position + 1) {
+            self.take_back_duplicate(position, last, is_duplicate_of);
         }
-        if position < entries.len() {
-            kernels.insert(&mut self.blocks, position, distance | u64::from(candidate.node.0) << 1);
-            self.cursor = self.cursor.min(position);
-        }
+        self.cursor = self.cursor.min(position);
         position < self.cursor + UPCOMING
+    }
+
+    /// Undoes an insert, from which `last` fell off, if it brought a duplicate too many.
+    #[cold]
+    fn take_back_duplicate(
+        &mut self,
+        position: usize,
+        last: u64,
+        is_duplicate_of: impl FnOnce(Node) -> bool,
+    ) {
+        let entries = self.blocks.as_flattened_mut();
+        let distance = unpack(entries[position]).distance;
+        let first = entries.partition_point(|it| unpack(*it).distance < distance);
+        let other = unpack(entries[if position == first { first + 1 } else { first }]).node;
+        let surplus = entries.get(first + self.max_duplicates);
+        if surplus.is_some_and(|it| unpack(*it).distance == distance) && is_duplicate_of(other) {
+            entries.copy_within(position + 1.., position);
+            entries[entries.len() - 1] = last;
+            self.refused = self.refused.min(distance);
+        }
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(Candidate) -> bool) {
@@ -107,21 +121,18 @@ impl Beam {
 
     /// The nearest node among the first `width` that is not yet expanded.
     #[inline(always)]
-    pub(super) fn peek(&mut self, width: usize) -> Option<Candidate> {
-        let entries = &self.blocks.as_flattened()[..width];
-        while entries.get(self.cursor)? & EXPANDED != 0 {
-            self.cursor += 1;
+    pub(super) fn peek(&mut self, kernels: Kernels, width: usize) -> Option<Candidate> {
+        let mut block = self.cursor / 8;
+        loop {
+            let keys = self.blocks.get(block)?;
+            let open = kernels.even_keys(keys);
+            if open != 0 {
+                let position = open.trailing_zeros() as usize % 8;
+                self.cursor = 8 * block + position;
+                return (self.cursor < width).then(|| unpack(keys[position]));
+            }
+            block += 1;
         }
-        Some(unpack(entries[self.cursor]))
-    }
-
-    /// The nodes among the next few entries that are not yet expanded, for prefetching.
-    #[inline(always)]
-    pub(super) fn upcoming(&self) -> impl Iterator<Item = Node> {
-        let entries = self.blocks.as_flattened()[self.cursor..].iter().take(UPCOMING - 1);
-        entries.map(|entry| {
-            select_unpredictable(entry & EXPANDED == 0, unpack(*entry).node, Node::NONE)
-        })
     }
 
     /// Marks what [`peek`](Self::peek) returned as expanded.

@@ -30,6 +30,9 @@ const SMALLEST_MAP: usize = 256 << 10;
 /// little of it is used, which would more than double the memory of a small graph.
 const FEWEST_ROWS_ON_HUGE_PAGES: usize = 8192;
 
+/// Given so much of a long row, a processor streams the rest, and faster than it can be asked to.
+const PREFETCHED_WORDS: usize = 8 * LINE;
+
 /// How long a failure to grow is repeated without another attempt. A file system can take as long
 /// to refuse a large file as to make it.
 const REFUSAL_TIME: Duration = Duration::from_millis(250);
@@ -39,6 +42,7 @@ pub(super) struct Chunks {
     /// Words in a row.
     width: usize,
     /// Chunk `n` has `LARGEST >> n` rows. It is null until it is allocated, and then never changes.
+    /// It points as many rows before the chunk as the chunk has, so a row's position needs no mask.
     starts: [AtomicPtr<Word>; usize::BITS as usize],
     owned: Mutex<Owned>,
     folder: Option<&'static Path>,
@@ -70,7 +74,7 @@ impl Chunks {
     /// How many rows to prefetch ahead of the one being read: about 4 KB of them from memory, and
     /// enough to keep a disk busy.
     pub(super) fn lookahead(&self) -> usize {
-        if self.is_on_disk() { 32 } else { (1024 / self.width).clamp(2, 32) }
+        if self.is_on_disk() { 32 } else { (1024 / self.width).clamp(3, 32) }
     }
 
     /// Starts bringing a row nearer, from memory or from its file.
@@ -79,7 +83,8 @@ impl Chunks {
         if self.is_on_disk() {
             mapped::request(self.row(row));
         }
-        kernels::prefetch(self.row(row));
+        let row = self.row(row);
+        kernels::prefetch(&row[..row.len().min(PREFETCHED_WORDS)]);
     }
 
     /// Makes every row up to and including this one exist.
@@ -98,7 +103,7 @@ impl Chunks {
                 .allocate(LARGEST >> chunk)
                 .inspect_err(|error| *refused = Some((Instant::now(), error.clone())))?;
             chunks.push(backing);
-            self.starts[chunk].store(start, Release);
+            self.starts[chunk].store(start.wrapping_sub((LARGEST >> chunk) * self.width), Release);
         }
         Ok(())
     }
@@ -150,26 +155,45 @@ impl Chunks {
     /// If the row was never reserved.
     #[inline(always)]
     pub(super) fn row(&self, row: usize) -> &[Word] {
-        #[cfg(test)]
-        super::release_tests::note_read(self.is_on_disk());
-        let (chunk, offset) = locate(row);
-        let start = self.starts[chunk].load(Acquire);
-        assert!(!start.is_null(), "a row was read before it was reserved");
-        // SAFETY: the chunk has `LARGEST >> chunk` rows of initialised words, which is more than
-        // `offset`, and lives as long as `self`. Atomic words may be shared.
-        unsafe { slice::from_raw_parts(start.add(offset * self.width), self.width) }
+        self.view().row(row)
+    }
+
+    #[inline(always)]
+    pub(super) fn view(&self) -> View<'_> {
+        View { chunks: self, width: self.width }
     }
 }
 
-/// A row's chunk, and its position there.
+/// The rows, for a loop. With a copy of their width, the compiler checks it once and not for each.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    chunks: &'a Chunks,
+    width: usize,
+}
+
+impl<'a> View<'a> {
+    /// Like [`Chunks::row`].
+    #[inline(always)]
+    pub(super) fn row(self, row: usize) -> &'a [Word] {
+        #[cfg(test)]
+        super::release_tests::note_read(self.chunks.is_on_disk());
+        let (chunk, position) = locate(row);
+        let start = self.chunks.starts[chunk].load(Acquire);
+        assert!(!start.is_null(), "a row was read before it was reserved");
+        // SAFETY: the chunk has the `LARGEST >> chunk` positions from that same number on, as
+        // initialised words, and lives as long as `chunks`. Atomic words may be shared.
+        unsafe { slice::from_raw_parts(start.wrapping_add(position * self.width), self.width) }
+    }
+}
+
+/// A row's chunk, and its position among all. Rows are numbered in 32 bits.
 ///
 /// Chunks are numbered from the largest, because a logarithm compiles to `bsr`, which is microcoded
-/// on AMD processors before Zen 4. A walk comes here four times for each node.
-#[inline]
+/// on AMD processors before Zen 4. A walk comes here twice for each node.
+#[inline(always)]
 fn locate(row: usize) -> (usize, usize) {
-    let position = row.wrapping_add(FIRST);
-    let chunk = (position | FIRST).leading_zeros() as usize;
-    (chunk, position & ((LARGEST - 1) >> chunk))
+    let position = row as u32 as usize + FIRST;
+    (position.leading_zeros() as usize, position)
 }
 
 #[expect(dead_code, reason = "a map is held only to be freed")]

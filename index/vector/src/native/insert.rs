@@ -1,11 +1,12 @@
 //! Adding a vector, or moving a node to a new one.
 
 use super::beam::MAX_DUPLICATES;
-use super::node::{Candidate, Node};
+use super::layers::Layers;
+use super::points::Point;
 use super::scorer::Scorer;
 use super::walk::NoFilter;
 use super::{Native, Scratch};
-use crate::kernels::Word;
+use crate::node::{Candidate, Node};
 
 /// The least width of a walk that builds or repairs: well more than the duplicates that it may
 /// hold.
@@ -17,13 +18,12 @@ const MIN_WIDTH: usize = 8;
 const ALPHA: f64 = 1.1;
 
 impl Native {
-    /// Puts a row in a node, and links the node to those around it.
-    pub(super) fn insert(&self, scratch: &mut Scratch, node: Node, row: &[Word]) {
+    /// Puts a point in a node, and links the node to those around it.
+    pub(super) fn insert(&self, scratch: &mut Scratch, node: Node, point: &Point) {
         let former = self.tree.contains(node).then(|| self.neighbourhood(scratch, node));
-        let vector = self.points.format.decode_for_comparing(row);
         let found =
-            self.search_layers(scratch, node, &vector, node.level(), self.options.build_beam);
-        self.points.write(node, row, &vector);
+            self.search_layers(scratch, node, &point.vector, node.level(), self.options.build_beam);
+        self.points.write(node, point);
         self.link_in(&mut scratch.scorer, node, &found);
         if let Some(former) = former {
             self.repair_after_move(&mut scratch.scorer, node, former, &found);
@@ -35,10 +35,11 @@ impl Native {
     pub(super) fn link_in(&self, scorer: &mut Scorer, node: Node, found: &[Vec<Candidate>]) {
         let mut chosen = Vec::new();
         for (layer, nearest) in found.iter().enumerate().take(node.level() + 1) {
-            let max_degree = self.layers.row(layer, node).len();
-            // Some room is left for the nodes that will link to this one.
-            let count = if layer == 0 { max_degree - max_degree / 4 } else { max_degree };
-            chosen.push(self.select_neighbours(scorer, nearest, count, ALPHA));
+            // Near codes have like errors, and so seem nearer. The heuristic needs that on both its sides.
+            let mut nearest = nearest.clone();
+            scorer.set_query_to_node(&self.points, node);
+            scorer.measure(&self.points, &mut nearest);
+            chosen.push(self.select_neighbours(scorer, &nearest, self.first_links(layer), ALPHA));
             self.relink(&self.layers.lock(layer, node), &chosen[layer]);
         }
         self.attach(scorer, node, found.iter().flatten().map(|candidate| candidate.node));
@@ -54,6 +55,12 @@ impl Native {
                 }
             }
         }
+    }
+
+    /// How many links a node chooses for itself. Some room is left for the nodes that will link to it.
+    pub(super) fn first_links(&self, layer: usize) -> usize {
+        let max_degree = Layers::max_degree(self.options.connections, layer);
+        if layer == 0 { max_degree - max_degree / 4 } else { max_degree }
     }
 
     /// The nodes other than `node` that are nearest to a vector in each layer: `width` of them in

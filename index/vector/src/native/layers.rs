@@ -9,11 +9,11 @@
 use std::array;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::chunks::Chunks;
+use super::chunks::{Chunks, View};
 use super::locks::Locks;
-use super::node::{LAYERS, Node};
 use crate::IndexError;
 use crate::kernels::Word;
+use crate::node::{LAYERS, Node};
 use crate::sync::MutexGuard;
 
 pub(super) struct Layers {
@@ -41,9 +41,15 @@ impl Layers {
         (0..LAYERS).map(|layer| self.rows[layer].memory_bytes(last.row_in(layer) + 1)).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn row(&self, layer: usize, node: Node) -> &[Word] {
         self.rows[layer].row(node.row_in(layer))
+    }
+
+    /// A layer's rows, by [`Node::row_in`].
+    #[inline(always)]
+    pub(super) fn view(&self, layer: usize) -> View<'_> {
+        self.rows[layer].view()
     }
 
     /// A node's links in a layer. Some may lead to empty slots.
@@ -52,8 +58,7 @@ impl Layers {
     }
 
     pub(super) fn has_link(&self, layer: usize, from: Node, to: Node) -> bool {
-        // Nearly always it has none, so stopping early would save nothing and cost a branch for each.
-        self.row(layer, from).iter().fold(false, |has, word| has | (word.load(Relaxed) == to.0))
+        self.links(layer, from).any(|link| link == to)
     }
 
     /// Locks a node's links against other changes. A thread may hold only one node's at a time.

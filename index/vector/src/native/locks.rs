@@ -1,6 +1,6 @@
 //! Striped locks: one for any node, at the price of a few hundred bytes.
 
-use super::node::Node;
+use crate::node::Node;
 use crate::sync::{Mutex, MutexGuard};
 
 /// A model's threads have small stacks.

@@ -6,9 +6,9 @@
 //!
 //! | Question | Module |
 //! |---|---|
-//! | What is stored? | [`vectors`], RaBitQ [`codes`] and the links of the [`layers`], all in [`chunks`] |
+//! | What is stored? | [`points`], which are [`vectors`] and RaBitQ [`codes`], and the links of the [`layers`], all in [`chunks`] |
 //! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query or reads the vector |
-//! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] |
+//! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] or by a [`scan`] |
 //! | How does the graph change? | [`insert`], and the [`repair`] of a [`hole`], which [`prune`] the links |
 //! | Why does it stay connected? | the spanning [`tree`], and [`maintenance`] |
 //! | How is it saved while it changes? | [`snapshot`] |
@@ -20,21 +20,24 @@
 mod beam;
 mod chunks;
 mod codes;
+mod fit;
 mod hole;
 mod insert;
 mod layers;
+mod layout;
 mod locks;
 mod maintenance;
 mod mapped;
 #[cfg(all(test, feature = "loom"))]
 mod models;
-mod node;
+mod points;
 mod prune;
 mod quantized;
 #[cfg(test)]
 mod release_tests;
 mod repair;
 mod rotation;
+mod scan;
 mod scorer;
 mod search;
 mod snapshot;
@@ -45,23 +48,27 @@ mod walk;
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use pilotfish_model::{IndexOptions, heap};
 
-use self::codes::{CodeLayout, Codes};
+use self::codes::Codes;
+use self::fit::Fit;
 use self::layers::Layers;
-use self::maintenance::Maintenance;
-use self::node::{Candidate, Node};
-use self::scorer::{Points, Scorer};
+use self::layout::CodeLayout;
+use self::maintenance::{Change, Maintenance};
+use self::points::{Point, Points};
+use self::scorer::Scorer;
 use self::tree::Tree;
 use self::vectors::Vectors;
 use self::walk::Walk;
 use crate::exact::Scored;
 use crate::format::VectorFormat;
-use crate::kernels::{self, Word};
-use crate::{Accept, IndexError, Neighbour, Query, Slot, VectorIndex};
+use crate::kernels::Word;
+use crate::node::{Candidate, Node};
+use crate::{Accept, Exported, IndexError, Neighbour, Query, Slot, VectorIndex};
 
 pub(crate) struct Native {
     options: IndexOptions,
@@ -90,22 +97,31 @@ fn with_scratch(work: impl FnOnce(&mut Scratch)) {
 }
 
 impl Native {
-    /// An empty index, whose codes suit vectors like those in the `sample` rows.
-    pub(crate) fn new<'a>(
+    /// A graph of these rows. Its codes are made about `centre`, or else about the rows' own.
+    pub(crate) fn of_rows<'a>(
         options: &IndexOptions,
         format: VectorFormat,
-        sample: impl Iterator<Item = &'a [Word]>,
+        rows: impl Iterator<Item = (Slot, &'a [Word])> + Clone,
+        centre: Option<Arc<[f32]>>,
     ) -> Result<Self, IndexError> {
-        let sample: Vec<_> = sample.map(|row| format.decode_for_comparing(row)).collect();
-        Self::centred(options, format, codes::centre_of(&sample, format.dimensions))
+        let sample: Vec<_> =
+            rows.clone().map(|(_, row)| format.decode_for_comparing(row)).collect();
+        let fit = Fit::to(&sample, &format);
+        let fit = fit.map(|fit| Fit { centre: centre.unwrap_or(fit.centre), ..fit });
+        let index = Self::empty(options, format, fit)?;
+        for (slot, row) in rows {
+            let row = row.iter().map(|word| Word::new(word.load(Relaxed))).collect();
+            index.put(slot, &index.points.point(row))?;
+        }
+        Ok(index)
     }
 
-    fn centred(
+    fn empty(
         options: &IndexOptions,
         format: VectorFormat,
-        centre: Box<[f32]>,
+        fit: Option<Fit>,
     ) -> Result<Self, IndexError> {
-        let codes = CodeLayout::of(&format).map(|layout| Codes::new(format, layout, centre));
+        let codes = fit.map(|fit| Codes::new(format, fit));
         let index = Self {
             options: *options,
             points: Points { format, vectors: Vectors::new(&format), codes },
@@ -133,8 +149,7 @@ impl Native {
         if node.0 >= self.bound() {
             self.points.vectors.rows.reserve(node.row())?;
             if let Some(codes) = &self.points.codes {
-                codes.levels.reserve(node.row())?;
-                codes.factors.reserve(node.row())?;
+                codes.rows.reserve(node.row())?;
             }
             self.layers.reserve(node)?;
             self.tree.parents.reserve(node.row())?;
@@ -156,6 +171,20 @@ impl Native {
     /// The filled nodes.
     fn nodes(&self) -> impl Iterator<Item = Node> {
         (1..self.bound()).map(Node).filter(|node| self.tree.contains(*node))
+    }
+
+    fn put(&self, slot: Slot, point: &Point) -> Result<(), IndexError> {
+        let node = Node::of(slot);
+        self.reserve(node)?;
+        if !self.points.is_at(node, point) {
+            with_scratch(|scratch| {
+                let change =
+                    if self.tree.contains(node) { Change::Replaced } else { Change::Inserted };
+                self.insert(scratch, node, point);
+                self.maintain(scratch, node, change);
+            });
+        }
+        Ok(())
     }
 
     fn answer(
@@ -182,23 +211,14 @@ impl Native {
 
 impl VectorIndex for Native {
     fn upsert(&self, slot: Slot, vector: &[f32]) -> Result<(), IndexError> {
-        let (node, row) = (Node::of(slot), self.points.format.encode(vector));
-        self.reserve(node)?;
-        if !self.points.vectors.read_racy(node).is_some_and(|held| kernels::equal(held, &row)) {
-            with_scratch(|scratch| {
-                self.insert(scratch, node, &row);
-                self.reconnect_orphans(scratch, node);
-            });
-        }
-        Ok(())
+        self.put(slot, &self.points.point(self.points.format.encode(vector)))
     }
 
     fn remove(&self, slot: Slot) -> Result<(), IndexError> {
         if let Some(node) = self.node(slot).filter(|node| self.tree.contains(*node)) {
             with_scratch(|scratch| {
                 self.delete(scratch, node);
-                self.sweep_dangling_links(scratch);
-                self.reconnect_orphans(scratch, node);
+                self.maintain(scratch, node, Change::Removed);
             });
         }
         Ok(())
@@ -220,17 +240,40 @@ impl VectorIndex for Native {
         slots: &[Slot],
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        let nodes = slots.iter().filter_map(|slot| self.node(*slot));
-        self.answer(query, results, |scratch| self.scan(scratch, query, nodes, None));
+        let (mut rest, bound) = (slots, self.bound());
+        let node = |slot: &Slot| if slot.0 < bound - 1 { Node(slot.0 + 1) } else { Node::NONE };
+        let take = |count: usize, batch: &mut Vec<Candidate>| {
+            let taken = rest.split_off(..count.min(rest.len())).unwrap_or_default();
+            batch.extend(taken.iter().map(node).map(Candidate::unmeasured));
+        };
+        self.answer(query, results, |scratch| self.scan(scratch, query, take));
         Ok(())
     }
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
-        self.points.vectors.read(self.node(slot)?, |row| self.points.format.decode(row))
+        self.points.vector(self.node(slot)?)
+    }
+
+    fn export(&self, slot: Slot) -> Option<Exported> {
+        let (node, vector) = (self.node(slot)?, self.vector(slot)?);
+        let code = self.points.only_codes().map(|codes| {
+            (codes.centre.clone(), codes.row(node).iter().map(|it| it.load(Relaxed)).collect())
+        });
+        Some(Exported { vector, code })
+    }
+
+    fn import(&self, slot: Slot, Exported { vector, code }: &Exported) -> Result<(), IndexError> {
+        match code.as_ref().zip(self.points.only_codes()) {
+            Some(((centre, code), codes)) if Arc::ptr_eq(centre, &codes.centre) => {
+                let code = code.iter().copied().map(Word::new).collect();
+                self.put(slot, &Point { row: Box::default(), vector: vector.clone(), code })
+            }
+            _ => self.upsert(slot, vector),
+        }
     }
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {
-        self.vector(slot).is_some_and(|held| self.points.format.would_store(vector, &held))
+        self.node(slot).is_some_and(|node| self.points.holds(node, vector))
     }
 
     fn slots(&self) -> Vec<Slot> {
@@ -255,7 +298,9 @@ impl VectorIndex for Native {
     }
 
     fn has_drifted(&self) -> bool {
-        self.points.codes.as_ref().is_some_and(|codes| codes.is_off_centre(&self.sample()))
+        // Codes alone cannot be moved to another centre.
+        let codes = self.points.codes.as_ref().filter(|_| !self.points.format.keeps_only_codes());
+        codes.is_some_and(|codes| Fit::would_improve(codes, &self.sample()))
     }
 
     fn count(&self) -> usize {
@@ -264,7 +309,7 @@ impl VectorIndex for Native {
 
     fn memory_bytes(&self) -> usize {
         let (bound, codes) = (self.bound(), self.points.codes.iter());
-        let arrays = codes.clone().flat_map(|codes| [&codes.levels, &codes.factors]);
+        let arrays = codes.clone().map(|codes| &codes.rows);
         let arrays = arrays.chain([&self.points.vectors.rows, &self.tree.parents]);
         heap::of_arc(size_of::<Self>())
             + codes.map(Codes::fixed_bytes).sum::<usize>()

@@ -9,11 +9,11 @@ use pilotfish_model::IndexOptions;
 
 use super::chunks::Chunks;
 use super::layers::Layers;
-use super::node::Node;
 use super::vectors::Vectors;
 use crate::Kernels;
 use crate::format::VectorFormat;
 use crate::kernels::Word;
+use crate::node::Node;
 
 /// It has no row in the first chunk.
 const NEWCOMER: Node = Node(9);

@@ -9,8 +9,8 @@ use pilotfish_model::Similarity;
 
 use super::Native;
 use super::layers::LockedLinks;
-use super::node::{Candidate, Distance, Node};
 use super::scorer::Scorer;
+use crate::node::{Candidate, Distance, Node};
 
 impl Native {
     /// The filled ones of `others`, nearest to `node` first.
@@ -73,14 +73,17 @@ impl Native {
 
     /// Replaces the links with the protected ones and as many of `chosen` as then fit.
     pub(super) fn relink(&self, locked: &LockedLinks<'_>, chosen: &[Node]) {
-        let mut kept: Vec<_> =
-            locked.links().filter(|link| self.tree.protects(locked, *link)).collect();
+        let mut kept = Vec::with_capacity(locked.max_degree());
+        kept.extend(locked.links().filter(|link| self.tree.protects(locked, *link)));
         for link in chosen {
             if kept.len() < locked.max_degree() && !kept.contains(link) {
                 kept.push(*link);
             }
         }
-        locked.retain(|link| kept.contains(&link));
+        // Those that are there already need not be looked for again.
+        locked.retain(|link| {
+            kept.iter().position(|it| *it == link).map(|at| kept.remove(at)).is_some()
+        });
         for link in kept {
             locked.add(link);
         }

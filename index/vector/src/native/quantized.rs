@@ -1,35 +1,23 @@
 //! Estimating scores from RaBitQ [`codes`](super::codes), and knowing how far to trust the
 //! estimates.
 
-use std::array;
-use std::hint::select_unpredictable;
-use std::sync::atomic::Ordering::Relaxed;
-
 use pilotfish_model::Similarity;
 
-use super::codes::Codes;
-use super::node::{Candidate, Distance, Node};
+use super::codes::{CodeFactors, Codes};
 use crate::floats;
-use crate::kernels::{Kernels, LINE, prefetch_word};
+use crate::kernels::{CodeWidth, Coefficients, Kernels, Line};
+use crate::node::{Candidate, Distance, Node};
 
 /// The standard deviation of a rounded component's error, in steps. Uniform rounding gives 0.29,
 /// the root of a twelfth; the margin above that is our own tuning.
 const ROUNDING: f64 = 0.32;
 
 /// A query, rotated and rounded to bytes, ready to be compared with codes.
-///
-/// An estimate is `constant + base * (linear + square * base) - slope * rescale * dot`, where
-/// `base` and `rescale` are the node's factors and `dot` is that of its levels with `bytes`.
 #[derive(Default)]
 pub(super) struct QuantizedQuery {
     direction: Vec<f32>,
-    bytes: Vec<i8>,
-    /// What the dot product owes to levels being counted from zero, not from their middle.
-    offset: f64,
-    constant: f64,
-    linear: f64,
-    square: f64,
-    slope: f64,
+    bytes: Vec<[i8; 64]>,
+    pub(super) coefficients: Coefficients,
     /// The size of one unit of `bytes`.
     step: f64,
     /// The length of the vector that `bytes` stand for.
@@ -56,9 +44,12 @@ impl QuantizedQuery {
         self.length = codes.residual(vector, share, &mut self.direction);
 
         let per_step = 127.0 / floats::max_abs(&self.direction).max(1e-9);
-        self.bytes.resize(self.direction.len(), 0);
-        for (byte, value) in self.bytes.iter_mut().zip(&self.direction) {
-            *byte = floats::round_to_int(value * per_step) as i8;
+        self.bytes.clear();
+        self.bytes.resize(codes.layout.runs(), [0; 64]);
+        for (bytes, run) in self.bytes.iter_mut().zip(codes.layout.in_runs(&self.direction)) {
+            for (byte, value) in bytes.iter_mut().zip(run) {
+                *byte = floats::round_to_int(value * per_step) as i8;
+            }
         }
         self.step = self.length / f64::from(per_step);
         self.finish(codes, 0.0, -projection);
@@ -68,104 +59,69 @@ impl QuantizedQuery {
     /// noisy.
     #[inline(always)]
     pub(super) fn set_query_to_node(&mut self, codes: &Codes, node: Node) {
-        let (top, per_byte) = (codes.layout.top_level(), codes.layout.width.per_byte());
-        self.bytes.resize(codes.layout.components, 0);
-        let blocks = codes.levels.row(node.row()).as_chunks::<LINE>().0;
-        for (runs, block) in self.bytes.as_chunks_mut::<64>().0.chunks_mut(per_byte).zip(blocks) {
-            let words: [u32; LINE] = array::from_fn(|i| block[i].load(Relaxed));
-            for (number, run) in runs.iter_mut().enumerate() {
-                let shifted = words.map(|word| (word >> (number * 8 / per_byte)).to_le_bytes());
-                for (out, byte) in run.iter_mut().zip(shifted.as_flattened()) {
-                    *out = (2 * (byte & top)).wrapping_sub(top).cast_signed();
-                }
-            }
-        }
-        let factors = codes.factors_of(node);
-        (self.length, self.step) = (factors.length(), f64::from(factors.rescale()) / 2.0);
+        self.bytes.resize(codes.layout.runs(), [0; 64]);
+        codes.layout.unpack(codes.row(node), &mut self.bytes);
+        let factors = CodeFactors::of(codes.row(node));
+        (self.length, self.step) = (codes.length(factors), f64::from(factors.rescale) / 2.0);
         let centre = codes.centre_length;
-        self.finish(codes, centre * (centre - f64::from(factors.base())), -centre);
+        self.finish(codes, centre * (centre - f64::from(factors.base)), -centre);
     }
 
     /// Sets the estimate's coefficients once `bytes` are filled. The arguments count only under dot
     /// product.
     #[inline(always)]
     fn finish(&mut self, codes: &Codes, constant: f64, linear: f64) {
-        let sum = self.bytes.iter().fold(0_i32, |sum, byte| sum.wrapping_add((*byte).into()));
-        self.offset = f64::from(sum) * f64::from(codes.layout.top_level()) / 2.0;
-        (self.constant, self.linear, self.square, self.slope) = match codes.format.similarity {
+        let bytes = self.bytes.as_flattened().iter();
+        let sum = bytes.fold(0_i32, |sum, byte| sum.wrapping_add((*byte).into()));
+        let (constant, linear, square, slope) = match codes.format.similarity {
             Similarity::DotProduct => (constant, linear, 0.0, self.step),
             _ => (self.length * self.length, 0.0, 1.0, 2.0 * self.step),
         };
+        // Levels are counted from zero, not from their middle.
+        let shift = slope * f64::from(sum) * f64::from(codes.layout.top_level()) / 2.0;
+        self.coefficients = Coefficients { constant, linear, square, shift, slope };
     }
 
-    /// Estimates the distance of each node, and returns the greatest of their rescaling factors.
-    /// Kernels that interleave prefetches do so for the first four of `next`.
-    #[inline(always)]
-    pub(super) fn measure(
+    /// Estimates the distances of up to 64 nodes, while it prefetches the codes of as many that come
+    /// `next`. Returns a bit for each that is nearer than `bound`.
+    #[inline(never)]
+    pub(super) fn estimate(
         &self,
-        kernels: Kernels,
-        codes: &Codes,
-        batch: &mut [Candidate],
-        next: &[Candidate],
-    ) -> f32 {
-        let mut greatest = 0;
-        let (fours, rest) = batch.as_chunks_mut::<4>();
-        let mut last = [rest.first().copied().unwrap_or(Candidate::unmeasured(Node::NONE)); 4];
-        for (padded, candidate) in last.iter_mut().zip(&*rest) {
-            *padded = *candidate;
-        }
-        for four in fours.iter_mut().chain((!rest.is_empty()).then_some(&mut last)) {
-            let (mut levels, mut bases, mut rescales) = ([&[][..]; 4], [0.0; 4], [0; 4]);
-            for i in 0..4 {
-                let factors = codes.factors_of(four[i].node);
-                (rescales[i], bases[i]) = (factors.rescale().to_bits(), factors.base());
-                levels[i] = codes.levels.row(four[i].node.row());
-            }
-            let mut later = levels;
-            for (levels, candidate) in later.iter_mut().zip(next) {
-                *levels = codes.levels.row(candidate.node.row());
-                prefetch_word(&codes.factors.row(candidate.node.row())[0]);
-            }
-            let dots = kernels.code_dots_before(codes.layout.width, &self.bytes, levels, later);
-            let mut distances = [Distance::EMPTY; 4];
-            for i in 0..4 {
-                let (base, rescale) = (f64::from(bases[i]), f64::from(f32::from_bits(rescales[i])));
-                let score = self.constant + base * (self.linear + self.square * base)
-                    - self.slope * rescale * (f64::from(dots[i]) - self.offset);
-                distances[i] =
-                    select_unpredictable(rescales[i] == 0, Distance::EMPTY, Distance::of(score));
-            }
-            for i in 0..4 {
-                four[i].distance = distances[i];
-                greatest = greatest.max(rescales[i]);
-            }
-        }
-        for (candidate, padded) in rest.iter_mut().zip(last) {
-            *candidate = padded;
-        }
-        f32::from_bits(greatest)
+        (codes, coefficients): (&Codes, &Coefficients),
+        batch: &mut [[Candidate; 4]],
+        next: &[[Candidate; 4]],
+        bound: Distance,
+    ) -> u64 {
+        let work = Work { bytes: &self.bytes, codes, coefficients, bound };
+        codes.format.kernels.specialised(
+            #[inline(always)]
+            |kernels| match codes.layout.width {
+                CodeWidth::OneBit => work.on::<8>(kernels, batch, next),
+                CodeWidth::TwoBits => work.on::<4>(kernels, batch, next),
+                CodeWidth::FourBits => work.on::<2>(kernels, batch, next),
+                CodeWidth::SevenBits => work.on::<1>(kernels, batch, next),
+            },
+        )
     }
 
-    /// The highest estimate that can be within `sigmas` standard deviations of `score`, for a node
-    /// whose rescaling factor is at most `rescale`.
-    pub(super) fn max_estimate(&self, codes: &Codes, rescale: f32, score: f64, sigmas: f64) -> f64 {
-        let (code_variance, query_variance, floor) = self.variances(codes, rescale);
-        let score = score + 1e-5 * sigmas * score.abs();
-        if codes.format.similarity == Similarity::DotProduct {
-            let longest = f64::from(rescale) * f64::from(codes.layout.top_level()) / 2.0;
-            let squared = longest * longest * codes.layout.components as f64;
-            return score
-                + sigmas
-                    * (code_variance * self.length.powi(2) + query_variance * squared + floor)
-                        .sqrt();
+    /// Coefficients that lower each estimate by `sigmas` times the greatest standard deviation that
+    /// it can have, if the node's true score is at most `score`.
+    pub(super) fn lowered(&self, codes: &Codes, score: f64, sigmas: f64) -> Coefficients {
+        // Each error is in proportion to the rescaling factor, or does not depend on the node.
+        let (code_variance, query_variance, floor) = self.variances(codes, 1.0);
+        let (own, fixed) = match codes.format.similarity {
+            Similarity::DotProduct => {
+                let length = codes.length(CodeFactors { base: 0.0, rescale: 1.0 });
+                (code_variance * self.length.powi(2) + query_variance * length.powi(2) + floor, 0.0)
+            }
+            _ => (4.0 * (code_variance * score.abs() + floor), 4.0 * query_variance * score.abs()),
+        };
+        let Coefficients { constant, shift, .. } = self.coefficients;
+        Coefficients {
+            constant: constant - sigmas * (fixed.sqrt() + 1e-5 * score.abs()),
+            shift: shift - sigmas * own.sqrt(),
+            ..self.coefficients
         }
-        // The deviation grows with the estimate, so this is the root of a quadratic.
-        let spread = sigmas * (code_variance + query_variance);
-        score
-            + 2.0
-                * sigmas
-                * (spread
-                    + ((code_variance + query_variance) * score + floor + spread * spread).sqrt())
     }
 
     /// The variances of the rounding error in a component of a code, of that in a component of the
@@ -177,7 +133,7 @@ impl QuantizedQuery {
         (
             code_variance,
             query_variance,
-            codes.layout.components as f64 * code_variance * query_variance,
+            codes.layout.components() as f64 * code_variance * query_variance,
         )
     }
 
@@ -185,20 +141,56 @@ impl QuantizedQuery {
     /// it lies along the difference of the two vectors.
     #[inline]
     pub(super) fn error(&self, codes: &Codes, candidate: Candidate) -> EstimateError {
-        let (factors, score) = (codes.factors_of(candidate.node), candidate.distance.score());
-        let (code_variance, query_variance, floor) = self.variances(codes, factors.rescale());
+        let (factors, score) =
+            (CodeFactors::of(codes.row(candidate.node)), candidate.distance.score());
+        let (code_variance, query_variance, floor) = self.variances(codes, factors.rescale);
         if codes.format.similarity != Similarity::DotProduct {
             let scale = score.max(0.0);
             let deviation =
                 2.0 * ((code_variance + query_variance) * scale + floor).sqrt() + 1e-6 * scale;
             return EstimateError { deviation, scale };
         }
-        let inner = self.constant + self.linear * f64::from(factors.base()) - score;
-        let lengths = (self.length * factors.length()).max(f64::MIN_POSITIVE);
+        let Coefficients { constant, linear, .. } = self.coefficients;
+        let inner = constant + linear * f64::from(factors.base) - score;
+        let lengths = (self.length * codes.length(factors)).max(f64::MIN_POSITIVE);
         let cosine = (inner / lengths).clamp(-1.0, 1.0);
         let across =
-            code_variance * self.length.powi(2) + query_variance * factors.length().powi(2);
+            code_variance * self.length.powi(2) + query_variance * codes.length(factors).powi(2);
         let deviation = (across * (1.0 - cosine * cosine) + floor).sqrt() + 1e-6 * score.abs();
         EstimateError { deviation, scale: lengths * (1.0 - cosine) }
+    }
+}
+
+/// What stays the same for a batch of estimates.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    bytes: &'a [[i8; 64]],
+    codes: &'a Codes,
+    coefficients: &'a Coefficients,
+    bound: Distance,
+}
+
+impl Work<'_> {
+    #[inline(always)]
+    fn on<const PER_BYTE: usize>(
+        self,
+        kernels: Kernels,
+        batch: &mut [[Candidate; 4]],
+        next: &[[Candidate; 4]],
+    ) -> u64 {
+        let (query, rows) = (self.bytes.as_chunks::<PER_BYTE>().0, self.codes.rows.view());
+        let last = query.len().checked_sub(1).expect("a code has a line");
+        let code =
+            |it: Candidate| -> &[Line] { &rows.row(it.node.row()).as_chunks().0[..query.len()] };
+        let (coefficients, mut nearer) = (*self.coefficients, 0);
+        for (number, (four, next)) in batch.iter_mut().zip(next).enumerate() {
+            let codes = [code(four[0]), code(four[1]), code(four[2]), code(four[3])];
+            let next = [code(next[0]), code(next[1]), code(next[2]), code(next[3])];
+            let dots = kernels.dots(query, codes, next);
+            let lines = [&codes[0][last], &codes[1][last], &codes[2][last], &codes[3][last]];
+            let bits = kernels.distances(&coefficients, (dots, lines), self.bound, four);
+            nearer |= u64::from(bits) << (4 * number);
+        }
+        nearer
     }
 }

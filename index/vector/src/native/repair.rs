@@ -7,15 +7,13 @@
 //! replacement by HNSW's heuristic, and the constants, are our own tuning.
 
 use super::hole::Hole;
-use super::node::{Candidate, Distance, Node};
 use super::scorer::Scorer;
 use super::{Native, Scratch};
 use crate::kernels;
+use crate::node::{Candidate, Node};
 
 /// Inbound links are looked for in about so many nodes: those within two hops, at the default M.
 const REACH: usize = 400;
-/// How many nodes are tried as the replacement for a lost link.
-const REPLACEMENT_CANDIDATES: usize = 12;
 /// How many rows of links are prefetched ahead of the one that is searched.
 const LOOKAHEAD: usize = 16;
 
@@ -56,14 +54,23 @@ impl Native {
         let scorer = &mut scratch.scorer;
         scorer.full_precision = false;
         let nearest = self.sorted_by_distance(scorer, node, linked[0].iter().copied());
-        let typical = nearest.get(nearest.len() / 2);
-        scorer.full_precision = typical.is_some_and(|it| scorer.error_too_high(&self.points, *it));
+        let too_high = |scorer: &Scorer, it| scorer.error_too_high(&self.points, it);
+        // Two codes seem nearer than they are, so a doubt is settled by the node's vector.
+        if let Some(&typical) = nearest.get(nearest.len() / 2).filter(|it| too_high(scorer, **it))
+            && let Some(vector) = self.points.vector_for_comparing(node)
+        {
+            let mut typical = [typical];
+            scorer.set_query(&self.points, &vector);
+            scorer.measure(&self.points, &mut typical);
+            scorer.full_precision = too_high(scorer, typical[0]);
+        }
         Neighbourhood { linked, full_precision: scorer.full_precision }
     }
 
     /// The nodes that a node links to, and those a few hops away that link to it.
     fn linked_with(&self, scratch: &mut Scratch, layer: usize, node: Node) -> Vec<Node> {
-        let (visited, row) = (&mut scratch.walk.visited, |node| self.layers.row(layer, node));
+        let (visited, links) = (&mut scratch.walk.visited, self.layers.view(layer));
+        let row = |node: Node| links.row(node.row_in(layer));
         visited.reset(self.bound());
         visited.gather(row(node));
         let outbound = visited.count;
@@ -76,13 +83,21 @@ impl Native {
             visited.gather(row(visited.log[position].node));
             position += 1;
         }
-        let seen = visited.nodes();
-        let is_linked = |(position, candidate): &(usize, &Candidate)| {
-            seen.get(position + LOOKAHEAD).inspect(|later| kernels::prefetch(row(later.node)));
-            *position < outbound || self.layers.has_link(layer, candidate.node, node)
-        };
-        let linked = seen.iter().enumerate().filter(is_linked).map(|(_, it)| it.node);
-        linked.filter(|other| *other != node && self.tree.contains(*other)).collect()
+        let (seen, mut linked) = (visited.nodes(), Vec::with_capacity(2 * outbound));
+        self.points.format.kernels.specialised(
+            #[inline(always)]
+            |kernels| {
+                for (position, &Candidate { node: other, .. }) in seen.iter().enumerate() {
+                    seen.get(position + LOOKAHEAD).inspect(|it| kernels::prefetch(row(it.node)));
+                    if position < outbound || kernels.contains(row(other), node.0) {
+                        self.tree.parents.prefetch(other.row());
+                        linked.push(other);
+                    }
+                }
+            },
+        );
+        linked.retain(|other| *other != node && self.tree.contains(*other));
+        linked
     }
 
     fn repair_neighbours(
@@ -103,32 +118,17 @@ impl Native {
         }
     }
 
-    /// Drops a node's link into a hole, and links it to the nearest node of the rim that none of its
-    /// links there leads towards. If there is room, that links back, and it links to the very nearest too.
+    /// Drops a node's link into a hole, and links it to the node of the rim that [takes its
+    /// place](Hole::choose). If there is room, that links back, and it links to the very nearest too.
     pub(super) fn replace_link(&self, scorer: &mut Scorer, hole: &mut Hole<'_>, node: Node) {
-        let (layer, lost) = (hole.layer, hole.lost);
-        let links: Vec<_> = self.layers.links(layer, node).collect();
-        let (mut nearer, mut tried, mut replacement) = (Vec::new(), Vec::new(), None);
-        for (distance, position) in hole.nearest_to(&self.points, scorer, node) {
-            let candidate = hole.rim[position];
-            if links.contains(&candidate) {
-                nearer.push(position);
-            } else if candidate != node && distance != Distance::EMPTY {
-                tried.push(candidate);
-                let distances = hole.distances(&self.points, scorer, position);
-                let is_new_way = nearer.iter().all(|link| distances[*link].distance >= distance);
-                replacement = is_new_way.then_some(candidate);
-                if is_new_way || tried.len() == REPLACEMENT_CANDIDATES {
-                    break;
-                }
-            }
-        }
-
+        let (layer, lost, links) = (hole.layer, hole.lost, self.layers.row(hole.layer, node));
+        let is_linked = |other: Node| self.points.format.kernels.contains(links, other.0);
+        let (nearest, replacement) = hole.choose(&self.points, scorer, node, is_linked);
         let locked = self.layers.lock(layer, node);
         locked.retain(|link| link != lost || self.tree.protects(&locked, link));
         replacement.inspect(|replacement| self.link(scorer, &locked, *replacement));
         // Without this, rows thin out over time, since pruning is stricter than a first choice.
-        tried.first().inspect(|nearest| _ = locked.add(**nearest));
+        nearest.inspect(|nearest| _ = locked.add(*nearest));
         drop(locked);
         replacement.inspect(|replacement| _ = self.layers.lock(layer, *replacement).add(node));
     }

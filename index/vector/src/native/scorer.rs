@@ -2,43 +2,20 @@
 //! vectors.
 
 use super::codes::Codes;
-use super::node::{Candidate, Distance, Node};
+use super::points::Points;
 use super::quantized::QuantizedQuery;
-use super::vectors::Vectors;
 use crate::exact::ExactQuery;
-use crate::format::VectorFormat;
-use crate::kernels::{self, Kernels, Word};
+use crate::kernels;
+use crate::node::{Candidate, Distance, Node};
 
-/// The nodes' vectors, and their codes if the format has any.
-pub(super) struct Points {
-    pub(super) format: VectorFormat,
-    pub(super) vectors: Vectors,
-    pub(super) codes: Option<Codes>,
-}
+/// The most fours that are measured in one call.
+const STEP: usize = 16;
 
-impl Points {
-    /// Stores a row and the code of `vector`, which is that row decoded for comparing. One seqlock
-    /// covers both, so that a save never pairs a vector with another's code.
-    pub(super) fn write(&self, node: Node, row: &[Word], vector: &[f32]) {
-        let encoded = self.codes.as_ref().map(|codes| (codes, codes.code_of(vector)));
-        self.vectors.write(node, Some(row), || {
-            if let Some((codes, code)) = &encoded {
-                codes.write(node, code);
-            }
-        });
-    }
+/// How many fours ahead a scan prefetches.
+const AHEAD: usize = 4;
 
-    /// Empties a node's row and its code.
-    pub(super) fn erase(&self, node: Node) {
-        self.vectors.write(node, None, || self.codes.iter().for_each(|codes| codes.erase(node)));
-    }
-
-    /// Whether two nodes are duplicates, as far as the similarity function can tell.
-    pub(super) fn are_duplicates(&self, left: Node, right: Node) -> bool {
-        let rows = self.vectors.read_racy(left).zip(self.vectors.read_racy(right));
-        rows.is_some_and(|(left, right)| self.format.are_duplicates(left, right))
-    }
-}
+/// What is prefetched when nothing comes next.
+static NOTHING: [[Candidate; 4]; STEP] = [[Candidate::NONE; 4]; STEP];
 
 #[derive(Default)]
 pub(super) struct Scorer {
@@ -80,117 +57,116 @@ impl Scorer {
         );
     }
 
-    /// How many nodes to prefetch ahead of the one being measured.
-    pub(super) fn lookahead(&self, points: &Points) -> usize {
-        self.codes(points).map_or(&points.vectors.rows, |codes| &codes.levels).lookahead()
-    }
-
     #[inline(always)]
     pub(super) fn prefetch(&self, points: &Points, batch: &[Candidate]) {
         match self.codes(points) {
-            Some(codes) => {
-                for candidate in batch {
-                    kernels::prefetch_lines(codes.levels.row(candidate.node.row()));
-                    kernels::prefetch_word(&codes.factors.row(candidate.node.row())[0]);
-                }
-            }
+            Some(codes) => batch.iter().for_each(|it| kernels::prefetch(codes.row(it.node))),
             None => batch.iter().for_each(|candidate| points.vectors.prefetch(candidate.node)),
         }
     }
 
     /// Sets the distance of each node.
     pub(super) fn measure(&self, points: &Points, batch: &mut [Candidate]) {
-        points.format.kernels.specialised(
-            #[inline(always)]
-            |kernels| self.measure_with(kernels, points, batch, &[]),
-        );
+        let (fours, rest) = batch.as_chunks_mut::<4>();
+        for fours in fours.chunks_mut(STEP) {
+            self.measure_ahead(points, fours, &NOTHING, Distance::EMPTY);
+        }
+        if !rest.is_empty() {
+            let mut padded = [[Candidate::NONE; 4]];
+            padded[0].iter_mut().zip(&*rest).for_each(|(padded, it)| *padded = *it);
+            self.measure_ahead(points, &mut padded, &NOTHING, Distance::EMPTY);
+            rest.iter_mut().zip(padded[0]).for_each(|(it, padded)| *it = padded);
+        }
     }
 
-    /// Sets the distance of each node, for a caller that is already specialised to its kernels. If
-    /// those interleave prefetches, it may name four nodes that it will want `next`.
+    /// Sets the distances of up to 64 nodes, while it prefetches as many of those that come `next`,
+    /// which must not be fewer. Returns a bit for each that is nearer than `bound`.
     #[inline(always)]
-    pub(super) fn measure_with(
+    pub(super) fn measure_ahead(
         &self,
-        kernels: Kernels,
+        points: &Points,
+        batch: &mut [[Candidate; 4]],
+        next: &[[Candidate; 4]],
+        bound: Distance,
+    ) -> u64 {
+        match self.codes(points) {
+            Some(codes) => {
+                self.quantized.estimate((codes, &self.quantized.coefficients), batch, next, bound)
+            }
+            None => self.compare(points, batch.as_flattened_mut(), next.as_flattened(), bound),
+        }
+    }
+
+    /// Like [`measure_ahead`](Self::measure_ahead), on the stored vectors.
+    fn compare(
+        &self,
         points: &Points,
         batch: &mut [Candidate],
         next: &[Candidate],
+        bound: Distance,
+    ) -> u64 {
+        for (candidate, next) in batch.iter_mut().zip(next) {
+            if next.node != Node::NONE {
+                points.vectors.prefetch(next.node);
+            }
+            let score = |row| Distance::of(self.exact.score(&points.format, row));
+            candidate.distance =
+                points.vectors.read_racy(candidate.node).map_or(Distance::EMPTY, score);
+        }
+        batch.iter().rfold(0, |nearer, it| nearer << 1 | u64::from(it.distance < bound))
+    }
+
+    /// A node's score at the best precision that is kept, unless its slot is empty.
+    #[inline]
+    pub(super) fn score(&self, points: &Points, node: Node) -> Option<f64> {
+        points.vectors.read(node, |row| {
+            if !points.format.keeps_only_codes() {
+                return self.exact.score(&points.format, row);
+            }
+            let mut alone = [Candidate::unmeasured(node)];
+            self.measure(points, &mut alone);
+            alone[0].distance.score()
+        })
+    }
+
+    /// Sets the distance of each node, for a few nodes that are not in the cache yet.
+    pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Candidate]) {
+        self.prefetch(points, batch);
+        self.measure(points, batch);
+    }
+
+    /// Appends to `kept` those of the nodes whose codes leave them within `sigmas` deviations of
+    /// beating `score`, measured.
+    pub(super) fn sift(
+        &self,
+        (points, codes): (&Points, &Codes),
+        nodes: &mut Vec<Candidate>,
+        (score, sigmas): (f64, f64),
+        kept: &mut Vec<Candidate>,
     ) {
-        match self.codes(points) {
-            Some(codes) => _ = self.quantized.measure(kernels, codes, batch, next),
-            None => {
-                self.prefetch(points, next);
-                for candidate in batch {
-                    let score = |row| Distance::of(self.exact.score(&points.format, row));
-                    candidate.distance =
-                        points.vectors.read_racy(candidate.node).map_or(Distance::EMPTY, score);
-                }
+        let (before, lowered) = (kept.len(), self.quantized.lowered(codes, score, sigmas));
+        let (count, bound) = (nodes.len().div_ceil(4), Distance(Distance::of(score).0 + 1));
+        nodes.resize(4 * (count + AHEAD), Candidate::NONE);
+        self.prefetch(points, &nodes[..4 * AHEAD]);
+        let fours = nodes.as_chunks_mut().0;
+        for first in (0..count).step_by(STEP) {
+            let (length, mut next) = (STEP.min(count - first), NOTHING);
+            next[..length].copy_from_slice(&fours[first + AHEAD..][..length]);
+            let batch = &mut fours[first..][..length];
+            let mut nearer = self.quantized.estimate((codes, &lowered), batch, &next, bound);
+            while nearer != 0 {
+                kept.push(batch.as_flattened()[nearer.trailing_zeros() as usize]);
+                nearer &= nearer - 1;
             }
         }
+        self.measure(points, &mut kept[before..]);
     }
 
-    /// Sets the distance of each node, prefetching as it goes: for nodes that are not in the cache
-    /// yet.
-    pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Candidate]) {
-        self.fetching(points, batch, |nodes| self.measure(points, nodes));
-    }
-
-    /// Measures nodes by their codes, and keeps those that are within `sigmas` deviations of
-    /// beating `score`.
-    pub(super) fn discard_by_estimate(
-        &self,
-        points: &Points,
-        codes: &Codes,
-        batch: &mut Vec<Candidate>,
-        score: f64,
-        sigmas: f64,
-    ) {
-        let mut rescale = 0.0_f32;
-        points.format.kernels.specialised(
-            #[inline(always)]
-            |kernels| {
-                self.fetching(
-                    points,
-                    batch,
-                    #[inline(always)]
-                    |nodes| {
-                        rescale = rescale.max(self.quantized.measure(kernels, codes, nodes, &[]))
-                    },
-                );
-            },
-        );
-        // One comparison settles nearly every node.
-        let max_estimate =
-            Distance::of(self.quantized.max_estimate(codes, rescale, score, sigmas).min(f64::MAX));
-        let lowest = |candidate: &Candidate| {
-            candidate.distance.score() - sigmas * self.deviation(points, *candidate)
-        };
-        batch.retain(|candidate| candidate.distance <= max_estimate && lowest(candidate) <= score);
-    }
-
-    /// Hands `work` the nodes a few at a time, while the next few are fetched.
-    #[inline(always)]
-    fn fetching(
-        &self,
-        points: &Points,
-        batch: &mut [Candidate],
-        mut work: impl FnMut(&mut [Candidate]),
-    ) {
-        let stride = self.lookahead(points).next_multiple_of(4);
-        self.prefetch(points, &batch[..stride.min(batch.len())]);
-        let mut rest = batch;
-        while !rest.is_empty() {
-            let (now, later) = rest.split_at_mut(stride.min(rest.len()));
-            self.prefetch(points, &later[..stride.min(later.len())]);
-            work(now);
-            rest = later;
-        }
-    }
-
-    /// The standard deviation of a measured distance's error.
+    /// The standard deviation of a measured distance from the node's [score](Self::score).
     #[inline]
     pub(super) fn deviation(&self, points: &Points, candidate: Candidate) -> f64 {
         match self.codes(points) {
+            _ if points.format.keeps_only_codes() => 0.0,
             Some(codes) => self.quantized.error(codes, candidate).deviation,
             None => 1e-6 * candidate.distance.score().abs(),
         }
@@ -198,7 +174,7 @@ impl Scorer {
 
     /// Whether codes cannot tell apart the nodes that are about as near as this one.
     pub(super) fn error_too_high(&self, points: &Points, candidate: Candidate) -> bool {
-        self.codes(points).is_some_and(|codes| {
+        self.codes(points).filter(|_| !points.format.keeps_only_codes()).is_some_and(|codes| {
             let error = self.quantized.error(codes, candidate);
             error.deviation > codes.layout.max_relative_error() * error.scale
         })

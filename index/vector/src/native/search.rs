@@ -3,24 +3,26 @@
 //! As in RaBitQ, the error of the estimates decides how many nodes are re-ranked. The numbers of
 //! standard deviations, and the costs of walks and scans, are our own tuning.
 
+use pilotfish_model::Similarity;
+
 use super::beam::MAX_DUPLICATES;
-use super::node::{Candidate, Node};
 use super::scorer::Scorer;
 use super::visited::Visited;
-use super::walk::{NoFilter, WalkFilter};
+use super::walk::{BATCH, NoFilter, Reach, WalkFilter};
 use super::{Native, Scratch};
 use crate::api::take_accepted;
-use crate::exact::{self, Scored};
-use crate::{Accept, Query};
+use crate::exact::Scored;
+use crate::node::{Candidate, Node};
+use crate::{Accept, Query, Slot};
 
 /// About how many nodes a walk measures for each unit of its width, `ef`.
 const VISITS_PER_EF: usize = 8;
 /// How many nodes a scan measures in the time that a walk measures one.
 const SCAN_ADVANTAGE: usize = 2;
-/// How many nodes a scan measures before it re-ranks.
-const SCAN_BLOCK: usize = 2048;
-/// A scan re-ranks every node that is within this many deviations of being a result.
-const SCAN_SIGMAS: f64 = 2.5;
+/// No walk ends early within so many of its nearest nodes.
+const MIN_EXPANDED: usize = 32;
+/// A walk's [`Reach::slack`], for each factor of e by which its beam is wider than its limit.
+const SLACK: f64 = 0.1;
 
 /// Walks through the nodes that a predicate refuses, until a scan would have been quicker.
 struct Filter<'a> {
@@ -34,6 +36,16 @@ impl WalkFilter for Filter<'_> {
         self.accept.accepts(node.slot())
     }
 
+    #[inline]
+    fn expect(&mut self, batch: &[Candidate], mut chosen: u64) {
+        let (mut slots, count) = ([Slot(0); BATCH], chosen.count_ones() as usize);
+        for slot in &mut slots[..count] {
+            *slot = batch[chosen.trailing_zeros() as usize].node.slot();
+            chosen &= chosen - 1;
+        }
+        self.accept.expect(&slots[..count]);
+    }
+
     fn before_reading_vectors(&mut self) {
         // In memory, a read takes less time than the filter would to take its lock again.
         if self.vectors_on_disk {
@@ -42,7 +54,7 @@ impl WalkFilter for Filter<'_> {
     }
 
     fn is_done(&self, visited: &Visited) -> bool {
-        visited.nodes().len() > self.budget
+        visited.nodes().len() > self.budget || self.accept.is_given_up()
     }
 }
 
@@ -59,11 +71,16 @@ impl Native {
         let cost = width.saturating_mul(VISITS_PER_EF + width / 512);
         if !query.exact && query.limit <= self.tree.count() && cost < self.scan_cost() {
             self.find_by_walk(scratch, query.limit, width, &mut accept);
-            if scratch.scored.len() >= query.limit {
+            if scratch.scored.len() >= query.limit
+                || accept.as_ref().is_some_and(|it| it.is_given_up())
+            {
                 return;
             }
         }
-        self.scan(scratch, query, self.nodes(), accept);
+        let mut nodes = self.nodes().map(Candidate::unmeasured);
+        self.scan(scratch, query, |count, batch| {
+            take_accepted(&mut nodes, count, |it| it.node.slot(), &mut accept, batch);
+        });
     }
 
     /// How many nodes a walk measures in the time of a scan, which also steps over empty slots.
@@ -81,12 +98,19 @@ impl Native {
     ) {
         let Scratch { scorer, walk, batch, scored, .. } = scratch;
         // Codes misplace some results, so the beam keeps a few nodes more than it expands.
-        let capacity = width.max(limit + limit / 4 + 4);
+        let capacity = width.max(limit + limit / 3 + 3);
+        // Who pays for a wider beam wants to lose less to an early end, and to the codes.
+        let effort = (width as f64 / limit as f64).ln();
+        let least = width.min(MIN_EXPANDED.max(3 * limit).max(width / 3));
+        // A dot product has no scale for the slack to be a share of, and a filter's beam is narrow already.
+        let reach = Some(Reach { limit, slack: SLACK * effort, least })
+            .filter(|_| self.options.similarity != Similarity::DotProduct && accept.is_none());
         let mut max_duplicates = MAX_DUPLICATES;
         loop {
             for layer in (1..=walk.begin(self, scorer, capacity, max_duplicates)).rev() {
                 walk.search_layer(self, scorer, layer, 1, &mut NoFilter);
             }
+            walk.reach = reach;
             match accept {
                 None => walk.search_layer(self, scorer, 0, width, &mut NoFilter),
                 Some(accept) => {
@@ -117,49 +141,13 @@ impl Native {
         }
         batch.clear();
         batch.extend(walk.beam.iter());
-        // Who pays for a wider beam wants to lose less to the codes as well.
-        let sigmas = 0.8 + 0.4 * (width as f64 / limit as f64).ln();
+        let sigmas = 0.8 + 0.4 * effort;
         self.rerank(scorer, batch, limit, sigmas, scored);
-    }
-
-    /// Leaves the best `query.limit` of the accepted `nodes` in `scratch.scored`.
-    pub(super) fn scan(
-        &self,
-        scratch: &mut Scratch,
-        query: &Query<'_>,
-        nodes: impl Iterator<Item = Node>,
-        mut accept: Option<&mut dyn Accept>,
-    ) {
-        let mut nodes = nodes.map(Candidate::unmeasured);
-        let Scratch { scorer, batch, scored, .. } = scratch;
-        scorer.full_precision = false;
-        scored.clear();
-        // A small first block gives the others a score to beat.
-        let (mut worst, mut block) = (f64::INFINITY, SCAN_BLOCK / 16);
-        loop {
-            batch.clear();
-            let count = block.max(query.limit);
-            take_accepted(&mut nodes, count, |candidate| candidate.node.slot(), &mut accept, batch);
-            if batch.is_empty() {
-                return;
-            }
-            if let Some(codes) = self.points.codes.as_ref().filter(|_| !query.exact) {
-                scorer.discard_by_estimate(&self.points, codes, batch, worst, 1.5 * SCAN_SIGMAS);
-                self.rerank(scorer, batch, query.limit, SCAN_SIGMAS, scored);
-            } else {
-                self.score(scorer, batch, scored);
-            }
-            block = (4 * block).min(SCAN_BLOCK);
-            exact::keep_best(scored, query.limit);
-            if scored.len() == query.limit {
-                worst = scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);
-            }
-        }
     }
 
     /// Scores those of `batch` that may be among its best `limit`, if each estimate is off by no
     /// more than `sigmas` deviations.
-    fn rerank(
+    pub(super) fn rerank(
         &self,
         scorer: &Scorer,
         batch: &mut [Candidate],
@@ -192,15 +180,15 @@ impl Native {
     }
 
     /// Compares the query with the stored vectors of `batch`.
-    fn score(&self, scorer: &Scorer, batch: &[Candidate], scored: &mut Vec<Scored>) {
-        let (format, vectors) = (&self.points.format, &self.points.vectors);
+    pub(super) fn score(&self, scorer: &Scorer, batch: &[Candidate], scored: &mut Vec<Scored>) {
+        let vectors = &self.points.vectors;
         let ahead = vectors.rows.lookahead();
         batch.iter().take(ahead).for_each(|candidate| vectors.prefetch(candidate.node));
         for (position, candidate) in batch.iter().enumerate() {
             if let Some(later) = batch.get(position + ahead) {
                 vectors.prefetch(later.node);
             }
-            let score = vectors.read(candidate.node, |row| scorer.exact.score(format, row));
+            let score = scorer.score(&self.points, candidate.node);
             scored.extend(score.map(|score| (score, candidate.node.slot())));
         }
     }

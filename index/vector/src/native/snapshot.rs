@@ -1,7 +1,8 @@
 //! Writing the graph to a stream, and reading it back.
 //!
-//! The stream has the centre, the number of slots, and then each slot: its parent, and unless that
-//! is zero its row, its code, its factors, and its links layer by layer.
+//! The stream has the words in a code, the centre, the number of slots, and then each slot: its
+//! parent, and unless that is zero its row, its code, and its links layer by layer. Version 1 has
+//! other codes, which are passed over and made anew from the rows.
 //!
 //! The graph may change during a save, which then sees each node at another moment. Each node is
 //! whole, and a link to a node that was saved as empty is like any link to a removed one. Only the
@@ -13,13 +14,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pilotfish_model::IndexOptions;
 
-use super::codes::CodeLayout;
-use super::node::Node;
+use super::codes::{CodeFactors, Codes};
+use super::fit::Fit;
+use super::layout::CodeLayout;
 use super::{Native, with_scratch};
 use crate::format::VectorFormat;
-use crate::kernels::{Word, float};
+use crate::kernels::{self, Word};
+use crate::node::Node;
 use crate::stream::{Reader, Writer, require};
-use crate::{LoadError, Slot};
+use crate::{IndexError, LoadError, Slot};
 
 impl Native {
     pub(super) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -49,7 +52,7 @@ impl Native {
         self.points.vectors.read(node, |row| {
             record.clear();
             record.extend(row.iter().map(load));
-            self.code_rows(node).for_each(|row| record.extend(row.iter().map(load)));
+            record.extend(self.code_row(node).iter().map(load));
         })?;
         for layer in 0..=node.level() {
             // Without the lock, a link that is dropped and made again could be read twice.
@@ -67,30 +70,40 @@ impl Native {
     pub(crate) fn read_from(
         options: &IndexOptions,
         format: VectorFormat,
+        version: u32,
         input: &mut dyn Read,
     ) -> Result<Self, LoadError> {
-        let (mut input, layout) = (Reader::new(input), CodeLayout::of(&format));
-        require(
-            input.number()? as usize == layout.map_or(0, CodeLayout::words),
-            "its codes' size",
-        )?;
-        let centre = input.floats(layout.map_or(0, |_| format.dimensions))?;
-        let index = Self::centred(options, format, centre.into())?;
+        let mut input = Reader::new(input);
+        let (code_words, is_outdated) = (input.number()? as usize, version == 1);
+        let usual = CodeLayout::of(&format).filter(|_| !is_outdated);
+        let layouts = [usual, usual.and_then(|it| it.finer(&format))];
+        let layout = layouts.into_iter().flatten().find(|it| it.words() == code_words);
+        let is_known = layout.is_some() || usual.is_none() && code_words == 0;
+        require(is_known || is_outdated && code_words <= format.words(), "its codes' size")?;
+        let centre = input.floats(if code_words > 0 { format.dimensions } else { 0 })?.into();
+        let mut index = Self::empty(options, format, layout.map(|layout| Fit { layout, centre }))?;
         let slots = input.number()?;
         require(slots <= Slot::LIMIT, "its number of slots")?;
-        let row = format.zeroed_row();
+        let zeros = |words| Vec::from_iter((0..words).map(|_| Word::default()));
+        let (row, outdated) = (zeros(format.kept_words()), zeros(code_words));
         // Memory is reserved as the rows arrive, so a false count costs nothing.
         for node in (1..=slots).map(Node) {
             let parent = Node(input.number()?);
             index.reserve(node)?;
-            if parent != Node::NONE {
-                require(parent.0 <= slots, "a parent")?;
-                index.tree.set_parent(node, parent);
-                input.row(&format, &row)?;
-                index.points.vectors.write(node, Some(&row), || ());
-                let links = (0..=node.level()).map(|layer| index.layers.row(layer, node));
-                index.code_rows(node).chain(links).try_for_each(|row| input.words(row))?;
+            if parent == Node::NONE {
+                continue;
             }
+            require(parent.0 <= slots, "a parent")?;
+            index.tree.set_parent(node, parent);
+            if !row.is_empty() {
+                input.row(&format, &row)?;
+            }
+            index.points.vectors.write(node, Some(&row), || ());
+            input.words(if is_outdated { &outdated } else { index.code_row(node) })?;
+            (0..=node.level()).try_for_each(|layer| input.words(index.layers.row(layer, node)))?;
+        }
+        if is_outdated {
+            index.make_codes()?;
         }
         // The repair walks the graph, so links and codes are checked before it.
         index.check_nodes().map_err(LoadError::Damaged)?;
@@ -98,9 +111,21 @@ impl Native {
         Ok(index)
     }
 
-    fn code_rows(&self, node: Node) -> impl Iterator<Item = &[Word]> {
-        let arrays = self.points.codes.iter().flat_map(|codes| [&codes.levels, &codes.factors]);
-        arrays.map(move |array| array.row(node.row()))
+    /// Gives a graph that has no codes those of its format.
+    fn make_codes(&mut self) -> Result<(), IndexError> {
+        let Some(fit) = Fit::to(&self.sample(), &self.points.format) else { return Ok(()) };
+        let codes = Codes::new(self.points.format, fit);
+        codes.rows.reserve(self.bound() as usize - 1)?;
+        for node in self.nodes() {
+            let vector = self.points.vector_for_comparing(node);
+            vector.inspect(|vector| kernels::copy(&codes.code_of(vector), codes.row(node)));
+        }
+        self.points.codes = Some(codes);
+        Ok(())
+    }
+
+    fn code_row(&self, node: Node) -> &[Word] {
+        self.points.codes.as_ref().map_or(&[], |codes| codes.row(node))
     }
 
     /// Names the first link or code that no save writes. No change may be under way.
@@ -118,9 +143,8 @@ impl Native {
                 holds(links.is_sorted_by(|a, b| a < b), "a repeated link")?;
             }
             if let Some(codes) = &self.points.codes {
-                let factors = codes.factors_of(node);
-                let finite = factors.0.iter().all(|factor| float(factor).is_finite());
-                holds(finite && factors.rescale().to_bits() != 0, "a code")?;
+                let CodeFactors { base, rescale } = CodeFactors::of(codes.row(node));
+                holds(base.is_finite() && rescale.is_finite() && rescale > 0.0, "a code")?;
             }
         }
         Ok(())
@@ -140,8 +164,7 @@ impl Native {
         detached.sort_by_cached_key(|node| std::cmp::Reverse(node.priority()));
         with_scratch(|scratch| {
             for node in detached {
-                let row = self.points.vectors.sequence_and_row(node).1;
-                let vector = self.points.format.decode_for_comparing(row);
+                let Some(vector) = self.points.vector_for_comparing(node) else { continue };
                 let width = self.options.build_beam;
                 let found = self.search_layers(scratch, node, &vector, node.level(), width);
                 self.link_in(&mut scratch.scorer, node, &found);

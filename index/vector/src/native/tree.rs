@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use super::Native;
 use super::chunks::Chunks;
 use super::layers::LockedLinks;
-use super::node::{Node, hash32};
 use super::scorer::Scorer;
+use crate::node::{Node, hash32};
 
 /// How many near nodes are asked to be a parent before their children are.
 const PARENT_CANDIDATES: usize = 3;

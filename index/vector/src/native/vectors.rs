@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunks::Chunks;
-use super::codes::CodeLayout;
+use super::layout::CodeLayout;
 use super::locks::Locks;
-use super::node::Node;
-use crate::format::VectorFormat;
+use crate::format::{Storage, VectorFormat};
 use crate::kernels::{self, Word};
+use crate::node::Node;
 use crate::sync::{AtomicU32, fence};
 
 /// Set in a sequence word while the row holds a vector.
@@ -30,7 +30,7 @@ pub(super) struct Vectors {
 impl Vectors {
     pub(super) fn new(format: &VectorFormat) -> Self {
         Self {
-            rows: Chunks::new(1 + format.words()).in_folder(folder(format)),
+            rows: Chunks::new(1 + format.kept_words()).in_folder(folder(format)),
             locks: Locks::new(),
             clock: AtomicU32::new(0),
         }
@@ -38,7 +38,7 @@ impl Vectors {
 
     /// The words of memory that a row takes.
     pub(super) fn resident_words(format: &VectorFormat) -> usize {
-        if folder(format).is_some() { 0 } else { 1 + format.words() }
+        if folder(format).is_some() { 0 } else { 1 + format.kept_words() }
     }
 
     /// Fills a node's row, or with `None` empties it. What `also` writes is under the same seqlock,
@@ -103,5 +103,6 @@ impl Vectors {
 /// The folder for a graph's vectors, if they go on disk. Those too small to have codes are read by
 /// every step of a walk, so they stay in memory.
 fn folder(format: &VectorFormat) -> Option<&'static Path> {
-    format.folder.filter(|_| CodeLayout::of(format).is_some())
+    let Storage::Disk { folder, .. } = format.storage else { return None };
+    CodeLayout::of(format).map(|_| folder)
 }

@@ -1,10 +1,15 @@
 //! The nodes that a walk has come across.
 
-use std::hint::select_unpredictable;
+use std::hint::{cold_path, select_unpredictable};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::node::{Candidate, Node};
+use super::walk::BATCH;
 use crate::kernels::Word;
+use crate::node::{Candidate, Node};
+
+/// So many entries after the last that was gathered are of no node. A walk rounds its batch up to
+/// whole fours, and looks a batch further.
+const PADDING: usize = BATCH + 4;
 
 #[derive(Default)]
 pub(super) struct Visited {
@@ -40,8 +45,8 @@ impl Visited {
     /// Logs the links that are new, without a branch that depends on them.
     #[inline(always)]
     pub(super) fn gather(&mut self, links: &[Word]) {
-        if self.log.len() < self.count + links.len() {
-            self.log.resize(2 * (self.count + links.len()), Candidate::unmeasured(Node::NONE));
+        if self.log.len() < self.count + links.len() + PADDING {
+            self.log.resize(2 * (self.count + links.len() + PADDING), Candidate::NONE);
         }
         let (log, bits) = (&mut self.log[self.count..], &mut self.bits[..]);
         let (mut new, bound) = (0, self.bound);
@@ -56,10 +61,12 @@ impl Visited {
             let (word, bit) = (&mut bits[node.row() / 32], 1 << (node.0 % 32));
             if *word & bit != 0 {
                 // The link was dropped and made again while its row was being read.
+                cold_path();
                 *node = Node::NONE;
             }
             *word |= bit;
         }
+        log[new..][..PADDING].fill(Candidate::NONE);
         self.count += new;
     }
 }

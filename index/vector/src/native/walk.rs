@@ -9,33 +9,29 @@ use std::hint::select_unpredictable;
 
 use super::Native;
 use super::beam::Beam;
-use super::node::{Candidate, Distance, Node};
+use super::chunks::View;
 use super::scorer::Scorer;
 use super::visited::Visited;
 use crate::kernels::{self, Kernels, Word};
+use crate::node::{Candidate, Distance, Node};
+
+/// How many nodes are measured at a time, while the codes of as many more are fetched.
+pub(super) const BATCH: usize = 16;
 
 /// Another node is expanded when fewer than this many are waiting to be measured.
-const QUEUE: usize = 24;
+const QUEUE: usize = 2 * BATCH;
 
-/// How a walk interleaves prefetching with measuring, in nodes.
-struct PrefetchSchedule {
-    /// How many nodes are measured between one round of prefetching and the next.
-    batch: usize,
-    /// How many nodes are prefetched beyond the batch.
-    lookahead: usize,
-    /// How many nodes at the end of the lookahead are left for the measuring kernel to prefetch.
-    interleaved: usize,
-}
-
-impl PrefetchSchedule {
-    #[inline(always)]
-    fn of(kernels: Kernels, lookahead: usize) -> Self {
-        if kernels.interleaves_prefetches() {
-            Self { batch: 4, lookahead: lookahead.min(8), interleaved: 4 }
-        } else {
-            Self { batch: 8, lookahead, interleaved: 0 }
-        }
-    }
+/// Ends a walk early once what is left of its beam is well beyond the results, as in Al-Jazzazi and
+/// others, "Distance Adaptive Beam Search for Provably Accurate Graph-Based Nearest Neighbor Search"
+/// (2025, arXiv 2505.15636). So an easy query costs less than a hard one.
+#[derive(Clone, Copy)]
+pub(super) struct Reach {
+    /// How many results are wanted.
+    pub(super) limit: usize,
+    /// How much further than the last result a node may be, as a share of that one's score.
+    pub(super) slack: f64,
+    /// So many of the nearest nodes are expanded in any case.
+    pub(super) least: usize,
 }
 
 /// Says which nodes may enter the beam, and when to give up.
@@ -44,6 +40,9 @@ pub(super) trait WalkFilter {
     fn accepts(&mut self, _node: Node) -> bool {
         true
     }
+
+    /// Called with the nodes of a batch that [`accepts`](Self::accepts) is about to be asked for.
+    fn expect(&mut self, _batch: &[Candidate], _chosen: u64) {}
 
     /// Called before the walk reads stored vectors: instead of codes, or to tell duplicates apart.
     fn before_reading_vectors(&mut self) {}
@@ -64,6 +63,7 @@ pub(super) struct Walk {
     pub(super) visited: Visited,
     /// How many of the visited nodes are measured.
     measured: usize,
+    pub(super) reach: Option<Reach>,
     /// Nodes that the filter rejected, which are walked through but stay out of the beam.
     rejected: BinaryHeap<Reverse<Candidate>>,
 }
@@ -82,6 +82,7 @@ impl Walk {
         self.beam.reset(capacity, max_duplicates);
         self.visited.reset(index.bound());
         self.rejected.clear();
+        self.reach = None;
         self.visited.gather(&[Word::new(entry.0)]);
         self.measured = self.visited.count;
         if self.measured == 0 {
@@ -128,64 +129,46 @@ impl Walk {
         index.points.format.kernels.specialised(
             #[inline(always)]
             |kernels| {
-                let schedule = PrefetchSchedule::of(kernels, scorer.lookahead(&index.points));
-                let mut fetched = self.measured;
+                let (links, mut fetched) = (index.layers.view(layer), self.measured);
                 loop {
-                    self.fill_queue(index, layer, width);
+                    self.fill_queue(kernels, (links, layer), width);
                     let (start, count) = (self.measured, self.visited.count);
                     if start == count || filter.is_done(&self.visited) {
                         return;
                     }
-                    self.measured = count.min(start + schedule.batch);
-                    let horizon = count.min(self.measured + schedule.lookahead);
-                    let interleaved =
-                        schedule.interleaved.min(horizon - fetched.max(self.measured));
-                    let (log, next) =
-                        self.visited.log[..horizon].split_at_mut(horizon - interleaved);
                     if scorer.full_precision {
                         filter.before_reading_vectors();
                     }
-                    scorer.prefetch(&index.points, &log[fetched..]);
-                    fetched = horizon;
-                    let batch = &mut log[start..self.measured];
-                    scorer.measure_with(kernels, &index.points, batch, next);
-                    self.offer_batch(kernels, index, layer, start, filter);
+                    self.measured = count.min(start + BATCH);
+                    // These came too late for the last batch to fetch them.
+                    scorer.prefetch(&index.points, &self.visited.log[fetched..self.measured]);
+                    fetched = count.min(self.measured + BATCH);
+                    let (batch, next) = self.visited.log[start..]
+                        .split_at_mut((self.measured - start).next_multiple_of(4));
+                    let (batch, next) = (batch.as_chunks_mut().0, next.as_chunks().0);
+                    let mut nearer =
+                        scorer.measure_ahead(&index.points, batch, next, self.beam.threshold());
+                    filter.expect(batch.as_flattened(), nearer);
+                    while nearer != 0 {
+                        let candidate = self.visited.log[start + nearer.trailing_zeros() as usize];
+                        nearer &= nearer - 1;
+                        let soon = self.offer(kernels, index, candidate, filter);
+                        let wanted = select_unpredictable(soon, candidate.node, Node::NONE);
+                        kernels::prefetch(links.row(wanted.row_in(layer)));
+                    }
                 }
             },
         );
     }
 
     #[inline(always)]
-    fn fill_queue(&mut self, index: &Native, layer: usize, width: usize) {
+    fn fill_queue(&mut self, kernels: Kernels, (links, layer): (View<'_>, usize), width: usize) {
         while self.visited.count - self.measured < QUEUE {
-            let Some(node) = self.next(width) else { break };
-            for next in self.beam.upcoming() {
-                kernels::prefetch(index.layers.row(layer, next));
+            let Some(node) = self.next(kernels, width) else { break };
+            if let Some(next) = self.beam.peek(kernels, width) {
+                kernels::prefetch(links.row(next.node.row_in(layer)));
             }
-            self.visited.gather(index.layers.row(layer, node));
-        }
-    }
-
-    /// Offers the measured nodes from `start` on that beat the beam's threshold.
-    #[inline(always)]
-    fn offer_batch(
-        &mut self,
-        kernels: Kernels,
-        index: &Native,
-        layer: usize,
-        start: usize,
-        filter: &mut impl WalkFilter,
-    ) {
-        // A mask spares a mispredicted branch for each node.
-        let (batch, threshold) = (&self.visited.log[start..self.measured], self.beam.threshold());
-        let mut nearer =
-            batch.iter().rfold(0, |mask, n| mask << 1 | u32::from(n.distance < threshold));
-        while nearer != 0 {
-            let candidate = self.visited.log[start + nearer.trailing_zeros() as usize];
-            nearer &= nearer - 1;
-            let soon = self.offer(kernels, index, candidate, filter);
-            let wanted = select_unpredictable(soon, candidate.node, Node::NONE);
-            kernels::prefetch(index.layers.row(layer, wanted));
+            self.visited.gather(links.row(node.row_in(layer)));
         }
     }
 
@@ -211,18 +194,29 @@ impl Walk {
 
     /// Takes the nearest node that is worth expanding.
     #[inline(always)]
-    fn next(&mut self, width: usize) -> Option<Node> {
-        let nearest = self.beam.peek(width);
+    fn next(&mut self, kernels: Kernels, width: usize) -> Option<Node> {
+        let nearest = self.beam.peek(kernels, width);
         if let Some(&Reverse(rejected)) = self.rejected.peek() {
             let bound =
                 nearest.map_or(self.beam.distance_at(width), |candidate| candidate.distance);
             if rejected.distance < bound {
+                if !self.is_in_reach(rejected) {
+                    return None;
+                }
                 self.rejected.pop();
                 return Some(rejected.node);
             }
         }
-        let node = nearest?.node;
+        let node = nearest.filter(|it| self.is_in_reach(*it))?.node;
         self.beam.advance();
         Some(node)
+    }
+
+    #[inline(always)]
+    fn is_in_reach(&self, Candidate { distance, .. }: Candidate) -> bool {
+        self.reach.is_none_or(|Reach { limit, slack, least }| {
+            distance <= self.beam.distance_at(least)
+                || distance.score() <= (1.0 + slack) * self.beam.distance_at(limit).score()
+        })
     }
 }

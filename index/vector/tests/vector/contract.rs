@@ -21,6 +21,9 @@ fn every_format_finds_the_neighbours_and_reports_their_distances() {
         on_each(options, |subject, mut source| {
             let queries = source.vectors(20);
             let recall = subject.recall(&queries, None);
+            if subject.is_rough() {
+                return assert!(recall >= 0.8, "recall {recall}");
+            }
             assert!(recall >= 0.93, "recall {recall}");
             let tolerance = match options.quantization {
                 Quantization::F32 | Quantization::B1 => 1e-5,
@@ -50,6 +53,7 @@ fn the_distance_to_a_vector_is_what_a_search_reports_once_it_is_stored() {
             (0..20).for_each(|slot| subject.upsert(slot, &source.vector()));
             subject.upsert(0, &[0.0; 75]);
             let tolerance = match options.quantization {
+                _ if subject.is_rough() && size > 40 => 0.25,
                 _ if backend == Backend::Native || size == 40 => 0.0,
                 Quantization::F32 | Quantization::B1 => 1e-5,
                 Quantization::F16 => 1e-2,
@@ -82,14 +86,16 @@ fn a_distance_is_refused_for_what_an_index_would_refuse() {
 
 #[test]
 fn a_vector_read_back_stores_the_same_again() {
-    for options in every_format(37) {
+    for options in
+        every_format(37).chain(every_format(75).filter(|it| it.quantization == Quantization::B1))
+    {
         on_each(options, |subject, _| {
             for slot in [0, 17, subject.rows.len() as u32 - 1] {
                 let (index, original) = (&subject.index, &subject.rows[&slot]);
                 assert!(index.holds(Slot(slot), original));
                 assert!(!index.holds(Slot(slot), &subject.rows[&1]));
                 assert!(!index.holds(Slot(slot), &original[1..]));
-                index.upsert(Slot(slot), &index.vector(Slot(slot)).unwrap()).unwrap();
+                index.import(Slot(slot), &index.export(Slot(slot)).unwrap()).unwrap();
                 assert!(index.holds(Slot(slot), original));
             }
             assert_eq!(subject.index.vector(Slot(9999)), None);
@@ -100,13 +106,15 @@ fn a_vector_read_back_stores_the_same_again() {
 
 #[test]
 fn extreme_magnitudes_and_zero_queries_give_finite_distances() {
-    for options in every_format(40) {
+    let codes_alone = every_format(70).filter(|it| it.quantization == Quantization::B1);
+    for options in every_format(40).chain(codes_alone) {
         on_each(options, |mut subject, mut source| {
-            let alternating = (0..40).map(|i| if i % 2 == 0 { f32::MAX } else { f32::MIN });
-            let extremes =
-                [vec![f32::MAX; 40], alternating.collect(), vec![1e-44; 40], vec![-1e25; 40]];
+            let all = |value: f32| vec![value; options.dimensions];
+            let alternating =
+                (0..options.dimensions).map(|i| if i % 2 == 0 { f32::MAX } else { f32::MIN });
+            let extremes = [all(f32::MAX), alternating.collect(), all(1e-44), all(-1e25)];
             (0..).zip(&extremes).for_each(|(slot, vector)| subject.upsert(slot, vector));
-            for vector in extremes.iter().chain(&[vec![0.0; 40], source.vector()]) {
+            for vector in extremes.iter().chain(&[all(0.0), source.vector()]) {
                 for limit in [10, subject.rows.len()] {
                     assert_eq!(subject.search(vector, limit).len(), limit);
                 }

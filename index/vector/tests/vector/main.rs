@@ -1,5 +1,6 @@
 //! One suite for every backend. What only the native one promises is in `churn` and `shapes`.
 
+mod b1;
 mod churn;
 mod concurrency;
 mod contract;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use pilotfish_model::Similarity;
-use pilotfish_vector::{Backend, IndexError, Slot};
+use pilotfish_vector::{Backend, IndexError, LoadError, Slot};
 
-use crate::support::{Source, options, query, search};
+use crate::support::{Source, Subject, options, query, search};
 
 fn in_folder(folder: &Path) -> Backend {
     Backend::NativeOnDisk(Box::leak(folder.into()))
@@ -41,4 +41,19 @@ fn a_folder_that_cannot_be_written_is_an_error() {
     let mut rows = (0..).zip(Source::new(384, 1).vectors(1500));
     let outcome = rows.try_for_each(|(slot, vector)| index.upsert(Slot(slot), &vector));
     assert!(matches!(outcome, Err(IndexError::OutOfDisk { .. })));
+}
+
+#[test]
+fn a_lean_graph_keeps_the_recall_in_under_225_bytes_a_row_and_has_snapshots_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let lean = Backend::LeanOnDisk(Box::leak(folder.path().into()));
+    let (options, mut source) = (options(768, Similarity::Cosine), Source::new(768, 2));
+    assert_eq!([in_folder(folder.path()), lean].map(|it| it.bytes_per_row(&options)), [393, 223]);
+    let mut subject = Subject::new(lean, options, &source.vectors(3000));
+    let saved = subject.saved();
+    subject.index = lean.load(&options, &mut &saved[..]).unwrap();
+    subject.assert_healthy();
+    assert!(subject.recall(&source.vectors(30), None) >= 0.97);
+    let refused = Backend::Native.load(&options, &mut &saved[..]);
+    assert!(matches!(refused, Err(LoadError::Foreign("engine"))));
 }

@@ -90,3 +90,21 @@ fn rows_that_arrive_in_sorted_order() {
         });
     }
 }
+
+#[test]
+fn clusters_at_any_distance_keep_the_recall_and_far_ones_get_finer_codes() {
+    let (mut source, options) = (Source::new(384, 24), options(384, Euclidean));
+    let centres = Source::new(384, 25).vectors(4);
+    let bytes = [0.0, 2.0, 4.0, 7.0].map(|distance| {
+        let mut vectors = source.vectors(ROWS + 30);
+        for (vector, centre) in vectors.iter_mut().zip(centres.iter().cycle()) {
+            vector.iter_mut().zip(centre).for_each(|(value, centre)| *value += distance * centre);
+        }
+        let mut subject = Subject::new(Backend::Native, options, &vectors[..ROWS]);
+        subject.index = Backend::Native.load(&options, &mut &subject.saved()[..]).unwrap();
+        let recall = subject.recall(&vectors[ROWS..], None);
+        assert!(recall >= 0.98 && !subject.index.has_drifted(), "at {distance}: {recall}");
+        subject.index.memory_bytes()
+    });
+    assert!(bytes[3] >= bytes[0] + 120 * ROWS, "{bytes:?}");
+}

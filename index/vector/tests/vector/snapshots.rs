@@ -26,7 +26,7 @@ fn a_loaded_index_holds_the_same_and_takes_changes() {
             }
             (0..10).for_each(|slot| subject.upsert(slot, &source.vector()));
             (30..40).for_each(|slot| subject.remove(slot));
-            assert!(subject.recall(&queries, None) >= 0.9);
+            assert!(subject.recall(&queries, None) >= if subject.is_rough() { 0.8 } else { 0.9 });
         });
     }
 }
@@ -85,8 +85,8 @@ fn bytes_per_row_foretells_the_memory_and_falls_with_the_quantization() {
     let bytes = QUANTIZATIONS.map(|quantization| {
         Backend::Native.bytes_per_row(&IndexOptions { quantization, ..IndexOptions::new(384) })
     });
-    // The vector and its header, the code and its factors, and the graph.
-    assert_eq!(bytes, [1540 + 341, 776 + 341, 772 + 341, 396 + 341, 48 + 141]);
+    // The vector and its header; then the code, and the graph.
+    assert_eq!(bytes, [1540 + 269, 776 + 269, 772 + 269, 396 + 269, 64 + 141]);
     for backend in BACKENDS {
         let options = IndexOptions { build_beam: 16, ..IndexOptions::new(384) };
         let subject = Subject::new(backend, options, &Source::new(384, 32).vectors(2000));

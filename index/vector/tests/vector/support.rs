@@ -141,15 +141,23 @@ impl Subject {
         }
     }
 
+    pub(crate) fn has_plain_signs(&self) -> bool {
+        self.options.quantization == Quantization::B1
+            && (self.backend == Backend::Usearch || self.options.dimensions < 64)
+    }
+
+    /// Whether it is the native `b1`, whose distances are only estimates.
+    pub(crate) fn is_rough(&self) -> bool {
+        self.options.quantization == Quantization::B1 && !self.has_plain_signs()
+    }
+
     /// The distance by its definition, but without the `1 -` of a dot product, which hides small ones.
     pub(crate) fn score(&self, left: &[f32], right: &[f32]) -> f64 {
         let sum = |term: fn(f64, f64) -> f64| {
             left.iter().zip(right).map(|(a, b)| term((*a).into(), (*b).into())).sum::<f64>()
         };
         match self.options.similarity {
-            _ if self.options.quantization == Quantization::B1 => {
-                sum(|a, b| ((a > 0.0) != (b > 0.0)).into())
-            }
+            _ if self.has_plain_signs() => sum(|a, b| ((a > 0.0) != (b > 0.0)).into()),
             Similarity::Cosine => {
                 1.0 - sum(|a, b| a * b) / (sum(|a, _| a * a) * sum(|_, b| b * b)).sqrt()
             }
