@@ -10,63 +10,88 @@ use rand::seq::SliceRandom;
 use crate::support::*;
 
 const ROWS: usize = 3000;
-/// Narrow, so that damage shows in so small an index.
-const BEAM: Option<usize> = Some(12);
+/// Enough that chance moves a recall by well under 0.01.
+const QUERIES: usize = 1000;
+
+/// A sparse graph, in which damage shows in so small an index.
+fn sparse(similarity: Similarity) -> IndexOptions {
+    IndexOptions { connections: 6, ..quick(similarity) }
+}
 
 fn quick(similarity: Similarity) -> IndexOptions {
     IndexOptions { build_beam: 64, ..options(64, similarity) }
 }
 
+fn both(similarity: Similarity) -> [IndexOptions; 2] {
+    [sparse(similarity), quick(similarity)]
+}
+
+/// With a beam so narrow that it hides no damage.
+fn recall(subject: &Subject, queries: &[Vec<f32>]) -> f64 {
+    subject.recall(queries, Some(if subject.options.connections == 6 { 16 } else { 12 }))
+}
+
 fn assert_as_good_as_new(subject: &Subject, queries: &[Vec<f32>]) {
     subject.assert_healthy();
     let rows: Vec<_> = subject.rows.values().cloned().collect();
-    let fresh = Subject::new(Backend::Native, subject.options, &rows).recall(queries, BEAM);
-    let changed = subject.recall(queries, BEAM);
+    let fresh = recall(&Subject::new(Backend::Native, subject.options, &rows), queries);
+    let changed = recall(subject, queries);
     assert!(changed >= fresh - 0.01, "{changed} against {fresh}, {:?}", subject.options);
 }
 
 #[test]
 fn replacing_every_vector_three_times_keeps_the_recall_and_the_size() {
-    for similarity in SIMILARITIES {
+    for options in SIMILARITIES.into_iter().flat_map(both) {
         let mut source = Source::new(64, 11);
-        let mut subject = Subject::new(Backend::Native, quick(similarity), &source.vectors(ROWS));
+        let mut subject = Subject::new(Backend::Native, options, &source.vectors(ROWS));
         let bytes = subject.index.memory_bytes();
         for slot in (0..ROWS as u32).cycle().take(3 * ROWS) {
             subject.upsert(slot, &source.vector());
         }
-        assert_as_good_as_new(&subject, &source.vectors(300));
+        assert_as_good_as_new(&subject, &source.vectors(QUERIES));
         assert_eq!(subject.index.memory_bytes(), bytes);
     }
 }
 
 #[test]
 fn a_window_that_drifts_far_away_keeps_the_recall_and_the_size() {
-    let mut source = Source::new(64, 12);
-    let heading = source.vector();
-    let mut at = |step: usize| -> Vec<f32> {
-        let drift = 3.0 * step as f32 / ROWS as f32;
-        source.vector().iter().zip(&heading).map(|(value, along)| value + drift * along).collect()
-    };
-    let first: Vec<_> = (0..ROWS).map(&mut at).collect();
-    let mut subject = Subject::new(Backend::Native, quick(Similarity::Euclidean), &first);
-    let bytes = subject.index.memory_bytes();
-    for step in ROWS..4 * ROWS {
-        subject.remove((step % ROWS) as u32);
-        subject.upsert((step % ROWS) as u32, &at(step));
+    for options in both(Similarity::Euclidean) {
+        let mut source = Source::new(64, 12);
+        let heading = source.vector();
+        let mut at = |step: usize| -> Vec<f32> {
+            let drift = 3.0 * step as f32 / ROWS as f32;
+            source
+                .vector()
+                .iter()
+                .zip(&heading)
+                .map(|(value, along)| value + drift * along)
+                .collect()
+        };
+        let first: Vec<_> = (0..ROWS).map(&mut at).collect();
+        let mut subject = Subject::new(Backend::Native, options, &first);
+        let bytes = subject.index.memory_bytes();
+        for step in ROWS..4 * ROWS {
+            subject.remove((step % ROWS) as u32);
+            subject.upsert((step % ROWS) as u32, &at(step));
+        }
+        assert_as_good_as_new(
+            &subject,
+            &Vec::from_iter((3 * ROWS..4 * ROWS).step_by(ROWS / QUERIES).map(at)),
+        );
+        assert_eq!(subject.index.memory_bytes(), bytes);
     }
-    assert_as_good_as_new(&subject, &Vec::from_iter((3 * ROWS..4 * ROWS).step_by(10).map(at)));
-    assert_eq!(subject.index.memory_bytes(), bytes);
 }
 
 #[test]
 fn deleting_nine_rows_in_ten_keeps_the_recall() {
-    let mut source = Source::new(64, 13);
-    let mut subject =
-        Subject::new(Backend::Native, quick(Similarity::Cosine), &source.vectors(8000));
-    let mut doomed = Vec::from_iter(0..8000);
-    doomed.shuffle(&mut source.random);
-    doomed[800..].iter().for_each(|slot| subject.remove(*slot));
-    assert_as_good_as_new(&subject, &source.vectors(300));
+    for options in both(Similarity::Cosine) {
+        let mut source = Source::new(64, 13);
+        let mut subject = Subject::new(Backend::Native, options, &source.vectors(12_000));
+        let mut doomed = Vec::from_iter(0..12_000);
+        doomed.shuffle(&mut source.random);
+        doomed[1200..].iter().for_each(|slot| subject.remove(*slot));
+        assert_as_good_as_new(&subject, &source.vectors(QUERIES));
+    }
 }
 
 #[test]
@@ -89,7 +114,7 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
         for slot in outliers {
             vectors[slot] = elsewhere.vector().iter().map(|value| 20.0 * value).collect();
         }
-        let subject = Subject::new(Backend::Native, options(64, similarity), &vectors);
+        let subject = Subject::new(Backend::Native, sparse(similarity), &vectors);
         for slot in outliers {
             assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{similarity}");
         }
@@ -98,19 +123,19 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
 
 #[test]
 fn thousands_of_copies_hurt_no_other_row_and_each_can_be_returned_and_deleted() {
-    for similarity in SIMILARITIES {
+    for options in SIMILARITIES.into_iter().flat_map(both) {
         let mut source = Source::new(64, 18);
-        let (others, queries) = (source.vectors(ROWS), source.vectors(300));
-        let alone = Subject::new(Backend::Native, quick(similarity), &others);
+        let (others, queries) = (source.vectors(ROWS), source.vectors(QUERIES));
+        let alone = Subject::new(Backend::Native, options, &others);
         // In the middle of the data, where most walks pass.
         let copy: Vec<f32> = source.vector().iter().map(|value| 0.3 * value).collect();
         let mixed: Vec<_> = others.iter().flat_map(|other| [copy.clone(), other.clone()]).collect();
-        let mut subject = Subject::new(Backend::Native, quick(similarity), &mixed);
+        let mut subject = Subject::new(Backend::Native, options, &mixed);
         subject.assert_healthy();
-        let (with, without) = (subject.recall(&queries, BEAM), alone.recall(&queries, BEAM));
-        assert!(with >= without - 0.01, "{similarity}: {with} against {without}");
+        let (with, without) = (recall(&subject, &queries), recall(&alone, &queries));
+        assert!(with >= without - 0.01, "{options:?}: {with} against {without}");
 
-        if similarity != Similarity::DotProduct {
+        if options.similarity != Similarity::DotProduct {
             for limit in [10, 200, ROWS] {
                 assert!(slots(&subject.search(&copy, limit)).iter().all(|slot| slot % 2 == 0));
             }
@@ -156,7 +181,7 @@ fn searches_inserts_and_deletes_at_once_leave_the_graph_sound() {
                     }
                     _ => {
                         let found =
-                            slots(&search(index, &Query { beam: BEAM, ..query(&vector, 10) }));
+                            slots(&search(index, &Query { beam: Some(12), ..query(&vector, 10) }));
                         assert_eq!(found.len(), 10);
                         assert!(
                             found.iter().all(|s| s % WRITERS != writer || mine.contains_key(s))
