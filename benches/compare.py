@@ -4,10 +4,11 @@
 Usage:
     compare.py data/wordnet-384 --program target/release/examples/bench_index --json wordnet-384.json
     compare.py data/wordnet-384 --program ... --json ... --ours native-f16 --peers symqg
+    compare.py data/wordnet-384 --program ... --json ... --earlier OLD/bench_index --ours {earlier-,}native-f32
     compare.py --report wordnet-384.json fashion-784.json --plot recall-qps.svg
 
-A name of ours is ENGINE-QUANTIZATION, or ENGINE-QUANTIZATION-KERNELS to force the kernels. Every
-contestant runs once, in a process of its own, ours spread evenly among the peers. A name that is
+A name of ours is ENGINE-QUANTIZATION, or ENGINE-QUANTIZATION-KERNELS to force the kernels.
+After "earlier-" it is of the program that --earlier names. Every contestant runs once, in a process of its own, ours spread evenly among the peers. A name that is
 given several times runs several times, and its median counts.
 """
 
@@ -30,11 +31,13 @@ Runs = dict[str, list[Result]]  # name: each run's result
 OURS = ["native-f16", "native-f32", "native-f16", "usearch-f32", "native-f32", "native-f16", "native-f32"]
 COLUMNS = [f"R@{k}={recall}" for k, recalls in peers.TARGETS.items() for recall in recalls]
 PREFIX = "pilotfish "
+EARLIER = "earlier-"
 NOT_GRAPHS = ("scann", "rabitq-ivf")
 
 
-def run_ours(program: Path, folder: Path, name: str) -> Result:
-    engine, quantization, *kernels = name.split("-")
+def run_ours(programs: tuple[Path, Path], folder: Path, name: str) -> Result:
+    program = programs[name.startswith(EARLIER)]
+    engine, quantization, *kernels = name.removeprefix(EARLIER).split("-")
     command = [str(program), str(folder), "--json", "--engine", engine, "--quantization", quantization]
     environment = {**os.environ, "PILOTFISH_KERNELS": "".join(kernels)}
     result: Result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
@@ -52,13 +55,13 @@ def alternate(ours: list[str], others: list[str]) -> list[str]:
     return [name for _, name in sorted(places)]
 
 
-def measure(program: Path, folder: Path, names: list[str], out: Path) -> None:
+def measure(programs: tuple[Path, Path], folder: Path, names: list[str], out: Path) -> None:
     runs: Runs = {}
     for name in names:
         print(f"{folder.name}: {name}", file=sys.stderr, flush=True)
         try:
             ours = name.startswith(PREFIX)
-            result = run_ours(program, folder, name.removeprefix(PREFIX)) if ours else run_peer(folder, name)
+            result = run_ours(programs, folder, name.removeprefix(PREFIX)) if ours else run_peer(folder, name)
         except Exception as error:  # a missing wheel, or a crash in native code
             print(f"  skipped: {error!r}", file=sys.stderr)
             continue
@@ -94,6 +97,11 @@ def report(path: Path) -> None:
                 speeds = (f"{rows[ours][c] / b:.2f}x" if b else "-" for c, b in zip(COLUMNS, best, strict=True))
                 build = f"{min(builds) / rows[ours]['build_seconds']:.2f}x"
                 print_row(f"*{ours.removeprefix(PREFIX)} against {title}*", build, "", *speeds)
+    for name, row in rows.items():
+        if name.startswith(PREFIX) and (old := rows.get(name.replace(PREFIX, PREFIX + EARLIER))):
+            speeds = (f"{row[column] / old[column]:.2f}x" if old[column] else "-" for column in COLUMNS)
+            build = f"{old['build_seconds'] / row['build_seconds']:.2f}x"
+            print_row(f"*{name.removeprefix(PREFIX)} against the earlier*", build, "", *speeds)
     print()
 
 
@@ -145,6 +153,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--program", type=Path, help="the bench_index example, built for release")
+    parser.add_argument("--earlier", type=Path, help="the same example, built from another commit")
     parser.add_argument("--json", type=Path, help="where to write every run's result")
     parser.add_argument("--ours", nargs="*", default=OURS)
     parser.add_argument("--peers", nargs="*", default=list(peers.PEERS), choices=peers.PEERS, metavar="PEER")
@@ -156,7 +165,9 @@ def main() -> None:
     if not args.report:
         if not (args.folder and args.program and args.json):
             parser.error("give a folder with --program and --json, or else --report")
-        measure(args.program, args.folder, alternate(args.ours, args.peers), args.json)
+        if not args.earlier and any(name.startswith(EARLIER) for name in args.ours):
+            parser.error(f"a name that begins with {EARLIER} needs --earlier")
+        measure((args.program, args.earlier), args.folder, alternate(args.ours, args.peers), args.json)
     paths = args.report or [args.json]
     for path in paths:
         report(path)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures the index beside its peers, and prints the tables of docs/performance.md.
 #
-#   benches/run.sh         speed on three data sets, then quantizations, kernels, threads and churn
+#   benches/run.sh         speed on five data sets, then quantizations, kernels, threads and churn
 #   benches/run.sh large   1M x 768 beside USearch bf16; needs 4 GB of disk and 10 GB of memory
 #
 # Data sets and Python packages are fetched into BENCH_DIR on first use. Run it on an idle machine.
@@ -43,18 +43,21 @@ fi
 dataset fashion-784 fashion-784
 dataset mixed-50k-1536 mixed --base "$dir/wordnet-384"
 dataset e5-384 e5-384
+dataset qa-384 qa-384
+dataset words-384 words-384 --base "$dir/wordnet-384"
 
-for name in wordnet-384 fashion-784 mixed-50k-1536; do
+for name in wordnet-384 words-384 qa-384 fashion-784 mixed-50k-1536; do
   compare "$name" "$name"
 done
 compare wordnet-384 forms --peers --defaults \
   --ours native-{f32,f16,bf16,i8,b1} native-f16-{avx2,portable}
 compare e5-384 e5-384 --peers --defaults --ours native-f32 usearch-f32
 "$program" "$dir/wordnet-384" --scenario threads
+"$program" "$dir/wordnet-384" --scenario updates
 for engine in native usearch; do
   echo "$engine"
   "$program" "$dir/wordnet-384" --scenario churn --engine "$engine" --quantization bf16
 done
 "$python" benches/compare.py --plot "$results/recall-qps.svg" \
-  --report "$results"/{wordnet-384,fashion-784,mixed-50k-1536}.json >/dev/null
+  --report "$results"/{wordnet-384,words-384,fashion-784}.json >/dev/null
 echo "Every run's figures and the plot are in $results"

@@ -73,6 +73,7 @@ async fn no_row_is_dropped_for_good_at_the_memory_limit() {
         assert_eq!(large.count, 900);
         assert!(roomy.command(&["verify", &ks.full("large")]).await.status.success());
         sizes.push(large.memory_bytes);
+        roomy.stop().await;
     }
     assert!(sizes[1] < sizes[0], "{sizes:?}");
 }
