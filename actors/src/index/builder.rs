@@ -89,6 +89,12 @@ impl Builder {
             Origin::Snapshot(subscription, restored) => {
                 let Restored { store, memory, members, loaded, .. } = *restored;
                 tracing::info!("loaded {} rows from a snapshot", store.count());
+                if store.has_plain_signs() {
+                    tracing::warn!(
+                        "the snapshot holds b1 as plain signs; for better recall, stop the service \
+                         and remove the file, or create the index again"
+                    );
+                }
                 (subscription, store, memory, members, Some(loaded))
             }
             Origin::Empty(memory) => match Store::new(&index, service.config.backend) {

@@ -83,6 +83,8 @@ impl Fixture {
     fn check(&self, searcher: &Searcher) {
         let definition = define(&self.schema);
         assert_eq!(searcher.store().count(), self.rows.len());
+        let is_b1 = definition.options.quantization == Quantization::B1;
+        assert_eq!(searcher.store().has_plain_signs(), is_b1);
         // A local index's searches name partitions: the one with a graph, and then the lists.
         let scopes = match definition.local_partition.first() {
             None => vec![vec![]],

@@ -35,9 +35,12 @@ fn kernels(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("code_dots");
     group.throughput(Throughput::Elements(4));
     let mut random = StdRng::seed_from_u64(2);
-    for (width, dimensions) in
-        [(CodeWidth::SevenBits, 128), (CodeWidth::FourBits, 384), (CodeWidth::TwoBits, 1536)]
-    {
+    for (width, dimensions) in [
+        (CodeWidth::SevenBits, 64),
+        (CodeWidth::FourBits, 256),
+        (CodeWidth::TwoBits, 512),
+        (CodeWidth::OneBit, 1024),
+    ] {
         let query: Vec<i8> = (0..dimensions).map(|_| random.random_range(-127..=127)).collect();
         let words = 0..dimensions / width.per_byte() / 4;
         let codes = [(); 4]

@@ -116,7 +116,12 @@ impl Rows {
         let flags = [
             (AWAITS_REREAD, self.rereads.contains(id) || is_expiry_unknown),
             (REJECTED, rejection.is_some()),
-            (DIRTY, export.edited.contains(id) || subscription.dirty.contains(id)),
+            (
+                DIRTY,
+                [&export.edited, &subscription.dirty, &subscription.moved]
+                    .iter()
+                    .any(|it| it.contains(id)),
+            ),
         ];
         out.write_u8(
             flags.iter().fold(PRESENT, |all, &(flag, is_set)| all | (flag * u8::from(is_set))),

@@ -99,7 +99,7 @@ pub(crate) struct Subscription {
     /// See [`Interest::moving`].
     pub(crate) moving: Vec<ColumnId>,
     /// Rows that moved without their target, which is being read.
-    moved: RowSet,
+    pub(crate) moved: RowSet,
     options: IndexOptions,
     pub(crate) numbers: Numbers,
     pub(crate) rejected: BTreeMap<Id, Rejection>,
@@ -216,9 +216,10 @@ impl Subscription {
         self.moving.iter().any(|column| effect.changed.contains(column))
     }
 
-    /// Whether the [update](Self::update) has moved the row without its target.
+    /// Whether the [update](Self::update) has moved the row without its target. A dirty row gets
+    /// that anyway.
     pub(crate) fn wants_reread(&self, id: Id, effect: &Effect) -> bool {
-        self.is_moved_by(effect) && self.moved.contains(id)
+        self.is_moved_by(effect) && self.moved.contains(id) && !self.dirty.contains(id)
     }
 
     /// Passes on the static cells of a partition, which its rows share in the index. That is never

@@ -19,7 +19,7 @@ pub(crate) struct AnnResponse<'a> {
     /// The values of each primary-key column, as CQL's `fromJson` reads them.
     #[schema(value_type = BTreeMap<String, Vec<serde_json::Value>>)]
     primary_keys: KeyColumns<'a>,
-    /// Ascending: `1 - cos`, the squared L2 distance, `1 - dot`, or with `b1` the Hamming distance.
+    /// Ascending: `1 - cos`, the squared L2 distance, `1 - dot`, or with `b1` on the scale of a Hamming distance.
     distances: Vec<f32>,
     /// Descending, as CQL's `similarity_*` functions give them.
     similarity_scores: Vec<f32>,

@@ -28,6 +28,16 @@ use crate::strings::{NULL, read_key, read_string, write_string};
 use crate::text::SavedTexts;
 
 impl Store {
+    /// Whether it was loaded with `b1` as plain signs, where a new store would make codes.
+    pub fn has_plain_signs(&self) -> bool {
+        let has = |partition: &Compacting| !partition.current().vectors().can_be_copied();
+        match &self.partitions {
+            Partitions::Global(partition) => has(partition),
+            Partitions::Text(_) => false,
+            Partitions::Local(local) => local.members().iter().any(|it| has(&it.partition)),
+        }
+    }
+
     /// Streams the store out. Searches and edits go on meanwhile, and no lock is held while `out`
     /// is written. A row that is edited meanwhile may be saved in any state, or not at all.
     ///

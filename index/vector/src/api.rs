@@ -197,7 +197,7 @@ pub trait VectorIndex: Send + Sync {
         self.upsert(slot, &row.vector)
     }
 
-    /// False for `b1` from a snapshot of version 1, whose plain signs no new index stores.
+    /// False for a loaded `b1` with plain signs, if a new index would store codes.
     fn can_be_copied(&self) -> bool {
         true
     }

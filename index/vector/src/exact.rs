@@ -120,7 +120,7 @@ impl ExactQuery {
 
     /// A score on the scale of a Hamming distance: how many signs are expected to differ between the
     /// query and a vector of the same length that has this score. Beyond a right angle, and nearer
-    /// than the query itself, it only keeps the order, since other lengths can score anything.
+    /// than the query itself, it only rises with the score, since other lengths can score anything.
     fn differing_signs(&self, format: &VectorFormat, score: f64) -> f32 {
         /// The distance of the query itself, which leaves room below it.
         const LEAST: f64 = 1e-3;
@@ -130,7 +130,11 @@ impl ExactQuery {
             Similarity::DotProduct => -score / squared_length,
             _ => 1.0 - score / squared_length / 2.0,
         };
-        let angle = if cosine < 0.0 { FRAC_PI_2 - cosine.atan() } else { cosine.min(1.0).acos() };
+        let angle = if cosine < 0.0 {
+            FRAC_PI_2 + (-cosine).ln_1p().atan()
+        } else {
+            cosine.min(1.0).acos()
+        };
         (LEAST / cosine.max(1.0) + (format.dimensions as f64 - LEAST) * angle / PI) as f32
     }
 

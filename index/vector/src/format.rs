@@ -8,7 +8,7 @@
 //! | plain signs | none | 1 or -1 |
 //!
 //! Only a list keeps the rows of `b1`. A graph makes their one-bit codes, and keeps those alone.
-//! Plain signs are the `b1` of USearch, of short vectors, and of an index from a snapshot of version 1.
+//! Plain signs are the `b1` of USearch, of short vectors, and of an index that was saved with them.
 //!
 //! Each vector has its own scale, so none is clipped and nothing is trained. Comparisons use the
 //! gain instead of the scale: under cosine it gives length 1, and otherwise the two are equal.

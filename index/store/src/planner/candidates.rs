@@ -74,6 +74,15 @@ impl Candidates {
         slots
     }
 
+    /// A bit for each slot, set for these rows.
+    pub(super) fn bitmap(&self, table: &Table) -> FixedBitSet {
+        let (mut slots, span) = (Vec::with_capacity(self.count), table.span() as usize);
+        self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
+        let mut bitmap = FixedBitSet::with_capacity(span);
+        slots.iter().for_each(|slot| bitmap.insert(slot.0 as usize));
+        bitmap
+    }
+
     /// Estimates the share that passes every condition. A sample sees columns that go together,
     /// which multiplying each condition's own share would not.
     pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {

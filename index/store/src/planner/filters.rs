@@ -10,17 +10,8 @@ use crate::table::Table;
 
 /// Knows the rows that passed when the search began.
 pub(super) struct Listed<'a> {
-    matches: FixedBitSet,
-    walk: &'a mut Walk,
-}
-
-impl<'a> Listed<'a> {
-    /// The slots must be below `span`.
-    pub(super) fn new(slots: &[Slot], span: u32, walk: &'a mut Walk) -> Self {
-        let mut matches = FixedBitSet::with_capacity(span as usize);
-        slots.iter().for_each(|slot| matches.insert(slot.0 as usize));
-        Self { matches, walk }
-    }
+    pub(super) matches: &'a FixedBitSet,
+    pub(super) walk: &'a mut Walk,
 }
 
 impl Accept for Listed<'_> {

@@ -111,31 +111,35 @@ impl Strategy {
             let beam = query.beam.or(Some(options.search_beam));
             return vectors.search(&Query { beam, ..query }, None, found);
         }
-        let (mut listed, mut next) = (None, self.walk.filter(|_| !query.exact));
-        while let Some(mut walk) = next {
-            let walking = Query { beam: Some(walk.beam), ..query };
-            if walk.lists_first {
-                let matches = listed.get_or_insert_with(|| self.matches(table, conditions));
-                let mut filter = Listed::new(matches, table.read().span(), &mut walk);
-                vectors.search(&walking, Some(&mut filter), found)?;
-            } else {
-                let mut filter = Testing::new(table, conditions, &mut walk);
-                vectors.search(&walking, Some(&mut filter), found)?;
-            }
-            if !walk.is_given_up() {
+        let mut next = self.walk.filter(|_| !query.exact);
+        let bitmap = next.filter(|walk| walk.lists_first).and_then(|_| {
+            let table = table.read();
+            self.candidates(&table, conditions).filter(|it| it.all_pass).map(|it| it.bitmap(&table))
+        });
+        while let Some(mut current) = next {
+            let (query, walk) = (Query { beam: Some(current.beam), ..query }, &mut current);
+            match &bitmap {
+                Some(matches) => vectors.search(&query, Some(&mut Listed { matches, walk }), found),
+                None => {
+                    vectors.search(&query, Some(&mut Testing::new(table, conditions, walk)), found)
+                }
+            }?;
+            if !current.is_given_up() {
                 return Ok(());
             }
-            next = walk.wider();
+            next = current.wider();
         }
-        let matches = listed.unwrap_or_else(|| self.matches(table, conditions));
-        vectors.search_among(&query, &matches, found)
+        vectors.search_among(&query, &self.matches(table, conditions), found)
+    }
+
+    /// Ranks do not outlast a change of the table, so they are looked up anew.
+    fn candidates(self, table: &Table, conditions: &Conjunction) -> Option<Candidates> {
+        self.narrowest.and_then(|at| Candidates::of(table, at, &conditions.0[at]))
     }
 
     fn matches(self, table: &RwLock<Table>, conditions: &Conjunction) -> Vec<Slot> {
         let mut table = table.read();
-        // Ranks do not outlast a change of the table, so they are looked up anew.
-        let candidates =
-            self.narrowest.and_then(|at| Candidates::of(&table, at, &conditions.0[at]));
+        let candidates = self.candidates(&table, conditions);
         let mut slots = match &candidates {
             Some(candidates) => candidates.list(&table),
             None => table.slots().collect(),

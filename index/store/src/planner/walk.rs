@@ -21,8 +21,10 @@ const MATCHES_PER_ENTRY: usize = 3;
 /// Matches that a walk is credited with, so that a short run of bad luck does not end it.
 const BENEFIT_OF_DOUBT: usize = 3;
 
-/// Matches lie away from the query if they are so many times rarer there than among all rows.
+/// Matches lie away from the query if they are so many times rarer there than among all rows,
+/// and fewer than one in `RARE`.
 const AWAY: f64 = 3.0;
+const RARE: usize = 20;
 
 /// How many times wider the beam then is.
 const WIDER: usize = 3;
@@ -64,7 +66,7 @@ impl Walk {
             cost: cost as usize,
             lists_first: false,
             allowance: scan_cost as usize / TEST_COST,
-            rarest: (AWAY / share) as usize,
+            rarest: ((AWAY / share) as usize).max(RARE),
             tested: 0,
             passed: 0,
         })

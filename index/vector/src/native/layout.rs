@@ -25,24 +25,28 @@ impl CodeLayout {
     pub(super) fn of(format: &VectorFormat) -> Option<Self> {
         let at = |width| Self::at(format, width);
         // An estimate's error falls with the root of the components, so many need few bits each.
-        let layout = match format.storage {
-            Storage::Nowhere => return Some(at(CodeWidth::OneBit)),
-            Storage::Disk { is_lean: true, .. } => at(CodeWidth::OneBit),
-            _ if at(CodeWidth::SevenBits).lines == 1 => at(CodeWidth::SevenBits),
-            _ if at(CodeWidth::FourBits).lines <= 2 => at(CodeWidth::FourBits),
+        let usual = match at(CodeWidth::FourBits) {
+            four if at(CodeWidth::SevenBits).lines == four.lines => at(CodeWidth::SevenBits),
+            four if four.lines <= 2 => four,
             _ => at(CodeWidth::TwoBits),
         };
-        layout.if_worth_it(format)
+        match (format.storage, at(CodeWidth::OneBit)) {
+            (Storage::Nowhere, one) => Some(one),
+            (Storage::Disk { is_lean: true, .. }, one) if one.lines < usual.lines => Some(one),
+            _ => usual.if_worth_it(format),
+        }
     }
 
-    /// The layout for data that this one is too coarse for. One bit is only ever had by choice.
+    /// The layout for data that this one is too coarse for. It is longer, by which a snapshot tells
+    /// them apart. One bit is only ever had to save memory.
     pub(super) fn finer(self, format: &VectorFormat) -> Option<Self> {
         let width = match self.width {
             CodeWidth::TwoBits => CodeWidth::FourBits,
             CodeWidth::FourBits => CodeWidth::SevenBits,
             CodeWidth::OneBit | CodeWidth::SevenBits => return None,
         };
-        Self::at(format, width).if_worth_it(format)
+        let is_lean = matches!(format.storage, Storage::Disk { is_lean: true, .. });
+        Self::at(format, width).if_worth_it(format).filter(|it| it.lines > self.lines && !is_lean)
     }
 
     fn at(format: &VectorFormat, width: CodeWidth) -> Self {
@@ -159,6 +163,7 @@ mod tests {
                 format.storage = storage;
                 let Some(layout) = CodeLayout::of(&format) else { panic!("{dimensions}") };
                 assert!(layout.components() >= dimensions && layout.components().is_multiple_of(8));
+                assert!(layout.finer(&format).is_none_or(|it| it.words() > layout.words()));
                 let top = layout.top_level();
                 let levels =
                     Vec::from_iter((0..layout.components()).map(|i| (i * i / 7) as u8 & top));

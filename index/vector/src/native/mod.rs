@@ -15,7 +15,7 @@
 //!
 //! A search takes no lock in the graph unless a vector's seqlock shows a write under way. It may
 //! read a stale link or a half-written code, which can only misdirect a step: what it returns is
-//! scored on whole vectors.
+//! scored again under that seqlock.
 
 mod beam;
 mod chunks;
@@ -80,12 +80,13 @@ pub(crate) struct Native {
     bound: AtomicU32,
 }
 
-/// A thread's working memory, kept so that a search allocates nothing.
+/// A thread's working memory, kept so that a walk allocates nothing.
 #[derive(Default)]
 struct Scratch {
     scorer: Scorer,
     walk: Walk,
     batch: Vec<Candidate>,
+    kept: Vec<Candidate>,
     scored: Vec<Scored>,
 }
 
@@ -240,13 +241,20 @@ impl VectorIndex for Native {
         slots: &[Slot],
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
-        let (mut rest, bound) = (slots, self.bound());
+        let bound = self.bound();
         let node = |slot: &Slot| if slot.0 < bound - 1 { Node(slot.0 + 1) } else { Node::NONE };
-        let take = |count: usize, batch: &mut Vec<Candidate>| {
-            let taken = rest.split_off(..count.min(rest.len())).unwrap_or_default();
-            batch.extend(taken.iter().map(node).map(Candidate::unmeasured));
-        };
-        self.answer(query, results, |scratch| self.scan(scratch, query, take));
+        self.answer(query, results, |scratch| {
+            loop {
+                let mut rest = slots;
+                let take = |count: usize, batch: &mut Vec<Candidate>| {
+                    let taken = rest.split_off(..count.min(rest.len())).unwrap_or_default();
+                    batch.extend(taken.iter().map(node).map(Candidate::unmeasured));
+                };
+                if self.scan(scratch, query, take) {
+                    break;
+                }
+            }
+        });
         Ok(())
     }
 

@@ -29,7 +29,7 @@ impl Native {
         nearest
     }
 
-    /// Selects up to `count` of `nearest`, which are sorted. It leaves out a candidate if its score
+    /// Selects up to `count` of `nearest`, in their order. It leaves out a candidate if its score
     /// from a node already selected is lower by a factor of `alpha` than its own. With 1, that is
     /// HNSW's heuristic. Dot products have no scale for a factor, so they always get 1.
     pub(super) fn select_neighbours(

@@ -2,10 +2,8 @@
 
 use std::collections::BinaryHeap;
 
-use super::codes::Codes;
-use super::scorer::Scorer;
 use super::{Native, Scratch};
-use crate::node::Candidate;
+use crate::node::{Candidate, Distance};
 use crate::{Query, exact};
 
 /// The most nodes that are taken at a time. A small first block gives the others a score to beat.
@@ -23,58 +21,70 @@ const FAR: f64 = 1e150;
 impl Native {
     /// Leaves the best `query.limit` of some nodes in `scratch.scored`. `take` appends about so many
     /// more of them to a list, or none at the end.
+    ///
+    /// Returns false if it must be repeated, because nodes were removed that had ruled others out.
+    #[must_use]
     pub(super) fn scan(
         &self,
-        Scratch { scorer, batch, scored, .. }: &mut Scratch,
-        query: &Query<'_>,
+        Scratch { scorer, batch, kept, scored, .. }: &mut Scratch,
+        &Query { limit, exact, .. }: &Query<'_>,
         mut take: impl FnMut(usize, &mut Vec<Candidate>),
-    ) {
+    ) -> bool {
         scorer.full_precision = false;
         scored.clear();
-        let mut refill = |count: usize, batch: &mut Vec<Candidate>| {
+        kept.clear();
+        let codes = self.points.codes.as_ref().filter(|_| !exact);
+        let sigmas = if self.points.format.keeps_only_codes() { 0.0 } else { KEPT_SIGMAS };
+        let (mut best, mut block) = (Best::new(limit), FIRST_BLOCK);
+        loop {
             batch.clear();
-            take(count, batch);
-            !batch.is_empty()
-        };
-        if let Some(codes) = self.points.codes.as_ref().filter(|_| !query.exact) {
-            let mut kept = self.sift(scorer, codes, query.limit, batch, refill);
-            return self.rerank(scorer, &mut kept, query.limit, RERANKED_SIGMAS, scored);
-        }
-        while refill(BLOCK, batch) {
-            self.score(scorer, batch, scored);
-            if scored.len() / 2 > query.limit {
-                exact::keep_best(scored, query.limit);
+            take(block, batch);
+            let (is_last, before) = (batch.is_empty(), kept.len());
+            match codes {
+                None => self.score(scorer, batch, scored),
+                Some(codes) => {
+                    scorer.sift((&self.points, codes), batch, (best.worst(), sigmas), kept)
+                }
             }
+            kept[before..].iter().for_each(|candidate| best.offer(candidate.distance));
+            // Most that are kept are beaten later, so their vectors are read as late as can be.
+            if is_last || kept.len() / 2 > limit.max(BLOCK) {
+                self.rerank(scorer, kept, limit, RERANKED_SIGMAS, scored);
+                kept.clear();
+            }
+            if is_last {
+                return scored.len() >= limit || best.worst() == FAR;
+            }
+            if scored.len() / 2 > limit {
+                exact::keep_best(scored, limit);
+            }
+            block = (2 * block).min(BLOCK);
+        }
+    }
+}
+
+/// The least so many estimates.
+struct Best {
+    count: usize,
+    distances: BinaryHeap<Distance>,
+}
+
+impl Best {
+    fn new(count: usize) -> Self {
+        Self { count, distances: BinaryHeap::new() }
+    }
+
+    fn offer(&mut self, distance: Distance) {
+        if self.distances.len() < self.count {
+            self.distances.extend(Some(distance).filter(|it| *it != Distance::EMPTY));
+        } else if let Some(mut last) = self.distances.peek_mut().filter(|last| **last > distance) {
+            *last = distance;
         }
     }
 
-    /// The nodes whose codes leave them a chance to be among the best `limit`, measured.
-    fn sift(
-        &self,
-        scorer: &Scorer,
-        codes: &Codes,
-        limit: usize,
-        batch: &mut Vec<Candidate>,
-        mut refill: impl FnMut(usize, &mut Vec<Candidate>) -> bool,
-    ) -> Vec<Candidate> {
-        let sigmas = if self.points.format.keeps_only_codes() { 0.0 } else { KEPT_SIGMAS };
-        let (mut kept, mut best) = (Vec::new(), BinaryHeap::new());
-        let (mut worst, mut block) = (FAR, FIRST_BLOCK);
-        while refill(block, batch) {
-            let before = kept.len();
-            scorer.sift((&self.points, codes), batch, (worst, sigmas), &mut kept);
-            for candidate in &kept[before..] {
-                if best.len() < limit {
-                    best.push(candidate.distance);
-                } else if let Some(mut last) =
-                    best.peek_mut().filter(|it| **it > candidate.distance)
-                {
-                    *last = candidate.distance;
-                }
-            }
-            worst = best.peek().filter(|_| best.len() == limit).map_or(FAR, |last| last.score());
-            block = (2 * block).min(BLOCK);
-        }
-        kept
+    /// The score to beat.
+    fn worst(&self) -> f64 {
+        let last = self.distances.peek().filter(|_| self.distances.len() == self.count);
+        last.map_or(FAR, |last| last.score().min(FAR))
     }
 }

@@ -145,7 +145,8 @@ impl Scorer {
         kept: &mut Vec<Candidate>,
     ) {
         let (before, lowered) = (kept.len(), self.quantized.lowered(codes, score, sigmas));
-        let (count, bound) = (nodes.len().div_ceil(4), Distance(Distance::of(score).0 + 1));
+        let (count, bound) =
+            (nodes.len().div_ceil(4), Distance(Distance::of(score).0.saturating_add(1)));
         nodes.resize(4 * (count + AHEAD), Candidate::NONE);
         self.prefetch(points, &nodes[..4 * AHEAD]);
         let fours = nodes.as_chunks_mut().0;

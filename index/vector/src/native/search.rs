@@ -77,10 +77,15 @@ impl Native {
                 return;
             }
         }
-        let mut nodes = self.nodes().map(Candidate::unmeasured);
-        self.scan(scratch, query, |count, batch| {
-            take_accepted(&mut nodes, count, |it| it.node.slot(), &mut accept, batch);
-        });
+        loop {
+            let mut nodes = self.nodes().map(Candidate::unmeasured);
+            let take = |count, batch: &mut _| {
+                take_accepted(&mut nodes, count, |it| it.node.slot(), &mut accept, batch);
+            };
+            if self.scan(scratch, query, take) {
+                break;
+            }
+        }
     }
 
     /// How many nodes a walk measures in the time of a scan, which also steps over empty slots.

@@ -200,9 +200,6 @@ impl Walk {
             let bound =
                 nearest.map_or(self.beam.distance_at(width), |candidate| candidate.distance);
             if rejected.distance < bound {
-                if !self.is_in_reach(rejected) {
-                    return None;
-                }
                 self.rejected.pop();
                 return Some(rejected.node);
             }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
 use pilotfish_model::Similarity;
-use pilotfish_vector::{Backend, Slot};
+use pilotfish_vector::{Accept, Backend, Slot, VectorIndex};
 
 use crate::support::*;
 
@@ -73,4 +73,31 @@ fn a_slot_being_replaced_stays_findable_and_is_never_half_written() {
             assert!(misses <= allowed, "{backend}, {size} rows: {misses} of {searches}");
         }
     }
+}
+
+#[test]
+fn a_scan_returns_its_limit_though_the_rows_that_ruled_others_out_are_removed() {
+    /// Removes the first rows once the scan has passed them.
+    struct Removing<'a> {
+        index: &'a dyn VectorIndex,
+        blocks: usize,
+    }
+    impl Accept for Removing<'_> {
+        fn accepts(&mut self, _: Slot) -> bool {
+            true
+        }
+
+        fn release(&mut self) {
+            self.blocks += 1;
+            if self.blocks == 3 {
+                (0..20).for_each(|slot| self.index.remove(Slot(slot)).unwrap());
+            }
+        }
+    }
+    let mut rows = Source::new(64, 51).vectors(600);
+    rows[..20].iter_mut().flatten().for_each(|value| *value *= 0.01);
+    let subject = Subject::new(Backend::Native, options(64, Similarity::Euclidean), &rows);
+    let (filter, mut found) = (&mut Removing { index: &*subject.index, blocks: 0 }, Vec::new());
+    subject.index.search(&query(&[0.0; 64], 10), Some(filter), &mut found).unwrap();
+    assert!(found.len() == 10 && slots(&found).iter().all(|slot| *slot >= 20), "{found:?}");
 }
