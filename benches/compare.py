@@ -7,9 +7,10 @@ Usage:
     compare.py data/wordnet-384 --program ... --json ... --earlier OLD/bench_index --ours {earlier-,}native-f32
     compare.py --report wordnet-384.json fashion-784.json --plot recall-qps.svg
 
-A name of ours is ENGINE-QUANTIZATION, or ENGINE-QUANTIZATION-KERNELS to force the kernels.
-After "earlier-" it is of the program that --earlier names. Every contestant runs once, in a process of its own, ours spread evenly among the peers. A name that is
-given several times runs several times, and its median counts.
+A name of ours is ENGINE-QUANTIZATION, or ENGINE-QUANTIZATION-KERNELS to force the kernels. After
+"earlier-" it is of the program that --earlier names. Every contestant runs once, in a process of
+its own, ours spread evenly among the peers. A name that is given several times runs several times,
+and its median counts.
 """
 
 import argparse

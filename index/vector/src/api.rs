@@ -37,8 +37,13 @@ pub struct Query<'a> {
 /// A row on its way from an index into a copy of that index.
 pub struct Exported {
     pub(crate) vector: Vec<f32>,
-    /// If the index has only the row's code: its centre, and the code.
-    pub(crate) code: Option<(Arc<[f32]>, Box<[u32]>)>,
+    /// Present if the index has only that.
+    pub(crate) code: Option<ExportedCode>,
+}
+
+pub(crate) struct ExportedCode {
+    pub(crate) centre: Arc<[f32]>,
+    pub(crate) words: Box<[u32]>,
 }
 
 /// A search's filter. Any `FnMut(Slot) -> bool` is one.

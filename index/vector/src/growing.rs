@@ -260,7 +260,7 @@ impl VectorIndex for Growing {
     }
 
     fn import(&self, slot: Slot, row: &Exported) -> Result<(), IndexError> {
-        let centre = row.code.as_ref().map(|(centre, _)| centre.clone());
+        let centre = row.code.as_ref().map(|code| code.centre.clone());
         self.place((slot, &row.vector), centre, |graph| graph.import(slot, row))
     }
 

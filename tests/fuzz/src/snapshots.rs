@@ -41,7 +41,7 @@ fn index(shape: u8) -> Arc<IndexDefinition> {
 fn subscribed(index: &IndexDefinition) -> Rows {
     let mut rows = Rows::new(index.table_schema().into(), Duration::from_secs(60));
     let values = index.value_columns.iter().cloned().map(Some).collect();
-    let interest = Interest::new(&index, values);
+    let interest = Interest::new(index, values);
     rows.subscribe(INDEX, &interest, Now { wall: START, moment: Moment(1) });
     rows
 }

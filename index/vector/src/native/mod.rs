@@ -64,6 +64,7 @@ use self::scorer::Scorer;
 use self::tree::Tree;
 use self::vectors::Vectors;
 use self::walk::Walk;
+use crate::api::ExportedCode;
 use crate::exact::Scored;
 use crate::format::VectorFormat;
 use crate::kernels::Word;
@@ -264,16 +265,17 @@ impl VectorIndex for Native {
 
     fn export(&self, slot: Slot) -> Option<Exported> {
         let (node, vector) = (self.node(slot)?, self.vector(slot)?);
-        let code = self.points.only_codes().map(|codes| {
-            (codes.centre.clone(), codes.row(node).iter().map(|it| it.load(Relaxed)).collect())
+        let code = self.points.only_codes().map(|codes| ExportedCode {
+            centre: codes.centre.clone(),
+            words: codes.row(node).iter().map(|it| it.load(Relaxed)).collect(),
         });
         Some(Exported { vector, code })
     }
 
     fn import(&self, slot: Slot, Exported { vector, code }: &Exported) -> Result<(), IndexError> {
         match code.as_ref().zip(self.points.only_codes()) {
-            Some(((centre, code), codes)) if Arc::ptr_eq(centre, &codes.centre) => {
-                let code = code.iter().copied().map(Word::new).collect();
+            Some((code, codes)) if Arc::ptr_eq(&code.centre, &codes.centre) => {
+                let code = code.words.iter().copied().map(Word::new).collect();
                 self.put(slot, &Point { row: Box::default(), vector: vector.clone(), code })
             }
             _ => self.upsert(slot, vector),
