@@ -92,6 +92,7 @@ impl Native {
         }
     }
 
+    /// Does the share of the work that goes with one change.
     pub(super) fn maintain(&self, scratch: &mut Scratch, changed: Node, change: Change) {
         if change == Change::Removed {
             self.sweep_dangling_links(scratch);

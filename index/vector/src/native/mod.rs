@@ -7,6 +7,7 @@
 //! | Question | Module |
 //! |---|---|
 //! | What is stored? | [`points`], which are [`vectors`] and RaBitQ [`codes`], and the links of the [`layers`], all in [`chunks`] |
+//! | What do the codes look like? | their [`layout`], and their [`fit`] to the data |
 //! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query or reads the vector |
 //! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] or by a [`scan`] |
 //! | How does the graph change? | [`insert`], and the [`repair`] of a [`hole`], which [`prune`] the links |
