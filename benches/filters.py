@@ -77,7 +77,7 @@ def true_neighbours(data: Data, group: Group) -> list[tuple[set[int], int]]:
 def alternate(trials: list[Trial]) -> None:
     for _ in range(PASSES):
         for trial in trials:
-            if trial.seconds < 0.5:  # a longer pass is steady enough by itself
+            if trial.seconds < 1:  # a longer pass is steady enough by itself
                 trial.time_again()
 
 

@@ -23,7 +23,7 @@ const BENEFIT_OF_DOUBT: usize = 3;
 
 /// Matches lie away from the query if they are so many times rarer there than among all rows,
 /// and fewer than one in `RARE`.
-const AWAY: f64 = 3.0;
+const AWAY: f64 = 2.0;
 const RARE: usize = 20;
 
 /// How many times wider the beam then is.
