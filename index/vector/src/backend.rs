@@ -24,7 +24,7 @@ pub enum Backend {
     /// Pilotfish's own HNSW with only its graph and codes in memory, and the vectors in files in
     /// this folder.
     NativeOnDisk(&'static Path),
-    /// The same in about two thirds of the memory: with one-bit codes, and two thirds of the links.
+    /// The same in about two thirds of the memory: with one-bit codes, and five eighths of the links.
     LeanOnDisk(&'static Path),
     /// The USearch library. Without the `usearch` feature, no such index can be made or loaded.
     Usearch,
@@ -92,7 +92,7 @@ impl Backend {
     /// The options that a graph is built with.
     fn applied(self, options: &IndexOptions) -> IndexOptions {
         let connections = match self {
-            Self::LeanOnDisk(_) => (2 * options.connections).div_ceil(3),
+            Self::LeanOnDisk(_) => (5 * options.connections).div_ceil(8),
             _ => options.connections,
         };
         IndexOptions { connections, ..*options }

@@ -44,11 +44,11 @@ fn a_folder_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
-fn a_lean_graph_keeps_the_recall_in_under_225_bytes_a_row_and_has_snapshots_of_its_own() {
+fn a_lean_graph_keeps_the_recall_in_215_bytes_a_row_and_has_snapshots_of_its_own() {
     let folder = tempfile::tempdir().unwrap();
     let lean = Backend::LeanOnDisk(Box::leak(folder.path().into()));
     let (options, mut source) = (options(768, Similarity::Cosine), Source::new(768, 2));
-    assert_eq!([in_folder(folder.path()), lean].map(|it| it.bytes_per_row(&options)), [393, 223]);
+    assert_eq!([in_folder(folder.path()), lean].map(|it| it.bytes_per_row(&options)), [393, 215]);
     let mut subject = Subject::new(lean, options, &source.vectors(3000));
     let saved = subject.saved();
     subject.index = lean.load(&options, &mut &saved[..]).unwrap();
