@@ -1,11 +1,14 @@
 //! What tells a walk which rows pass, and ends it once it is [given up](Walk::is_given_up).
 
+use std::hint::black_box;
+
 use fixedbitset::FixedBitSet;
 use parking_lot::{RwLock, RwLockReadGuard};
 use pilotfish_vector::{Accept, Slot};
 
 use super::walk::Walk;
 use crate::condition::{Condition, Conjunction};
+use crate::row::Tested;
 use crate::table::Table;
 
 /// Knows the rows that passed when the search began.
@@ -82,6 +85,15 @@ fn touch(table: &Table, conditions: &Conjunction, slots: &[Slot]) {
             branches.iter().for_each(|branch| touch(table, branch, slots));
         } else if let Some((column, _)) = condition.of_column() {
             slots.iter().for_each(|&slot| table.column(column).touch(slot));
+        }
+        // A row that may have the term has its terms read too, which lie elsewhere again.
+        if let Condition::Contains { position, signature, .. } = *condition {
+            let rows = slots.iter().map(|&slot| table.row(slot));
+            for row in rows.filter(|row| row.may_have(position, signature)) {
+                black_box(
+                    row.cell(position).map(|terms| [terms.first().copied(), terms.last().copied()]),
+                );
+            }
         }
     }
 }
