@@ -27,11 +27,11 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    /// The share of the first `k` results that are among each query's `correct` slots.
+    /// The share of the best `k` that the results hold, by each query's `correct` slots.
     pub(super) fn recall(&self, correct: &[Vec<u32>], k: usize) -> f64 {
         let share = |(found, correct): (&Vec<u32>, &Vec<u32>)| {
             let right: HashSet<_> = found.iter().filter(|slot| correct.contains(slot)).collect();
-            right.len() as f64 / k.min(correct.len()).max(1) as f64
+            right.len().min(k) as f64 / k.min(correct.len()).max(1) as f64
         };
         self.found.iter().zip(correct).map(share).sum::<f64>() / correct.len() as f64
     }

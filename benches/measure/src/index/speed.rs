@@ -31,6 +31,8 @@ pub(super) struct Report {
     qps: BTreeMap<String, f64>,
     /// Recall@10 and speed with the index's default beam.
     default: Point,
+    /// Recall@10 with that beam, if four times as many results are rescored.
+    rescored: f64,
     longest_insert_ms: f64,
     /// The build after each tenth of the rows.
     growth: Vec<Growth>,
@@ -91,6 +93,7 @@ pub(super) fn measure(bench: &Bench) -> Result<Report, Error> {
         megabytes: growth[9].megabytes.round(),
         qps: sweeps.iter().flat_map(|sweep| sweep.qps.clone()).collect(),
         default: default[0],
+        rescored: bench.pass(&*index, asking(40, None))?.recall(&searches.correct, 10),
         longest_insert_ms: longest.into_inner() as f64 / 1e3,
         growth,
         sweeps,
@@ -183,7 +186,8 @@ impl fmt::Display for Report {
             }
         }
         writeln!(out, "{:<20}{:>10.0}", "QPS by default", default.qps)?;
-        writeln!(out, "{:<20}{:>10.4}", "R@10 by default", default.recall)
+        writeln!(out, "{:<20}{:>10.4}", "R@10 by default", default.recall)?;
+        writeln!(out, "{:<20}{:>10.4}", "R@10 among 40", self.rescored)
     }
 }
 

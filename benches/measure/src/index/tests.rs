@@ -52,7 +52,7 @@ fn speed_is_reported_only_at_recalls_that_were_reached() {
 
     let missed = json(&line(3), Scenario::Speed);
     assert_eq!(missed["qps"], serde_json::json!({}));
-    assert_eq!(missed["default"]["recall"], 0.7);
+    assert_eq!((&missed["default"]["recall"], &missed["rescored"]), (&0.7.into(), &1.0.into()));
 }
 
 #[test]
