@@ -305,8 +305,12 @@ fn backends_are_named_as_they_are_parsed() {
 
 #[test]
 fn every_set_of_kernels_can_be_forced_and_finds_the_neighbours() {
+    // Under `make test-arm` this program needs the emulator to start it.
+    let emulator = env::var("TEST_EMULATOR").unwrap_or_default();
     let run_with = |kernels: &str| {
-        Command::new(env::current_exe().unwrap())
+        Command::new("env")
+            .args(emulator.split_whitespace())
+            .arg(env::current_exe().unwrap())
             .args(["--exact", "shapes::all_positive_components"])
             .env("PILOTFISH_KERNELS", kernels)
             .output()
