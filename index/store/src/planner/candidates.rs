@@ -47,7 +47,7 @@ impl Candidates {
             Condition::AnyOf(branches) => {
                 for branch in branches {
                     let narrowest = Self::narrowest(table, branch)?;
-                    all_pass &= narrowest.all_pass && branch.0.len() == 1;
+                    all_pass &= narrowest.are_the_matches(branch);
                     sources.extend(narrowest.sources);
                 }
             }
@@ -63,10 +63,21 @@ impl Candidates {
         })
     }
 
-    /// Each row once.
-    pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
+    /// Whether they are just the rows that pass all of `conditions`, the conjunction that they are of.
+    pub(super) fn are_the_matches(&self, conditions: &Conjunction) -> bool {
+        self.all_pass && conditions.0.len() == 1
+    }
+
+    /// Each row as often as it is in the ranges.
+    fn with_repeats(&self, table: &Table) -> Vec<Slot> {
         let mut slots = Vec::with_capacity(self.count);
         self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
+        slots
+    }
+
+    /// Each row once.
+    pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
+        let mut slots = self.with_repeats(table);
         if self.sources.len() > 1 || self.sources.iter().any(|source| source.has_repeats) {
             let mut seen = FixedBitSet::with_capacity(table.span() as usize);
             slots.retain(|slot| !seen.put(slot.0 as usize));
@@ -76,17 +87,15 @@ impl Candidates {
 
     /// A bit for each slot, set for these rows.
     pub(super) fn bitmap(&self, table: &Table) -> FixedBitSet {
-        let (mut slots, span) = (Vec::with_capacity(self.count), table.span() as usize);
-        self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
-        let mut bitmap = FixedBitSet::with_capacity(span);
-        slots.iter().for_each(|slot| bitmap.insert(slot.0 as usize));
+        let mut bitmap = FixedBitSet::with_capacity(table.span() as usize);
+        self.with_repeats(table).iter().for_each(|slot| bitmap.insert(slot.0 as usize));
         bitmap
     }
 
     /// Estimates the share that passes every condition. A sample sees columns that go together,
     /// which multiplying each condition's own share would not.
     pub(super) fn share_passing(&self, table: &Table, conditions: &Conjunction) -> f64 {
-        if conditions.0.len() == 1 && self.all_pass {
+        if self.are_the_matches(conditions) {
             return 1.0;
         }
         let size = |source: &Source| (SAMPLE * source.count).div_ceil(self.count.max(1));

@@ -167,7 +167,7 @@ fn plan_walk(
     search: Search,
 ) -> Option<Walk> {
     let Search { options, query, conditions, .. } = search;
-    let all_pass = conditions.0.len() == 1 && candidates.is_some_and(|it| it.all_pass);
+    let all_pass = candidates.is_some_and(|it| it.are_the_matches(conditions));
     let plan = |matches: f64| {
         let tested = if all_pass { 0 } else { rows };
         let scan_cost = matches + TEST_COST * tested as f64;
