@@ -114,9 +114,11 @@ fn an_early_outlier_finds_itself_after_the_index_has_grown_around_it() {
         for slot in outliers {
             vectors[slot] = elsewhere.vector().iter().map(|value| 20.0 * value).collect();
         }
-        let subject = Subject::new(Backend::Native, sparse(similarity), &vectors);
-        for slot in outliers {
-            assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{similarity}");
+        for options in [sparse(similarity), options(64, similarity)] {
+            let subject = Subject::new(Backend::Native, options, &vectors);
+            for slot in outliers {
+                assert_eq!(slots(&subject.search(&vectors[slot], 1)), [slot as u32], "{options:?}");
+            }
         }
     }
 }
