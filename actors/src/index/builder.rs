@@ -348,6 +348,7 @@ impl Builder {
             return Ok(());
         }
         self.catch_up_with_log().await?;
+        self.port.measure().await?;
         if may_lag || self.standing.borrow().lag.is_none() {
             self.waiting = self.waiting.only(|it| !ready.0.contains(it));
             let earlier = self.serving.borrow().clone();

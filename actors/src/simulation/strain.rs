@@ -111,3 +111,21 @@ fn a_graph_that_serves_on_after_a_failure_counts_against_the_limit_until_it_is_r
         assert!(world.budget.taken() < alone + held / 2);
     });
 }
+
+#[test]
+fn an_index_shows_the_memory_of_all_its_rows_as_soon_as_it_serves() {
+    World::run(async {
+        let world = serving(&[]).await;
+        world.workers.troubles.lock().slow = Some(("v", Duration::from_millis(3)));
+        world.create_index("plain");
+        let status = loop {
+            let index = world.index("plain").filter(|index| index.searcher().is_some());
+            match index {
+                Some(index) => break index.status(),
+                None => sleep(Duration::from_millis(1)).await,
+            }
+        };
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(status.memory_bytes, world.index("plain").unwrap().status().memory_bytes);
+    });
+}

@@ -158,6 +158,10 @@ impl Actor {
                 _ = noted.send(());
             }
             Request::FreeMemory => feed.writer.free_memory(),
+            Request::Measure(done) => {
+                self.measure();
+                _ = done.send(());
+            }
             Request::CatchUp(reply) => {
                 // Only another attempt can tell whether the system has room by now.
                 if feed.refusal.take().is_some() {

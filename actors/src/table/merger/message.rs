@@ -46,6 +46,7 @@ pub(super) enum Request {
     },
     Progress(Progress),
     FreeMemory,
+    Measure(Sender<()>),
     CatchUp(Sender<Need>),
     EndPass(Sender<()>),
     Flush(Flush),

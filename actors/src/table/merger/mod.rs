@@ -193,6 +193,11 @@ impl IndexPort {
         self.tell(Request::FreeMemory);
     }
 
+    /// Brings the memory in the indexes' status up to date, which otherwise waits for a tick.
+    pub(crate) async fn measure(&self) -> Result<(), Stopped> {
+        self.ask(Request::Measure).await
+    }
+
     /// Begins the next step by which the subscriber catches up with the table.
     pub(crate) async fn catch_up(&self) -> Result<Need, Stopped> {
         self.ask(Request::CatchUp).await
