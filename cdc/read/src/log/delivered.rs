@@ -55,13 +55,16 @@ impl Delivered {
     }
 
     /// Takes entries with their numbers of rows. Those read before a column was added do not count.
-    pub(super) fn extend(&self, entries: Vec<(Entry, u32)>, read_with: &Projection) {
+    /// Returns how many of them were there already.
+    pub(super) fn extend(&self, entries: Vec<(Entry, u32)>, read_with: &Projection) -> usize {
         let mut state = self.0.lock();
-        if has_all(read_with, &state.projection) {
-            for (entry, rows) in entries {
-                state.streams.entry(entry.stream).or_default().insert(entry, rows);
-            }
+        if !has_all(read_with, &state.projection) {
+            return 0;
         }
+        let insert = |(entry, rows): (Entry, u32)| {
+            state.streams.entry(entry.stream).or_default().insert(entry, rows)
+        };
+        entries.into_iter().filter_map(insert).count()
     }
 
     pub(super) fn forget_before(&self, at: Timestamp) {

@@ -69,6 +69,14 @@ enum Mode<S> {
     Skip,
 }
 
+/// A malformed row of the log.
+struct Skipped {
+    entry: Entry,
+    /// What can be made out of its key.
+    key: Option<PrimaryKey>,
+    cause: ReadError,
+}
+
 /// What one statement found, and which of the streams in its `IN` it did not finish.
 type Outcome = (Found, Vec<StreamId>);
 
@@ -285,7 +293,7 @@ impl LogReader {
                 Some(sink) => {
                     found += self.fetch(new.iter().map(|it| it.0).collect(), sink).await?
                 }
-                None => self.delivered.extend(new, &self.projection()),
+                None => _ = self.delivered.extend(new, &self.projection()),
             }
             from = page.next;
             if from.is_none() {
@@ -332,11 +340,10 @@ impl LogReader {
                 decode(rows, entry.timestamp(), partition_length, &mut changes);
             }
             gathered.extend(unfinished);
-            // Reading such an entry again would not mend it, so it counts as delivered.
-            for (entry, key) in skipped {
+            for Skipped { entry, key, .. } in &mut skipped {
                 let at = entry.timestamp();
-                changes.extend(key.map(|key| Change { key, at, action: Action::Touch }));
-                whole.push((entry, 1));
+                changes.extend(key.take().map(|key| Change { key, at, action: Action::Touch }));
+                whole.push((*entry, 1));
             }
             // A stream at either end of the range also takes writes from beyond it.
             changes.retain(|change| {
@@ -346,6 +353,7 @@ impl LogReader {
             if !changes.is_empty() {
                 sink.deliver(changes).await;
             }
+            self.count_once(skipped, projection);
             found.add_entries(&whole);
             self.delivered.extend(whole, projection);
             if from.is_none() {
@@ -354,14 +362,26 @@ impl LogReader {
         }
     }
 
-    /// Sorts a page's rows into their entries, and lists the malformed ones with what can be made
-    /// out of their keys. Returns how many it left out as delivered.
+    /// Takes the entries of malformed rows for delivered, since reading them again would not mend
+    /// them. Of several readers that meet a row at the same moment, the first to get here counts it.
+    fn count_once(&self, skipped: Vec<Skipped>, projection: &Projection) {
+        let mut claimed = None;
+        for Skipped { entry, cause, .. } in skipped {
+            if claimed == Some(entry) || self.delivered.extend(vec![(entry, 1)], projection) == 0 {
+                claimed = Some(entry);
+                self.malformed.lock().get_or_insert(MalformedRows { count: 0, cause }).count += 1;
+            }
+        }
+    }
+
+    /// Sorts a page's rows into their entries, and lists the malformed ones. Returns how many it
+    /// left out as delivered.
     fn gather(
         &self,
         page: &Page,
         projection: &Projection,
         into: &mut Vec<(Entry, Vec<LogRow>)>,
-        skipped: &mut Vec<(Entry, Option<PrimaryKey>)>,
+        skipped: &mut Vec<Skipped>,
     ) -> Result<usize, ReadError> {
         let mut known = 0;
         for mut columns in rows(page) {
@@ -374,9 +394,8 @@ impl LogReader {
                 (Ok(row), Some((last, rows))) if *last == entry => rows.push(row),
                 (Ok(row), _) => into.push((entry, vec![row])),
                 (Err(cause), _) => {
-                    self.malformed.lock().get_or_insert(MalformedRows { count: 0, cause }).count +=
-                        1;
-                    skipped.push((entry, LogRow::salvage_key(columns, &projection.table)));
+                    let key = LogRow::salvage_key(columns, &projection.table);
+                    skipped.push(Skipped { entry, key, cause });
                 }
             }
         }
