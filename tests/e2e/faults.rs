@@ -137,12 +137,7 @@ async fn malformed_log_rows_are_skipped_counted_and_made_up_for() {
     assert_eq!(items.found(&service, true).await.unwrap().len(), 305);
     let labels = format!(r#"{{keyspace="{}",index_name="by_v"}}"#, items.name);
     let metric = format!("pilotfish_index_malformed_log_rows_total{labels}");
-    // Two readers that meet a row at the same moment both count it.
-    eventually(async || match service.metric(&metric).await {
-        3.0..=9.0 => Ok(()),
-        count => Err(count),
-    })
-    .await;
+    becomes(3.0, async || service.metric(&metric).await).await;
     service.logs(&[&items.name, "skipped a row of the log"]).await;
 }
 
