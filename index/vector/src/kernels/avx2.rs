@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Coefficients, Element, Line, Stored, Word, portable, prefetch_line, top_level};
+use super::{Coefficients, Element, Line, Stored, Word, portable, prefetch_line, shift_and_mask};
 use crate::node::{Candidate, Distance};
 
 pub(super) fn detected() -> bool {
@@ -144,23 +144,22 @@ fn last_words(low: &Line, high: &Line) -> __m128 {
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
     codes: [&[Line]; 4],
-    next: [&[Line]; 4],
+    next: [*const Line; 4],
 ) -> [i32; 4] {
-    let mask = _mm256_set1_epi8(top_level(PER_BYTE).cast_signed());
-    let shift = _mm_cvtsi32_si128(8 / PER_BYTE as i32);
     let mut sums = [_mm256_setzero_si256(); 4];
     for (block, runs) in query.iter().enumerate() {
         for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
-            prefetch_line(&next[block]);
+            prefetch_line(next.wrapping_add(block));
             let mut pairs = [_mm256_setzero_si256(); 2];
             for (half, pairs) in pairs.iter_mut().enumerate() {
-                let mut bytes = load!("vmovdqu", code[block][half * 8..], 8);
-                for run in runs {
+                let bytes = load!("vmovdqu", code[block][half * 8..], 8);
+                for (number, run) in runs.iter().enumerate() {
                     // SAFETY: a run has 64 bytes, so 32 remain from either half's start.
                     let asked = unsafe { _mm256_loadu_si256(run[half * 32..].as_ptr().cast()) };
-                    let levels = _mm256_and_si256(bytes, mask);
+                    let (shift, mask) = shift_and_mask(PER_BYTE, number);
+                    let shifted = _mm256_srl_epi16(bytes, _mm_cvtsi32_si128(shift as i32));
+                    let levels = _mm256_and_si256(shifted, _mm256_set1_epi8(mask.cast_signed()));
                     *pairs = _mm256_add_epi16(*pairs, _mm256_maddubs_epi16(levels, asked));
-                    bytes = _mm256_srl_epi16(bytes, shift);
                 }
             }
             let widen = |pairs| _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));

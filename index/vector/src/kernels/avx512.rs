@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Line, prefetch_line, top_level};
+use super::{Line, prefetch_line, shift_and_mask};
 
 /// Up to this many blocks of keys, rewriting them all is quicker than mispredicting how many need it.
 const FEW_BLOCKS: usize = 10;
@@ -57,21 +57,26 @@ pub(super) fn insert(sorted: &mut [[u64; 8]], key: u64) -> usize {
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
     codes: [&[Line]; 4],
-    next: [&[Line]; 4],
+    next: [*const Line; 4],
 ) -> [i32; 4] {
-    let mask = _mm512_set1_epi8(top_level(PER_BYTE).cast_signed());
-    let shift = _mm_cvtsi32_si128(8 / PER_BYTE as i32);
-    let mut sums = [_mm512_setzero_si512(); 4];
+    // The levels in the upper half of each byte are multiplied where they are, and summed apart.
+    let mut sums = [[_mm512_setzero_si512(); 2]; 4];
     for (line, runs) in query.iter().enumerate() {
-        for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
-            prefetch_line(&next[line]);
-            let mut bytes = load(&code[line]);
-            for run in runs {
-                *sum = _mm512_dpbusd_epi32(*sum, _mm512_and_si512(bytes, mask), cast(*run));
-                bytes = _mm512_srl_epi16(bytes, shift);
+        for ((sums, code), next) in sums.iter_mut().zip(codes).zip(next) {
+            prefetch_line(next.wrapping_add(line));
+            let bytes = load(&code[line]);
+            for (number, run) in runs.iter().enumerate() {
+                let (shift, mask) = shift_and_mask(PER_BYTE, number);
+                let shifted = _mm512_srl_epi16(bytes, _mm_cvtsi32_si128(shift as i32 % 4));
+                let mask = _mm512_set1_epi8((mask << (shift & 4)).cast_signed());
+                let sum = &mut sums[shift / 4];
+                *sum = _mm512_dpbusd_epi32(*sum, _mm512_and_si512(shifted, mask), cast(*run));
             }
         }
     }
+    let whole =
+        |[lower, upper]: [__m512i; 2]| _mm512_add_epi32(lower, _mm512_srai_epi32::<4>(upper));
+    let sums = [whole(sums[0]), whole(sums[1]), whole(sums[2]), whole(sums[3])];
     let pair = |a, b| _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
     let (low, high) = (pair(sums[0], sums[1]), pair(sums[2], sums[3]));
     let all = _mm512_add_epi32(_mm512_unpacklo_epi64(low, high), _mm512_unpackhi_epi64(low, high));

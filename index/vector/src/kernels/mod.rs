@@ -23,7 +23,9 @@ use crate::node::{Candidate, Distance};
 
 pub(crate) use portable::widen;
 use words::prefetch_line;
-pub(crate) use words::{LINE, Line, Word, copy, equal, float, load_line, prefetch};
+pub(crate) use words::{
+    LINE, Line, Word, copy, equal, float, load_line, prefetch, prefetch_across,
+};
 
 /// How a stored component is written. Components fill each word from its low end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +86,18 @@ impl CodeWidth {
 /// The greatest level of a code with `per_byte` components in a byte, and so also its mask.
 pub(crate) const fn top_level(per_byte: usize) -> u8 {
     0x7f & (0xff >> (8 - 8 / per_byte))
+}
+
+/// How many bits too high the kernels leave the levels of a line's run. The query's bytes for that
+/// run must be as many bits lower. That spares every other shift, which competes with the
+/// multiplications for their port, and costs only precision that coarse codes have no use for.
+pub(crate) const fn lift(per_byte: usize, run: usize) -> usize {
+    if per_byte >= 4 { run % 2 * 8 / per_byte } else { 0 }
+}
+
+/// How far a line's bytes are shifted down for a run, and the mask that then leaves its levels.
+const fn shift_and_mask(per_byte: usize, run: usize) -> (usize, u8) {
+    (run * 8 / per_byte - lift(per_byte, run), top_level(per_byte) << lift(per_byte, run))
 }
 
 /// What turns the dot product of a query with a code into an estimated score:
@@ -158,7 +172,8 @@ impl Kernels {
         }
     }
 
-    /// The dot products of a query with the levels of four codes. No query byte may be -128.
+    /// The dot products of a query with the levels of four codes. Below four bits, the levels of
+    /// every other run count shifted up by their own width. No query byte may be -128.
     ///
     /// # Panics
     /// If a code has fewer components than the query.
@@ -166,11 +181,12 @@ impl Kernels {
     pub fn code_dots(self, width: CodeWidth, query: &[i8], codes: [&[Word]; 4]) -> [i32; 4] {
         let runs = query.as_chunks().0;
         let codes = codes.map(|code| code.as_chunks().0);
+        let next = codes.map(|code| code.as_ptr());
         match width {
-            CodeWidth::OneBit => self.dots::<8>(runs.as_chunks().0, codes, codes),
-            CodeWidth::TwoBits => self.dots::<4>(runs.as_chunks().0, codes, codes),
-            CodeWidth::FourBits => self.dots::<2>(runs.as_chunks().0, codes, codes),
-            CodeWidth::SevenBits => self.dots::<1>(runs.as_chunks().0, codes, codes),
+            CodeWidth::OneBit => self.dots::<8>(runs.as_chunks().0, codes, next),
+            CodeWidth::TwoBits => self.dots::<4>(runs.as_chunks().0, codes, next),
+            CodeWidth::FourBits => self.dots::<2>(runs.as_chunks().0, codes, next),
+            CodeWidth::SevenBits => self.dots::<1>(runs.as_chunks().0, codes, next),
         }
     }
 
@@ -181,9 +197,9 @@ impl Kernels {
         self,
         query: &[[[i8; 64]; PER_BYTE]],
         codes: [&[Line]; 4],
-        next: [&[Line]; 4],
+        next: [*const Line; 4],
     ) -> [i32; 4] {
-        let (codes, next) = (first_lines(codes, query.len()), first_lines(next, query.len()));
+        let codes = first_lines(codes, query.len());
         match self.0 {
             InstructionSet::Portable => portable::code_dots(query, codes, next),
             // SAFETY: `available` made this value only after detecting the kernel's features.

@@ -6,7 +6,7 @@
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{Element, Line, Stored, Word, portable, prefetch_line, top_level};
+use super::{Element, Line, Stored, Word, portable, prefetch_line, shift_and_mask};
 
 pub(super) fn detected() -> bool {
     is_aarch64_feature_detected!("dotprod")
@@ -41,21 +41,21 @@ macro_rules! load {
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
     codes: [&[Line]; 4],
-    next: [&[Line]; 4],
+    next: [*const Line; 4],
 ) -> [i32; 4] {
-    let (mask, shift) = (vdupq_n_u8(top_level(PER_BYTE)), vdupq_n_s8(-8 / PER_BYTE as i8));
     let mut sums = [vdupq_n_s32(0); 4];
     for (block, runs) in query.iter().enumerate() {
         for (quarter, next) in next.iter().enumerate() {
-            prefetch_line(&next[block]);
+            prefetch_line(next.wrapping_add(block));
             for (sum, code) in sums.iter_mut().zip(codes) {
                 let words = &code[block].as_chunks().0[quarter];
-                let mut bytes: uint8x16_t = load!(words, 4, "ld1 {{{out:v}.4s}}, [{at}]");
-                for run in runs {
+                let bytes: uint8x16_t = load!(words, 4, "ld1 {{{out:v}.4s}}, [{at}]");
+                for (number, run) in runs.iter().enumerate() {
                     // SAFETY: a run has 64 bytes, so 16 remain from any quarter's start.
                     let asked = unsafe { vld1q_s8(run[quarter * 16..].as_ptr()) };
-                    *sum = sdot(*sum, vandq_u8(bytes, mask), asked);
-                    bytes = vshlq_u8(bytes, shift);
+                    let (shift, mask) = shift_and_mask(PER_BYTE, number);
+                    let shifted = vshlq_u8(bytes, vdupq_n_s8(-(shift as i8)));
+                    *sum = sdot(*sum, vandq_u8(shifted, vdupq_n_u8(mask)), asked);
                 }
             }
         }

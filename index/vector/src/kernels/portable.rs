@@ -7,7 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Coefficients, Element, LINE, Line, Stored, Word, float, prefetch_line, top_level};
+use super::{
+    Coefficients, Element, LINE, Line, Stored, Word, float, prefetch_line, shift_and_mask,
+};
 use crate::node::{Candidate, Distance};
 
 /// Components converted at a time: a whole number of words for every element.
@@ -16,16 +18,17 @@ const RUN: usize = 64;
 pub(super) fn code_dots<const PER_BYTE: usize>(
     query: &[[[i8; 64]; PER_BYTE]],
     codes: [&[Line]; 4],
-    next: [&[Line]; 4],
+    next: [*const Line; 4],
 ) -> [i32; 4] {
     array::from_fn(|code| {
         let mut sum = 0;
-        for ((runs, line), next) in query.iter().zip(codes[code]).zip(next[code]) {
-            prefetch_line(next);
+        for (number, (runs, line)) in query.iter().zip(codes[code]).enumerate() {
+            prefetch_line(next[code].wrapping_add(number));
             let bytes: [[u8; 4]; LINE] = array::from_fn(|i| line[i].load(Relaxed).to_le_bytes());
             for (run, components) in runs.iter().enumerate() {
+                let (shift, mask) = shift_and_mask(PER_BYTE, run);
                 for (byte, component) in bytes.as_flattened().iter().zip(components) {
-                    let level = (byte >> (run * 8 / PER_BYTE)) & top_level(PER_BYTE);
+                    let level = (byte >> shift) & mask;
                     sum += i32::from(i16::from(level) * i16::from(*component));
                 }
             }

@@ -29,7 +29,8 @@ fn code_dots_are_exact_even_at_the_extremes() {
             let expected = codes.each_ref().map(|code| {
                 let level = |i: usize| {
                     let byte = code[i / (64 * per_byte) * 64 + i % 64];
-                    (byte >> (i / 64 % per_byte * 8 / per_byte)) & top_level(per_byte)
+                    let run = i / 64 % per_byte;
+                    ((byte >> (run * 8 / per_byte)) & top_level(per_byte)) << lift(per_byte, run)
                 };
                 (0..query.len()).map(|i| i32::from(level(i)) * i32::from(query[i])).sum::<i32>()
             });

@@ -30,51 +30,45 @@ pub(crate) fn equal(left: &[Word], right: &[Word]) -> bool {
     left.iter().zip(right).all(|(left, right)| left.load(Relaxed) == right.load(Relaxed))
 }
 
-/// Starts bringing a row into the cache.
+/// Starts bringing a row into the cache. Like every prefetch, it may be given any address.
 #[inline(always)]
-pub(crate) fn prefetch(row: &[Word]) {
-    // Most rows are of links, and this much covers those without a loop.
-    let (head, rest) = row.split_at(row.len().min(2 * LINE));
-    [head.first(), head.get(LINE), row.last()].into_iter().flatten().for_each(prefetch_word);
-    if !rest.is_empty() {
-        prefetch_long(rest);
+pub(crate) fn prefetch(row: *const [Word]) {
+    // Most rows are of links or short codes, and this much covers those without a loop.
+    let (first, last) = (row.cast::<Word>(), row.len().saturating_sub(1));
+    prefetch_line(first);
+    prefetch_line(first.wrapping_add(last));
+    if row.len() > LINE && row.len() != 2 * LINE {
+        prefetch_between(first, last);
     }
 }
 
 #[inline(never)]
-fn prefetch_long(row: &[Word]) {
-    row.iter().step_by(LINE).for_each(prefetch_word);
+fn prefetch_between(first: *const Word, last: usize) {
+    (LINE..last).step_by(LINE).for_each(|word| prefetch_line(first.wrapping_add(word)));
 }
 
-/// Starts bringing a word's line into the second-level cache, which can wait for more lines at once
-/// than the first.
-#[inline(always)]
-fn prefetch_word(word: &Word) {
-    prefetch_into::<2>(word);
+/// Starts bringing in long rows of so many words, a line of each in turn. Memory serves many rows
+/// at once faster than it streams one.
+#[inline]
+pub(crate) fn prefetch_across(starts: &[*const Word], words: usize) {
+    for word in (0..words).step_by(LINE).chain([words - 1]) {
+        starts.iter().for_each(|start| prefetch_line(start.wrapping_add(word)));
+    }
 }
 
-/// Starts bringing a line into the first-level cache, for a kernel that will read it in a moment.
+/// Starts bringing the line of an address into the first-level cache.
 #[inline(always)]
-pub(super) fn prefetch_line(line: &Line) {
-    prefetch_into::<1>(&line[0]);
-}
-
-#[inline(always)]
-fn prefetch_into<const LEVEL: u8>(word: &Word) {
-    let address = std::ptr::from_ref(word);
+pub(super) fn prefetch_line<T>(address: *const T) {
     // SAFETY: a prefetch changes nothing but the cache, and every x86-64 CPU has it.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        match LEVEL {
-            1 => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
-            _ => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
-        }
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     // SAFETY: a prefetch changes nothing but the cache.
     #[cfg(target_arch = "aarch64")]
     unsafe {
-        std::arch::asm!("prfm pldl{}keep, [{}]", const LEVEL, in(reg) address, options(nostack, readonly));
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
     }
     _ = address;
 }

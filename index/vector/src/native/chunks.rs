@@ -6,7 +6,7 @@
 #![expect(unsafe_code, reason = "rows are found through raw pointers")]
 
 use std::path::Path;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 use std::{array, ptr, slice};
 
@@ -69,12 +69,6 @@ impl Chunks {
 
     pub(super) fn is_on_disk(&self) -> bool {
         self.folder.is_some()
-    }
-
-    /// How many rows to prefetch ahead of the one being read: about 4 KB of them from memory, and
-    /// enough to keep a disk busy.
-    pub(super) fn lookahead(&self) -> usize {
-        if self.is_on_disk() { 32 } else { (1024 / self.width).clamp(3, 32) }
     }
 
     /// Starts bringing a row nearer, from memory or from its file.
@@ -172,6 +166,26 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    #[inline(always)]
+    pub(super) fn width(self) -> usize {
+        self.width
+    }
+
+    /// The same rows, which must be so wide. Given a constant, it finds them without multiplying.
+    #[inline(always)]
+    pub(super) fn of_width(self, width: usize) -> Self {
+        assert_eq!(width, self.width);
+        Self { width, ..self }
+    }
+
+    /// Where a row is, if it was reserved. That is enough to prefetch it.
+    #[inline(always)]
+    pub(super) fn address(self, row: usize) -> *const [Word] {
+        let (chunk, position) = locate(row);
+        let start = self.chunks.starts[chunk].load(Relaxed);
+        ptr::slice_from_raw_parts(start.wrapping_add(position * self.width), self.width)
+    }
+
     /// Like [`Chunks::row`].
     #[inline(always)]
     pub(super) fn row(self, row: usize) -> &'a [Word] {
@@ -209,8 +223,6 @@ enum Backing {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::Ordering::Relaxed;
-
     use super::*;
 
     #[test]

@@ -5,7 +5,7 @@ use pilotfish_model::Similarity;
 
 use super::codes::{CodeFactors, Codes};
 use crate::floats;
-use crate::kernels::{CodeWidth, Coefficients, Kernels, Line};
+use crate::kernels::{CodeWidth, Coefficients, Kernels, LINE, Line, lift};
 use crate::node::{Candidate, Distance, Node};
 
 /// The standard deviation of a rounded component's error, in steps. Uniform rounding gives 0.29,
@@ -18,7 +18,7 @@ pub(super) struct QuantizedQuery {
     direction: Vec<f32>,
     bytes: Vec<[i8; 64]>,
     pub(super) coefficients: Coefficients,
-    /// The size of one unit of `bytes`.
+    /// The usual size of one unit of `bytes`, which is greater in the runs that are [lifted](lift).
     step: f64,
     /// The length of the vector that `bytes` stand for.
     length: f64,
@@ -46,13 +46,17 @@ impl QuantizedQuery {
         let per_step = 127.0 / floats::max_abs(&self.direction).max(1e-9);
         self.bytes.clear();
         self.bytes.resize(codes.layout.runs(), [0; 64]);
-        for (bytes, run) in self.bytes.iter_mut().zip(codes.layout.in_runs(&self.direction)) {
+        let (per_byte, runs) =
+            (codes.layout.width.per_byte(), codes.layout.in_runs(&self.direction));
+        for (number, (bytes, run)) in self.bytes.iter_mut().zip(runs).enumerate() {
+            let per_step = per_step / f32::from(1_u8 << lift(per_byte, number));
             for (byte, value) in bytes.iter_mut().zip(run) {
                 *byte = floats::round_to_int(value * per_step) as i8;
             }
         }
-        self.step = self.length / f64::from(per_step);
-        self.finish(codes, 0.0, -projection);
+        let unit = self.length / f64::from(per_step);
+        self.step = unit * f64::from(1_u8 << (2 * lift(per_byte, 1))).midpoint(1.0).sqrt();
+        self.finish(codes, unit, (0.0, -projection));
     }
 
     /// Makes a node's own code the query, which is quicker than reading its vector but twice as
@@ -63,19 +67,31 @@ impl QuantizedQuery {
         codes.layout.unpack(codes.row(node), &mut self.bytes);
         let factors = CodeFactors::of(codes.row(node));
         (self.length, self.step) = (codes.length(factors), f64::from(factors.rescale) / 2.0);
-        let centre = codes.centre_length;
-        self.finish(codes, centre * (centre - f64::from(factors.base)), -centre);
+        let (centre, lift) = (codes.centre_length, lift(codes.layout.width.per_byte(), 1));
+        if lift > 0 {
+            let plain = self.bytes.iter_mut().step_by(2);
+            plain.for_each(|run| *run = run.map(|byte| byte << lift));
+        }
+        let unit = self.step / f64::from(1_u8 << lift);
+        self.finish(codes, unit, (centre * (centre - f64::from(factors.base)), -centre));
     }
 
-    /// Sets the estimate's coefficients once `bytes` are filled. The arguments count only under dot
-    /// product.
+    /// Sets the estimate's coefficients once `bytes` are filled, whose least `unit` is so large. The
+    /// last arguments count only under dot product.
     #[inline(always)]
-    fn finish(&mut self, codes: &Codes, constant: f64, linear: f64) {
-        let bytes = self.bytes.as_flattened().iter();
-        let sum = bytes.fold(0_i32, |sum, byte| sum.wrapping_add((*byte).into()));
+    fn finish(&mut self, codes: &Codes, unit: f64, (constant, linear): (f64, f64)) {
+        let (mut sums, per_byte) = ([0_i32; 16], codes.layout.width.per_byte());
+        for (number, run) in self.bytes.iter().enumerate() {
+            for sixteen in run.as_chunks::<16>().0 {
+                for (sum, byte) in sums.iter_mut().zip(sixteen) {
+                    *sum = sum.wrapping_add(i32::from(*byte) << lift(per_byte, number));
+                }
+            }
+        }
+        let sum: i32 = sums.iter().sum();
         let (constant, linear, square, slope) = match codes.format.similarity {
-            Similarity::DotProduct => (constant, linear, 0.0, self.step),
-            _ => (self.length * self.length, 0.0, 1.0, 2.0 * self.step),
+            Similarity::DotProduct => (constant, linear, 0.0, unit),
+            _ => (self.length * self.length, 0.0, 1.0, 2.0 * unit),
         };
         // Levels are counted from zero, not from their middle.
         let shift = slope * f64::from(sum) * f64::from(codes.layout.top_level()) / 2.0;
@@ -178,14 +194,30 @@ impl Work<'_> {
         batch: &mut [[Candidate; 4]],
         next: &[[Candidate; 4]],
     ) -> u64 {
-        let (query, rows) = (self.bytes.as_chunks::<PER_BYTE>().0, self.codes.rows.view());
+        // With two lines, the usual number for up to 480 dimensions, a loop would be much of the work.
+        match self.bytes.as_chunks::<PER_BYTE>().0 {
+            query @ [_, _] => self.with(kernels, &query[..2], batch, next),
+            query => self.with(kernels, query, batch, next),
+        }
+    }
+
+    #[inline(always)]
+    fn with<const PER_BYTE: usize>(
+        self,
+        kernels: Kernels,
+        query: &[[[i8; 64]; PER_BYTE]],
+        batch: &mut [[Candidate; 4]],
+        next: &[[Candidate; 4]],
+    ) -> u64 {
+        let rows = self.codes.rows.view().of_width(query.len() * LINE);
+        let address = |it: Candidate| rows.address(it.node.row()).cast::<Line>();
         let last = query.len().checked_sub(1).expect("a code has a line");
         let code =
             |it: Candidate| -> &[Line] { &rows.row(it.node.row()).as_chunks().0[..query.len()] };
         let (coefficients, mut nearer) = (*self.coefficients, 0);
         for (number, (four, next)) in batch.iter_mut().zip(next).enumerate() {
             let codes = [code(four[0]), code(four[1]), code(four[2]), code(four[3])];
-            let next = [code(next[0]), code(next[1]), code(next[2]), code(next[3])];
+            let next = [address(next[0]), address(next[1]), address(next[2]), address(next[3])];
             let dots = kernels.dots(query, codes, next);
             let lines = [&codes[0][last], &codes[1][last], &codes[2][last], &codes[3][last]];
             let bits = kernels.distances(&coefficients, (dots, lines), self.bound, four);

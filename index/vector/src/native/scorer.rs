@@ -60,7 +60,10 @@ impl Scorer {
     #[inline(always)]
     pub(super) fn prefetch(&self, points: &Points, batch: &[Candidate]) {
         match self.codes(points) {
-            Some(codes) => batch.iter().for_each(|it| kernels::prefetch(codes.row(it.node))),
+            Some(codes) => {
+                let rows = codes.rows.view();
+                batch.iter().for_each(|it| kernels::prefetch(rows.address(it.node.row())));
+            }
             None => batch.iter().for_each(|candidate| points.vectors.prefetch(candidate.node)),
         }
     }

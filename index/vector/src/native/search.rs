@@ -186,15 +186,8 @@ impl Native {
 
     /// Compares the query with the stored vectors of `batch`.
     pub(super) fn score(&self, scorer: &Scorer, batch: &[Candidate], scored: &mut Vec<Scored>) {
-        let vectors = &self.points.vectors;
-        let ahead = vectors.rows.lookahead();
-        batch.iter().take(ahead).for_each(|candidate| vectors.prefetch(candidate.node));
-        for (position, candidate) in batch.iter().enumerate() {
-            if let Some(later) = batch.get(position + ahead) {
-                vectors.prefetch(later.node);
-            }
-            let score = scorer.score(&self.points, candidate.node);
-            scored.extend(score.map(|score| (score, candidate.node.slot())));
-        }
+        self.points.vectors.for_each_fetched(batch, |node| {
+            scored.extend(scorer.score(&self.points, node).map(|score| (score, node.slot())));
+        });
     }
 }

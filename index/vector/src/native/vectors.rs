@@ -2,6 +2,7 @@
 //! changed while it was read.
 
 use std::path::Path;
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunks::Chunks;
@@ -9,7 +10,7 @@ use super::layout::CodeLayout;
 use super::locks::Locks;
 use crate::format::{Storage, VectorFormat};
 use crate::kernels::{self, Word};
-use crate::node::Node;
+use crate::node::{Candidate, Node};
 use crate::sync::{AtomicU32, fence};
 
 /// Set in a sequence word while the row holds a vector.
@@ -18,6 +19,13 @@ const FILLED: u32 = 1;
 const WRITING: u32 = 2;
 /// How far each write advances the clock, which leaves the flags clear.
 const TICK: u32 = 4;
+
+/// So many rows are fetched together, as far as they fit in a first-level cache of 32 KiB.
+const MOST_FETCHED: usize = 24;
+const FETCHED_WORDS: usize = 8 << 10;
+
+/// Enough to keep a disk busy.
+const READS_IN_FLIGHT: usize = 32;
 
 pub(super) struct Vectors {
     /// For each node, a sequence word and then a row as [`VectorFormat`] lays it out.
@@ -91,6 +99,31 @@ impl Vectors {
     #[inline]
     pub(super) fn prefetch(&self, node: Node) {
         self.rows.prefetch(node.row());
+    }
+
+    /// Visits each node once its row has been asked for, together with those around it.
+    #[inline]
+    pub(super) fn for_each_fetched(&self, batch: &[Candidate], mut visit: impl FnMut(Node)) {
+        if self.rows.is_on_disk() {
+            let mut later = batch.iter().map(|it| it.node);
+            later.by_ref().take(READS_IN_FLIGHT).for_each(|node| self.prefetch(node));
+            for candidate in batch {
+                later.next().inspect(|node| self.prefetch(*node));
+                visit(candidate.node);
+            }
+            return;
+        }
+        let rows = self.rows.view();
+        let most = (FETCHED_WORDS / rows.width()).clamp(2, MOST_FETCHED);
+        let size = batch.len().div_ceil(batch.len().div_ceil(most).max(1)).max(1);
+        for group in batch.chunks(size) {
+            let mut starts = [ptr::null(); MOST_FETCHED];
+            for (start, candidate) in starts.iter_mut().zip(group) {
+                *start = rows.address(candidate.node.row()).cast::<Word>();
+            }
+            kernels::prefetch_across(&starts[..group.len()], rows.width());
+            group.iter().for_each(|candidate| visit(candidate.node));
+        }
     }
 
     #[inline]

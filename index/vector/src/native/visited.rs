@@ -1,6 +1,6 @@
 //! The nodes that a walk has come across.
 
-use std::hint::{cold_path, select_unpredictable};
+use std::hint::cold_path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::walk::BATCH;
@@ -13,7 +13,8 @@ const PADDING: usize = BATCH + 4;
 
 #[derive(Default)]
 pub(super) struct Visited {
-    bits: Vec<u32>,
+    /// A bit is set while its node has not been visited.
+    unseen: Vec<u32>,
     /// The visited nodes in order, up to `count`. They say which bits to clear, however large the
     /// index, and their tail is the queue.
     pub(super) log: Vec<Candidate>,
@@ -26,15 +27,14 @@ impl Visited {
     pub(super) fn reset(&mut self, bound: u32) {
         let used = (self.bound as usize).div_ceil(32);
         if self.count > used / 16 {
-            self.bits[..used].fill(0);
+            self.unseen[..used].fill(u32::MAX);
         } else {
-            self.log[..self.count]
-                .iter()
-                .for_each(|candidate| self.bits[candidate.node.row() / 32] = 0);
+            self.log[..self.count].iter().for_each(|it| self.unseen[it.node.row() / 32] = u32::MAX);
         }
         // It never shrinks, since the thread may be back at a large index in a moment.
-        self.bits.resize(self.bits.len().max(bound as usize / 32 + 1), 0);
-        self.bits[0] = 1 << Node::NONE.0;
+        let words = (bound as usize).div_ceil(32).next_power_of_two();
+        self.unseen.resize(self.unseen.len().max(words), u32::MAX);
+        self.unseen[0] = !(1 << Node::NONE.0);
         (self.count, self.bound) = (0, bound);
     }
 
@@ -48,23 +48,37 @@ impl Visited {
         if self.log.len() < self.count + links.len() + PADDING {
             self.log.resize(2 * (self.count + links.len() + PADDING), Candidate::NONE);
         }
-        let (log, bits) = (&mut self.log[self.count..], &mut self.bits[..]);
-        let (mut new, bound) = (0, self.bound);
-        for link in links {
-            let link = link.load(Relaxed);
-            let link = select_unpredictable(link < bound, link, Node::NONE.0);
-            log[new].node = Node(link);
-            new += (!bits[link as usize / 32] >> (link % 32) & 1) as usize;
+        let (log, unseen) = (&mut self.log[self.count..], &mut self.unseen[..]);
+        // A mask is quicker than a check. Only a node that is newer than the walk is wrapped by it.
+        let mask = unseen.len().checked_sub(1).expect("it was reset");
+        let is_unseen =
+            |link: u32| (unseen[(link as usize / 32) & mask] >> (link % 32) & 1) as usize;
+        let (mut new, (eights, rest)) = (0, links.as_chunks::<8>());
+        for eight in eights {
+            let (out, mut taken) = (&mut log[new..][..8], 0);
+            for link in eight {
+                let link = link.load(Relaxed);
+                out[taken].node = Node(link);
+                taken += is_unseen(link);
+            }
+            new += taken;
         }
-        // Setting bits in the loop above would make each of its loads wait for the last store.
+        for link in rest {
+            let link = link.load(Relaxed);
+            log[new].node = Node(link);
+            new += is_unseen(link);
+        }
+        // Clearing bits in the loops above would make each of their loads wait for the last store.
+        let bound = self.bound;
         for Candidate { node, .. } in &mut log[..new] {
-            let (word, bit) = (&mut bits[node.row() / 32], 1 << (node.0 % 32));
-            if *word & bit != 0 {
-                // The link was dropped and made again while its row was being read.
+            let (word, bit) = (&mut unseen[(node.row() / 32) & mask], 1 << (node.0 % 32));
+            if node.0 < bound && *word & bit != 0 {
+                *word ^= bit;
+            } else {
+                // It is too new, or the link was dropped and made again while its row was being read.
                 cold_path();
                 *node = Node::NONE;
             }
-            *word |= bit;
         }
         log[new..][..PADDING].fill(Candidate::NONE);
         self.count += new;

@@ -154,7 +154,7 @@ impl Walk {
                         nearer &= nearer - 1;
                         let soon = self.offer(kernels, index, candidate, filter);
                         let wanted = select_unpredictable(soon, candidate.node, Node::NONE);
-                        kernels::prefetch(links.row(wanted.row_in(layer)));
+                        kernels::prefetch(links.address(wanted.row_in(layer)));
                     }
                 }
             },
@@ -166,7 +166,7 @@ impl Walk {
         while self.visited.count - self.measured < QUEUE {
             let Some(node) = self.next(kernels, width) else { break };
             if let Some(next) = self.beam.peek(kernels, width) {
-                kernels::prefetch(links.row(next.node.row_in(layer)));
+                kernels::prefetch(links.address(next.node.row_in(layer)));
             }
             self.visited.gather(links.row(node.row_in(layer)));
         }
