@@ -21,7 +21,10 @@ use self::walk::Walk;
 use crate::condition::Conjunction;
 use crate::table::Table;
 
-/// What it costs to test a row against a condition, where comparing it with the query costs 1.
+/// What a long scan costs for each row, where comparing the query with a row's whole code costs 1.
+const SCAN_COST: f64 = 0.5;
+
+/// What it costs to test a row against a condition.
 const TEST_COST: f64 = 0.5;
 
 /// What it costs to compare the query with a stored vector, in place of its code.
@@ -170,7 +173,7 @@ fn plan_walk(
     let all_pass = candidates.is_some_and(|it| it.are_the_matches(conditions));
     let plan = |matches: f64| {
         let tested = if all_pass { 0 } else { rows };
-        let scan_cost = matches + TEST_COST * tested as f64;
+        let scan_cost = SCAN_COST * matches + TEST_COST * tested as f64;
         Walk::plan(options, &query, matches / stored.max(table.len()) as f64, scan_cost)
     };
     // If a scan would win even with every candidate passing, there is no need for a sample.

@@ -1,7 +1,8 @@
 //! What a filtered walk costs, before it begins and while it runs.
 //!
-//! The unit is one row of a scan. The constants were measured with `benches/filters.py` on the
-//! native backend. They decide how fast a search is, never which rows it may return.
+//! The unit is comparing the query with one row's code. The constants were measured with
+//! `benches/filters.py` on the native backend. They decide how fast a search is, never which rows it
+//! may return.
 
 use pilotfish_model::IndexOptions;
 use pilotfish_vector::Query;

@@ -88,26 +88,51 @@ pub(super) fn even_keys(keys: &[u64; 8]) -> u32 {
     (odd(low) | odd(high) << 4).cast_unsigned() ^ 0xff
 }
 
+/// The estimated scores of four codes that end in these lines, and all ones for each empty slot.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn distances(
+fn scores(
     &Coefficients { constant, linear, square, shift, slope }: &Coefficients,
     dots: [i32; 4],
     [a, b, c, d]: [&Line; 4],
-    bound: Distance,
-    four: &mut [Candidate; 4],
-) -> u32 {
+) -> (__m256d, __m256d) {
     let (low, high, all) = (last_words(a, b), last_words(c, d), _mm256_set1_pd);
     let base = _mm256_cvtps_pd(_mm_shuffle_ps::<0b10_00_10_00>(low, high));
     let rescale = _mm256_cvtps_pd(_mm_shuffle_ps::<0b11_01_11_01>(low, high));
     let own = _mm256_fmadd_pd(base, _mm256_fmadd_pd(base, all(square), all(linear)), all(constant));
     let shared = _mm256_fnmadd_pd(all(slope), _mm256_cvtepi32_pd(cast(dots)), all(shift));
-    // The rest is `Distance::of`, on the upper half of each score.
-    let scores = _mm256_castpd_si256(_mm256_fmadd_pd(rescale, shared, own));
+    let is_empty = _mm256_cmp_pd::<_CMP_EQ_OQ>(rescale, _mm256_setzero_pd());
+    (_mm256_fmadd_pd(rescale, shared, own), is_empty)
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn within(
+    coefficients: &Coefficients,
+    dots: [i32; 4],
+    lines: [&Line; 4],
+    bound: f64,
+) -> u32 {
+    let (scores, is_empty) = scores(coefficients, dots, lines);
+    let is_within = _mm256_cmp_pd::<_CMP_LE_OQ>(scores, _mm256_set1_pd(bound));
+    _mm256_movemask_pd(_mm256_andnot_pd(is_empty, is_within)).cast_unsigned()
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn distances(
+    coefficients: &Coefficients,
+    dots: [i32; 4],
+    lines: [&Line; 4],
+    bound: Distance,
+    four: &mut [Candidate; 4],
+) -> u32 {
+    let (scores, is_empty) = scores(coefficients, dots, lines);
+    // This is `Distance::of`, on the upper half of each score.
+    let scores = _mm256_castpd_si256(scores);
     let top = _mm256_set1_epi32(i32::MIN);
     let distances = _mm256_xor_si256(scores, _mm256_or_si256(_mm256_srai_epi32::<31>(scores), top));
-    let is_empty = _mm256_cmpeq_epi64(_mm256_castpd_si256(rescale), _mm256_setzero_si256());
-    let distances = _mm256_or_si256(distances, is_empty);
+    let distances = _mm256_or_si256(distances, _mm256_castpd_si256(is_empty));
     // SAFETY: four candidates are 32 bytes, each with its distance in the upper half.
     unsafe {
         let four = four.as_mut_ptr().cast();

@@ -59,24 +59,19 @@ pub(super) fn code_dots<const PER_BYTE: usize>(
     codes: [&[Line]; 4],
     next: [*const Line; 4],
 ) -> [i32; 4] {
-    // The levels in the upper half of each byte are multiplied where they are, and summed apart.
-    let mut sums = [[_mm512_setzero_si512(); 2]; 4];
+    let mut sums = [_mm512_setzero_si512(); 4];
     for (line, runs) in query.iter().enumerate() {
-        for ((sums, code), next) in sums.iter_mut().zip(codes).zip(next) {
+        for ((sum, code), next) in sums.iter_mut().zip(codes).zip(next) {
             prefetch_line(next.wrapping_add(line));
             let bytes = load(&code[line]);
             for (number, run) in runs.iter().enumerate() {
                 let (shift, mask) = shift_and_mask(PER_BYTE, number);
-                let shifted = _mm512_srl_epi16(bytes, _mm_cvtsi32_si128(shift as i32 % 4));
-                let mask = _mm512_set1_epi8((mask << (shift & 4)).cast_signed());
-                let sum = &mut sums[shift / 4];
-                *sum = _mm512_dpbusd_epi32(*sum, _mm512_and_si512(shifted, mask), cast(*run));
+                let shifted = _mm512_srl_epi16(bytes, _mm_cvtsi32_si128(shift as i32));
+                let levels = _mm512_and_si512(shifted, _mm512_set1_epi8(mask.cast_signed()));
+                *sum = _mm512_dpbusd_epi32(*sum, levels, cast(*run));
             }
         }
     }
-    let whole =
-        |[lower, upper]: [__m512i; 2]| _mm512_add_epi32(lower, _mm512_srai_epi32::<4>(upper));
-    let sums = [whole(sums[0]), whole(sums[1]), whole(sums[2]), whole(sums[3])];
     let pair = |a, b| _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
     let (low, high) = (pair(sums[0], sums[1]), pair(sums[2], sums[3]));
     let all = _mm512_add_epi32(_mm512_unpacklo_epi64(low, high), _mm512_unpackhi_epi64(low, high));

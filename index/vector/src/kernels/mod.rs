@@ -234,6 +234,25 @@ impl Kernels {
         }
     }
 
+    /// Like [`distances`](Self::distances), but it only returns a bit for each filled slot whose
+    /// score is at most `bound`.
+    #[inline(always)]
+    pub(crate) fn within(
+        self,
+        coefficients: &Coefficients,
+        (dots, lines): ([i32; 4], [&Line; 4]),
+        bound: f64,
+    ) -> u32 {
+        match self.0 {
+            // SAFETY: both sets are made only after detecting AVX2's features.
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe {
+                avx2::within(coefficients, dots, lines, bound)
+            },
+            _ => portable::within(coefficients, dots, lines, bound),
+        }
+    }
+
     /// The dot product if `DOT`, or else the squared distance. Memory limits these, not
     /// arithmetic, so AVX-512 has no version of its own.
     pub(crate) fn compare<const DOT: bool>(self, query: &[f32], stored: Stored<'_>) -> f32 {

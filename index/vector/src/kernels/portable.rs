@@ -37,22 +37,39 @@ pub(super) fn code_dots<const PER_BYTE: usize>(
     })
 }
 
+/// The estimated score of a code that ends in `line`, and whether its slot is empty.
+#[inline(always)]
+fn score(coefficients: &Coefficients, dot: i32, [.., base, rescale]: &Line) -> (f64, bool) {
+    let Coefficients { constant, linear, square, shift, slope } = *coefficients;
+    let (base, rescale) = (f64::from(float(base)), f64::from(float(rescale)));
+    let own = constant + base * (linear + square * base);
+    (own + rescale * (shift - slope * f64::from(dot)), rescale == 0.0)
+}
+
 #[inline(always)]
 pub(super) fn distances(
-    &Coefficients { constant, linear, square, shift, slope }: &Coefficients,
+    coefficients: &Coefficients,
     dots: [i32; 4],
     lines: [&Line; 4],
     bound: Distance,
     four: &mut [Candidate; 4],
 ) -> u32 {
-    for ((candidate, dot), [.., base, rescale]) in four.iter_mut().zip(dots).zip(lines) {
-        let (base, rescale) = (f64::from(float(base)), f64::from(float(rescale)));
-        let score =
-            constant + base * (linear + square * base) + rescale * (shift - slope * f64::from(dot));
-        candidate.distance =
-            select_unpredictable(rescale == 0.0, Distance::EMPTY, Distance::of(score));
+    for ((candidate, dot), line) in four.iter_mut().zip(dots).zip(lines) {
+        let (score, is_empty) = score(coefficients, dot, line);
+        candidate.distance = select_unpredictable(is_empty, Distance::EMPTY, Distance::of(score));
     }
     four.iter().rfold(0, |nearer, it| nearer << 1 | u32::from(it.distance < bound))
+}
+
+#[inline(always)]
+pub(super) fn within(
+    coefficients: &Coefficients,
+    dots: [i32; 4],
+    lines: [&Line; 4],
+    bound: f64,
+) -> u32 {
+    let scores = dots.into_iter().zip(lines).map(|(dot, line)| score(coefficients, dot, line));
+    scores.rfold(0, |bits, (score, is_empty)| bits << 1 | u32::from(!is_empty & (score <= bound)))
 }
 
 /// Nearly always none has, so stopping early would save nothing and cost a branch for each.

@@ -138,6 +138,8 @@ fn distances_follow_their_formula_at_any_magnitude_and_keep_their_nodes() {
             let mut four = [7, 8, 9, 10].map(|node| Candidate::unmeasured(Node(node)));
             let nearer =
                 kernels.distances(&coefficients, (dots, lines.each_ref()), bound, &mut four);
+            let within = kernels.within(&coefficients, (dots, lines.each_ref()), bound.score());
+            assert_eq!(within, nearer, "{kernels:?}, case {case}");
             for (i, Candidate { node, distance }) in four.into_iter().enumerate() {
                 let [base, rescale] = factors[i].map(f64::from);
                 let own = constant + linear * base + square * base * base;

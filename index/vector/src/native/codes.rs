@@ -55,7 +55,7 @@ pub(super) struct Codes {
     pub(super) centre: Arc<[f32]>,
     pub(super) centre_length: f64,
     /// A residual's usual length, in units of its rescaling factor.
-    length_in_levels: f64,
+    pub(super) length_in_levels: f64,
     rotation: Rotation,
     pub(super) rows: Chunks,
 }

@@ -8,8 +8,8 @@
 //! |---|---|
 //! | What is stored? | [`points`], which are [`vectors`] and RaBitQ [`codes`], and the links of the [`layers`], all in [`chunks`] |
 //! | What do the codes look like? | their [`layout`], and their [`fit`] to the data |
-//! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query or reads the vector |
-//! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] or by a [`scan`] |
+//! | How far is a node? | [`scorer`], which estimates with a [`quantized`] query and a [`reader`], or reads the vector |
+//! | How is a query answered? | [`search`], by a [`walk`] with a [`beam`] or by a [`scan`] with a [`sieve`] |
 //! | How does the graph change? | [`insert`], and the [`repair`] of a [`hole`], which [`prune`] the links |
 //! | Why does it stay connected? | the spanning [`tree`], and [`maintenance`] |
 //! | How is it saved while it changes? | [`snapshot`] |
@@ -34,6 +34,7 @@ mod models;
 mod points;
 mod prune;
 mod quantized;
+mod reader;
 #[cfg(test)]
 mod release_tests;
 mod repair;
@@ -41,6 +42,7 @@ mod rotation;
 mod scan;
 mod scorer;
 mod search;
+mod sieve;
 mod snapshot;
 mod tree;
 mod vectors;
@@ -88,7 +90,7 @@ struct Scratch {
     scorer: Scorer,
     walk: Walk,
     batch: Vec<Candidate>,
-    kept: Vec<Candidate>,
+    nodes: Vec<Node>,
     scored: Vec<Scored>,
 }
 
@@ -172,7 +174,7 @@ impl Native {
     }
 
     /// The filled nodes.
-    fn nodes(&self) -> impl Iterator<Item = Node> {
+    fn nodes(&self) -> impl Iterator<Item = Node> + Clone {
         (1..self.bound()).map(Node).filter(|node| self.tree.contains(*node))
     }
 
@@ -244,18 +246,16 @@ impl VectorIndex for Native {
         results: &mut Vec<Neighbour>,
     ) -> Result<(), IndexError> {
         let bound = self.bound();
-        let node = |slot: &Slot| if slot.0 < bound - 1 { Node(slot.0 + 1) } else { Node::NONE };
+        let node =
+            move |slot: &Slot| if slot.0 < bound - 1 { Node(slot.0 + 1) } else { Node::NONE };
         self.answer(query, results, |scratch| {
-            loop {
-                let mut rest = slots;
-                let take = |count: usize, batch: &mut Vec<Candidate>| {
-                    let taken = rest.split_off(..count.min(rest.len())).unwrap_or_default();
-                    batch.extend(taken.iter().map(node).map(Candidate::unmeasured));
-                };
-                if self.scan(scratch, query, take) {
-                    break;
-                }
-            }
+            self.scan(scratch, query, slots, |rest, count, nodes| {
+                let taken = rest.split_off(..count.min(rest.len())).unwrap_or_default();
+                self.points.format.kernels.vectorised(
+                    #[inline(always)]
+                    || nodes.extend(taken.iter().map(node)),
+                );
+            });
         });
         Ok(())
     }

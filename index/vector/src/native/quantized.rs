@@ -4,8 +4,9 @@
 use pilotfish_model::Similarity;
 
 use super::codes::{CodeFactors, Codes};
+use super::reader::{self, Pass, Reader};
 use crate::floats;
-use crate::kernels::{CodeWidth, Coefficients, Kernels, LINE, Line, lift};
+use crate::kernels::{Coefficients, lift};
 use crate::node::{Candidate, Distance, Node};
 
 /// The standard deviation of a rounded component's error, in steps. Uniform rounding gives 0.29,
@@ -16,12 +17,12 @@ const ROUNDING: f64 = 0.32;
 #[derive(Default)]
 pub(super) struct QuantizedQuery {
     direction: Vec<f32>,
-    bytes: Vec<[i8; 64]>,
+    pub(super) bytes: Vec<[i8; 64]>,
     pub(super) coefficients: Coefficients,
-    /// The usual size of one unit of `bytes`, which is greater in the runs that are [lifted](lift).
+    /// The root mean square of the steps that `bytes` were rounded to. A [lifted](lift) run's is greater.
     step: f64,
     /// The length of the vector that `bytes` stand for.
-    length: f64,
+    pub(super) length: f64,
 }
 
 /// How wrong an estimate may be.
@@ -69,6 +70,7 @@ impl QuantizedQuery {
         (self.length, self.step) = (codes.length(factors), f64::from(factors.rescale) / 2.0);
         let (centre, lift) = (codes.centre_length, lift(codes.layout.width.per_byte(), 1));
         if lift > 0 {
+            // The lifted runs cannot be lowered, so the others are raised.
             let plain = self.bytes.iter_mut().step_by(2);
             plain.for_each(|run| *run = run.map(|byte| byte << lift));
         }
@@ -76,25 +78,16 @@ impl QuantizedQuery {
         self.finish(codes, unit, (centre * (centre - f64::from(factors.base)), -centre));
     }
 
-    /// Sets the estimate's coefficients once `bytes` are filled, whose least `unit` is so large. The
-    /// last arguments count only under dot product.
+    /// Sets the estimate's coefficients once `bytes` are filled, with this `unit` in a run that is not
+    /// lifted. The last arguments count only under dot product.
     #[inline(always)]
     fn finish(&mut self, codes: &Codes, unit: f64, (constant, linear): (f64, f64)) {
-        let (mut sums, per_byte) = ([0_i32; 16], codes.layout.width.per_byte());
-        for (number, run) in self.bytes.iter().enumerate() {
-            for sixteen in run.as_chunks::<16>().0 {
-                for (sum, byte) in sums.iter_mut().zip(sixteen) {
-                    *sum = sum.wrapping_add(i32::from(*byte) << lift(per_byte, number));
-                }
-            }
-        }
-        let sum: i32 = sums.iter().sum();
+        let (sum, _) = moments(&self.bytes, codes.layout.width.per_byte());
         let (constant, linear, square, slope) = match codes.format.similarity {
             Similarity::DotProduct => (constant, linear, 0.0, unit),
             _ => (self.length * self.length, 0.0, 1.0, 2.0 * unit),
         };
-        // Levels are counted from zero, not from their middle.
-        let shift = slope * f64::from(sum) * f64::from(codes.layout.top_level()) / 2.0;
+        let shift = shift(codes, slope, sum);
         self.coefficients = Coefficients { constant, linear, square, shift, slope };
     }
 
@@ -103,47 +96,19 @@ impl QuantizedQuery {
     #[inline(never)]
     pub(super) fn estimate(
         &self,
-        (codes, coefficients): (&Codes, &Coefficients),
+        codes: &Codes,
         batch: &mut [[Candidate; 4]],
         next: &[[Candidate; 4]],
         bound: Distance,
     ) -> u64 {
-        let work = Work { bytes: &self.bytes, codes, coefficients, bound };
-        codes.format.kernels.specialised(
-            #[inline(always)]
-            |kernels| match codes.layout.width {
-                CodeWidth::OneBit => work.on::<8>(kernels, batch, next),
-                CodeWidth::TwoBits => work.on::<4>(kernels, batch, next),
-                CodeWidth::FourBits => work.on::<2>(kernels, batch, next),
-                CodeWidth::SevenBits => work.on::<1>(kernels, batch, next),
-            },
-        )
-    }
-
-    /// Coefficients that lower each estimate by `sigmas` times the greatest standard deviation that
-    /// it can have, if the node's true score is at most `score`.
-    pub(super) fn lowered(&self, codes: &Codes, score: f64, sigmas: f64) -> Coefficients {
-        // Each error is in proportion to the rescaling factor, or does not depend on the node.
-        let (code_variance, query_variance, floor) = self.variances(codes, 1.0);
-        let (own, fixed) = match codes.format.similarity {
-            Similarity::DotProduct => {
-                let length = codes.length(CodeFactors { base: 0.0, rescale: 1.0 });
-                (code_variance * self.length.powi(2) + query_variance * length.powi(2) + floor, 0.0)
-            }
-            _ => (4.0 * (code_variance * score.abs() + floor), 4.0 * query_variance * score.abs()),
-        };
-        let Coefficients { constant, shift, .. } = self.coefficients;
-        Coefficients {
-            constant: constant - sigmas * (fixed.sqrt() + 1e-5 * score.abs()),
-            shift: shift - sigmas * own.sqrt(),
-            ..self.coefficients
-        }
+        let coefficients = &self.coefficients;
+        reader::read(codes, &self.bytes, 0, Estimate { coefficients, batch, next, bound })
     }
 
     /// The variances of the rounding error in a component of a code, of that in a component of the
     /// query, and of the two errors' dot product.
     #[inline]
-    fn variances(&self, codes: &Codes, rescale: f32) -> (f64, f64, f64) {
+    pub(super) fn variances(&self, codes: &Codes, rescale: f32) -> (f64, f64, f64) {
         let (code_variance, query_variance) =
             ((ROUNDING * f64::from(rescale)).powi(2), (ROUNDING * self.step).powi(2));
         (
@@ -177,50 +142,43 @@ impl QuantizedQuery {
     }
 }
 
-/// What stays the same for a batch of estimates.
-#[derive(Clone, Copy)]
-struct Work<'a> {
-    bytes: &'a [[i8; 64]],
-    codes: &'a Codes,
+/// The sum and the sum of squares of the numbers that whole lines of a query stand for.
+#[inline(always)]
+pub(super) fn moments(runs: &[[i8; 64]], per_byte: usize) -> (i32, i32) {
+    let mut totals = (0, 0);
+    for (number, run) in runs.iter().enumerate() {
+        let values = run.iter().map(|byte| i32::from(*byte));
+        let (sum, squares): (i32, i32) = (values.clone().sum(), values.map(|it| it * it).sum());
+        let lift = lift(per_byte, number);
+        totals = (totals.0 + (sum << lift), totals.1 + (squares << (2 * lift)));
+    }
+    totals
+}
+
+/// Makes up for levels being counted from zero and not from their middle, for a query with this `sum`.
+#[inline(always)]
+pub(super) fn shift(codes: &Codes, slope: f64, sum: i32) -> f64 {
+    slope * f64::from(sum) * f64::from(codes.layout.top_level()) / 2.0
+}
+
+/// The pass of [`QuantizedQuery::estimate`].
+struct Estimate<'a> {
     coefficients: &'a Coefficients,
+    batch: &'a mut [[Candidate; 4]],
+    next: &'a [[Candidate; 4]],
     bound: Distance,
 }
 
-impl Work<'_> {
-    #[inline(always)]
-    fn on<const PER_BYTE: usize>(
-        self,
-        kernels: Kernels,
-        batch: &mut [[Candidate; 4]],
-        next: &[[Candidate; 4]],
-    ) -> u64 {
-        // With two lines, the usual number for up to 480 dimensions, a loop would be much of the work.
-        match self.bytes.as_chunks::<PER_BYTE>().0 {
-            query @ [_, _] => self.with(kernels, &query[..2], batch, next),
-            query => self.with(kernels, query, batch, next),
-        }
-    }
+impl Pass for Estimate<'_> {
+    type Output = u64;
 
     #[inline(always)]
-    fn with<const PER_BYTE: usize>(
-        self,
-        kernels: Kernels,
-        query: &[[[i8; 64]; PER_BYTE]],
-        batch: &mut [[Candidate; 4]],
-        next: &[[Candidate; 4]],
-    ) -> u64 {
-        let rows = self.codes.rows.view().of_width(query.len() * LINE);
-        let address = |it: Candidate| rows.address(it.node.row()).cast::<Line>();
-        let last = query.len().checked_sub(1).expect("a code has a line");
-        let code =
-            |it: Candidate| -> &[Line] { &rows.row(it.node.row()).as_chunks().0[..query.len()] };
+    fn run<const PER_BYTE: usize>(self, reader: Reader<'_, PER_BYTE>) -> u64 {
+        let nodes = |[a, b, c, d]: [Candidate; 4]| [a.node, b.node, c.node, d.node];
         let (coefficients, mut nearer) = (*self.coefficients, 0);
-        for (number, (four, next)) in batch.iter_mut().zip(next).enumerate() {
-            let codes = [code(four[0]), code(four[1]), code(four[2]), code(four[3])];
-            let next = [address(next[0]), address(next[1]), address(next[2]), address(next[3])];
-            let dots = kernels.dots(query, codes, next);
-            let lines = [&codes[0][last], &codes[1][last], &codes[2][last], &codes[3][last]];
-            let bits = kernels.distances(&coefficients, (dots, lines), self.bound, four);
+        for (number, (four, next)) in self.batch.iter_mut().zip(self.next).enumerate() {
+            let dots = reader.dots(nodes(*four), nodes(*next));
+            let bits = reader.kernels.distances(&coefficients, dots, self.bound, four);
             nearer |= u64::from(bits) << (4 * number);
         }
         nearer

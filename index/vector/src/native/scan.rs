@@ -1,90 +1,157 @@
 //! Comparing a query with many nodes that no walk has chosen.
 
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashSet};
 
+use super::codes::Codes;
+use super::scorer::Scorer;
+use super::sieve::Sieve;
 use super::{Native, Scratch};
-use crate::node::{Candidate, Distance};
+use crate::exact::Scored;
+use crate::node::{Candidate, Distance, Node};
 use crate::{Query, exact};
 
 /// The most nodes that are taken at a time. A small first block gives the others a score to beat.
 const BLOCK: usize = 2048;
 const FIRST_BLOCK: usize = 64;
 
-/// A node is kept if its estimate is within so many deviations of the last result's.
-const KEPT_SIGMAS: f64 = 2.5;
-/// Of those, the ones are re-ranked that leave doubt if each estimate is off by so many.
+/// The nodes are re-ranked that leave doubt if each estimate is off by so many deviations.
 const RERANKED_SIGMAS: f64 = 1.5;
+
+/// The estimates have misled a scan if the last result's true score is so many deviations beyond the last estimate.
+const MISLED_SIGMAS: f64 = 1.25;
 
 /// Beyond any score.
 const FAR: f64 = 1e150;
 
 impl Native {
-    /// Leaves the best `query.limit` of some nodes in `scratch.scored`. `take` appends about so many
-    /// more of them to a list, or none at the end.
-    ///
-    /// Returns false if it must be repeated, because nodes were removed that had ruled others out.
-    #[must_use]
-    pub(super) fn scan(
+    /// Leaves the best `query.limit` of some nodes in `scratch.scored`. `take` moves about so many
+    /// more of them from `all` to a list, or none at the end.
+    pub(super) fn scan<T: Clone>(
         &self,
-        Scratch { scorer, batch, kept, scored, .. }: &mut Scratch,
-        &Query { limit, exact, .. }: &Query<'_>,
-        mut take: impl FnMut(usize, &mut Vec<Candidate>),
-    ) -> bool {
-        scorer.full_precision = false;
-        scored.clear();
-        kept.clear();
-        let codes = self.points.codes.as_ref().filter(|_| !exact);
-        let sigmas = if self.points.format.keeps_only_codes() { 0.0 } else { KEPT_SIGMAS };
-        let (mut best, mut block) = (Best::new(limit), FIRST_BLOCK);
-        loop {
-            batch.clear();
-            take(block, batch);
-            let (is_last, before) = (batch.is_empty(), kept.len());
-            match codes {
-                None => self.score(scorer, batch, scored),
-                Some(codes) => {
-                    scorer.sift((&self.points, codes), batch, (best.worst(), sigmas), kept)
-                }
+        scratch: &mut Scratch,
+        query: &Query<'_>,
+        all: T,
+        mut take: impl FnMut(&mut T, usize, &mut Vec<Node>),
+    ) {
+        let (mut rest, limit) = (all.clone(), query.limit);
+        scratch.scorer.full_precision = false;
+        scratch.scored.clear();
+        let Some(codes) = self.points.codes.as_ref().filter(|_| !query.exact) else {
+            return self.score_all(scratch, limit, |_, nodes| {
+                take(&mut rest, BLOCK, nodes);
+                !nodes.is_empty()
+            });
+        };
+        let last = loop {
+            let last = self
+                .estimate_all(scratch, codes, limit, |count, nodes| take(&mut rest, count, nodes));
+            rest = all.clone();
+            match last {
+                None => return,
+                Some(last) if scratch.scored.len() >= limit => break last,
+                // Nodes were removed that had ruled others out.
+                Some(_) => scratch.scored.clear(),
             }
-            kept[before..].iter().for_each(|candidate| best.offer(candidate.distance));
+        };
+        // Among many nodes that codes cannot tell apart, the best estimates are just the most wrong,
+        // and rule out better nodes. So those are looked for again, against a true score.
+        exact::keep_best(&mut scratch.scored, limit);
+        let score = scratch.scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);
+        if score
+            > last.distance.score() + MISLED_SIGMAS * scratch.scorer.deviation(&self.points, last)
+        {
+            let found: HashSet<_> = scratch.scored.iter().map(|(_, slot)| *slot).collect();
+            let mut sieve = Sieve::by_whole_codes(codes);
+            self.score_all(scratch, limit, |scorer, nodes| {
+                take(&mut rest, BLOCK, nodes);
+                let has_more = !nodes.is_empty();
+                sieve.sift(&scorer.quantized, nodes, score);
+                nodes.retain(|node| !found.contains(&node.slot()));
+                has_more
+            });
+        }
+    }
+
+    /// Scores the nodes that `take` puts in a list, until it returns false.
+    fn score_all(
+        &self,
+        Scratch { scorer, nodes, batch, scored, .. }: &mut Scratch,
+        limit: usize,
+        mut take: impl FnMut(&Scorer, &mut Vec<Node>) -> bool,
+    ) {
+        nodes.clear();
+        while take(scorer, nodes) {
+            batch.clear();
+            batch.extend(nodes.drain(..).map(Candidate::unmeasured));
+            self.score(scorer, batch, scored);
+            trim(scored, limit);
+        }
+    }
+
+    /// Scores the nodes whose estimates leave them a chance. Returns the node that the others had to
+    /// beat, unless there were too few to rule out any.
+    fn estimate_all(
+        &self,
+        Scratch { scorer, nodes, batch: kept, scored, .. }: &mut Scratch,
+        codes: &Codes,
+        limit: usize,
+        mut take: impl FnMut(usize, &mut Vec<Node>),
+    ) -> Option<Candidate> {
+        let (mut sieve, mut best, mut block) =
+            (Sieve::new(codes, limit), Best::new(limit), FIRST_BLOCK);
+        kept.clear();
+        loop {
+            nodes.clear();
+            take(block, nodes);
+            let (is_last, before) = (nodes.is_empty(), kept.len());
+            let score = best.last().map_or(FAR, |last| last.distance.score().min(FAR));
+            sieve.sift(&scorer.quantized, nodes, score);
+            kept.extend(nodes.iter().copied().map(Candidate::unmeasured));
+            scorer.measure(&self.points, &mut kept[before..]);
+            kept[before..].iter().for_each(|candidate| best.offer(*candidate));
             // Most that are kept are beaten later, so their vectors are read as late as can be.
             if is_last || kept.len() / 2 > limit.max(BLOCK) {
                 self.rerank(scorer, kept, limit, RERANKED_SIGMAS, scored);
                 kept.clear();
             }
             if is_last {
-                return scored.len() >= limit || best.worst() == FAR;
+                return best.last();
             }
-            if scored.len() / 2 > limit {
-                exact::keep_best(scored, limit);
-            }
+            trim(scored, limit);
             block = (2 * block).min(BLOCK);
         }
     }
 }
 
-/// The least so many estimates.
+/// Drops all but the best `limit`, once there are enough to make that worth it.
+fn trim(scored: &mut Vec<Scored>, limit: usize) {
+    if scored.len() / 2 > limit {
+        exact::keep_best(scored, limit);
+    }
+}
+
+/// The nodes with the least so many estimates.
 struct Best {
     count: usize,
-    distances: BinaryHeap<Distance>,
+    candidates: BinaryHeap<Candidate>,
 }
 
 impl Best {
     fn new(count: usize) -> Self {
-        Self { count, distances: BinaryHeap::new() }
+        Self { count, candidates: BinaryHeap::new() }
     }
 
-    fn offer(&mut self, distance: Distance) {
-        if self.distances.len() < self.count {
-            self.distances.extend(Some(distance).filter(|it| *it != Distance::EMPTY));
-        } else if let Some(mut last) = self.distances.peek_mut().filter(|last| **last > distance) {
-            *last = distance;
+    fn offer(&mut self, candidate: Candidate) {
+        if self.candidates.len() < self.count {
+            self.candidates.extend(Some(candidate).filter(|it| it.distance != Distance::EMPTY));
+        } else if let Some(mut last) = self.candidates.peek_mut().filter(|last| **last > candidate)
+        {
+            *last = candidate;
         }
     }
 
-    /// The score to beat.
-    fn worst(&self) -> f64 {
-        let last = self.distances.peek().filter(|_| self.distances.len() == self.count);
-        last.map_or(FAR, |last| last.score().min(FAR))
+    /// The one to beat, once there are enough.
+    fn last(&self) -> Option<Candidate> {
+        self.candidates.peek().copied().filter(|_| self.candidates.len() == self.count)
     }
 }

@@ -11,16 +11,13 @@ use crate::node::{Candidate, Distance, Node};
 /// The most fours that are measured in one call.
 const STEP: usize = 16;
 
-/// How many fours ahead a scan prefetches.
-const AHEAD: usize = 4;
-
 /// What is prefetched when nothing comes next.
 static NOTHING: [[Candidate; 4]; STEP] = [[Candidate::NONE; 4]; STEP];
 
 #[derive(Default)]
 pub(super) struct Scorer {
     pub(super) exact: ExactQuery,
-    quantized: QuantizedQuery,
+    pub(super) quantized: QuantizedQuery,
     /// Whether to measure on the stored vectors even though there are codes.
     pub(super) full_precision: bool,
 }
@@ -93,9 +90,7 @@ impl Scorer {
         bound: Distance,
     ) -> u64 {
         match self.codes(points) {
-            Some(codes) => {
-                self.quantized.estimate((codes, &self.quantized.coefficients), batch, next, bound)
-            }
+            Some(codes) => self.quantized.estimate(codes, batch, next, bound),
             None => self.compare(points, batch.as_flattened_mut(), next.as_flattened(), bound),
         }
     }
@@ -136,34 +131,6 @@ impl Scorer {
     pub(super) fn fetch_and_measure(&self, points: &Points, batch: &mut [Candidate]) {
         self.prefetch(points, batch);
         self.measure(points, batch);
-    }
-
-    /// Appends to `kept` those of the nodes whose codes leave them within `sigmas` deviations of
-    /// beating `score`, measured.
-    pub(super) fn sift(
-        &self,
-        (points, codes): (&Points, &Codes),
-        nodes: &mut Vec<Candidate>,
-        (score, sigmas): (f64, f64),
-        kept: &mut Vec<Candidate>,
-    ) {
-        let (before, lowered) = (kept.len(), self.quantized.lowered(codes, score, sigmas));
-        let (count, bound) =
-            (nodes.len().div_ceil(4), Distance(Distance::of(score).0.saturating_add(1)));
-        nodes.resize(4 * (count + AHEAD), Candidate::NONE);
-        self.prefetch(points, &nodes[..4 * AHEAD]);
-        let fours = nodes.as_chunks_mut().0;
-        for first in (0..count).step_by(STEP) {
-            let (length, mut next) = (STEP.min(count - first), NOTHING);
-            next[..length].copy_from_slice(&fours[first + AHEAD..][..length]);
-            let batch = &mut fours[first..][..length];
-            let mut nearer = self.quantized.estimate((codes, &lowered), batch, &next, bound);
-            while nearer != 0 {
-                kept.push(batch.as_flattened()[nearer.trailing_zeros() as usize]);
-                nearer &= nearer - 1;
-            }
-        }
-        self.measure(points, &mut kept[before..]);
     }
 
     /// The standard deviation of a measured distance from the node's [score](Self::score).

@@ -77,15 +77,9 @@ impl Native {
                 return;
             }
         }
-        loop {
-            let mut nodes = self.nodes().map(Candidate::unmeasured);
-            let take = |count, batch: &mut _| {
-                take_accepted(&mut nodes, count, |it| it.node.slot(), &mut accept, batch);
-            };
-            if self.scan(scratch, query, take) {
-                break;
-            }
-        }
+        self.scan(scratch, query, self.nodes(), |rest, count, nodes| {
+            take_accepted(rest, count, |node| node.slot(), &mut accept, nodes);
+        });
     }
 
     /// How many nodes a walk measures in the time of a scan, which also steps over empty slots.

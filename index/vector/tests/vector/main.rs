@@ -6,6 +6,7 @@ mod concurrency;
 mod contract;
 mod live_saves;
 mod on_disk;
+mod scans;
 mod shapes;
 mod snapshots;
 mod support;

@@ -24,6 +24,11 @@ fn assert_recall(
         let subject = Subject::new(Backend::Native, options(dimensions, *similarity), train);
         let recall = subject.recall(queries, None);
         assert!(recall >= 0.95, "{name}, {dimensions} dimensions, {similarity}: {recall}");
+        let recall = subject.scan_recall(queries);
+        assert!(
+            recall >= 0.98,
+            "a scan of {name}, {dimensions} dimensions, {similarity}: {recall}"
+        );
         assert_eq!(subject.index.unreachable(), []);
     }
 }

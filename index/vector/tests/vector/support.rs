@@ -184,6 +184,17 @@ impl Subject {
         slots(found).iter().filter(near).count() as f64 / wanted as f64
     }
 
+    /// Mean recall@10 of scans of all the rows.
+    pub(crate) fn scan_recall(&self, queries: &[Vec<f32>]) -> f64 {
+        let (all, mut found) = (self.index.slots(), Vec::new());
+        let recall = |vector: &Vec<f32>| {
+            self.index.search_among(&query(vector, 10), &all, &mut found).unwrap();
+            assert_well_formed(&found);
+            self.recall_of(vector, &found, |_| true)
+        };
+        queries.iter().map(recall).sum::<f64>() / queries.len() as f64
+    }
+
     /// Mean recall@10.
     pub(crate) fn recall(&self, queries: &[Vec<f32>], beam: Option<usize>) -> f64 {
         let recall = |vector: &Vec<f32>| {
