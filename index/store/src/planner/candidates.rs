@@ -1,6 +1,7 @@
 //! Counting and listing the rows that may pass a filter, without visiting the others.
 
 use std::ops::Range;
+use std::ptr;
 
 use fixedbitset::FixedBitSet;
 use pilotfish_vector::Slot;
@@ -68,27 +69,34 @@ impl Candidates {
         self.all_pass && conditions.0.len() == 1
     }
 
-    /// Each row as often as it is in the ranges.
-    fn with_repeats(&self, table: &Table) -> Vec<Slot> {
-        let mut slots = Vec::with_capacity(self.count);
-        self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
-        slots
-    }
-
     /// Each row once.
     pub(crate) fn list(&self, table: &Table) -> Vec<Slot> {
-        let mut slots = self.with_repeats(table);
-        if self.sources.len() > 1 || self.sources.iter().any(|source| source.has_repeats) {
-            let mut seen = FixedBitSet::with_capacity(table.span() as usize);
-            slots.retain(|slot| !seen.put(slot.0 as usize));
+        let mut slots = Vec::with_capacity(self.count);
+        // Marking a row costs twice what looking for its mark does, so the largest source makes none.
+        let unmarked = self.sources.iter().filter(|it| !it.has_repeats).max_by_key(|it| it.count);
+        let is_marked = |source: &&Source| unmarked.is_none_or(|it| !ptr::eq(it, *source));
+        self.sources.iter().filter(is_marked).for_each(|it| it.append_to(table, &mut slots));
+        let mut seen =
+            FixedBitSet::with_capacity(if slots.is_empty() { 0 } else { table.span() as usize });
+        slots.retain(|slot| !seen.put(slot.0 as usize));
+        let mut position = slots.len();
+        unmarked.inspect(|source| source.append_to(table, &mut slots));
+        if !seen.is_empty() {
+            let is_seen = |slot: &Slot| seen.contains(slot.0 as usize);
+            while let Some(skipped) = slots[position..].iter().position(is_seen) {
+                position += skipped;
+                slots.swap_remove(position);
+            }
         }
         slots
     }
 
     /// A bit for each slot, set for these rows.
     pub(super) fn bitmap(&self, table: &Table) -> FixedBitSet {
+        let mut slots = Vec::with_capacity(self.count);
+        self.sources.iter().for_each(|source| source.append_to(table, &mut slots));
         let mut bitmap = FixedBitSet::with_capacity(table.span() as usize);
-        self.with_repeats(table).iter().for_each(|slot| bitmap.insert(slot.0 as usize));
+        slots.iter().for_each(|slot| bitmap.insert(slot.0 as usize));
         bitmap
     }
 
