@@ -55,16 +55,20 @@ impl Delivered {
     }
 
     /// Takes entries with their numbers of rows. Those read before a column was added do not count.
-    /// Returns how many of them were there already.
-    pub(super) fn extend(&self, entries: Vec<(Entry, u32)>, read_with: &Projection) -> usize {
+    pub(super) fn extend(&self, entries: Vec<(Entry, u32)>, read_with: &Projection) {
         let mut state = self.0.lock();
-        if !has_all(read_with, &state.projection) {
-            return 0;
+        if has_all(read_with, &state.projection) {
+            for (entry, rows) in entries {
+                state.streams.entry(entry.stream).or_default().insert(entry, rows);
+            }
         }
-        let insert = |(entry, rows): (Entry, u32)| {
-            state.streams.entry(entry.stream).or_default().insert(entry, rows)
-        };
-        entries.into_iter().filter_map(insert).count()
+    }
+
+    /// Takes one entry, and returns whether this call is what made it count as delivered.
+    pub(super) fn claim(&self, entry: Entry, read_with: &Projection) -> bool {
+        let mut state = self.0.lock();
+        has_all(read_with, &state.projection)
+            && state.streams.entry(entry.stream).or_default().insert(entry, 1).is_none()
     }
 
     pub(super) fn forget_before(&self, at: Timestamp) {

@@ -293,7 +293,7 @@ impl LogReader {
                 Some(sink) => {
                     found += self.fetch(new.iter().map(|it| it.0).collect(), sink).await?
                 }
-                None => _ = self.delivered.extend(new, &self.projection()),
+                None => self.delivered.extend(new, &self.projection()),
             }
             from = page.next;
             if from.is_none() {
@@ -367,7 +367,7 @@ impl LogReader {
     fn count_once(&self, skipped: Vec<Skipped>, projection: &Projection) {
         let mut claimed = None;
         for Skipped { entry, cause, .. } in skipped {
-            if claimed == Some(entry) || self.delivered.extend(vec![(entry, 1)], projection) == 0 {
+            if claimed == Some(entry) || self.delivered.claim(entry, projection) {
                 claimed = Some(entry);
                 self.malformed.lock().get_or_insert(MalformedRows { count: 0, cause }).count += 1;
             }
