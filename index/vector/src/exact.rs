@@ -165,6 +165,6 @@ pub(crate) fn keep_best(scored: &mut Vec<Scored>, limit: usize) {
     }
 }
 
-fn nearest_first(left: &Scored, right: &Scored) -> std::cmp::Ordering {
+pub(crate) fn nearest_first(left: &Scored, right: &Scored) -> std::cmp::Ordering {
     left.0.total_cmp(&right.0).then(left.1.cmp(&right.1))
 }

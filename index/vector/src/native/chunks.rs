@@ -30,7 +30,7 @@ const SMALLEST_MAP: usize = 256 << 10;
 /// little of it is used, which would more than double the memory of a small graph.
 const FEWEST_ROWS_ON_HUGE_PAGES: usize = 8192;
 
-/// Given so much of a long row, a processor streams the rest, and faster than it can be asked to.
+/// Only so much of a single long row is asked for, and the processor streams the rest.
 const PREFETCHED_WORDS: usize = 8 * LINE;
 
 /// How long a failure to grow is repeated without another attempt. A file system can take as long

@@ -12,7 +12,7 @@ pub(super) trait Pass {
     fn run<const PER_BYTE: usize>(self, reader: Reader<'_, PER_BYTE>) -> Self::Output;
 }
 
-/// Reads the last lines of codes, as many as its query has.
+/// Multiplies a query with the lines of codes that come after the `skipped` ones.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a, const PER_BYTE: usize> {
     pub(super) kernels: Kernels,

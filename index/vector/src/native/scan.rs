@@ -4,14 +4,13 @@ use std::collections::{BinaryHeap, HashSet};
 
 use super::codes::Codes;
 use super::scorer::Scorer;
-use super::sieve::Sieve;
+use super::sieve::{BLOCK, Sieve};
 use super::{Native, Scratch};
 use crate::exact::Scored;
 use crate::node::{Candidate, Distance, Node};
 use crate::{Query, exact};
 
-/// The most nodes that are taken at a time. A small first block gives the others a score to beat.
-const BLOCK: usize = 2048;
+/// A small first block gives the others a score to beat.
 const FIRST_BLOCK: usize = 64;
 
 /// The nodes are re-ranked that leave doubt if each estimate is off by so many deviations.
@@ -24,8 +23,8 @@ const MISLED_SIGMAS: f64 = 1.25;
 const FAR: f64 = 1e150;
 
 impl Native {
-    /// Leaves the best `query.limit` of some nodes in `scratch.scored`. `take` moves about so many
-    /// more of them from `all` to a list, or none at the end.
+    /// Leaves the best `query.limit` of some nodes in `scratch.scored`. `take` moves up to so many of
+    /// them from a clone of `all` to a list, and none at the end. It may go through them several times.
     pub(super) fn scan<T: Clone>(
         &self,
         scratch: &mut Scratch,
@@ -55,13 +54,12 @@ impl Native {
         };
         // Among many nodes that codes cannot tell apart, the best estimates are just the most wrong,
         // and rule out better nodes. So those are looked for again, against a true score.
-        exact::keep_best(&mut scratch.scored, limit);
-        let score = scratch.scored.iter().map(|(score, _)| *score).fold(f64::MIN, f64::max);
+        let score = scratch.scored.select_nth_unstable_by(limit - 1, exact::nearest_first).1.0;
         if score
             > last.distance.score() + MISLED_SIGMAS * scratch.scorer.deviation(&self.points, last)
         {
             let found: HashSet<_> = scratch.scored.iter().map(|(_, slot)| *slot).collect();
-            let mut sieve = Sieve::by_whole_codes(codes);
+            let mut sieve = Sieve::new(codes, 0);
             self.score_all(scratch, limit, |scorer, nodes| {
                 take(&mut rest, BLOCK, nodes);
                 let has_more = !nodes.is_empty();

@@ -78,7 +78,9 @@ impl Native {
             }
         }
         self.scan(scratch, query, self.nodes(), |rest, count, nodes| {
-            take_accepted(rest, count, |node| node.slot(), &mut accept, nodes);
+            if !accept.as_ref().is_some_and(|it| it.is_given_up()) {
+                take_accepted(rest, count, |node| node.slot(), &mut accept, nodes);
+            }
         });
     }
 

@@ -16,6 +16,11 @@ use crate::node::Node;
 const WHOLE_SIGMAS: f64 = 2.5;
 const HALF_SIGMAS: f64 = 2.0;
 
+/// What the rounding along a residual counts for in half a code, where the rescaling factor does not
+/// cancel it. It is up to three times the usual, since the largest components are the clipped ones. The
+/// rest doubles the margin, because a near copy must not rule out a row's own vector.
+const ALONG: f64 = 12.0;
+
 /// Halves rule out too few until there is a good score to beat: that of so many nodes for each result.
 const WHOLE_FIRST: usize = 64;
 
@@ -25,8 +30,8 @@ const MOST_RATIO: f64 = 5.0;
 /// How many nodes ahead a sieve prefetches.
 const AHEAD: usize = 32;
 
-/// The most nodes that are judged before the kept ones are moved.
-const STEP: usize = 2048;
+/// The most nodes that are sifted at a time.
+pub(super) const BLOCK: usize = 2048;
 
 /// Judges the first nodes of a scan by their whole codes, and the later ones by half before that.
 pub(super) struct Sieve<'a> {
@@ -56,20 +61,13 @@ struct Test {
 }
 
 impl<'a> Sieve<'a> {
-    /// A sieve for one query that wants `limit` results.
+    /// A sieve for one query, whose score to beat is that of the last of `limit` estimates so far.
+    /// Zero says that the score is good from the start.
     pub(super) fn new(codes: &'a Codes, limit: usize) -> Self {
-        Self {
-            until_halves: Some(limit.saturating_mul(WHOLE_FIRST)),
-            ..Self::by_whole_codes(codes)
-        }
+        Self { codes, until_halves: Some(limit.saturating_mul(WHOLE_FIRST)), half: None }
     }
 
-    /// A sieve that never tries halves, which lose a few in a hundred of the nodes that barely beat the score.
-    pub(super) fn by_whole_codes(codes: &'a Codes) -> Self {
-        Self { codes, until_halves: None, half: None }
-    }
-
-    /// Takes out the nodes that will not beat `score`, and those of empty slots.
+    /// Takes out the nodes that will not beat `score`, and those of empty slots, from at most a [`BLOCK`].
     pub(super) fn sift(&mut self, query: &QuantizedQuery, nodes: &mut Vec<Node>, score: f64) {
         let count = nodes.len();
         if self.until_halves.take_if(|left| *left == 0).is_some() {
@@ -127,8 +125,8 @@ impl<'a> Sieve<'a> {
             Similarity::DotProduct => (asked, 1.0),
             _ => (asked.min(score.abs()), 2.0),
         };
-        // The rescaling factor cancels the rounding along the residual only over the whole code.
-        let sampling = held / codes.layout.components() as f64 * across + code_variance * asked;
+        let rounding = code_variance * (across + ALONG * (asked - across));
+        let sampling = held / codes.layout.components() as f64 * across + rounding;
         let variance =
             (ratio - 1.0) * sampling + code_variance * across + ratio * query_variance * held;
         let slope = ratio * query.coefficients.slope;
@@ -142,19 +140,15 @@ impl<'a> Sieve<'a> {
         let (count, rows) = (nodes.len(), self.codes.rows.view());
         nodes.iter().take(AHEAD).for_each(|node| kernels::prefetch(rows.address(node.row())));
         nodes.resize(count.next_multiple_of(4) + AHEAD, Node::NONE);
-        let mut kept = 0;
-        for first in (0..count).step_by(STEP) {
-            let mut verdicts = [[0; 8]; STEP / 32];
-            let judge =
-                Judge { test, nodes: &nodes[first..], verdicts: verdicts.as_flattened_mut() };
-            reader::read(self.codes, &query.bytes, test.skipped, judge);
-            for (start, eight) in (first..count).step_by(32).zip(verdicts) {
-                let mut bits = u64::from_le_bytes(eight);
-                while bits != 0 {
-                    let bit = bits.trailing_zeros() as usize;
-                    nodes[kept] = nodes[start + bit / 8 * 4 + bit % 8];
-                    (kept, bits) = (kept + 1, bits & (bits - 1));
-                }
+        let (mut verdicts, mut kept) = ([[0; 8]; BLOCK / 32], 0);
+        let judge = Judge { test, nodes, verdicts: verdicts.as_flattened_mut() };
+        reader::read(self.codes, &query.bytes, test.skipped, judge);
+        for (number, eight) in verdicts[..count.div_ceil(32)].iter().enumerate() {
+            let mut bits = u64::from_le_bytes(*eight);
+            while bits != 0 {
+                let bit = bits.trailing_zeros() as usize;
+                nodes[kept] = nodes[32 * number + bit / 8 * 4 + bit % 8];
+                (kept, bits) = (kept + 1, bits & (bits - 1));
             }
         }
         nodes.truncate(kept);

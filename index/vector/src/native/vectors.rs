@@ -20,11 +20,11 @@ const WRITING: u32 = 2;
 /// How far each write advances the clock, which leaves the flags clear.
 const TICK: u32 = 4;
 
-/// So many rows are fetched together, as far as they fit in a first-level cache of 32 KiB.
+/// So many rows are fetched together at most. Past two, they must fit a first-level cache of 32 KiB.
 const MOST_FETCHED: usize = 24;
 const FETCHED_WORDS: usize = 8 << 10;
 
-/// Enough to keep a disk busy.
+/// How many rows are asked for ahead of the one being read, to keep a disk busy.
 const READS_IN_FLIGHT: usize = 32;
 
 pub(super) struct Vectors {

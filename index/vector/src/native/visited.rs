@@ -15,7 +15,7 @@ const PADDING: usize = BATCH + 4;
 pub(super) struct Visited {
     /// A bit is set while its node has not been visited.
     unseen: Vec<u32>,
-    /// The visited nodes in order, up to `count`. They say which bits to clear, however large the
+    /// The visited nodes in order, up to `count`. They say which bits to set again, however large the
     /// index, and their tail is the queue.
     pub(super) log: Vec<Candidate>,
     pub(super) count: usize,

@@ -33,22 +33,19 @@ fn the_nearest_rows_are_found_among_noise_at_each_length_of_code() {
 
 #[test]
 fn a_row_is_found_by_its_own_vector_wherever_it_comes_among_near_copies() {
-    for quantization in [Quantization::F32, Quantization::I8] {
-        let mut rows = noise(384, ROWS);
+    for (dimensions, gap) in [(200, 0.003), (384, 0.3), (384, 0.03), (384, 0.003)] {
+        let mut rows = noise(dimensions, ROWS);
         // Each of the last rows has a near copy among the first, which sets a high score to beat.
         for row in 0..200 {
             let copy =
-                rows[ROWS - 1 - row].iter().zip(&rows[row]).map(|(it, other)| it + 0.3 * other);
+                rows[ROWS - 1 - row].iter().zip(&rows[row]).map(|(it, other)| it + gap * other);
             rows[row] = copy.collect();
         }
-        let subject = with_few_links(
-            IndexOptions { quantization, ..options(384, Similarity::Cosine) },
-            &rows,
-        );
+        let subject = with_few_links(options(dimensions, Similarity::Cosine), &rows);
         let (all, mut found) = (subject.index.slots(), Vec::new());
         for (slot, row) in rows.iter().enumerate().skip(ROWS - 200) {
             subject.index.search_among(&query(row, 1), &all, &mut found).unwrap();
-            assert_eq!(found[0].slot, Slot(slot as u32), "{quantization}");
+            assert_eq!(found[0].slot, Slot(slot as u32), "{dimensions} dimensions, {gap}");
         }
     }
 }
