@@ -27,7 +27,7 @@ const FIRST_CAPACITY: usize = 512;
 /// USearch's tables of nodes, vectors, locks and keys take about this many bytes for each reserved
 /// row.
 const TABLE_BYTES: usize = 48;
-/// Enough locks that a save seldom finds a change holding the one that it needs.
+/// Enough locks that a reader seldom finds a change holding the one that it needs.
 const STRIPES: usize = 512;
 /// How many slots a scan takes from its filter before it reads their vectors.
 const SCAN_BLOCK: usize = 256;
@@ -41,8 +41,8 @@ pub(crate) struct Usearch {
     count: AtomicUsize,
     /// Every filled slot is below this.
     bound: AtomicU32,
-    /// Striped by slot, and taken before `index`. Changes share one, and a reader that needs a
-    /// whole vector holds it alone: USearch shows a key before it has copied the vector in, and
+    /// Striped by slot, and taken before `index`. Changes share one, and whoever reads a vector
+    /// holds it alone: USearch shows a key while the pointer to its vector is still null, and
     /// gives a removed key's memory to the next vector while it may still be read.
     changing: [RwLock<()>; STRIPES],
 }
@@ -159,18 +159,8 @@ impl Usearch {
         }
     }
 
-    fn stored(&self, index: &Index, slot: Slot) -> Option<Vec<f32>> {
-        let mut buffer = self.cast.buffer();
-        // A replacement can move the vector from the second key to the first between two looks.
-        let [first, second] = keys(slot);
-        let found = [first, second, first].into_iter().any(|key| {
-            with_elements!(&mut buffer, |out| index.get(key, out)).is_ok_and(|found| found > 0)
-        });
-        found.then(|| self.cast.vector(buffer))
-    }
-
     fn score(&self, exact: &ExactQuery, slot: Slot) -> Option<Scored> {
-        let stored = self.stored(&self.index.read(), slot)?;
+        let stored = self.vector(slot)?;
         Some((exact.score_vector(&self.format, &stored), slot))
     }
 
@@ -198,6 +188,7 @@ impl Usearch {
 
     fn filled(&self) -> impl Iterator<Item = Slot> {
         (0..self.bound.load(Relaxed)).map(Slot).filter(|slot| {
+            // A replacement can move the vector from the second key to the first between two looks.
             let (index, [first, second]) = (self.index.read(), keys(*slot));
             [first, second, first].into_iter().any(|key| index.contains(key))
         })
@@ -302,7 +293,11 @@ impl VectorIndex for Usearch {
 
     fn vector(&self, slot: Slot) -> Option<Vec<f32>> {
         let _no_change = self.stripe(slot).write();
-        self.stored(&self.index.read(), slot)
+        let (index, mut buffer) = (self.index.read(), self.cast.buffer());
+        let found = keys(slot).into_iter().any(|key| {
+            with_elements!(&mut buffer, |out| index.get(key, out)).is_ok_and(|found| found > 0)
+        });
+        found.then(|| self.cast.vector(buffer))
     }
 
     fn holds(&self, slot: Slot, vector: &[f32]) -> bool {

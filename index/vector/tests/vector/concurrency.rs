@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
-use pilotfish_model::Similarity;
+use pilotfish_model::{IndexOptions, Similarity};
 use pilotfish_vector::{Accept, Backend, Slot, VectorIndex};
 
 use crate::support::*;
@@ -33,6 +33,33 @@ fn more_threads_than_cores_fill_and_search_one_index() {
         let allowed = if backend == Backend::Usearch { 150 } else { 0 };
         assert!(subject.index.unreachable().len() <= allowed, "{backend}");
         assert!(subject.recall(&source.vectors(30), None) >= 0.97, "{backend}");
+    }
+}
+
+#[test]
+fn a_slot_being_filled_is_scanned_as_empty_or_whole() {
+    const READERS: usize = 4;
+    for backend in BACKENDS {
+        let vectors = Source::new(48, 3).vectors(4000);
+        let options = IndexOptions { build_beam: 8, ..options(48, Similarity::Euclidean) };
+        let (index, next) = (backend.create(&options).unwrap(), AtomicUsize::new(0));
+        thread::scope(|scope| {
+            let read = || {
+                let mut found = Vec::new();
+                while let slot = next.load(Relaxed)
+                    && let Some(vector) = vectors.get(slot)
+                {
+                    let slots = [Slot(slot as u32)];
+                    index.search_among(&query(vector, 1), &slots, &mut found).unwrap();
+                    assert!(found.iter().all(|it| it.distance < 1e-6), "{backend}: {found:?}");
+                }
+            };
+            (0..READERS).for_each(|_| _ = scope.spawn(read));
+            for (slot, vector) in (0..).zip(&vectors) {
+                index.upsert(Slot(slot), vector).unwrap();
+                next.fetch_add(1, Relaxed);
+            }
+        });
     }
 }
 
