@@ -165,6 +165,13 @@ pub(crate) fn keep_best(scored: &mut Vec<Scored>, limit: usize) {
     }
 }
 
+/// Like [`keep_best`], but only once there are enough to make that worth it.
+pub(crate) fn trim(scored: &mut Vec<Scored>, limit: usize) {
+    if scored.len() / 2 > limit {
+        keep_best(scored, limit);
+    }
+}
+
 pub(crate) fn nearest_first(left: &Scored, right: &Scored) -> std::cmp::Ordering {
     left.0.total_cmp(&right.0).then(left.1.cmp(&right.1))
 }

@@ -6,7 +6,6 @@ use super::codes::Codes;
 use super::scorer::Scorer;
 use super::sieve::{BLOCK, Sieve};
 use super::{Native, Scratch};
-use crate::exact::Scored;
 use crate::node::{Candidate, Distance, Node};
 use crate::{Query, exact};
 
@@ -82,7 +81,7 @@ impl Native {
             batch.clear();
             batch.extend(nodes.drain(..).map(Candidate::unmeasured));
             self.score(scorer, batch, scored);
-            trim(scored, limit);
+            exact::trim(scored, limit);
         }
     }
 
@@ -115,16 +114,9 @@ impl Native {
             if is_last {
                 return best.last();
             }
-            trim(scored, limit);
+            exact::trim(scored, limit);
             block = (2 * block).min(BLOCK);
         }
-    }
-}
-
-/// Drops all but the best `limit`, once there are enough to make that worth it.
-fn trim(scored: &mut Vec<Scored>, limit: usize) {
-    if scored.len() / 2 > limit {
-        exact::keep_best(scored, limit);
     }
 }
 

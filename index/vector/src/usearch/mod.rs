@@ -179,9 +179,7 @@ impl Usearch {
                 break;
             }
             scored.extend(block.drain(..).filter_map(|slot| self.score(&exact, slot)));
-            if scored.len() / 2 > query.limit {
-                exact::keep_best(&mut scored, query.limit);
-            }
+            exact::trim(&mut scored, query.limit);
         }
         exact.report(&self.format, &mut scored, query.limit, results);
     }
